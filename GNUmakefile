@@ -1,0 +1,69 @@
+# Everything is built under $(BUILD), and runs from there.  SANITIZE=address,undefined
+# makes a checked build: give it a BUILD of its own.
+BUILD ?= build
+.DEFAULT_GOAL := all
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+ifneq ($(MAKECMDGOALS),clean)
+include $(BUILD)/config.mk
+endif
+
+$(BUILD)/config.mk: configure.ac config.mk.in
+	@mkdir -p $(BUILD)
+	cd $(BUILD) && autoconf -o configure $(CURDIR)/configure.ac && \
+	    ./configure --quiet --srcdir=$(CURDIR) $(CONFIGURE_FLAGS)
+
+WARNINGS = -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DKTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -Iqa \
+    $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS)) $(CPPFLAGS)
+CHECKED = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LINK = $(CC) $(CFLAGS) $(CHECKED) $(LDFLAGS) -pthread -Wl,--as-needed
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(if $(filter src/%,$<),$(WARNINGS),-Wall) $(CFLAGS) $(CHECKED) \
+	    -fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+# The layers, each with those that it may use.
+layer_libpcp_event = $(BUILD)/lib/libpcp_event.so
+layer_spec = $(BUILD)/obj/spec.a $(layer_libpcp_event)
+layer_engine = $(BUILD)/obj/engine.a $(layer_spec)
+layer_kernel = $(BUILD)/obj/kernel.a $(layer_engine)
+layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_kernel)
+layer_pmda = $(BUILD)/obj/pmda.a $(layer_kernel)
+LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(INIH_LIBS) -lpcp_pmda -lpcp -lm
+
+$(BUILD)/obj/spec.a: $(call objects,src/spec)
+$(BUILD)/obj/engine.a: $(call objects,src/engine)
+$(BUILD)/obj/kernel.a: $(call objects,src/kernel src/kernel/*)
+$(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace)
+$(BUILD)/obj/pmda.a: $(call objects,src/pmdas/trace)
+$(BUILD)/obj/%.a:
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/lib/libpcp_event.so.1: $(call objects,src/libpcp_event) src/libpcp_event/exports
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(@F) -Wl,--version-script=src/libpcp_event/exports \
+	    -o $@ $(filter %.o,$^) -lpcp -ldl
+$(BUILD)/lib/libpcp_event.so: $(BUILD)/lib/libpcp_event.so.1
+	ln -sf $(<F) $@
+
+$(BUILD)/bin/pmktrace: $(layer_pmktrace)
+$(BUILD)/bin/pmdaktrace: $(layer_pmda)
+$(BUILD)/bin/%:
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+.PHONY: all clean
+all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmdaktrace
+
+clean:
+	rm -rf $(BUILD)
+
+include qa/rules.mk

@@ -1,0 +1,16 @@
+AC_INIT([ktrace], [0.1.0])
+AC_CONFIG_SRCDIR([include/pcp/event.h])
+
+: "${CFLAGS=-O2 -g}"
+AC_PROG_CC
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([PCP], [libpcp >= 6 libpcp_pmda])
+PKG_CHECK_MODULES([TRACE], [libtracefs >= 1.6 libtraceevent >= 1.7])
+PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([no Check: the unit tests will not build])])
+AC_CHECK_HEADERS([uthash.h sys/sdt.h], [],
+    [AC_MSG_ERROR([a header is missing; ./quickstart build installs what is needed])])
+
+AC_CONFIG_FILES([config.mk])
+AC_OUTPUT

@@ -1,0 +1,47 @@
+/* filter.h - predicates bound to one probe's fields: evaluated here, and rendered for the kernel.
+ *
+ * A comparison on a field that this probe lacks is unknown, as NULL is in SQL, and an event
+ * is accepted only if the whole is true. */
+#ifndef KTRACE_FILTER_H
+#define KTRACE_FILTER_H
+
+#include "spec/spec.h"
+
+#include <pcp/event.h>
+
+#define FILTER_KERNEL_MAX 4000 /* the kernel takes less than a page */
+
+struct filter;
+
+/* What a filter reads about the running task that costs something to know. */
+enum { FILTER_USES_PID = 1, FILTER_USES_UID = 2, FILTER_USES_CGROUP = 4 };
+
+/* Checks a predicate against all the probes that it will see.  Refuses a field that none of
+ * them has, and a comparison that makes sense for none of those that have the field. */
+int filter_check(const struct predicate *predicate, const struct pmev_layout *const *layouts,
+                 size_t count, struct why *why);
+
+/* Binds the conjunction of predicates, any of which may be NULL.  The filter borrows the layout
+ * and not the predicates.  On success the caller owns *out, which is NULL if all would pass. */
+int filter_new(const struct predicate *const *predicates, size_t count,
+               const struct pmev_layout *layout, struct filter **out, struct why *why);
+void filter_free(struct filter *filter); /* accepts NULL */
+
+/* These take a filter that is not NULL. */
+bool filter_accepts(const struct filter *filter, const struct pmev_event *event);
+bool filter_rejects_all(const struct filter *filter); /* whatever the event holds */
+unsigned filter_uses(const struct filter *filter);
+
+/* Writes a kernel filter that accepts at least every event that any of the filters does.
+ * NULL filters accept all.  The text is empty if the kernel has to pass everything. */
+void filter_render(const struct filter *const *filters, size_t count,
+                   char text[FILTER_KERNEL_MAX]);
+
+/* The field that a name means for this probe: its own, else the running task's (which has the
+ * place PMEV_HEADER), else NULL. */
+const struct pmev_field *filter_field(const struct pmev_layout *layout, const char *name);
+/* Refuses a name that means nothing for any of the probes, and offers the nearest. */
+int filter_check_field(const struct spec_word *name, const struct pmev_layout *const *layouts,
+                       size_t count, struct why *why);
+
+#endif

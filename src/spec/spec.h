@@ -1,0 +1,67 @@
+/* spec.h - the subscription language, parsed.  Knows the syntax, and no probe or field.
+ * Every "at" is a byte offset in the text. */
+#ifndef KTRACE_SPEC_H
+#define KTRACE_SPEC_H
+
+#include "spec/why.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SPEC_TEXT_MAX 32768
+#define SPEC_DEPTH_MAX 64
+
+struct predicate;
+
+struct spec_word {
+    char *text;
+    int at;
+};
+
+struct spec_clause {
+    struct spec_word probe;      /* a name or glob, as written; text is NULL in a bare clause */
+    struct predicate *predicate; /* NULL if there is none; several are joined by && */
+    struct spec_word *select;    /* with none, every field is sent */
+    size_t nselect;
+    uint64_t limit, limit_nsec; /* limit events in each limit_nsec; 0 for no limit */
+    enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK } stack;
+    int stack_at;
+};
+
+enum spec_option {
+    SPEC_BUFFER,      /* bytes */
+    SPEC_OVERFLOW,    /* enum spec_overflow */
+    SPEC_BATCH,       /* records in a fetch: batch=20000 */
+    SPEC_BATCH_BYTES, /* bytes in a fetch: batch=120KiB */
+    SPEC_TREE,        /* a process id */
+    SPEC_IDLE,        /* nanoseconds without a fetch before the subscription is put to sleep */
+    SPEC_SELF,        /* 1: keep the system calls that move the events */
+    SPEC_READERS,     /* 1: readers=pcp; 0: readers=root */
+    SPEC_ALWAYS,      /* 1: a definition runs with no reader, and keeps a backlog */
+    SPEC_OPTIONS
+};
+
+enum spec_overflow { SPEC_DROP_OLD, SPEC_DROP_NEW };
+
+struct spec_setting {
+    bool given;
+    uint64_t value; /* within the option's range; the last one written wins */
+    int at;
+};
+
+struct spec {
+    struct spec_clause *clauses; /* those that name a probe, in order */
+    size_t nclauses;
+    struct spec_clause bare; /* all that names no probe; it narrows the whole stream */
+    struct spec_setting settings[SPEC_OPTIONS];
+};
+
+/* A blank text gives an empty spec.  On success the caller owns *out. */
+int spec_parse(const char *text, size_t length, struct spec **out, struct why *why);
+void spec_free(struct spec *spec); /* accepts NULL */
+
+/* Read a whole word such as "64KiB" or "10ms", as the language does. */
+int spec_parse_size(const char *word, uint64_t *bytes, struct why *why);
+int spec_parse_duration(const char *word, uint64_t *nsec, struct why *why);
+
+#endif

@@ -1,0 +1,20 @@
+/* why.h - the reason for a failure, as one line for the user. */
+#ifndef KTRACE_WHY_H
+#define KTRACE_WHY_H
+
+#include <stddef.h>
+
+#define WHY_NOWHERE (-1)
+
+struct why {
+    char text[512];
+    int at; /* the byte of the spec at fault, or WHY_NOWHERE */
+};
+
+/* Both return code.  Control characters in the text become '?', so it is safe to print. */
+__attribute__((format(printf, 3, 4))) int why_set(struct why *why, int code, const char *fmt, ...);
+__attribute__((format(printf, 4, 5))) int why_set_at(struct why *why, int code, int at,
+                                                     const char *fmt, ...);
+int why_no_memory(struct why *why);
+
+#endif

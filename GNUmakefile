@@ -11,7 +11,7 @@ endif
 
 $(BUILD)/config.mk: configure.ac config.mk.in
 	@mkdir -p $(BUILD)
-	cd $(BUILD) && autoconf -o configure $(CURDIR)/configure.ac && \
+	cd $(BUILD) && cp $(CURDIR)/configure.ac . && aclocal && autoconf && \
 	    ./configure --quiet --srcdir=$(CURDIR) $(CONFIGURE_FLAGS)
 
 WARNINGS = -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow

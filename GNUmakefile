@@ -36,7 +36,7 @@ layer_engine = $(BUILD)/obj/engine.a $(layer_spec)
 layer_kernel = $(BUILD)/obj/kernel.a $(layer_engine)
 layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_kernel)
 layer_pmda = $(BUILD)/obj/pmda.a $(layer_kernel)
-LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(INIH_LIBS) -lpcp_pmda -lpcp -lm
+LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) -lpcp_pmda -lpcp -lm
 
 $(BUILD)/obj/spec.a: $(call objects,src/spec)
 $(BUILD)/obj/engine.a: $(call objects,src/engine)

@@ -60,7 +60,7 @@ static void call(const struct worker *worker, uint64_t number)
     if (worker->load->strings) {
         char path[32];
         snprintf(path, sizeof(path), "/ktrace-qa/%" PRIu64, number);
-        openat(AT_FDCWD, path, O_RDONLY);
+        (void)openat(AT_FDCWD, path, O_RDONLY);
     } else {
         lseek((int)(worker->load->fd + worker->index), (off_t)number, SEEK_SET);
     }

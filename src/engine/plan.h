@@ -1,0 +1,54 @@
+/* plan.h - a spec bound to its probes: which events it wants and how each is sent.
+ * A plan never changes once it is made, so subscriptions can share one. */
+#ifndef KTRACE_PLAN_H
+#define KTRACE_PLAN_H
+
+#include "engine/probe.h"
+#include "spec/filter.h"
+
+#define PLAN_RULES_MAX 20000
+
+/* What one clause says about one probe. */
+struct rule {
+    struct probe *probe;
+    struct filter *filter;            /* NULL accepts all */
+    const struct pmev_layout *layout; /* the probe's own, unless fields were chosen or added */
+    uint32_t clause;
+    bool last; /* of the rules for this probe, which are adjacent and in the order written */
+};
+
+struct plan_limit {
+    uint64_t events, nsec; /* no limit if events is 0 */
+};
+
+struct plan {
+    struct rule *rules;
+    size_t nrules;
+    /* One for each clause, then those that apply to the whole stream. */
+    struct plan_limit *limits;
+    size_t nclauses, nlimits;
+    bool limited;
+    uint64_t settings[SPEC_OPTIONS]; /* as given, or the defaults */
+    bool given[SPEC_OPTIONS];
+    unsigned uses;   /* FILTER_USES_* */
+    unsigned stacks; /* 1 << enum spec_stack, for each kind that is wanted */
+    atomic_uint holders;
+};
+
+struct plan_request {
+    const char *text;
+    const char *base; /* the stream that a text with no probe narrows, or NULL */
+    bool may_replace; /* whether text may name probes of its own in spite of a base */
+    bool definition;  /* whether text may hold the options that only definitions have */
+};
+
+/* On success the caller holds *out.  why->at refers to request->text. */
+int plan_new(const struct plan_request *request, const struct probe_source *source,
+             struct plan **out, struct why *why);
+struct plan *plan_hold(struct plan *plan);
+void plan_release(struct plan *plan); /* accepts NULL */
+
+/* The first rule of the next probe, for: for (rule = plan->rules; rule; rule = ...) */
+const struct rule *plan_next_probe(const struct plan *plan, const struct rule *rule);
+
+#endif

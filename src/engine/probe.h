@@ -1,0 +1,48 @@
+/* probe.h - a kind of event, and where the engine learns of them: the kernel or a recording. */
+#ifndef KTRACE_PROBE_H
+#define KTRACE_PROBE_H
+
+#include "spec/spec.h"
+
+#include <pcp/event.h>
+#include <stdatomic.h>
+
+/* Tracing system calls sees those that carry the events, and would feed on itself. */
+enum probe_echo {
+    PROBE_NO_ECHO,
+    PROBE_ECHOES_SERVERS, /* a system call: left out for the agent and pmcd */
+    PROBE_ECHOES_ALL,     /* one that moves data or waits: left out for the subscriber too */
+};
+
+struct probe {
+    struct pmev_layout *layout;
+    uint32_t id; /* small, and unique among the probes in use */
+    enum probe_echo echo;
+    atomic_uint holders; /* its source may free it once this is 0 */
+};
+
+/* The probe is lent until the call that it is part of returns; hold it to keep it. */
+typedef int probe_found_fn(void *context, struct probe *probe, struct why *why);
+
+struct probe_source {
+    void *context;
+    const pmID *common; /* PMEV_COMMONS of them */
+    /* Calls found for each match and fails if there is none.  why->at counts from text. */
+    int (*resolve)(void *source, const char *text, probe_found_fn *found, void *context,
+                   struct why *why);
+    /* Gives the field that holds an event's stack. */
+    int (*stack_field)(void *source, enum spec_stack stack, struct pmev_field *field,
+                       struct why *why);
+};
+
+static inline void probe_hold(struct probe *probe)
+{
+    atomic_fetch_add(&probe->holders, 1);
+}
+
+static inline void probe_release(struct probe *probe)
+{
+    atomic_fetch_sub(&probe->holders, 1);
+}
+
+#endif

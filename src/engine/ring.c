@@ -1,0 +1,305 @@
+#include "engine/ring.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 64 * 1024, CHUNKS_GRANTED = 2 };
+
+struct entry {
+    uint64_t nsec;
+    const void *tag;
+    union {
+        struct {
+            int32_t pid, tid;
+        };
+        uint64_t missed;
+    };
+    int32_t cpu;
+    uint32_t size;
+    char comm[PMEV_COMM_SIZE];
+    char data[];
+};
+
+struct chunk {
+    struct chunk *next;
+    size_t used;
+    _Alignas(struct entry) char bytes[CHUNK_BYTES];
+};
+
+struct gap {
+    uint64_t nsec, count;
+};
+
+/* In order: the gap in front, the entries, the gap behind. */
+struct ring {
+    struct ring_account *account;
+    struct gap front, behind;
+    struct chunk *first, *last;
+    size_t start; /* of the oldest entry, in the first chunk */
+    size_t chunks, bytes, limit;
+    bool drop_new;
+    uint64_t stored, removed, in_gaps;
+};
+
+static size_t entry_bytes(size_t size)
+{
+    return sizeof(struct entry) + ((size + 7) & ~(size_t)7);
+}
+
+static void gap_add(struct gap *gap, uint64_t nsec, uint64_t count)
+{
+    if (gap->count == 0)
+        gap->nsec = nsec;
+    gap->count += count;
+}
+
+struct ring *ring_new(struct ring_account *account)
+{
+    struct ring *ring = calloc(1, sizeof(*ring));
+    if (ring)
+        ring->account = account;
+    return ring;
+}
+
+static void free_first_chunk(struct ring *ring)
+{
+    struct chunk *chunk = ring->first;
+
+    ring->first = chunk->next;
+    if (!ring->first)
+        ring->last = NULL;
+    ring->start = 0;
+    ring->chunks--;
+    ring->account->memory -= sizeof(*chunk);
+    free(chunk);
+}
+
+void ring_free(struct ring *ring)
+{
+    while (ring && ring->first)
+        free_first_chunk(ring);
+    free(ring);
+}
+
+void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new)
+{
+    ring->limit = bytes;
+    ring->drop_new = drop_new;
+}
+
+static struct entry *oldest(const struct ring *ring)
+{
+    return ring->first ? (struct entry *)(ring->first->bytes + ring->start) : NULL;
+}
+
+static void remove_oldest(struct ring *ring, const struct entry *entry)
+{
+    size_t bytes = entry_bytes(entry->size);
+
+    ring->bytes -= bytes;
+    ring->start += bytes;
+    if (ring->start == ring->first->used)
+        free_first_chunk(ring);
+}
+
+/* Moves gaps out of the entries once they lead, so that the oldest entry is always an event. */
+static void remove_oldest_event(struct ring *ring, const struct entry *entry)
+{
+    ring->removed++;
+    remove_oldest(ring, entry);
+    while ((entry = oldest(ring)) && !entry->tag) {
+        gap_add(&ring->front, entry->nsec, entry->missed);
+        remove_oldest(ring, entry);
+    }
+}
+
+bool ring_drop(struct ring *ring, enum ring_loss cause)
+{
+    const struct entry *entry = oldest(ring);
+
+    if (!entry)
+        return false;
+    gap_add(&ring->front, entry->nsec, 1);
+    ring->in_gaps++;
+    ring->account->lost[cause]++;
+    remove_oldest_event(ring, entry);
+    return true;
+}
+
+void ring_lose(struct ring *ring, enum ring_loss cause, uint64_t nsec, uint64_t count)
+{
+    gap_add(&ring->behind, nsec, count);
+    ring->in_gaps += count;
+    ring->account->lost[cause] += count;
+}
+
+static bool add_chunk(struct ring *ring)
+{
+    struct ring_account *account = ring->account;
+
+    if (ring->chunks >= CHUNKS_GRANTED && account->memory + sizeof(struct chunk) > account->budget)
+        return false;
+    struct chunk *chunk = malloc(sizeof(*chunk));
+    if (!chunk)
+        return false;
+    chunk->next = NULL;
+    chunk->used = 0;
+    *(ring->last ? &ring->last->next : &ring->first) = chunk;
+    ring->last = chunk;
+    ring->chunks++;
+    account->memory += sizeof(*chunk);
+    return true;
+}
+
+static bool has_room(struct ring *ring, size_t bytes)
+{
+    return ring->bytes + bytes <= ring->limit &&
+           ((ring->last && ring->last->used + bytes <= CHUNK_BYTES) || add_chunk(ring));
+}
+
+static struct entry *append(struct ring *ring, size_t bytes)
+{
+    struct entry *entry = (struct entry *)(ring->last->bytes + ring->last->used);
+
+    ring->last->used += bytes;
+    ring->bytes += bytes;
+    return entry;
+}
+
+/* The slow way in: makes room for an entry, and puts the open gap before it. */
+static bool make_room(struct ring *ring, size_t bytes)
+{
+    size_t gap_bytes = ring->behind.count ? entry_bytes(0) : 0;
+
+    if (bytes > ring->limit || bytes + gap_bytes > CHUNK_BYTES)
+        return false;
+    for (;;) {
+        if (!ring->first && gap_bytes) {
+            gap_add(&ring->front, ring->behind.nsec, ring->behind.count);
+            ring->behind.count = gap_bytes = 0;
+        }
+        if (has_room(ring, bytes + gap_bytes))
+            break;
+        if (ring->drop_new || !ring_drop(ring, RING_OVERWRITTEN))
+            return false;
+    }
+    if (gap_bytes) {
+        *append(ring, gap_bytes) =
+            (struct entry){ .nsec = ring->behind.nsec, .missed = ring->behind.count };
+        ring->behind.count = 0;
+    }
+    return true;
+}
+
+void ring_push(struct ring *ring, const void *tag, const struct pmev_event *event)
+{
+    size_t bytes = entry_bytes(event->size);
+    bool fits = ring->last && !ring->behind.count && ring->bytes + bytes <= ring->limit &&
+                ring->last->used + bytes <= CHUNK_BYTES;
+
+    if (!fits && !make_room(ring, bytes)) {
+        ring_lose(ring, RING_FULL, event->nsec, 1);
+        return;
+    }
+    struct entry *entry = append(ring, bytes);
+    entry->nsec = event->nsec;
+    entry->tag = tag;
+    entry->pid = event->pid;
+    entry->tid = event->tid;
+    entry->cpu = event->cpu;
+    entry->size = event->size;
+    memcpy(entry->comm, event->comm, sizeof(entry->comm));
+    memcpy(entry->data, event->data, event->size);
+    ring->stored++;
+}
+
+static void read_event(const struct entry *entry, struct pmev_event *event)
+{
+    event->nsec = entry->nsec;
+    event->cpu = entry->cpu;
+    event->pid = entry->pid;
+    event->tid = entry->tid;
+    event->size = entry->size;
+    memcpy(event->comm, entry->comm, sizeof(event->comm));
+    event->data = entry->data;
+    event->uid = 0;
+    event->cgroup = NULL;
+}
+
+static void copy_gap(struct ring *ring, uint64_t nsec, uint64_t count)
+{
+    gap_add(&ring->behind, nsec, count);
+    ring->in_gaps += count;
+}
+
+void ring_copy(struct ring *ring, const struct ring *from)
+{
+    size_t at = from->start;
+
+    for (const struct chunk *chunk = from->first; chunk; chunk = chunk->next, at = 0) {
+        while (at < chunk->used) {
+            const struct entry *entry = (const struct entry *)(chunk->bytes + at);
+            struct pmev_event event;
+
+            if (entry->tag) {
+                read_event(entry, &event);
+                ring_push(ring, entry->tag, &event);
+            } else {
+                copy_gap(ring, entry->nsec, entry->missed);
+            }
+            at += entry_bytes(entry->size);
+        }
+    }
+    copy_gap(ring, from->behind.nsec, from->behind.count);
+}
+
+/* A record's count has 31 bits, so a larger gap comes in parts. */
+static int32_t gap_part(const struct gap *gap)
+{
+    return gap->count > INT32_MAX ? INT32_MAX : (int32_t)gap->count;
+}
+
+bool ring_peek(const struct ring *ring, struct ring_item *item)
+{
+    const struct entry *entry = oldest(ring);
+
+    if (entry && !ring->front.count) {
+        item->tag = entry->tag;
+        read_event(entry, &item->event);
+        return true;
+    }
+    const struct gap *gap = ring->front.count ? &ring->front : &ring->behind;
+    item->tag = NULL;
+    item->event.nsec = gap->nsec;
+    item->missed = gap_part(gap);
+    return gap->count > 0;
+}
+
+void ring_pop(struct ring *ring)
+{
+    const struct entry *entry = oldest(ring);
+
+    if (entry && !ring->front.count) {
+        remove_oldest_event(ring, entry);
+        return;
+    }
+    struct gap *gap = ring->front.count ? &ring->front : &ring->behind;
+    uint64_t part = (uint64_t)gap_part(gap);
+    gap->count -= part;
+    ring->in_gaps -= part;
+}
+
+uint64_t ring_stored(const struct ring *ring)
+{
+    return ring->stored;
+}
+
+uint64_t ring_removed(const struct ring *ring)
+{
+    return ring->removed;
+}
+
+uint64_t ring_pending(const struct ring *ring)
+{
+    return ring->stored - ring->removed + ring->in_gaps;
+}

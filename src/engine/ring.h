@@ -1,0 +1,58 @@
+/* ring.h - one subscriber's undelivered events, oldest first, with its gaps in place.
+ * Every event pushed is still held, was popped once, or is counted in a gap.  Memory is taken as
+ * the ring fills and given back as it empties.  Not thread-safe. */
+#ifndef KTRACE_RING_H
+#define KTRACE_RING_H
+
+#include <pcp/event.h>
+
+enum ring_loss {
+    RING_OVERWRITTEN, /* drop-old */
+    RING_FULL,        /* drop-new */
+    RING_LIMITED,     /* over a rate limit */
+    RING_OVERRUN,     /* lost before it reached us */
+    RING_IDLE,        /* the subscriber stopped fetching */
+    RING_MALFORMED,   /* could not be packed */
+    RING_LOSSES
+};
+
+/* What a set of rings shares. */
+struct ring_account {
+    size_t budget, memory; /* bytes; a ring may pass the budget by a little, so none starves */
+    uint64_t lost[RING_LOSSES];
+};
+
+struct ring_item {
+    const void *tag; /* as pushed; NULL for a gap */
+    struct pmev_event event;
+    int32_t missed; /* the size of a gap, which starts at event.nsec */
+};
+
+struct ring;
+
+/* The ring borrows the account.  Returns NULL if there is no memory. */
+struct ring *ring_new(struct ring_account *account);
+void ring_free(struct ring *ring); /* accepts NULL */
+/* Applies to later pushes; nothing is dropped now. */
+void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new);
+
+/* Copies the event, but for its uid and cgroup. */
+void ring_push(struct ring *ring, const void *tag, const struct pmev_event *event);
+/* Marks a gap after all that has been pushed. */
+void ring_lose(struct ring *ring, enum ring_loss cause, uint64_t nsec, uint64_t count);
+/* Pushes what another ring holds, without the gap in front of it. */
+void ring_copy(struct ring *ring, const struct ring *from);
+
+/* Lends the oldest item until the ring next changes. */
+bool ring_peek(const struct ring *ring, struct ring_item *item);
+void ring_pop(struct ring *ring);
+/* Turns the oldest event into a gap.  Returns false if there is none. */
+bool ring_drop(struct ring *ring, enum ring_loss cause);
+
+/* Events ever stored, and those of them that have been popped or dropped. */
+uint64_t ring_stored(const struct ring *ring);
+uint64_t ring_removed(const struct ring *ring);
+/* Events held, plus those in gaps that have not been popped. */
+uint64_t ring_pending(const struct ring *ring);
+
+#endif

@@ -1,0 +1,127 @@
+#include "engine/router.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+struct route {
+    struct subscription *subscription;
+    const struct rule *rules;
+};
+
+struct route_list {
+    struct route *routes;
+    size_t count;
+};
+
+struct member {
+    struct subscription *subscription;
+    size_t routes;
+    UT_hash_handle hh;
+};
+
+struct router {
+    struct route_list *by_probe;
+    size_t nprobes;
+    struct member *members;
+};
+
+struct router *router_new(void)
+{
+    return calloc(1, sizeof(struct router));
+}
+
+void router_free(struct router *router)
+{
+    if (!router)
+        return;
+    struct member *member = router->members;
+    HASH_CLEAR(hh, router->members);
+    for (struct member *next; member; member = next) {
+        next = member->hh.next;
+        free(member);
+    }
+    for (size_t i = 0; i < router->nprobes; i++)
+        free(router->by_probe[i].routes);
+    free(router->by_probe);
+    free(router);
+}
+
+static struct route_list *list_for(struct router *router, uint32_t probe)
+{
+    if (probe >= router->nprobes) {
+        size_t count = (size_t)probe + 256;
+        struct route_list *lists = reallocarray(router->by_probe, count, sizeof(*lists));
+        if (!lists)
+            return NULL;
+        memset(lists + router->nprobes, 0, (count - router->nprobes) * sizeof(*lists));
+        router->by_probe = lists;
+        router->nprobes = count;
+    }
+    return &router->by_probe[probe];
+}
+
+int router_add(struct router *router, struct subscription *subscription, const struct rule *rules)
+{
+    struct route_list *list = list_for(router, rules->probe->id);
+    struct route *routes = list ? reallocarray(list->routes, list->count + 1, sizeof(*routes)) : 0;
+    struct member *member;
+
+    if (!routes)
+        return -ENOMEM;
+    list->routes = routes;
+    HASH_FIND_PTR(router->members, &subscription, member);
+    if (!member) {
+        if (!(member = calloc(1, sizeof(*member))))
+            return -ENOMEM;
+        member->subscription = subscription;
+        HASH_ADD_PTR(router->members, subscription, member);
+    }
+    member->routes++;
+    routes[list->count++] = (struct route){ subscription, rules };
+    return 0;
+}
+
+void router_remove(struct router *router, const struct subscription *subscription,
+                   const struct rule *rules)
+{
+    struct member *member;
+
+    HASH_FIND_PTR(router->members, &subscription, member);
+    if (!member || rules->probe->id >= router->nprobes)
+        return;
+    struct route_list *list = &router->by_probe[rules->probe->id];
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->routes[i].subscription == subscription && list->routes[i].rules == rules) {
+            list->routes[i] = list->routes[--list->count];
+            if (--member->routes == 0) {
+                HASH_DEL(router->members, member);
+                free(member);
+            }
+            return;
+        }
+    }
+}
+
+void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event)
+{
+    if (probe >= router->nprobes)
+        return;
+    const struct route_list *list = &router->by_probe[probe];
+    for (size_t i = 0; i < list->count; i++)
+        subscription_offer(list->routes[i].subscription, list->routes[i].rules, event);
+}
+
+void router_lose(const struct router *router, uint64_t nsec, uint64_t count)
+{
+    for (const struct member *member = router->members; member; member = member->hh.next)
+        subscription_lose(member->subscription, RING_OVERRUN, nsec, count);
+}
+
+void router_lose_probe(const struct router *router, uint32_t probe, uint64_t nsec, uint64_t count)
+{
+    for (size_t i = 0; probe < router->nprobes && i < router->by_probe[probe].count; i++)
+        subscription_lose(router->by_probe[probe].routes[i].subscription, RING_OVERRUN, nsec,
+                          count);
+}

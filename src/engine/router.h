@@ -1,0 +1,25 @@
+/* router.h - hands the events of one source to the subscriptions that want their probes.
+ * Not thread-safe. */
+#ifndef KTRACE_ROUTER_H
+#define KTRACE_ROUTER_H
+
+#include "engine/subscription.h"
+
+struct router;
+
+struct router *router_new(void); /* NULL if there is no memory */
+void router_free(struct router *router);
+
+/* rules are a plan's for one probe.  Both are borrowed until they are removed. */
+int router_add(struct router *router, struct subscription *subscription, const struct rule *rules);
+/* Undoes one router_add(), if there was one. */
+void router_remove(struct router *router, const struct subscription *subscription,
+                   const struct rule *rules);
+
+void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event);
+/* The source lost count events of unknown probes: marks the gap once in every subscription. */
+void router_lose(const struct router *router, uint64_t nsec, uint64_t count);
+/* The same where the probe is known. */
+void router_lose_probe(const struct router *router, uint32_t probe, uint64_t nsec, uint64_t count);
+
+#endif

@@ -1,0 +1,48 @@
+/* subscription.h - one reader's stream: a plan, and a ring of the events that matched it.
+ * Always, matched = delivered + missed + held.  Not thread-safe. */
+#ifndef KTRACE_SUBSCRIPTION_H
+#define KTRACE_SUBSCRIPTION_H
+
+#include "engine/plan.h"
+#include "engine/ring.h"
+
+struct subscription;
+
+struct subscription_counts {
+    uint64_t delivered;
+    uint64_t missed; /* the sum of the gaps delivered */
+    uint64_t held;   /* neither of those yet */
+};
+
+/* The processes that carry the events; 0 where there is none, or it is not known. */
+struct subscription_carriers {
+    int32_t agent, pmcd, reader;
+};
+
+/* Starts with no plan.  Returns NULL if there is no memory. */
+struct subscription *subscription_new(struct ring_account *account,
+                                      const struct subscription_carriers *carriers);
+void subscription_free(struct subscription *subscription); /* accepts NULL */
+
+/* Takes a hold on plan, which may be NULL.  What matched the old plan is still delivered.
+ * On failure nothing changes. */
+int subscription_set_plan(struct subscription *subscription, struct plan *plan);
+/* Keeps only the newest events that fit in bytes, until the plan is next set. */
+void subscription_keep_recent(struct subscription *subscription, size_t bytes);
+/* Adds what another subscription with the same plan holds, leaving that one as it is. */
+void subscription_copy(struct subscription *subscription, const struct subscription *from);
+/* Turns all that is held into a gap. */
+void subscription_drop_all(struct subscription *subscription, enum ring_loss cause);
+
+/* rules are the current plan's for the event's probe. */
+void subscription_offer(struct subscription *subscription, const struct rule *rules,
+                        const struct pmev_event *event);
+void subscription_lose(struct subscription *subscription, enum ring_loss cause, uint64_t nsec,
+                       uint64_t count);
+
+/* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
+ * Returns NULL, having taken nothing, if there is no memory. */
+pmValueBlock *subscription_take(struct subscription *subscription);
+struct subscription_counts subscription_counts(const struct subscription *subscription);
+
+#endif

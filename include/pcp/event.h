@@ -54,6 +54,7 @@ int pmev_cursor_param(struct pmev_cursor *cursor, struct pmev_param *param);
 struct pmev_packer { /* private, as above */
     char *start, *next, *end, *record;
     uint32_t records;
+    int error;
     uint64_t reserved[4];
 };
 

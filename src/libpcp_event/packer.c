@@ -1,0 +1,74 @@
+/* packer.c - builds a packed array in the caller's buffer. */
+#include "packer.h"
+
+int pmev_packer_init(struct pmev_packer *packer, void *buffer, size_t size)
+{
+    char *start = buffer;
+
+    *packer = (struct pmev_packer){ .error = -EINVAL };
+    if (size < WIRE_ARRAY_HEAD)
+        return PM_ERR_TOOSMALL;
+    packer->start = start;
+    packer->next = start + WIRE_ARRAY_HEAD;
+    packer->end = start + (size < PMEV_ARRAY_MAX ? size : PMEV_ARRAY_MAX);
+    return 0;
+}
+
+static int add_record(struct pmev_packer *packer, uint64_t nsec, uint32_t flags, uint32_t count)
+{
+    if (packer_room(packer) < WIRE_RECORD_HEAD)
+        return packer_refuse(packer, PM_ERR_TOOBIG);
+    return packer_accept(packer, wire_put_record(packer->next, nsec, flags, count));
+}
+
+int pmev_packer_record(struct pmev_packer *packer, uint64_t nsec, uint32_t flags)
+{
+    if (flags & PM_EVENT_FLAG_MISSED)
+        return packer_refuse(packer, -EINVAL);
+    return add_record(packer, nsec, flags, 0);
+}
+
+int pmev_packer_missed(struct pmev_packer *packer, uint64_t nsec, int32_t count)
+{
+    int status = count < 0 ? -EINVAL : add_record(packer, nsec, PM_EVENT_FLAG_MISSED, count);
+
+    packer_refuse(packer, status < 0 ? status : -EINVAL); /* a gap has no parameters */
+    return status;
+}
+
+static int take_record_back(struct pmev_packer *packer, int error)
+{
+    packer->next = packer->record;
+    packer->records--;
+    return packer_refuse(packer, error);
+}
+
+int pmev_packer_param(struct pmev_packer *packer, const struct pmev_param *param)
+{
+    if (!packer->record)
+        return packer->error;
+    if (!wire_is_param_type(param->type))
+        return take_record_back(packer, PM_ERR_TYPE);
+
+    size_t number_size = wire_number_size(param->type);
+    const void *value = number_size ? (const void *)&param->atom : param->data;
+    size_t length = number_size ? number_size : param->size;
+    char *count = packer->record + offsetof(pmEventRecord, er_nparams);
+
+    if (length > PMEV_ARRAY_MAX || wire_param_size(param->type, length) > packer_room(packer))
+        return take_record_back(packer, PM_ERR_TOOBIG);
+    packer->next = wire_put_param(packer->next, param->pmid, param->type, value, length);
+    wire_store(count, wire_load(count) + 1);
+    return 0;
+}
+
+pmValueBlock *pmev_packer_finish(struct pmev_packer *packer)
+{
+    if (!packer->start)
+        return NULL;
+    size_t size = (size_t)(packer->next - packer->start);
+
+    wire_store(packer->start, wire_tag(PM_TYPE_EVENT, size - WIRE_TAG_SIZE));
+    wire_store(packer->start + WIRE_TAG_SIZE, packer->records);
+    return (pmValueBlock *)packer->start;
+}

@@ -10,11 +10,34 @@ $(BUILD)/unit/$(1)-%: $(BUILD)/obj/qa/unit/$(1)/%.o $(BUILD)/obj/qa/unit/main.o 
 endef
 $(foreach layer,$(UNIT_LAYERS),$(eval $(call unit_rule,$(layer))))
 
+# qa/fuzz/LAYER/NAME.c is a libFuzzer target, built as $(BUILD)/fuzzers/LAYER-NAME.
+# It needs CC=clang and fuzzer-no-link in SANITIZE.
+FUZZ_LAYERS = $(notdir $(patsubst %/,%,$(wildcard qa/fuzz/*/)))
+
+define fuzz_rule
+FUZZERS += $$(patsubst qa/fuzz/$(1)/%.c,$(BUILD)/fuzzers/$(1)-%,$$(wildcard qa/fuzz/$(1)/*.c))
+$(BUILD)/fuzzers/$(1)-%: $(BUILD)/obj/qa/fuzz/$(1)/%.o $$(layer_$(1))
+	@mkdir -p $$(@D)
+	$$(LINK) -fsanitize=fuzzer -o $$@ $$^ $$(LIBS)
+endef
+$(foreach layer,$(FUZZ_LAYERS),$(eval $(call fuzz_rule,$(layer))))
+
 TOOLS = $(patsubst qa/%.c,$(BUILD)/%,$(wildcard qa/tools/*.c qa/bench/*.c))
 $(TOOLS): $(BUILD)/%: $(BUILD)/obj/qa/%.o $(layer_libpcp_event)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
-.PHONY: units tools
+.PHONY: units fuzzers tools source-flags check bench
 units: $(UNITS)
 tools: $(TOOLS)
+fuzzers: $(FUZZERS)
+
+# For clang-tidy.
+source-flags:
+	@printf '%s\n' $(SOURCE_FLAGS)
+
+check:
+	BUILD=$(BUILD) qa/run
+
+bench: all tools
+	BUILD=$(BUILD) qa/bench/run

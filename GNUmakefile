@@ -66,4 +66,5 @@ all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmdaktrace
 clean:
 	rm -rf $(BUILD)
 
+include install.mk
 include qa/rules.mk

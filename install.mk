@@ -1,0 +1,51 @@
+# Installs where the machine's PCP keeps such things.  DESTDIR stages the files elsewhere.
+PCP_CONF ?= $(PCP_DIR)/etc/pcp.conf
+-include $(PCP_CONF)
+
+AGENT_DIR = $(PCP_PMDAS_DIR)/ktrace
+AGENT_CONFIG = $(PCP_SYSCONF_DIR)/ktrace/ktrace.conf
+SHIPPED_CONFIG = src/pmdas/trace/ktrace.conf
+MAN_PAGES = $(wildcard man/*.[1-8])
+man_path = $(PCP_MAN_DIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+
+# Linked again, to find the library where it is installed and not beside the program.
+comma = ,
+$(BUILD)/install/pmktrace: $(layer_pmktrace)
+$(BUILD)/install/pmdaktrace: $(layer_pmda)
+$(BUILD)/install/pmktrace $(BUILD)/install/pmdaktrace:
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -Wl,-rpath,$(PCP_LIB_DIR) $(filter-out -Wl$(comma)-rpath%,$(LIBS))
+
+# A file for each child of "trace", as the subtree is shared with PCP's own trace agent.
+$(BUILD)/install/names/domain.h: $(BUILD)/bin/pmdaktrace
+	rm -rf $(@D) && mkdir -p $(@D)
+	$< --pmns >$(@D)/list
+	cd $(@D) && awk '{ printf "trace {\n    %s %s\n}\n", $$1, $$2 >("pmns.trace." $$1) } \
+	    NR == 1 { printf "#define KTRACE %d\n", $$2 >"domain.h" }' list
+
+.PHONY: install uninstall
+install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $(PCP_CONF)
+	install -D -m 755 -t "$(DESTDIR)$(PCP_LIB_DIR)" $(BUILD)/lib/libpcp_event.so.1
+	ln -sf libpcp_event.so.1 "$(DESTDIR)$(PCP_LIB_DIR)/libpcp_event.so"
+	install -D -m 644 -t "$(DESTDIR)$(PCP_INC_DIR)" include/pcp/event.h
+	install -D -m 755 -t "$(DESTDIR)$(PCP_BIN_DIR)" $(BUILD)/install/pmktrace
+	install -D -m 755 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/pmdaktrace \
+	    src/pmdas/trace/Install src/pmdas/trace/Remove
+	rm -f "$(DESTDIR)$(AGENT_DIR)"/pmns.trace.*
+	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/names/domain.h \
+	    $(BUILD)/install/names/pmns.trace.*
+	[ -e "$(DESTDIR)$(AGENT_CONFIG)" ] || install -D -m 644 $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)"
+	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(DESTDIR)$(call man_path,$(page))" &&) true
+	[ -n "$(DESTDIR)" ] || ldconfig
+
+# Keeps an edited configuration file, and the agent's state, which archives depend on.
+uninstall: $(PCP_CONF)
+	@! grep -qs '^ktrace[[:space:]]' "$(DESTDIR)$(PCP_PMCDCONF_PATH)" || \
+	    { echo "pmcd still runs the agent; first: cd $(AGENT_DIR) && ./Remove" >&2; exit 1; }
+	rm -f $(foreach file,$(PCP_LIB_DIR)/libpcp_event.so $(PCP_LIB_DIR)/libpcp_event.so.1 \
+	    $(PCP_INC_DIR)/event.h $(PCP_BIN_DIR)/pmktrace \
+	    $(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(DESTDIR)$(file)")
+	rm -rf "$(DESTDIR)$(AGENT_DIR)"
+	! cmp -s $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)" || rm "$(DESTDIR)$(AGENT_CONFIG)"
+	rmdir "$(DESTDIR)$(dir $(AGENT_CONFIG))" 2>/dev/null || true
+	[ -n "$(DESTDIR)" ] || ldconfig

@@ -1,0 +1,66 @@
+/* program.h - the inside of a filter: one array of nodes that is both a tree, for rendering,
+ * and a jump program, for evaluating.
+ *
+ * Negation is pushed down to the tests, so a test that is unknown can simply fail. */
+#ifndef KTRACE_PROGRAM_H
+#define KTRACE_PROGRAM_H
+
+#include "spec/filter.h"
+#include "spec/number.h"
+#include "spec/pattern.h"
+#include "spec/predicate.h"
+
+enum node_kind {
+    NODE_RANGE, /* the field's bits, counted round from low, are at most span */
+    NODE_BITS,  /* the field has one of bits */
+    NODE_TEXT,
+    NODE_FALSE, /* the constants are never members of a group */
+    NODE_TRUE,
+    NODE_ALL,
+    NODE_ANY,
+};
+
+struct node {
+    enum node_kind kind;
+    bool negated; /* never a range, whose opposite is a range too */
+    const struct pmev_field *field;
+    const struct node *jump[2]; /* where to go when a test fails, and when it passes */
+    union {
+        struct {
+            uint64_t mask, low, span, bits; /* mask has the bits of the field's width */
+        };
+        struct {
+            struct pattern pattern;
+            char *text; /* owned, for the pattern */
+        };
+        struct node *members; /* two or more */
+    };
+    struct node *next; /* in its group */
+};
+
+struct filter {
+    const struct node *entry, *root;
+    const struct pmev_layout *layout;
+    unsigned uses;
+    size_t count;
+    struct node nodes[];
+};
+
+/* Whether the comparison makes sense for the field.  If so, and the field is an integer, fills
+ * in *number; if not, says why. */
+bool filter_comparable(const struct predicate *comparison, const struct pmev_field *field,
+                       struct number *number, struct why *why);
+/* Makes *test a range, a test of bits, or a constant.  Its field is set already. */
+void filter_bind_integer(struct node *test, enum predicate_kind kind, struct number number);
+
+static inline uint64_t filter_mask(unsigned bytes)
+{
+    return bytes >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * bytes) - 1;
+}
+
+static inline bool filter_is_task_field(const struct pmev_field *field, size_t offset)
+{
+    return field->place == PMEV_HEADER && field->offset == offset;
+}
+
+#endif

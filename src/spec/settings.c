@@ -1,0 +1,112 @@
+#include "spec/settings.h"
+
+#include "spec/nearest.h"
+#include "spec/number.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BATCH_RANGE "1 to 1000000 records, or a size from 1KiB to 15MiB"
+
+/* An option takes one of two words, or an amount.  Where two rows have one name, the amount's
+ * unit picks between them. */
+static const struct option {
+    const char *name;
+    const char *takes;
+    const char *words[2]; /* for the values 0 and 1 */
+    unsigned units;
+    uint64_t least, most;
+} options[SPEC_OPTIONS] = {
+    [SPEC_BUFFER] = { "buffer", "a size from 1KiB to 1GiB", .units = NUMBER_PLAIN | NUMBER_BYTES,
+                      .least = 1 << 10, .most = 1 << 30 },
+    [SPEC_OVERFLOW] = { "overflow", "drop-old or drop-new", .words = { "drop-old", "drop-new" } },
+    [SPEC_BATCH] = { "batch", BATCH_RANGE, .units = NUMBER_PLAIN, .least = 1, .most = 1000000 },
+    [SPEC_BATCH_BYTES] = { "batch", BATCH_RANGE, .units = NUMBER_BYTES, .least = 1 << 10,
+                           .most = 15 << 20 },
+    [SPEC_TREE] = { "tree", "a process id", .units = NUMBER_PLAIN, .least = 1, .most = INT32_MAX },
+    [SPEC_IDLE] = { "idle", "a duration from 100ms to 30d", .units = NUMBER_NSEC,
+                    .least = 100 * NUMBER_MSEC, .most = 30 * NUMBER_DAY },
+    [SPEC_SELF] = { "self", "yes or no", .words = { "no", "yes" } },
+    [SPEC_READERS] = { "readers", "pcp or root", .words = { "root", "pcp" } },
+    [SPEC_ALWAYS] = { "always", "yes or no", .words = { "no", "yes" } },
+};
+
+static bool read_value(const struct option *option, const char *word, uint64_t *value)
+{
+    struct number number;
+
+    if (!option->units) {
+        *value = strcasecmp(word, option->words[1]) == 0;
+        return *value || strcasecmp(word, option->words[0]) == 0;
+    }
+    if (number_parse_amount(word, option->units, &number))
+        return false;
+    *value = number.magnitude;
+    return *value >= option->least && *value <= option->most;
+}
+
+static int find_option(const struct spec_word *name, struct why *why)
+{
+    struct nearest nearest;
+
+    nearest_init(&nearest, name->text);
+    for (int i = 0; i < SPEC_OPTIONS; i++) {
+        if (strcasecmp(name->text, options[i].name) == 0)
+            return i;
+        nearest_offer(&nearest, options[i].name);
+    }
+    why_set_at(why, 0, name->at, "unknown option \"%.64s\"%s", name->text,
+               nearest.count ? "" : "; see ktrace-spec(7)");
+    nearest_suggest(&nearest, why);
+    return -EINVAL;
+}
+
+static int parse_value(struct scan *scan, int first_row, int at, struct spec_setting *settings)
+{
+    const struct option *option = &options[first_row];
+    struct spec_word word;
+    uint64_t value;
+
+    if (scan_sees(scan, "==") || !scan_take(scan, "="))
+        return scan_expected(scan, "= after the option's name");
+    int status = scan_word(scan, scan_word_length(scan, ",|"), option->takes, &word);
+    if (status < 0)
+        return status;
+
+    int row = first_row;
+    while (row < SPEC_OPTIONS && (strcmp(options[row].name, option->name) != 0 ||
+                                  !read_value(&options[row], word.text, &value)))
+        row++;
+    if (row < SPEC_OPTIONS)
+        settings[row] = (struct spec_setting){ true, value, at };
+    else
+        status = why_set_at(scan->why, -EINVAL, word.at, "%s takes %s, not \"%.64s\"", option->name,
+                            option->takes, word.text);
+    free(word.text);
+    return status;
+}
+
+static int parse_setting(struct scan *scan, struct spec_setting *settings)
+{
+    struct spec_word name;
+    int status = scan_word(scan, scan_name_length(scan), "an option, such as buffer=8MiB", &name);
+
+    if (status < 0)
+        return status;
+    int row = find_option(&name, scan->why);
+    free(name.text);
+    return row < 0 ? row : parse_value(scan, row, name.at, settings);
+}
+
+int spec_parse_settings(struct scan *scan, struct spec_setting settings[SPEC_OPTIONS])
+{
+    int status;
+
+    do
+        status = parse_setting(scan, settings);
+    while (status == 0 && scan_take(scan, ","));
+    if (status == 0 && !scan_clause_ends(scan))
+        return scan_expected(scan, "a comma before the next option, and no space before a unit");
+    return status;
+}

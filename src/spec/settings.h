@@ -1,0 +1,10 @@
+/* settings.h - the options of a "set" clause. */
+#ifndef KTRACE_SETTINGS_H
+#define KTRACE_SETTINGS_H
+
+#include "spec/scan.h"
+
+/* Parses "k=v, k=v" into settings. */
+int spec_parse_settings(struct scan *scan, struct spec_setting settings[SPEC_OPTIONS]);
+
+#endif

@@ -1,0 +1,144 @@
+#include "spec/spec.h"
+
+#include "spec/predicate.h"
+#include "spec/settings.h"
+#include "spec/stages.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void clear_clause(struct spec_clause *clause)
+{
+    free(clause->probe.text);
+    predicate_free(clause->predicate);
+    for (size_t i = 0; i < clause->nselect; i++)
+        free(clause->select[i].text);
+    free(clause->select);
+}
+
+void spec_free(struct spec *spec)
+{
+    if (!spec)
+        return;
+    for (size_t i = 0; i < spec->nclauses; i++)
+        clear_clause(&spec->clauses[i]);
+    clear_clause(&spec->bare);
+    free(spec->clauses);
+    free(spec);
+}
+
+static bool probe_ends(const struct scan *scan)
+{
+    return scan_word_ends(scan, "|&=<>,)") || scan_sees(scan, "->") || scan_sees(scan, "!=");
+}
+
+/* Quotes and parentheses hide the marks that would end a probe. */
+static int probe_length(const struct scan *scan)
+{
+    struct scan end = *scan;
+    int open = 0, opened_at = 0;
+
+    for (int step; open > 0 || !probe_ends(&end); end.next += step) {
+        char c = *end.next;
+
+        if (!c || c == ';')
+            return why_set_at(scan->why, -EINVAL, opened_at, "this ( is never closed; add a )");
+        if (c == '(' && open++ == 0)
+            opened_at = scan_at(&end);
+        open -= c == ')';
+        step = c == '"' || c == '\'' ? scan_quoted_length(&end, end.next) : 1;
+        if (step < 0 || scan_refuse_curly(&end) < 0)
+            return -EINVAL;
+    }
+    return (int)(end.next - scan->next);
+}
+
+/* A line may break between a probe's parentheses; its resolver sees only spaces. */
+static void join_lines(char *probe)
+{
+    while ((probe = strpbrk(probe, "\r\n")))
+        *probe = ' ';
+}
+
+static int parse_probe(struct scan *scan, struct spec *spec)
+{
+    struct scan start = *scan;
+    int length = probe_length(scan);
+
+    if (length < 0)
+        return length;
+    struct spec_clause *clause = reallocarray(spec->clauses, spec->nclauses + 1, sizeof(*clause));
+    if (!clause)
+        return why_no_memory(scan->why);
+    spec->clauses = clause;
+    clause += spec->nclauses++;
+    *clause = (struct spec_clause){ 0 };
+
+    int status = scan_word(scan, (size_t)length, "a probe, a predicate or \"set\"", &clause->probe);
+    if (status < 0)
+        return status;
+    join_lines(clause->probe.text);
+    if (strchr(clause->probe.text, ':') || scan_clause_ends(scan) || scan_sees(scan, "->") ||
+        scan_sees(scan, "|") || scan_sees_keyword(scan, "if"))
+        return spec_parse_stages(scan, clause);
+    /* With no colon, the word may never have been meant as a probe. */
+    if (scan_sees_keyword(&start, "not"))
+        return predicate_parse(&start, &clause->predicate);
+    if (spec_sees_stage(&start))
+        return spec_refuse_leftover(&start);
+    return scan_expected(scan, "\"if\", | or ; after a probe, or an operator after a field");
+}
+
+static int parse_clause(struct scan *scan, struct spec *spec)
+{
+    if (scan_take_keyword(scan, "set"))
+        return spec_parse_settings(scan, spec->settings);
+    if (scan_sees(scan, "(") || scan_sees(scan, "!") || scan_sees_comparison(scan)) {
+        int status = predicate_parse(scan, &spec->bare.predicate);
+
+        if (status < 0)
+            return status;
+    } else if (!scan_sees(scan, "|") && !scan_sees_keyword(scan, "if")) {
+        return parse_probe(scan, spec);
+    }
+    return spec_parse_stages(scan, &spec->bare);
+}
+
+static int parse_clauses(struct scan *scan, struct spec *spec)
+{
+    for (;;) {
+        while (scan_take(scan, ";"))
+            continue;
+        scan_skip_lines(scan);
+        if (!*scan->next)
+            return 0;
+
+        int status = parse_clause(scan, spec);
+        if (status < 0)
+            return status;
+    }
+}
+
+int spec_parse(const char *text, size_t length, struct spec **out, struct why *why)
+{
+    if (length > SPEC_TEXT_MAX)
+        return why_set(why, -E2BIG, "the spec is %zu bytes long, and the most is %d", length,
+                       SPEC_TEXT_MAX);
+    const char *nul = length ? memchr(text, '\0', length) : NULL;
+    if (nul)
+        return why_set_at(why, -EINVAL, (int)(nul - text),
+                          "the spec holds a NUL byte; save it as UTF-8, not UTF-16");
+
+    char *copy = strndup(length ? text : "", length);
+    struct spec *spec = calloc(1, sizeof(*spec));
+    struct scan scan = { .text = copy, .next = copy, .why = why };
+    int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
+
+    free(copy);
+    if (status < 0)
+        spec_free(spec);
+    else
+        *out = spec;
+    return status;
+}

@@ -1,0 +1,35 @@
+/* agent.h - a connection to the ktrace agent, through pmcd.  It is the current PCP context. */
+#ifndef KTRACE_CLIENT_AGENT_H
+#define KTRACE_CLIENT_AGENT_H
+
+#include "pmktrace/private.h"
+
+#include <pcp/pmapi.h>
+
+struct agent {
+    int context;
+    bool connected;
+    bool fetched;
+    uint64_t pid;            /* tells a restart of our agent from one of another */
+    struct private_pmcd own; /* all zeros unless we had to start it */
+};
+
+/* With no host, uses this machine's agent, or else starts a private one.  Call agent_close()
+ * afterwards even if these fail. */
+int agent_open(struct agent *agent, const char *host, struct why *why);
+/* Connects to a private pmcd that stays the caller's. */
+int agent_open_private(struct agent *agent, const struct private_pmcd *pmcd, struct why *why);
+void agent_close(struct agent *agent); /* accepts one that is all zeros */
+
+int agent_lookup(const char *metric, pmID *pmid, struct why *why);
+/* Fails, with the reason, if any metric has no value or the agent has restarted.  On success the
+ * caller frees *result with pmFreeResult(). */
+int agent_fetch(struct agent *agent, pmID *pmids, int count, pmResult **result, struct why *why);
+/* The value of an unsigned 32- or 64-bit metric. */
+uint64_t agent_number(const pmValueSet *values);
+/* On success the caller frees *text. */
+int agent_fetch_text(const char *metric, char **text, struct why *why);
+/* Stores text and waits until it has been applied.  A refusal gives the agent's own reason. */
+int agent_store(const char *metric, const char *text, struct why *why);
+
+#endif

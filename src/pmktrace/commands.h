@@ -1,0 +1,12 @@
+/* commands.h - the subcommands.  Each returns the exit status. */
+#ifndef KTRACE_COMMANDS_H
+#define KTRACE_COMMANDS_H
+
+#include "pmktrace/options.h"
+
+int check_main(const struct options *options);
+int list_main(const struct options *options);
+int sandbox_main(const struct options *options);
+int watch_main(const struct options *options);
+
+#endif

@@ -1,0 +1,75 @@
+/* main.c - pmktrace: picks the subcommand. */
+#include "pmktrace/commands.h"
+#include "pmktrace/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct subcommand subcommands[] = {
+    { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
+      sandbox_main },
+};
+#define NSUBCOMMANDS (sizeof(subcommands) / sizeof(subcommands[0]))
+
+static int print_usage(FILE *to, int status)
+{
+    fputs("Usage: pmktrace SUBCOMMAND [options] ...\n\n", to);
+    for (size_t i = 0; i < NSUBCOMMANDS; i++)
+        fprintf(to, "  %-8s%-20s%s\n", subcommands[i].name, subcommands[i].arguments,
+                subcommands[i].summary);
+    fputs("\nSee pmktrace SUBCOMMAND --help, and pmktrace(1).\n", to);
+    return status;
+}
+
+/* Otherwise a socket could take the place of a closed standard output, and be sent the events. */
+static void reserve_standard_descriptors(void)
+{
+    int fd;
+
+    do
+        fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
+}
+
+static int run(const struct subcommand *subcommand, int argc, char **argv)
+{
+    struct options options = { 0 };
+
+    if (inheritance_save(&options.inheritance) < 0)
+        return report(EXIT_FAILURE, "out of memory");
+    int status = options_parse(subcommand, argc, argv, &options);
+    if (status == OPTIONS_RUN)
+        status = subcommand->run(&options);
+    free(options.words);
+    free(options.inheritance.environment);
+    return status;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2)
+        return print_usage(stderr, EXIT_USAGE);
+    const char *name = argv[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-?") == 0 || strcmp(name, "help") == 0)
+        return print_usage(stdout, EXIT_SUCCESS);
+    if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0)
+        return options_print_version();
+    for (size_t i = 0; i < NSUBCOMMANDS; i++)
+        if (strcmp(name, subcommands[i].name) == 0)
+            return run(&subcommands[i], argc - 1, argv + 1);
+    return report(EXIT_USAGE, "\"%s\" is not a subcommand; see pmktrace --help", name);
+}
+
+int main(int argc, char **argv)
+{
+    reserve_standard_descriptors();
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 && errno != EPIPE)
+        return report(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,173 @@
+#include "pmktrace/options.h"
+
+#include "pmktrace/report.h"
+
+#include <ctype.h>
+#include <pcp/pmapi.h>
+
+static const pmLongOptions all_options[] = {
+    { "config", 1, 'c', "FILE", "the agent's configuration file" },
+    { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
+    { "json", 0, 'j', NULL, "print JSON Lines" },
+    { "samples", 1, 's', "N", "stop after N events" },
+    { "finish", 1, 'T', "TIME", "stop after TIME, such as 10s" },
+    { "interval", 1, 't', "TIME", "wait TIME between fetches when idle" },
+    { "timezone", 1, 'Z', "TZ", "print times in the zone TZ" },
+    { "hostzone", 0, 'z', NULL, "print times in the zone of the host" },
+    { "version", 0, 'V', NULL, "print the version" },
+    { "help", 0, '?', NULL, "print this help" },
+};
+#define NOPTIONS (sizeof(all_options) / sizeof(all_options[0]))
+
+int options_print_version(void)
+{
+    puts("pmktrace " KTRACE_VERSION);
+    return EXIT_SUCCESS;
+}
+
+static int print_help(const struct subcommand *subcommand, const pmLongOptions *option)
+{
+    printf("Usage: pmktrace %s [options] %s\n%s.\n\nOptions:\n", subcommand->name,
+           subcommand->arguments, subcommand->summary);
+    for (; option->long_opt; option++) {
+        int width = printf("  -%c, --%s%s%s", option->short_opt, option->long_opt,
+                           option->has_arg ? "=" : "", option->has_arg ? option->argname : "");
+        printf("%*s%s\n", 24 - width, "", option->message);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int parse_time(int letter, const char *text, uint64_t *nsec)
+{
+    struct timespec time;
+    char *error = NULL;
+    int status = pmParseHighResInterval(text, &time, &error);
+
+    free(error);
+    if (status < 0 || time.tv_sec < 0 || time.tv_sec > INT32_MAX || !(time.tv_sec || time.tv_nsec))
+        return report(EXIT_USAGE, "-%c needs a time above zero, such as 0.5 or 10s, not \"%s\"",
+                      letter, text);
+    *nsec = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return OPTIONS_RUN;
+}
+
+static int parse_count(const char *text, uint64_t *count)
+{
+    char *end;
+
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || errno || *count == 0)
+        return report(EXIT_USAGE, "-s needs a number of events above zero, not \"%s\"", text);
+    return OPTIONS_RUN;
+}
+
+/* PCP would give these another meaning, or none without -h. */
+static int is_ours(int letter, pmOptions *pcp)
+{
+    (void)pcp;
+    return letter && strchr("sTtzV?", letter);
+}
+
+static int take_option(int letter, const char *argument, struct options *options)
+{
+    switch (letter) {
+    case 'c':
+        options->config = argument;
+        return OPTIONS_RUN;
+    case 'j':
+        options->json = true;
+        return OPTIONS_RUN;
+    case 'z':
+        options->host_zone = true;
+        return OPTIONS_RUN;
+    case 's':
+        return parse_count(argument, &options->count);
+    case 'T':
+        return parse_time(letter, argument, &options->duration);
+    case 't':
+        return parse_time(letter, argument, &options->interval);
+    case 'V':
+        return options_print_version();
+    default:
+        pmflush();
+        return EXIT_USAGE;
+    }
+}
+
+static int join_words(char **words, int count, struct options *options)
+{
+    size_t size = 1;
+
+    for (int i = 0; i < count; i++)
+        size += strlen(words[i]) + 1;
+    char *end = options->words = calloc(1, size);
+    if (!end)
+        return report(EXIT_FAILURE, "out of memory");
+    for (int i = 0; i < count; i++)
+        end = stpcpy(stpcpy(end, i ? " " : ""), words[i]);
+    options->nwords = count;
+    return OPTIONS_RUN;
+}
+
+static void choose_options(const char *letters, pmLongOptions *chosen, char *short_options)
+{
+    for (size_t i = 0; i < NOPTIONS; i++) {
+        const pmLongOptions *option = &all_options[i];
+        if (!strchr(letters, option->short_opt) && !strchr("V?", option->short_opt))
+            continue;
+        *chosen++ = *option;
+        *short_options++ = (char)option->short_opt;
+        if (option->has_arg)
+            *short_options++ = ':';
+    }
+}
+
+static int take_flags(const struct subcommand *subcommand, int argc, char **argv, pmOptions *pcp,
+                      struct options *options)
+{
+    for (int letter; (letter = pmGetOptions(argc, argv, pcp)) != EOF;) {
+        const char *word = argv[pcp->optind - 1];
+        if (letter == '?' && (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0))
+            return print_help(subcommand, pcp->long_options);
+        int status = take_option(letter, pcp->optarg, options);
+        if (status != OPTIONS_RUN)
+            return status;
+    }
+    if (pcp->errors) {
+        pmflush();
+        return EXIT_USAGE;
+    }
+    options->host = pcp->nhosts ? pcp->hosts[0] : NULL;
+    options->timezone = pcp->timezone;
+    return OPTIONS_RUN;
+}
+
+int options_parse(const struct subcommand *subcommand, int argc, char **argv,
+                  struct options *options)
+{
+    pmLongOptions chosen[NOPTIONS + 1] = { 0 };
+    char short_options[2 * NOPTIONS + 1] = "";
+    pmOptions pcp = { .flags = subcommand->takes == ONLY_COMMAND ? PM_OPTFLAG_POSIX : 0,
+                      .short_options = short_options,
+                      .long_options = chosen,
+                      .override = is_ours };
+
+    choose_options(subcommand->letters, chosen, short_options);
+    argv[0] = "pmktrace";
+    for (int i = 1; i < argc && subcommand->takes == COMMAND_AFTER_DASHES; i++) {
+        if (strcmp(argv[i], "--") == 0) {
+            options->command = argv + i + 1;
+            argc = i;
+        }
+    }
+    int status = take_flags(subcommand, argc, argv, &pcp, options);
+    if (status != OPTIONS_RUN)
+        return status;
+    if (options->command && !options->command[0])
+        return report(EXIT_USAGE, "a command must follow --");
+    if (subcommand->takes != ONLY_COMMAND)
+        return join_words(argv + pcp.optind, argc - pcp.optind, options);
+    options->command = pcp.optind < argc ? argv + pcp.optind : NULL;
+    return OPTIONS_RUN;
+}

@@ -1,0 +1,39 @@
+/* options.h - the command line of a subcommand. */
+#ifndef KTRACE_OPTIONS_H
+#define KTRACE_OPTIONS_H
+
+#include "pmktrace/child.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct options {
+    const char *host;     /* NULL: this machine's agent, or a private one */
+    const char *config;   /* NULL: none */
+    const char *timezone; /* NULL: the local one, unless host_zone */
+    bool host_zone, json;
+    uint64_t interval, duration; /* nanoseconds; 0 if not given */
+    uint64_t count;              /* 0 if not given */
+    char *words;                 /* the arguments joined by spaces; the caller frees it */
+    int nwords;
+    char **command; /* NULL if there is none */
+    struct inheritance inheritance;
+};
+
+enum takes_command { NO_COMMAND, COMMAND_AFTER_DASHES, ONLY_COMMAND };
+
+struct subcommand {
+    const char *name, *arguments, *summary;
+    const char *letters; /* of its options */
+    enum takes_command takes;
+    int (*run)(const struct options *options);
+};
+
+#define OPTIONS_RUN (-1)
+
+/* argv[0] is the subcommand's name.  Returns OPTIONS_RUN, or the status to exit with. */
+int options_parse(const struct subcommand *subcommand, int argc, char **argv,
+                  struct options *options);
+int options_print_version(void);
+
+#endif

@@ -27,8 +27,8 @@ typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct 
 /* Calls found for each probe that text names, and fails if there is none.  Paths and library
  * names are looked up as the process viewer sees them, or as we do if it is 0.  why->at counts
  * from the start of text.  A listing may pass DYNAMIC_GLOB_MAX. */
-int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t viewer,
-                    bool listing, dynamic_found_fn *found, void *context, struct why *why);
+int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t viewer, bool listing,
+                    dynamic_found_fn *found, void *context, struct why *why);
 
 void dynamic_probe_free(struct dynamic_probe *probe); /* accepts NULL */
 /* What events call it: "kprobe:vfs_read". */

@@ -14,6 +14,10 @@
 extern "C" {
 #endif
 
+/* The PMID, 0.0.(type + 1), of the anonymous metric (anon.u32, anon.string and so on) of a type
+ * from PM_TYPE_32 to PM_TYPE_AGGREGATE. */
+#define PMEV_ANON_PMID(type) ((pmID)(type) + 1)
+
 /* Cursor: walks a packed array in place.  Allocates nothing and checks every length.
  * What it lends lives as long as the array. */
 

@@ -193,7 +193,7 @@ static void scan_helper(struct format *format, const char *call, enum pmev_kind 
 
 void format_print_refine(struct format *format)
 {
-    for (size_t i = 0; i < COUNT(helpers); i++)
-        scan_helper(format, helpers[i].call, helpers[i].kind);
     scan_conversions(format);
+    for (size_t i = 0; i < COUNT(helpers); i++) /* second, as their results are shown with %s */
+        scan_helper(format, helpers[i].call, helpers[i].kind);
 }

@@ -159,27 +159,10 @@ static int explain_refusal(int code, const char *metric, struct why *why)
     return code;
 }
 
-static bool has_restarted(const struct agent *agent)
+int agent_fetch(pmID *pmids, int count, pmResult **result, struct why *why)
 {
-    pmAtomValue pid;
-    return fetch_one("trace.agent.pid", PM_TYPE_U64, &pid) < 0 || pid.ull != agent->pid;
-}
-
-int agent_fetch(struct agent *agent, pmID *pmids, int count, pmResult **result, struct why *why)
-{
-    int changes = fetch_values(pmids, count, result);
-    bool first = !agent->fetched; /* earlier calls may have taken the flags */
-
-    agent->fetched = true;
-    if (changes < 0)
-        return explain_refusal(changes, "the ktrace agent", why);
-    if ((first || changes & PMCD_AGENT_CHANGE) && has_restarted(agent)) {
-        pmFreeResult(*result);
-        return why_set(why, PM_ERR_NOAGENT,
-                       "the ktrace agent restarted and lost this "
-                       "subscription; run the command again");
-    }
-    return 0;
+    int code = fetch_values(pmids, count, result);
+    return code < 0 ? explain_refusal(code, "the ktrace agent", why) : 0;
 }
 
 int agent_fetch_text(const char *metric, char **text, struct why *why)

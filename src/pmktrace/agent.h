@@ -9,8 +9,7 @@
 struct agent {
     int context;
     bool connected;
-    bool fetched;
-    uint64_t pid;            /* tells a restart of our agent from one of another */
+    uint64_t pid;            /* as it was when we connected */
     struct private_pmcd own; /* all zeros unless we had to start it */
 };
 
@@ -22,9 +21,8 @@ int agent_open_private(struct agent *agent, const struct private_pmcd *pmcd, str
 void agent_close(struct agent *agent); /* accepts one that is all zeros */
 
 int agent_lookup(const char *metric, pmID *pmid, struct why *why);
-/* Fails, with the reason, if any metric has no value or the agent has restarted.  On success the
- * caller frees *result with pmFreeResult(). */
-int agent_fetch(struct agent *agent, pmID *pmids, int count, pmResult **result, struct why *why);
+/* Fails if any metric has no value.  On success the caller frees *result with pmFreeResult(). */
+int agent_fetch(pmID *pmids, int count, pmResult **result, struct why *why);
 /* The value of an unsigned 32- or 64-bit metric. */
 uint64_t agent_number(const pmValueSet *values);
 /* On success the caller frees *text. */

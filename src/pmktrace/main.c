@@ -9,6 +9,10 @@
 #include <unistd.h>
 
 static const struct subcommand subcommands[] = {
+    { "list", "[GLOB]", "Show probes, with their fields and types", "h", NO_COMMAND, list_main },
+    { "check", "SPEC", "Show the mistake in a spec, if there is one", "h", NO_COMMAND, check_main },
+    { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "hjsTtZz",
+      COMMAND_AFTER_DASHES, watch_main },
     { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
       sandbox_main },
 };

@@ -1,0 +1,24 @@
+/* check.c - says whether the agent would accept a spec, and where the mistake is. */
+#include "pmktrace/agent.h"
+#include "pmktrace/commands.h"
+#include "pmktrace/report.h"
+#include "pmktrace/request.h"
+
+int check_main(const struct options *options)
+{
+    struct agent agent = { 0 };
+    struct request request;
+    struct why why;
+
+    if (options->nwords == 0)
+        return report(EXIT_USAGE, "check needs a spec, such as 'sched:sched_switch if cpu == 0'");
+    int code = request_init(&request, options->words, &why);
+    if (code >= 0)
+        code = agent_open(&agent, options->host, &why);
+    /* Only its own metric knows a stream's fields. */
+    if (code >= 0)
+        code = request.stream ? request_store(&request, &why)
+                              : agent_store("trace.client.check", request.text, &why);
+    agent_close(&agent);
+    return code < 0 ? report_why(&why, options->words) : report(EXIT_SUCCESS, "the spec is valid");
+}

@@ -1,0 +1,166 @@
+#include "pmktrace/follow.h"
+
+#include "pmktrace/signals.h"
+
+#define MSEC 1000000ULL
+#define SECOND (1000 * MSEC)
+#define PAUSE_MIN (1 * MSEC)
+#define PAUSE_MAX (32 * MSEC)
+#define BUSY_EVENTS 256        /* a fetch that brings this many should have come sooner */
+#define HASTE (2 * SECOND)     /* after this much flushing, a second signal is obeyed */
+#define PATIENCE (30 * SECOND) /* for the agent to reach the end time */
+
+enum { EVENTS, HELD, HORIZON, AGENT_PID, METRICS };
+
+struct follower {
+    const struct agent *agent;
+    const struct options *options;
+    const struct child *child;
+    struct printer *printer;
+    pmID pmids[METRICS];
+    uint64_t held, horizon, pause;
+    uint64_t deadline;   /* of -T; this and the next two are on our monotonic clock */
+    uint64_t stop_asked; /* 0 until then */
+    uint64_t last_event;
+    uint64_t stop_time; /* stop_asked on the agent's clock; 0 until the next fetch */
+    enum follow_end end;
+};
+
+static uint64_t now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static int write_out(struct output *output, struct why *why)
+{
+    for (size_t done = 0; done < output->length;) {
+        int signals = signals_count();
+        ssize_t size = signals_write(STDOUT_FILENO, output->text + done, output->length - done);
+        if (size < 0 && errno == EPIPE)
+            return FOLLOW_UNREAD;
+        if (size < 0 && errno != EINTR)
+            return why_set(why, -errno, "cannot write the events: %s", strerror(errno));
+        done += size > 0 ? (size_t)size : 0;
+        if (done < output->length && signals > 0 && signals_count() > signals)
+            return why_set(why, -EINTR, "interrupted before all the events were written");
+    }
+    output->length = 0;
+    return 0;
+}
+
+/* sent is when the fetch was asked for, so the result is never too early. */
+static void set_stop_time(struct follower *follower, const pmResult *result, uint64_t sent)
+{
+    uint64_t stamp =
+        (uint64_t)result->timestamp.tv_sec * SECOND + (result->timestamp.tv_usec + 1) * 1000ULL;
+
+    follower->stop_time = stamp - (sent - follower->stop_asked);
+    /* A tree that has gone has no more to say, and its last words may follow its reaping. */
+    if (follower->end == FOLLOW_LIMITED || signals_count() > 0)
+        follower->printer->time_limit = follower->stop_time;
+}
+
+/* Returns 0 to go on, or as follow(). */
+static int fetch_and_print(struct follower *follower, struct why *why)
+{
+    struct printer *printer = follower->printer;
+    uint64_t sent = now();
+    pmResult *result;
+    int code = agent_fetch(follower->pmids, METRICS, &result, why);
+
+    if (code < 0)
+        return code;
+    /* pmcd's change flags go to whichever fetch comes next, and the printer fetches too. */
+    if (agent_number(result->vset[AGENT_PID]) != follower->agent->pid) {
+        pmFreeResult(result);
+        return why_set(why, PM_ERR_NOAGENT,
+                       "the ktrace agent restarted and lost this subscription; run this again");
+    }
+    follower->held = agent_number(result->vset[HELD]);
+    follower->horizon = agent_number(result->vset[HORIZON]);
+    if (follower->stop_asked && !follower->stop_time)
+        set_stop_time(follower, result, sent);
+    int limited = printer_print(printer, result->vset[EVENTS]);
+    pmFreeResult(result);
+    if ((code = write_out(&printer->output, why)) != 0)
+        return code;
+    if (limited < 0)
+        return why_set(why, limited, "cannot read the agent's events: %s", pmErrStr(limited));
+    if (limited)
+        return follower->end ? (int)follower->end : FOLLOW_LIMITED;
+    return 0;
+}
+
+static uint64_t choose_pause(struct follower *follower, uint64_t events)
+{
+    if (follower->held > 0 || events >= BUSY_EVENTS)
+        follower->pause = PAUSE_MIN;
+    else if (follower->pause < PAUSE_MAX)
+        follower->pause *= 2;
+    if (follower->held > 0)
+        return 0;
+    if (follower->stop_asked)
+        return PAUSE_MIN;
+    uint64_t pause = follower->options->interval ? follower->options->interval : follower->pause;
+    uint64_t time = now(), left = follower->deadline > time ? follower->deadline - time : 0;
+    return pause < left ? pause : left;
+}
+
+static void rest(struct follower *follower, uint64_t pause)
+{
+    const struct child *child = follower->stop_asked ? NULL : follower->child;
+    bool signalled = !child && !follower->stop_asked && signals_count() > 0;
+    bool child_is_over = signals_wait(child ? child->link : -1, signalled ? 0 : pause);
+
+    if (follower->stop_asked)
+        return;
+    if (now() >= follower->deadline) {
+        follower->end = FOLLOW_LIMITED;
+        follower->stop_asked = follower->deadline;
+    } else if (child ? child_is_over : signals_count() > 0) {
+        follower->end = FOLLOW_FINISHED;
+        follower->stop_asked = now();
+    }
+}
+
+/* While flushing: returns 0 to go on, or as follow(). */
+static int check_flushed(const struct follower *follower, struct why *why)
+{
+    if (follower->held == 0 && follower->horizon >= follower->stop_time)
+        return (int)follower->end;
+    if (signals_count() > 1 && now() - follower->stop_asked > HASTE)
+        return why_set(why, -EINTR, "interrupted before all the events were fetched");
+    if (now() - follower->stop_asked > PATIENCE && now() - follower->last_event > PATIENCE)
+        return why_set(why, PM_ERR_TIMEOUT,
+                       "the agent has stalled; the last events may be missing");
+    return 0;
+}
+
+int follow(const struct agent *agent, const char *metric, const struct options *options,
+           const struct child *child, struct printer *printer, struct why *why)
+{
+    const char *names[METRICS] = { metric, "trace.client.held", "trace.client.horizon",
+                                   "trace.agent.pid" };
+    struct follower follower = { agent, options, child, printer, .pause = PAUSE_MIN };
+    int code = 0;
+
+    follower.deadline = options->duration ? now() + options->duration : UINT64_MAX;
+    if (options->count)
+        printer->event_limit = options->count;
+    for (int i = 0; i < METRICS && code == 0; i++)
+        code = agent_lookup(names[i], &follower.pmids[i], why);
+    while (code == 0) {
+        uint64_t before = printer->events;
+        code = fetch_and_print(&follower, why);
+        if (printer->events > before)
+            follower.last_event = now();
+        if (code == 0 && follower.stop_time)
+            code = check_flushed(&follower, why);
+        if (code == 0)
+            rest(&follower, choose_pause(&follower, printer->events - before));
+    }
+    return code;
+}

@@ -1,0 +1,114 @@
+/* list.c - shows probes, with their fields and types. */
+#include "pmktrace/agent.h"
+#include "pmktrace/catalog.h"
+#include "pmktrace/commands.h"
+#include "pmktrace/escape.h"
+#include "pmktrace/output.h"
+#include "pmktrace/report.h"
+
+#include <ctype.h>
+
+#define GLOB_MAX 4096
+
+static const char *const type_names[] = {
+    [PM_TYPE_32] = "s32",  [PM_TYPE_U32] = "u32",       [PM_TYPE_64] = "s64",
+    [PM_TYPE_U64] = "u64", [PM_TYPE_STRING] = "string", [PM_TYPE_AGGREGATE] = "bytes",
+};
+
+/* What a word with no colon may mean.  The first that matches any probe is used. */
+static const struct reading {
+    const char *before, *after;
+    bool of_globs;
+} readings[] = {
+    { "", ":*", true },    /* a subsystem */
+    { "*:*", "*", false }, /* part of an event's name */
+    { "*:", "", true },    /* a glob over events' names */
+    { "*", "*:*", false }, /* part of a subsystem's */
+};
+
+static void put_cell(struct output *line, const char *before, const char *text, size_t width)
+{
+    size_t length = strlen(text);
+    char *start =
+        stpcpy(output_reserve(line, strlen(before) + ESCAPE_ROOM(length) + width), before);
+    char *end = escape_line(start, text, length);
+
+    while (end < start + width)
+        *end++ = ' ';
+    output_commit(line, end);
+}
+
+static void print_probe(void *context, const char *probe, struct format *format,
+                        const char *refusal)
+{
+    struct output *text = context;
+
+    put_cell(text, "", probe, 0);
+    if (refusal)
+        put_cell(text, "\n    cannot be used: ", refusal, 0);
+    for (size_t i = 0; format && i < format->count; i++) {
+        const struct pmev_field *field = &format->fields[i];
+        if (field->hidden)
+            continue;
+        bool resolved = format->hints[i] != FORMAT_PLAIN; /* the agent sends what it points to */
+        put_cell(text, "\n    ", field->name, 24);
+        put_cell(text, " ", type_names[resolved ? PM_TYPE_STRING : pmev_field_type(field)], 7);
+        put_cell(text, " ", field->declared, 0);
+    }
+    printf("%.*s\n", (int)text->length, text->text);
+    text->length = 0;
+    format_free(format);
+}
+
+static bool is_fatal(int code)
+{
+    return code == PM_ERR_PERMISSION || code == PM_ERR_NOAGENT || code == PM_ERR_IPC ||
+           code == PM_ERR_TIMEOUT || code == PM_ERR_TOOBIG;
+}
+
+static int list_word(const char *word, struct output *text, struct why *why)
+{
+    char glob[GLOB_MAX];
+
+    for (size_t i = 0; i < sizeof(readings) / sizeof(readings[0]); i++) {
+        if (!readings[i].of_globs && strpbrk(word, "*?["))
+            continue;
+        snprintf(glob, sizeof(glob), "%s%s%s", readings[i].before, word, readings[i].after);
+        int count = catalog_walk(glob, print_probe, text, why);
+        if (count > 0 || is_fatal(count))
+            return count;
+    }
+    return 0;
+}
+
+static int list_matches(const char *pattern, struct output *text, struct why *why)
+{
+    char lower[GLOB_MAX / 2];
+    size_t length = strlen(pattern);
+
+    if (length >= sizeof(lower) || strchr(pattern, ':'))
+        return catalog_walk(pattern, print_probe, text, why);
+    for (size_t i = 0; i <= length; i++)
+        lower[i] = (char)tolower((unsigned char)pattern[i]);
+    int count = list_word(pattern, text, why);
+    return count != 0 || strcmp(lower, pattern) == 0 ? count : list_word(lower, text, why);
+}
+
+int list_main(const struct options *options)
+{
+    const char *pattern = *options->words ? options->words : "*:*";
+    struct output text = { 0 };
+    struct agent agent;
+    struct why why;
+
+    if (options->nwords > 1)
+        return report(EXIT_USAGE, "list takes one word or glob; quote a glob against the shell");
+    int count = agent_open(&agent, options->host, &why);
+    if (count >= 0)
+        count = list_matches(pattern, &text, &why);
+    agent_close(&agent);
+    free(text.text);
+    if (count == 0)
+        return report(EXIT_FAILURE, "no probe matches \"%s\"; pmktrace list shows all", pattern);
+    return count < 0 ? report_why(&why, NULL) : EXIT_SUCCESS;
+}

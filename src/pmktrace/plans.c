@@ -1,0 +1,112 @@
+#include "pmktrace/plans.h"
+
+#include "pmktrace/escape.h"
+#include "pmktrace/output.h"
+
+#include <ctype.h>
+
+static int make_label(struct label *label, bool json, const char *before, const char *name,
+                      const char *after)
+{
+    size_t length = strlen(name);
+    char *end = label->text = malloc(strlen(before) + ESCAPE_ROOM(length) + strlen(after) + 1);
+
+    if (!end)
+        return -ENOMEM;
+    end = (json ? escape_json : escape_word)(stpcpy(end, before), name, length);
+    label->length = (size_t)(stpcpy(end, after) - label->text);
+    return 0;
+}
+
+static void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        free(plan->columns[i].label.text);
+    free(plan->columns);
+    naming_free(plan->naming);
+    format_free(plan->format);
+    free(plan->label.text);
+    free(plan->probe);
+    free(plan);
+}
+
+static struct plan *add_plan(struct plans *plans, const char *probe, size_t length)
+{
+    struct plan *plan = calloc(1, sizeof(*plan));
+
+    if (!plan)
+        return NULL;
+    if (!(plan->probe = strndup(probe, length)) ||
+        make_label(&plan->label, plans->json, "", plan->probe, "") < 0) {
+        plan_free(plan);
+        return NULL;
+    }
+    if (!plans->json && (plan->format = plans->source.format(plan->probe)))
+        plan->naming = naming_new(plan->probe, plan->format);
+    HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
+    return plan;
+}
+
+struct plan *plans_find(struct plans *plans, const char *probe, size_t length)
+{
+    struct plan *plan = plans->last;
+
+    if (plan && plan->hh.keylen == length && memcmp(plan->probe, probe, length) == 0)
+        return plan;
+    HASH_FIND(hh, plans->table, probe, length, plan);
+    return plans->last = plan ? plan : add_plan(plans, probe, length);
+}
+
+/* Returns the last part of a metric's name, with each _xHH turned back in place. */
+static const char *field_name(char *metric)
+{
+    char *dot = strrchr(metric, '.'), *name = dot ? dot + 1 : metric, *to = name;
+
+    for (const char *at = name; *at; to++) {
+        if (at[0] == '_' && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
+            isxdigit((unsigned char)at[3])) {
+            *to = (char)strtol((char[]){ at[2], at[3], '\0' }, NULL, 16);
+            at += 4;
+        } else {
+            *to = *at++;
+        }
+    }
+    *to = '\0';
+    return name;
+}
+
+const struct column *plans_add_column(struct plans *plans, struct plan *plan, pmID pmid)
+{
+    struct column *columns = reallocarray(plan->columns, plan->count + 1, sizeof(*columns));
+    char *metric = NULL, number[PUT_NUMBER_MAX];
+
+    if (!columns)
+        return NULL;
+    plan->columns = columns;
+    const char *name = plans->source.name(pmid, &metric) < 0
+                           ? pmIDStr_r(pmid, number, sizeof(number))
+                           : field_name(metric);
+    struct column *column = &columns[plan->count];
+    *column = (struct column){ .pmid = pmid,
+                               .style = plan->naming ? naming_find(plan->naming, name) : NULL,
+                               .is_stack = !plans->json && strcmp(name, "stack") == 0 };
+    int code = plans->json ? make_label(&column->label, true, "", name, ":")
+                           : make_label(&column->label, false, " ", name, "=");
+    free(metric);
+    if (code < 0)
+        return NULL;
+    plan->count++;
+    return column;
+}
+
+void plans_clear(struct plans *plans)
+{
+    struct plan *plan = plans->table;
+
+    HASH_CLEAR(hh, plans->table);
+    for (struct plan *next; plan; plan = next) {
+        next = plan->hh.next;
+        plan_free(plan);
+    }
+    plans->last = NULL;
+}

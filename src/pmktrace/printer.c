@@ -1,0 +1,215 @@
+#include "pmktrace/printer.h"
+
+#include "pmktrace/escape.h"
+
+#include <math.h>
+
+#define NSEC_PER_SEC 1000000000
+#define COMM_WIDTH 15
+#define LINE_ROOM 256 /* for all of a line's fixed text and leading numbers */
+#define LIMIT_REACHED 1
+
+static const int common_types[PMEV_COMMONS] = { PM_TYPE_STRING, PM_TYPE_U64, PM_TYPE_32,
+                                                PM_TYPE_32,     PM_TYPE_32,  PM_TYPE_STRING };
+
+void printer_init(struct printer *printer, bool json, struct plans_source source)
+{
+    *printer = (struct printer){ .event_limit = UINT64_MAX,
+                                 .time_limit = UINT64_MAX,
+                                 .plans = { .source = source, .json = json },
+                                 .clock_second = UINT64_MAX };
+}
+
+void printer_clear(struct printer *printer)
+{
+    plans_clear(&printer->plans);
+    free(printer->output.text);
+}
+
+static void set_clock(struct printer *printer, uint64_t second)
+{
+    time_t time = (time_t)second;
+    struct tm parts;
+
+    printer->clock_second = second;
+    printer->clock_length =
+        printer->plans.json
+            ? strftime(printer->clock, sizeof(printer->clock), "{\"time\":\"%FT%T.",
+                       gmtime_r(&time, &parts))
+            : strftime(printer->clock, sizeof(printer->clock), "%T.", pmLocaltime(&time, &parts));
+}
+
+static char *put_time(struct printer *printer, char *to, uint64_t nsec)
+{
+    if (nsec / NSEC_PER_SEC != printer->clock_second)
+        set_clock(printer, nsec / NSEC_PER_SEC);
+    printer->last_nsec = nsec;
+    memcpy(to, printer->clock, sizeof(printer->clock));
+    return put_digits(to + printer->clock_length, nsec % NSEC_PER_SEC, 9);
+}
+
+static void print_gap(struct printer *printer, const struct pmev_record *record)
+{
+    uint64_t nsec = (uint64_t)record->sec * NSEC_PER_SEC + record->nsec;
+    char *to = output_reserve(&printer->output, LINE_ROOM);
+
+    /* Its time has been cut to microseconds. */
+    to = put_time(printer, to, nsec > printer->last_nsec ? nsec : printer->last_nsec);
+    if (printer->plans.json)
+        to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, "Z\",\"missed\":"), record->missed), "}\n");
+    else
+        to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, " --- missed "), record->missed), " ---\n");
+    output_commit(&printer->output, to);
+    printer->missed += record->missed;
+}
+
+static char *put_json_head(char *to, const struct plan *plan, const struct pmev_param *common)
+{
+    to = put_bytes(PUT_LITERAL(to, "Z\",\"probe\":"), plan->label.text, plan->label.length);
+    to = put_signed(PUT_LITERAL(to, ",\"cpu\":"), common[PMEV_CPU].atom.l);
+    to = put_signed(PUT_LITERAL(to, ",\"pid\":"), common[PMEV_PID].atom.l);
+    to = put_signed(PUT_LITERAL(to, ",\"tid\":"), common[PMEV_TID].atom.l);
+    to = escape_json(PUT_LITERAL(to, ",\"comm\":"), common[PMEV_COMM].data, common[PMEV_COMM].size);
+    return PUT_LITERAL(to, ",\"fields\":{");
+}
+
+static char *put_text_head(char *to, const struct plan *plan, const struct pmev_param *common)
+{
+    int32_t cpu = common[PMEV_CPU].atom.l;
+
+    *to++ = ' ';
+    memset(to, ' ', COMM_WIDTH);
+    char *end = escape_word(to, common[PMEV_COMM].data, common[PMEV_COMM].size);
+    to = end > to + COMM_WIDTH ? end : to + COMM_WIDTH;
+    to = put_signed(PUT_LITERAL(to, " "), common[PMEV_PID].atom.l);
+    to = put_signed(PUT_LITERAL(to, "/"), common[PMEV_TID].atom.l);
+    to = PUT_LITERAL(to, " [");
+    to = cpu >= 0 && cpu < 1000 ? put_digits(to, (uint64_t)cpu, 3) : put_signed(to, cpu);
+    return put_bytes(PUT_LITERAL(to, "] "), plan->label.text, plan->label.length);
+}
+
+static char *put_integer(char *to, const struct column *column, uint64_t value, bool is_signed)
+{
+    char name[NAMING_TEXT_MAX];
+    size_t length = column->style ? naming_write(column->style, value, name) : 0;
+
+    if (length > 0)
+        return escape_word(to, name, length);
+    return is_signed ? put_signed(to, (int64_t)value) : put_unsigned(to, value);
+}
+
+static char *put_real(char *to, double value, int digits)
+{
+    if (!isfinite(value))
+        return PUT_LITERAL(to, "null");
+    return to + snprintf(to, PUT_NUMBER_MAX, "%.*g", digits, value);
+}
+
+static char *put_value(char *to, const struct column *column, const struct pmev_param *param,
+                       bool json)
+{
+    switch (param->type) {
+    case PM_TYPE_32:
+        return put_integer(to, column, (uint64_t)param->atom.l, true);
+    case PM_TYPE_U32:
+        return put_integer(to, column, param->atom.ul, false);
+    case PM_TYPE_64:
+        return put_integer(to, column, (uint64_t)param->atom.ll, true);
+    case PM_TYPE_U64:
+        return put_integer(to, column, param->atom.ull, false);
+    case PM_TYPE_FLOAT:
+        return put_real(to, param->atom.f, 9);
+    case PM_TYPE_DOUBLE:
+        return put_real(to, param->atom.d, 17);
+    case PM_TYPE_STRING:
+        return (json ? escape_json : escape_word)(to, param->data, param->size);
+    default:
+        if (!json && param->size > 0)
+            return put_hex_bytes(to, param->data, param->size);
+        return PUT_LITERAL(put_hex_bytes(PUT_LITERAL(to, "\""), param->data, param->size), "\"");
+    }
+}
+
+static void print_stack(struct output *output, const struct pmev_param *stack)
+{
+    for (size_t at = 0; at < stack->size;) {
+        const char *frame = stack->data + at, *end = memchr(frame, '\n', stack->size - at);
+        size_t length = end ? (size_t)(end - frame) : stack->size - at;
+        char *to = output_reserve(output, LINE_ROOM + ESCAPE_ROOM(length));
+
+        output_commit(output,
+                      PUT_LITERAL(escape_line(PUT_LITERAL(to, "    "), frame, length), "\n"));
+        at += length + 1;
+    }
+}
+
+static int print_fields(struct printer *printer, struct plan *plan, struct pmev_cursor *cursor)
+{
+    struct output *output = &printer->output;
+    struct pmev_param param = { 0 }, stack = { 0 };
+    bool json = printer->plans.json;
+    int code;
+
+    for (size_t position = 0; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
+        const struct column *column = plans_column(&printer->plans, plan, position, param.pmid);
+        if (!column)
+            return -ENOMEM;
+        if (column->is_stack && param.type == PM_TYPE_STRING && !stack.data) {
+            stack = param;
+            continue;
+        }
+        char *to = output_reserve(output, column->label.length + ESCAPE_ROOM(param.size) +
+                                              ESCAPE_ROOM(NAMING_TEXT_MAX));
+        if (json && position > 0)
+            *to++ = ',';
+        to = put_bytes(to, column->label.text, column->label.length);
+        output_commit(output, put_value(to, column, &param, json));
+    }
+    char *to = output_reserve(output, LINE_ROOM);
+    output_commit(output, json ? PUT_LITERAL(to, "}}\n") : PUT_LITERAL(to, "\n"));
+    print_stack(output, &stack);
+    return code;
+}
+
+static int print_event(struct printer *printer, struct pmev_cursor *cursor)
+{
+    struct pmev_param common[PMEV_COMMONS];
+
+    for (int i = 0; i < PMEV_COMMONS; i++)
+        if (pmev_cursor_param(cursor, &common[i]) <= 0 || common[i].type != common_types[i])
+            return PM_ERR_CONV;
+    if (common[PMEV_TIME].atom.ull > printer->time_limit)
+        return LIMIT_REACHED;
+    struct plan *plan =
+        plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
+    if (!plan)
+        return -ENOMEM;
+
+    size_t start = printer->output.length;
+    char *to = output_reserve(&printer->output,
+                              LINE_ROOM + plan->label.length + ESCAPE_ROOM(common[PMEV_COMM].size));
+    to = put_time(printer, to, common[PMEV_TIME].atom.ull);
+    to = (printer->plans.json ? put_json_head : put_text_head)(to, plan, common);
+    output_commit(&printer->output, to);
+    int code = print_fields(printer, plan, cursor);
+    if (code < 0) {
+        printer->output.length = start;
+        return code;
+    }
+    return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
+}
+
+int printer_print(struct printer *printer, const pmValueSet *values)
+{
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+    int code = pmev_cursor_init(&cursor, values, 0);
+
+    while (code >= 0 && (code = pmev_cursor_record(&cursor, &record)) > 0) {
+        if (record.flags & PM_EVENT_FLAG_MISSED)
+            print_gap(printer, &record);
+        else if ((code = print_event(printer, &cursor)) != 0)
+            break;
+    }
+    return code;
+}

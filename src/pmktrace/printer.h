@@ -1,0 +1,25 @@
+/* printer.h - turns arrays of event records into text or JSON Lines.  Only whole records reach the
+ * output, and a gap is never shown as earlier than the record before it. */
+#ifndef KTRACE_PRINTER_H
+#define KTRACE_PRINTER_H
+
+#include "pmktrace/output.h"
+#include "pmktrace/plans.h"
+
+struct printer {
+    struct output output; /* the caller writes it out and empties it */
+    uint64_t events, missed;
+    uint64_t event_limit, time_limit; /* the caller may lower these */
+
+    struct plans plans;
+    uint64_t last_nsec, clock_second;
+    char clock[PUT_NUMBER_MAX]; /* clock_second, as text up to its decimal point */
+    size_t clock_length;
+};
+
+void printer_init(struct printer *printer, bool json, struct plans_source source);
+void printer_clear(struct printer *printer);
+/* Returns 1 if a limit has been reached, 0 if not, or an error. */
+int printer_print(struct printer *printer, const pmValueSet *values);
+
+#endif

@@ -1,0 +1,106 @@
+/* watch.c - prints events as they happen, of the whole machine or of one command. */
+#include "pmktrace/catalog.h"
+#include "pmktrace/commands.h"
+#include "pmktrace/follow.h"
+#include "pmktrace/report.h"
+#include "pmktrace/request.h"
+#include "pmktrace/signals.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+static bool is_this_machine(const char *host)
+{
+    return !host || strcmp(host, "localhost") == 0 || strncmp(host, "unix:", 5) == 0 ||
+           strncmp(host, "local:", 6) == 0;
+}
+
+static int set_zone(const struct options *options, struct why *why)
+{
+    int code = 0;
+
+    if (options->host_zone)
+        code = pmNewContextZone();
+    else if (options->timezone)
+        code = pmNewZone(options->timezone);
+    return code < 0 ? why_set(why, code, "cannot set the time zone: %s", pmErrStr(code)) : 0;
+}
+
+static int subscribe(const struct options *options, struct request *request, struct agent *agent,
+                     pid_t tree, struct why *why)
+{
+    int code = request_add_settings(request, tree, why);
+
+    if (code < 0 || (code = agent_open(agent, options->host, why)) < 0 ||
+        (code = set_zone(options, why)) < 0)
+        return code;
+    code = request_store(request, why);
+    if (code < 0 && why->at > (int)strlen(options->words))
+        why->at = WHY_NOWHERE;
+    return code;
+}
+
+/* Returns as follow(), having reported any error. */
+static int print_events(const struct options *options, const struct agent *agent,
+                        const char *metric, const struct child *child)
+{
+    struct printer printer;
+    struct why why;
+
+    printer_init(&printer, options->json, (struct plans_source){ pmNameID, catalog_format });
+    signals_catch(child);
+    if (child)
+        child_release(child);
+    else if (isatty(STDERR_FILENO))
+        report(0, "watching; Ctrl-C stops");
+    int end = follow(agent, metric, options, child, &printer, &why);
+    if (end < 0)
+        report_why(&why, NULL);
+    else if (end != FOLLOW_UNREAD)
+        report(0, "%" PRIu64 " event%s, %" PRIu64 " missed", printer.events,
+               printer.events == 1 ? "" : "s", printer.missed);
+    printer_clear(&printer);
+    return end;
+}
+
+/* A limit that the user set ends the command too.  A failure of ours leaves it to finish. */
+static int await_command(struct child *child, int end)
+{
+    bool cut_short = end == FOLLOW_LIMITED || end == FOLLOW_UNREAD;
+
+    child_let_go(child, cut_short ? SIGTERM : 0);
+    while (!signals_wait(child->link, SIGNALS_FOREVER))
+        continue;
+    int status = child_finish(child);
+    if (cut_short && status == 128 + SIGTERM)
+        return EXIT_SUCCESS;
+    return end < 0 && status == EXIT_SUCCESS ? EXIT_FAILURE : status;
+}
+
+int watch_main(const struct options *options)
+{
+    struct child child = { .link = -1 };
+    struct agent agent = { 0 };
+    struct request request;
+    struct why why;
+
+    if (options->command && !is_this_machine(options->host))
+        return report(EXIT_USAGE,
+                      "the agent on %s cannot trace a command that runs here; leave "
+                      "out -h, or run pmktrace there",
+                      options->host);
+    int code = request_init(&request, options->words, &why);
+    if (code >= 0 && options->command)
+        code = child_start(&child, options->command, &options->inheritance, NULL, &why);
+    if (code < 0 || subscribe(options, &request, &agent, child.pid, &why) < 0) {
+        report_why(&why, options->words);
+        child_finish(&child);
+        agent_close(&agent);
+        return EXIT_FAILURE;
+    }
+    int end = print_events(options, &agent, request.metric, options->command ? &child : NULL);
+    agent_close(&agent);
+    if (options->command)
+        return await_command(&child, end);
+    return end < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -13,21 +13,24 @@ static bool alike(char a, char b)
     return a == b || tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Counts insertions, deletions, changes and swaps, ignoring case.  FAR if over the limit. */
+/* Counts insertions, deletions, changes and swaps, ignoring case.  FAR if over the limit, so
+ * only the cells within limit of the diagonal are needed. */
 static unsigned count_edits(const char *a, size_t a_length, const char *b, size_t b_length,
                             unsigned limit)
 {
-    unsigned rows[3][NEAREST_NAME_MAX];
+    unsigned rows[3][NEAREST_NAME_MAX + 1];
 
     if (a_length > b_length + limit || b_length > a_length + limit)
         return FAR;
+    for (; a_length > 0 && b_length > 0 && alike(*a, *b); a++, b++)
+        a_length--, b_length--;
     for (unsigned j = 0; j <= b_length; j++)
         rows[0][j] = j;
     for (unsigned i = 1; i <= a_length; i++) {
         unsigned *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-        unsigned least = row[0] = i;
+        unsigned j = i > limit ? i - limit : 1, least = row[j - 1] = i;
 
-        for (unsigned j = 1; j <= b_length; j++) {
+        for (; j <= MIN(b_length, i + limit); j++) {
             unsigned changed = above[j - 1] + !alike(a[i - 1], b[j - 1]);
 
             row[j] = MIN(changed, MIN(above[j], row[j - 1]) + 1);
@@ -35,6 +38,7 @@ static unsigned count_edits(const char *a, size_t a_length, const char *b, size_
                 row[j] = MIN(row[j], two_above[j - 2] + 1);
             least = MIN(least, row[j]);
         }
+        row[j] = FAR;
         if (least > limit)
             return FAR;
     }

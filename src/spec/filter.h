@@ -34,8 +34,7 @@ unsigned filter_uses(const struct filter *filter);
 
 /* Writes a kernel filter that accepts at least every event that any of the filters does.
  * NULL filters accept all.  The text is empty if the kernel has to pass everything. */
-void filter_render(const struct filter *const *filters, size_t count,
-                   char text[FILTER_KERNEL_MAX]);
+void filter_render(const struct filter *const *filters, size_t count, char text[FILTER_KERNEL_MAX]);
 
 /* The field that a name means for this probe: its own, else the running task's (which has the
  * place PMEV_HEADER), else NULL. */

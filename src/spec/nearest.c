@@ -18,12 +18,12 @@ static bool alike(char a, char b)
 static unsigned count_edits(const char *a, size_t a_length, const char *b, size_t b_length,
                             unsigned limit)
 {
-    unsigned rows[3][NEAREST_NAME_MAX + 1];
-
     if (a_length > b_length + limit || b_length > a_length + limit)
         return FAR;
     for (; a_length > 0 && b_length > 0 && alike(*a, *b); a++, b++)
         a_length--, b_length--;
+
+    unsigned rows[3][NEAREST_NAME_MAX + 1] = { 0 };
     for (unsigned j = 0; j <= b_length; j++)
         rows[0][j] = j;
     for (unsigned i = 1; i <= a_length; i++) {

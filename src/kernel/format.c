@@ -1,6 +1,7 @@
 /* format.c - has libtraceevent read a format file's fields, then names them. */
 #include "kernel/format.h"
 
+#include "kernel/format_lines.h"
 #include "kernel/format_print.h"
 #include "kernel/format_type.h"
 
@@ -13,7 +14,6 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define FORMAT_SIZE_MAX ((size_t)256 * 1024)
-#define FORMAT_FIELDS_MAX 512
 #define FORMAT_EVENT_MAX (1 << 24)
 #define PRINT_LABEL "print fmt:"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -73,41 +73,6 @@ static char *cut_print(char *text)
     return strndup(print, length);
 }
 
-static size_t count_declarations(const char *text)
-{
-    size_t count = 0;
-
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += strspn(line, "\n\t ");
-        count += strncmp(line, "field", strlen("field")) == 0;
-    }
-    return count;
-}
-
-/* The library wants one blank line after the common fields, one after the rest, and a print fmt.
- * Here every field counts as common, so files may have blank lines anywhere or nowhere. */
-static char *text_for_library(const char *text)
-{
-    static const char ending[] = "\n\n\n" PRINT_LABEL " \"\"\n";
-    char *copy = malloc(strlen(text) + sizeof(ending));
-    char *out = copy;
-
-    if (!copy)
-        return NULL;
-    for (const char *line = text; *line; line += *line == '\n') {
-        size_t length = strcspn(line, "\n");
-
-        if (strspn(line, " \t") < length) {
-            if (out > copy)
-                *out++ = '\n';
-            out = mempcpy(out, line, length);
-        }
-        line += length;
-    }
-    memcpy(out, ending, sizeof(ending));
-    return copy;
-}
-
 static bool is_hidden(const char *name)
 {
     for (size_t i = 0; i < COUNT(hidden_names); i++)
@@ -155,36 +120,31 @@ static int copy_event(struct format *format, const struct tep_event *event, size
     return 0;
 }
 
-static int read_fields(struct format *format, const char *text, struct why *why)
+static int ask_library(struct format *format, const char *text, size_t declared, struct why *why)
 {
-    size_t declared = count_declarations(text);
-
-    if (declared > FORMAT_FIELDS_MAX)
-        return why_set(why, -E2BIG, "the format has %zu fields; the limit is %d", declared,
-                       FORMAT_FIELDS_MAX);
-
-    char *prepared = text_for_library(text);
     struct tep_handle *library = tep_alloc();
     struct tep_event *event = NULL;
-    int status;
 
-    if (!prepared || !library) {
-        status = why_no_memory(why);
-        goto out;
-    }
+    if (!library)
+        return why_no_memory(why);
     pthread_mutex_lock(&tokenizer_lock);
     tep_set_loglevel(TEP_LOG_NONE);
-    enum tep_errno error = tep_parse_format(library, &event, prepared, strlen(prepared), "");
+    tep_parse_format(library, &event, text, strlen(text), "");
     pthread_mutex_unlock(&tokenizer_lock);
-    if (event) {
-        status = copy_event(format, event, declared, why);
-    } else {
-        char reason[sizeof(why->text)] = "";
-        tep_strerror(library, error, reason, sizeof(reason));
-        status = why_set(why, -EINVAL, "not a valid tracefs format: %s", reason);
-    }
-out:
+    int status = event ? copy_event(format, event, declared, why)
+                       : why_set(why, -EINVAL, "libtraceevent cannot parse the format's fields");
     tep_free(library);
+    return status;
+}
+
+static int read_fields(struct format *format, char *text, struct why *why)
+{
+    char *prepared;
+    int declared = format_lines_prepare(text, &prepared, why);
+
+    if (declared < 0)
+        return declared;
+    int status = ask_library(format, prepared, (size_t)declared, why);
     free(prepared);
     return status;
 }

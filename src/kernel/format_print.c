@@ -187,7 +187,7 @@ static void scan_helper(struct format *format, const char *call, enum pmev_kind 
 
         if (field)
             set_kind(field, kind);
-        at = field ? argument.end : argument.start;
+        at = argument.end;
     }
 }
 

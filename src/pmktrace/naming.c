@@ -79,6 +79,20 @@ static struct run run_at(const struct naming *naming, size_t index, const struct
     return run;
 }
 
+/* As opposed to a remark that is added for some values, such as " [truncated]". */
+static bool always_has_a_word(struct run run)
+{
+    static const uint64_t samples[] = { 0, 1, UINT64_MAX };
+    char letter;
+
+    for (size_t i = 0; i < sizeof(samples) / sizeof(samples[0]); i++)
+        for (const struct conversion *part = run.first; part < run.first + run.count; part++)
+            if (part->letter != 's' ||
+                expression_text(part->argument, samples[i], &letter, &letter + 1) == &letter)
+                return false;
+    return true;
+}
+
 static char base_of(char letter, bool is_syscall)
 {
     /* The kernel shows every argument of a system call in hexadecimal. */
@@ -106,8 +120,8 @@ static struct naming_style choose_style(const struct naming *naming, const struc
             best = run;
     }
     bool is_device = best.count == 2 && strcmp(field->declared, "dev_t") == 0;
-    if (best.shape > EXPRESSION_CHOICE || (best.shape == EXPRESSION_CHOICE && runs == 1) ||
-        is_device) {
+    bool is_word = best.shape == EXPRESSION_CHOICE && runs == 1 && always_has_a_word(best);
+    if (best.shape > EXPRESSION_CHOICE || is_word || is_device) {
         style.first = best.first;
         style.count = best.count;
         style.partial = best.shape == EXPRESSION_PART_NAMED && runs > 1;

@@ -27,7 +27,7 @@ static int start_command(const struct options *options, struct private_pmcd *pmc
 static int run_command(const struct options *options, struct private_pmcd *pmcd)
 {
     struct agent agent = { 0 };
-    struct child child;
+    struct child child = { .link = -1 };
     struct why why;
 
     if (start_command(options, pmcd, &child, &why) < 0)

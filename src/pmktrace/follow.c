@@ -23,6 +23,7 @@ struct follower {
     uint64_t stop_asked; /* 0 until then */
     uint64_t last_event;
     uint64_t stop_time; /* stop_asked on the agent's clock; 0 until the next fetch */
+    int signals;        /* how many had come by then */
     enum follow_end end;
 };
 
@@ -117,6 +118,7 @@ static void rest(struct follower *follower, uint64_t pause)
 
     if (follower->stop_asked)
         return;
+    follower->signals = signals_count();
     if (now() >= follower->deadline) {
         follower->end = FOLLOW_LIMITED;
         follower->stop_asked = follower->deadline;
@@ -131,7 +133,7 @@ static int check_flushed(const struct follower *follower, struct why *why)
 {
     if (follower->held == 0 && follower->horizon >= follower->stop_time)
         return (int)follower->end;
-    if (signals_count() > 1 && now() - follower->stop_asked > HASTE)
+    if (signals_count() > follower->signals && now() - follower->stop_asked > HASTE)
         return why_set(why, -EINTR, "interrupted before all the events were fetched");
     if (now() - follower->stop_asked > PATIENCE && now() - follower->last_event > PATIENCE)
         return why_set(why, PM_ERR_TIMEOUT,

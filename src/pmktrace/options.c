@@ -162,6 +162,7 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
         }
     }
     int status = take_flags(subcommand, argc, argv, &pcp, options);
+    pmFreeOptions(&pcp);
     if (status != OPTIONS_RUN)
         return status;
     if (options->command && !options->command[0])

@@ -145,9 +145,10 @@ static int query_finish(const struct query *query, char **text, struct why *why)
     int status = process_wait(query->pid);
     if (status == 0)
         return 0;
-    if (!*text)
+    const char *line = *text ? *text + strspn(*text, "\n") : "";
+    if (!*line)
         return why_set(why, -ECHILD, "pmdaktrace failed with status %d", status);
-    const char *line = *text + (strncmp(*text, prefix, strlen(prefix)) ? 0 : strlen(prefix));
+    line += strncmp(line, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
     return why_set(why, -ECHILD, "%.*s", (int)strcspn(line, "\n"), line);
 }
 

@@ -15,8 +15,10 @@ $(BUILD)/config.mk: configure.ac config.mk.in
 	    ./configure --quiet --srcdir=$(CURDIR) $(CONFIGURE_FLAGS)
 
 WARNINGS = -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
+# PCP's own directory has an ini.h that would hide inih's.
+LIBRARY_FLAGS = $(filter-out -I/usr/include,$(patsubst %/pcp,%,$(LIBRARY_CFLAGS)))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DKTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -Iqa \
-    $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS)) $(CPPFLAGS)
+    $(patsubst -I%,-isystem %,$(LIBRARY_FLAGS)) $(CPPFLAGS)
 CHECKED = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(CFLAGS) $(CHECKED) $(LDFLAGS) -pthread -Wl,--as-needed
 

@@ -1,0 +1,44 @@
+/* catalog.h - the kernel's probes as the engine wants them, with a layout for each that is in
+ * use.  One thread uses it; probes may be released by any. */
+#ifndef KTRACE_CATALOG_H
+#define KTRACE_CATALOG_H
+
+#include "engine/probe.h"
+#include "kernel/addresses.h"
+
+#include <stdio.h>
+
+/* Gives out the PMIDs of fields.  Each acquire that succeeds is matched by a release. */
+struct catalog_namer {
+    void *context;
+    const pmID *common;
+    int (*acquire)(void *context, struct pmev_field *field, struct why *why);
+    void (*release)(void *context, const struct pmev_field *field);
+};
+
+struct catalog;
+
+/* Borrows addresses.  On success the caller owns *out. */
+int catalog_new(const struct catalog_namer *namer, struct addresses *addresses,
+                struct catalog **out, struct why *why);
+void catalog_free(struct catalog *catalog); /* accepts NULL; no probe may still be held */
+
+/* Files are looked up as the process viewer sees them, until this is next called. */
+struct probe_source catalog_source(struct catalog *catalog, int viewer);
+/* Writes "probe: NAME" and a description for each match. */
+int catalog_list(struct catalog *catalog, const char *pattern, int viewer, FILE *out,
+                 struct why *why);
+/* Frees the probes that nobody holds, and takes those that we made out of the kernel. */
+void catalog_collect(struct catalog *catalog);
+/* Calls report for each probe whose hits the kernel has missed since the last call. */
+void catalog_misses(struct catalog *catalog,
+                    void (*report)(void *context, const struct probe *probe, uint64_t count),
+                    void *context);
+
+/* These take a probe from a catalog. */
+const char *catalog_event(const struct probe *probe); /* "system/event" */
+/* Whether it will be removed, which empties every buffer that it has been in. */
+bool catalog_is_dynamic(const struct probe *probe);
+bool catalog_can_miss(const struct probe *probe);
+
+#endif

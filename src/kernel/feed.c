@@ -1,0 +1,59 @@
+#include "kernel/feed.h"
+
+/* Removes the routes before end, or all if that is NULL. */
+static void unroute(struct feed *feed, const struct demand *demand, const struct rule *end)
+{
+    const struct plan *plan = demand->plan;
+
+    for (const struct rule *rule = plan->rules; rule != end; rule = plan_next_probe(plan, rule))
+        router_remove(demand->taps[rule - plan->rules]->router, feed->subscription, rule);
+}
+
+static int route(struct feed *feed, const struct demand *demand)
+{
+    struct plan *plan = demand->plan;
+    const struct rule *rule = plan->rules;
+    int code = 0;
+
+    while (rule && (code = router_add(demand->taps[rule - plan->rules]->router, feed->subscription,
+                                      rule)) == 0)
+        rule = plan_next_probe(plan, rule);
+    if (code == 0)
+        code = subscription_set_plan(feed->subscription, plan);
+    if (code < 0)
+        unroute(feed, demand, rule);
+    return code;
+}
+
+int feed_switch(struct feed *feed, struct demand *demand)
+{
+    int code = demand ? route(feed, demand) : subscription_set_plan(feed->subscription, NULL);
+
+    if (code < 0)
+        return code;
+    if (demand)
+        demand->users++;
+    if (feed->demand) {
+        unroute(feed, feed->demand, NULL);
+        feed->demand->users--;
+    }
+    feed->demand = demand;
+    if (feed->backlog)
+        subscription_keep_recent(feed->subscription, feed->backlog);
+    return 0;
+}
+
+void feed_sleep(struct feed *feed, uint64_t wall)
+{
+    feed_switch(feed, NULL);
+    subscription_drop_all(feed->subscription, RING_IDLE);
+    /* Nobody will count what happens from now on, but there has to be a gap. */
+    subscription_lose(feed->subscription, RING_IDLE, wall, 1);
+}
+
+uint64_t feed_deadline(const struct feed *feed)
+{
+    if (!feed->demand || feed->backlog)
+        return UINT64_MAX;
+    return feed->read_at + feed->demand->plan->settings[SPEC_IDLE];
+}

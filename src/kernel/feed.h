@@ -1,0 +1,24 @@
+/* feed.h - a subscription, and its place in the kernel's routers.  Every call needs the
+ * tracer's lock. */
+#ifndef KTRACE_FEED_H
+#define KTRACE_FEED_H
+
+#include "kernel/pool.h"
+
+struct feed {
+    struct subscription *subscription;
+    struct demand *demand; /* NULL until it has started, and while it sleeps */
+    size_t backlog;        /* bytes; a feed that has one is never read, and never sleeps */
+    uint64_t read_at;      /* monotonic */
+    struct feed *prev, *next;
+};
+
+/* Moves the feed to a demand that the kernel is serving, or to none.  What it holds is kept.
+ * On failure nothing changes. */
+int feed_switch(struct feed *feed, struct demand *demand);
+/* Stops the feed and empties it, leaving a gap that says so. */
+void feed_sleep(struct feed *feed, uint64_t wall);
+/* When it will have been left unread for too long, or UINT64_MAX. */
+uint64_t feed_deadline(const struct feed *feed);
+
+#endif

@@ -1,0 +1,263 @@
+#include "kernel/merge.h"
+
+#include <errno.h>
+#include <kbuffer.h>
+#include <stdlib.h>
+
+/* A lane is busy after this many records in a row, each close behind the one before. */
+enum { BUSY_STREAK = 16, BUSY_SPACING_NSEC = 200000 };
+
+struct lane {
+    struct merge_record record; /* the next one; with no data, its time is that of the last */
+    struct kbuffer *parser;
+    uint64_t streak, lost;
+    struct merge_source source;
+    void *page;
+};
+
+struct heap_slot {
+    uint64_t nsec;
+    struct lane *lane;
+};
+
+struct merge {
+    struct lane **lanes;
+    struct heap_slot *heap; /* of the lanes that have a record */
+    size_t nlanes, nheap;
+    enum { TOP_FRESH, TOP_TAKEN, TOP_MOVED } top;
+    uint64_t calm_until, fence, watermark, horizon, taken, late;
+    bool wants_fence;
+};
+
+struct merge *merge_new(void)
+{
+    return calloc(1, sizeof(struct merge));
+}
+
+static void lane_free(struct lane *lane)
+{
+    if (lane) {
+        kbuffer_free(lane->parser);
+        free(lane->page);
+    }
+    free(lane);
+}
+
+void merge_free(struct merge *merge)
+{
+    if (!merge)
+        return;
+    for (size_t i = 0; i < merge->nlanes; i++)
+        lane_free(merge->lanes[i]);
+    free(merge->lanes);
+    free(merge->heap);
+    free(merge);
+}
+
+static uint64_t count_lost(struct lane *lane)
+{
+    int stated = kbuffer_missed_events(lane->parser);
+    uint64_t count = stated > 0 ? (uint64_t)stated : 0;
+
+    if (stated < 0) { /* the page had no room for the number */
+        uint64_t total = lane->source.overruns(lane->source.context, lane->record.cpu);
+        count = total > lane->lost ? total - lane->lost : 1;
+    }
+    lane->lost += count;
+    return count;
+}
+
+static void lane_found(struct lane *lane, void *data, uint64_t nsec)
+{
+    lane->streak = nsec - lane->record.nsec < BUSY_SPACING_NSEC ? lane->streak + 1 : 0;
+    lane->record.nsec = nsec;
+    lane->record.data = data;
+    lane->record.size = (uint32_t)kbuffer_event_size(lane->parser);
+}
+
+static void lane_load(struct lane *lane)
+{
+    unsigned long long nsec;
+
+    lane->record.data = NULL;
+    while (lane->source.read(lane->source.context, lane->record.cpu, lane->page)) {
+        if (kbuffer_load_subbuffer(lane->parser, lane->page) < 0)
+            continue;
+        lane->record.missed += count_lost(lane);
+        void *data = kbuffer_read_event(lane->parser, &nsec);
+        if (data) {
+            lane_found(lane, data, nsec);
+            return;
+        }
+    }
+}
+
+static void lane_advance(struct lane *lane)
+{
+    unsigned long long nsec;
+    void *data = kbuffer_next_event(lane->parser, &nsec);
+
+    lane->record.missed = 0;
+    if (data)
+        lane_found(lane, data, nsec);
+    else
+        lane_load(lane);
+}
+
+/* Lets go of the record last taken. */
+static void move_top(struct merge *merge)
+{
+    if (merge->top == TOP_TAKEN) {
+        lane_advance(merge->heap[0].lane);
+        merge->top = TOP_MOVED;
+    }
+}
+
+static void end_pass(struct merge *merge)
+{
+    move_top(merge);
+    merge->top = TOP_FRESH;
+    merge->nheap = 0;
+}
+
+int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner)
+{
+    end_pass(merge);
+    struct lane **lanes = reallocarray(merge->lanes, merge->nlanes + 1, sizeof(struct lane *));
+    if (!lanes)
+        return -ENOMEM;
+    merge->lanes = lanes;
+    struct heap_slot *heap = reallocarray(merge->heap, merge->nlanes + 1, sizeof(*heap));
+    if (!heap)
+        return -ENOMEM;
+    merge->heap = heap;
+
+    struct lane *lane = calloc(1, sizeof(*lane));
+    if (!lane || !(lane->page = calloc(1, source->page_size)) ||
+        !(lane->parser = kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST))) {
+        lane_free(lane);
+        return -ENOMEM;
+    }
+    lane->source = *source;
+    lane->record.cpu = cpu;
+    lane->record.owner = owner;
+    lanes[merge->nlanes++] = lane;
+    return 0;
+}
+
+void merge_remove(struct merge *merge, const void *owner)
+{
+    size_t kept = 0;
+
+    end_pass(merge);
+    for (size_t i = 0; i < merge->nlanes; i++) {
+        if (merge->lanes[i]->record.owner == owner)
+            lane_free(merge->lanes[i]);
+        else
+            merge->lanes[kept++] = merge->lanes[i];
+    }
+    merge->nlanes = kept;
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+    struct heap_slot *heap = merge->heap;
+    struct heap_slot moving = heap[at];
+
+    for (size_t child; (child = 2 * at + 1) < merge->nheap; at = child) {
+        child += child + 1 < merge->nheap && heap[child + 1].nsec < heap[child].nsec;
+        if (moving.nsec <= heap[child].nsec)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moving;
+}
+
+static void note_dry(struct merge *merge, const struct lane *lane)
+{
+    uint64_t last = lane->record.nsec;
+
+    if (lane->streak < BUSY_STREAK || last >= merge->calm_until ||
+        last + MERGE_SLACK_NSEC <= merge->fence)
+        return;
+    merge->wants_fence = true;
+    if (last < merge->watermark)
+        merge->watermark = last;
+}
+
+void merge_begin(struct merge *merge, uint64_t now, uint64_t fence)
+{
+    end_pass(merge);
+    merge->watermark = merge->calm_until = now - MERGE_SLACK_NSEC;
+    merge->fence = fence;
+    merge->wants_fence = false;
+    for (size_t i = 0; i < merge->nlanes; i++) {
+        struct lane *lane = merge->lanes[i];
+
+        if (!lane->record.data)
+            lane_load(lane);
+        if (lane->record.data)
+            merge->heap[merge->nheap++] = (struct heap_slot){ lane->record.nsec, lane };
+        else
+            note_dry(merge, lane);
+    }
+    for (size_t i = merge->nheap / 2; i-- > 0;)
+        sift_down(merge, i);
+}
+
+const struct merge_record *merge_next(struct merge *merge)
+{
+    struct heap_slot *top = merge->heap;
+
+    move_top(merge);
+    if (merge->top == TOP_MOVED) {
+        if (top->lane->record.data) {
+            top->nsec = top->lane->record.nsec;
+        } else {
+            note_dry(merge, top->lane);
+            *top = top[--merge->nheap];
+        }
+        sift_down(merge, 0);
+        merge->top = TOP_FRESH;
+    }
+    if (merge->nheap == 0 || top->nsec > merge->watermark) {
+        if (merge->watermark > merge->horizon)
+            merge->horizon = merge->watermark;
+        return NULL;
+    }
+    if (top->nsec < merge->taken) {
+        top->lane->record.nsec = merge->taken;
+        merge->late++;
+    }
+    merge->taken = top->lane->record.nsec;
+    merge->top = TOP_TAKEN;
+    return &top->lane->record;
+}
+
+const struct merge_record *merge_peek_lane(struct merge *merge)
+{
+    move_top(merge);
+    const struct merge_record *record = &merge->heap[0].lane->record;
+    return record->data ? record : NULL;
+}
+
+void merge_skip_peeked(struct merge *merge)
+{
+    merge->top = TOP_TAKEN;
+}
+
+uint64_t merge_horizon(const struct merge *merge)
+{
+    /* Others may share the time of the last one taken. */
+    return merge->taken > merge->horizon ? merge->taken - 1 : merge->horizon;
+}
+
+bool merge_wants_fence(const struct merge *merge)
+{
+    return merge->wants_fence;
+}
+
+uint64_t merge_late(const struct merge *merge)
+{
+    return merge->late;
+}

@@ -1,0 +1,59 @@
+/* merge.h - puts the records of many per-CPU buffers, called lanes, in time order.  No I/O of
+ * its own, so recorded pages drive it as well as the kernel.  Not thread-safe.
+ *
+ * A record is stamped a little before it can be read, so a pass stops at a watermark behind
+ * the present.  A CPU that was writing all the time and has gone quiet may have been stalled in
+ * mid-write, as virtual CPUs are: it holds the watermark until a fence shows that it was not. */
+#ifndef KTRACE_MERGE_H
+#define KTRACE_MERGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MERGE_SLACK_NSEC 1000000
+
+struct merge;
+
+struct merge_source {
+    void *context;
+    /* Fills page with the next one of that CPU, or returns false if there is none yet. */
+    bool (*read)(void *context, int cpu, void *page);
+    /* How many records that CPU has lost since the start, or 0 if that is not known. */
+    uint64_t (*overruns)(void *context, int cpu);
+    size_t page_size;
+};
+
+struct merge_record {
+    uint64_t nsec;
+    const void *data;
+    uint32_t size;
+    int cpu;
+    uint64_t missed; /* records lost just before this one */
+    void *owner;
+};
+
+struct merge *merge_new(void);        /* NULL if there is no memory */
+void merge_free(struct merge *merge); /* accepts NULL */
+
+/* Between passes only. */
+int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner);
+void merge_remove(struct merge *merge, const void *owner);
+
+/* Starts a pass.  Both times are on the records' clock, and were read before this call. */
+void merge_begin(struct merge *merge, uint64_t now, uint64_t fence);
+/* Lends the next record until the next call; NULL at the watermark.  A pass may stop early. */
+const struct merge_record *merge_next(struct merge *merge);
+/* Lends the record that follows the last one taken in its own lane, or NULL. */
+const struct merge_record *merge_peek_lane(struct merge *merge);
+/* Takes that record out of turn. */
+void merge_skip_peeked(struct merge *merge);
+
+/* Every record up to this time has been taken. */
+uint64_t merge_horizon(const struct merge *merge);
+/* Whether a later fence would have let the last pass go further. */
+bool merge_wants_fence(const struct merge *merge);
+/* Records that came after later ones had been taken, and were given the time of those. */
+uint64_t merge_late(const struct merge *merge);
+
+#endif

@@ -1,0 +1,298 @@
+#include "kernel/pool.h"
+
+#include "kernel/catalog.h"
+#include "kernel/slots.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+enum { LIFECYCLE_KIB = 2048, BUFFER_KIB = 8192 };
+
+enum role {
+    LIFECYCLE,
+    SHARED,  /* free for any role again once nothing in it is wanted */
+    DYNAMIC, /* shared, and kept apart because removing its probes will empty it */
+    PRIVATE,
+    ROLES
+};
+
+static const size_t most_in_role[ROLES] = { [SHARED] = 8, [DYNAMIC] = 8, [PRIVATE] = 64 };
+
+struct member {
+    struct tap tap;
+    enum role role;
+    struct slots slots;
+    bool sized; /* has its full buffers */
+    struct member *next;
+};
+
+struct pool {
+    struct capture *capture;
+    const struct lifecycle *lifecycle;
+    struct member *members; /* the lifecycle's is first */
+    unsigned long made;
+    bool spare_failed;
+    _Atomic uint32_t instances, probes;
+};
+
+static void member_free(struct member *member)
+{
+    instance_free(member->tap.instance);
+    router_free(member->tap.router);
+    slots_clear(&member->slots);
+    free(member);
+}
+
+static void remove_member(struct pool *pool, struct member *member)
+{
+    capture_lock(pool->capture);
+    capture_remove(pool->capture, &member->tap);
+    capture_unlock(pool->capture);
+    LL_DELETE(pool->members, member);
+    member_free(member);
+    pool->instances--;
+}
+
+/* Returns NULL on failure. */
+static struct member *add_member(struct pool *pool, enum role role, struct why *why)
+{
+    struct member *member = calloc(1, sizeof(*member));
+    char suffix[24];
+
+    if (!member || !(member->tap.router = router_new())) {
+        free(member);
+        why_no_memory(why);
+        return NULL;
+    }
+    member->role = role;
+    member->tap.lifecycle = role == LIFECYCLE ? pool->lifecycle : NULL;
+    snprintf(suffix, sizeof(suffix), "%lu", pool->made++);
+    int code = instance_new(suffix, &member->tap.instance, why);
+    if (code >= 0) {
+        capture_lock(pool->capture);
+        if ((code = capture_add(pool->capture, &member->tap)) < 0)
+            why_no_memory(why);
+        capture_unlock(pool->capture);
+    }
+    if (code < 0) {
+        member_free(member);
+        return NULL;
+    }
+    LL_APPEND(pool->members, member);
+    pool->instances++;
+    return member;
+}
+
+static bool is_free(const struct member *member)
+{
+    return member->role == SHARED && member->slots.wanted == 0;
+}
+
+static bool is_spent(const struct member *member)
+{
+    return member->role > SHARED && member->slots.wanted == 0;
+}
+
+static struct member *find_member(const struct pool *pool, bool (*fits)(const struct member *))
+{
+    struct member *member = pool->members;
+
+    while (member && !fits(member))
+        member = member->next;
+    return member;
+}
+
+static int scope(struct pool *pool, struct member *member, const struct demand *demand,
+                 struct why *why)
+{
+    static const char *const options[] = {
+        [SPEC_KERNEL_STACK] = "options/stacktrace", [SPEC_USER_STACK] = "options/userstacktrace"
+    };
+
+    for (int stack = SPEC_KERNEL_STACK; stack <= SPEC_USER_STACK; stack++)
+        if ((demand->plan->stacks & 1U << stack) &&
+            instance_write(member->tap.instance, options[stack], "1") < 0)
+            return why_set(why, -ENOTSUP, "this kernel cannot record that kind of stack");
+    capture_lock(pool->capture);
+    member->tap.stacks = demand->plan->stacks;
+    capture_unlock(pool->capture);
+    return demand->tree ? instance_follow_tree(member->tap.instance, demand->tree, why) : 0;
+}
+
+/* Finds an instance for the probes that a demand is first to want. */
+static int claim(struct pool *pool, enum role role, const struct demand *demand,
+                 struct member **out, struct why *why)
+{
+    struct member *member;
+    struct member *emptiest = NULL;
+    size_t in_role = 0;
+
+    LL_FOREACH (pool->members, member) {
+        if (member->role == role && member->slots.wanted) {
+            in_role++;
+            if (!emptiest || member->slots.wanted < emptiest->slots.wanted)
+                emptiest = member;
+        }
+    }
+    if (in_role >= most_in_role[role] && role == PRIVATE)
+        return why_set(why, -E2BIG, "%zu subscriptions have a tree or stacks already", in_role);
+    if (in_role >= most_in_role[role]) {
+        *out = emptiest;
+        return 0;
+    }
+    /* However fast clients come and go, the spent ones must not pile up. */
+    if (pool->instances > most_in_role[SHARED] && (member = find_member(pool, is_spent)))
+        remove_member(pool, member);
+    if (!(member = find_member(pool, is_free)) && !(member = add_member(pool, SHARED, why)))
+        return -ENOSPC;
+    int code = slots_apply(&member->slots, member->tap.instance, why);
+    member->role = role;
+    if (code >= 0 && !member->sized)
+        code = instance_resize(member->tap.instance, BUFFER_KIB, why);
+    member->sized = code >= 0;
+    *out = member;
+    return code >= 0 && role == PRIVATE ? scope(pool, member, demand, why) : code;
+}
+
+static int place(struct pool *pool, const struct demand *demand, const struct probe *probe,
+                 struct member *claimed[ROLES], struct tap **tap, struct why *why)
+{
+    enum role role = catalog_is_dynamic(probe) ? DYNAMIC : SHARED;
+    struct member *member;
+
+    if (demand->tree || demand->plan->stacks)
+        role = PRIVATE;
+    LL_FOREACH (pool->members, member)
+        if (role != PRIVATE && member->role != PRIVATE && slots_wants(&member->slots, probe))
+            break;
+    if (!member && !claimed[role]) {
+        int code = claim(pool, role, demand, &claimed[role], why);
+        if (code < 0)
+            return code;
+    }
+    *tap = member ? &member->tap : &claimed[role]->tap;
+    return 0;
+}
+
+static int want_demand(struct pool *pool, const struct demand *demand, struct why *why)
+{
+    const struct plan *plan = demand->plan;
+    struct member *claimed[ROLES] = { 0 };
+
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
+        struct tap **tap = &demand->taps[rule - plan->rules];
+        int code = *tap ? 0 : place(pool, demand, rule->probe, claimed, tap, why);
+
+        if (code < 0)
+            return code;
+        if (slots_want(&((struct member *)*tap)->slots, rule) < 0)
+            return why_no_memory(why);
+    }
+    return 0;
+}
+
+static int want_all(struct pool *pool, const struct demand *demands, struct why *why)
+{
+    struct member *member;
+    struct probe *probe;
+    int code = 0;
+
+    LL_FOREACH (pool->members, member)
+        slots_want_none(&member->slots);
+    for (size_t i = 0; (probe = lifecycle_probe(pool->lifecycle, i)); i++)
+        if (slots_want(&pool->members->slots, &(struct rule){ .probe = probe, .last = true }) < 0)
+            return why_no_memory(why);
+    for (const struct demand *demand = demands; demand && code >= 0; demand = demand->next)
+        code = want_demand(pool, demand, why);
+    return code;
+}
+
+int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why)
+{
+    struct member *member;
+    uint32_t probes = 0;
+    int code = want_all(pool, demands, why);
+
+    for (member = pool->members; member && code >= 0; member = member->next) {
+        capture_lock(pool->capture);
+        capture_set_active(pool->capture, &member->tap,
+                           member->role != LIFECYCLE && member->slots.wanted);
+        capture_unlock(pool->capture);
+        code = slots_apply(&member->slots, member->tap.instance, why);
+        probes += (uint32_t)member->slots.wanted;
+    }
+    if (code >= 0)
+        pool->probes = probes;
+    pool->spare_failed = false;
+    return code;
+}
+
+/* One free instance is kept, with no buffers, since making one takes a grace period. */
+bool pool_tidy(struct pool *pool)
+{
+    struct member *spare = find_member(pool, is_free);
+    struct member *member;
+    struct why ignored;
+
+    LL_FOREACH (pool->members, member) {
+        if (is_spent(member) || (is_free(member) && member != spare)) {
+            remove_member(pool, member);
+            return true;
+        }
+        if (member->role == SHARED && slots_drop_one(&member->slots, member->tap.instance))
+            return true;
+    }
+    if (spare && spare->sized) {
+        instance_resize(spare->tap.instance, 0, &ignored);
+        spare->sized = false;
+        return true;
+    }
+    if (!spare && !pool->spare_failed)
+        pool->spare_failed = !add_member(pool, SHARED, &ignored);
+    return false;
+}
+
+int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct pool **out,
+             struct why *why)
+{
+    struct pool *pool = calloc(1, sizeof(*pool));
+
+    if (!pool)
+        return why_no_memory(why);
+    pool->capture = capture;
+    pool->lifecycle = lifecycle;
+    struct member *member = add_member(pool, LIFECYCLE, why);
+    int code = member ? instance_resize(member->tap.instance, LIFECYCLE_KIB, why) : -ENOSPC;
+    if (code >= 0)
+        code = pool_reconcile(pool, NULL, why);
+    if (code < 0) {
+        pool_free(pool);
+        return code;
+    }
+    capture_lock(capture);
+    capture_seed(capture);
+    capture_unlock(capture);
+    *out = pool;
+    return 0;
+}
+
+void pool_free(struct pool *pool)
+{
+    while (pool && pool->members)
+        remove_member(pool, pool->members);
+    free(pool);
+}
+
+void pool_lose(const struct pool *pool, const struct probe *probe, uint64_t nsec, uint64_t count)
+{
+    for (const struct member *member = pool->members; member; member = member->next)
+        router_lose_probe(member->tap.router, probe->id, nsec, count);
+}
+
+struct pool_counts pool_counts(const struct pool *pool)
+{
+    return (struct pool_counts){ pool->instances, pool->probes };
+}

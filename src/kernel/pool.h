@@ -1,0 +1,42 @@
+/* pool.h - the tracefs instances, and the one step that makes them fit what is wanted.
+ *
+ * A probe that is wanted system-wide is on in just one instance, shared by all who want it.
+ * The probes that a plan is first to want get an instance to themselves while there are any
+ * left, so that its flood overruns nobody else.  A plan with a process tree or stacks has its
+ * own.  One thread uses the pool, without the capture's lock held. */
+#ifndef KTRACE_POOL_H
+#define KTRACE_POOL_H
+
+#include "kernel/capture.h"
+
+/* A plan that the kernel is to serve. */
+struct demand {
+    struct plan *plan;
+    int tree;          /* a process, or 0 */
+    struct tap **taps; /* by the index of each probe's first rule; the pool fills them in */
+    size_t users;      /* under the capture's lock */
+    struct demand *next;
+};
+
+struct pool;
+
+/* Turns on the lifecycle's probes.  On success the caller owns *out. */
+int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct pool **out,
+             struct why *why);
+void pool_free(struct pool *pool); /* accepts NULL */
+
+/* Only the last demand may be new.  If this fails, leave that one out and call again. */
+int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why);
+/* Does one slow thing that could wait, such as removing an instance.  False if none is left. */
+bool pool_tidy(struct pool *pool);
+
+/* Marks a gap for all who want a probe.  This one needs the capture's lock. */
+void pool_lose(const struct pool *pool, const struct probe *probe, uint64_t nsec, uint64_t count);
+
+struct pool_counts {
+    uint32_t instances, probes;
+};
+
+struct pool_counts pool_counts(const struct pool *pool); /* from any thread */
+
+#endif

@@ -1,0 +1,29 @@
+/* procfs.h - what /proc says about tasks.  Any of them may vanish at any moment. */
+#ifndef KTRACE_PROCFS_H
+#define KTRACE_PROCFS_H
+
+#include <pcp/event.h>
+
+#define PROCFS_CGROUP_SIZE 4096
+
+struct procfs_task {
+    int pid, parent;
+    int inner_pid; /* in its own PID namespace */
+    uint32_t uid;
+};
+
+/* These return false if the task has gone. */
+bool procfs_read_task(int tid, struct procfs_task *task);
+bool procfs_read_comm(int tid, char comm[PMEV_COMM_SIZE]);
+bool procfs_read_cgroup(int tid, char path[PROCFS_CGROUP_SIZE]); /* in the unified hierarchy */
+
+void procfs_walk_tasks(void (*visit)(void *context, int pid, int tid), void *context);
+/* Visits each thread of a process and of its descendants. */
+int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *context);
+
+/* Our number for what the process viewer calls pid, or -ESRCH. */
+int procfs_translate_pid(int viewer, int pid);
+/* The nearest ancestor of this process that has that name, or 0. */
+int procfs_find_ancestor(const char *comm);
+
+#endif

@@ -1,0 +1,137 @@
+#include "kernel/slots.h"
+
+#include "kernel/catalog.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+struct slot {
+    struct probe *probe;
+    const struct filter **filters; /* of all who want it; valid only while reconciling */
+    size_t nfilters, capacity;
+    char *filter; /* as the kernel has it, or NULL */
+    bool on;
+    UT_hash_handle hh;
+};
+
+static void drop(struct slots *slots, struct slot *slot)
+{
+    HASH_DEL(slots->by_probe, slot); // NOLINT(clang-analyzer-*): it cannot follow uthash
+    probe_release(slot->probe);
+    free(slot->filters);
+    free(slot->filter);
+    free(slot);
+}
+
+void slots_clear(struct slots *slots)
+{
+    while (slots->by_probe)
+        drop(slots, slots->by_probe);
+    slots->wanted = 0;
+}
+
+void slots_want_none(struct slots *slots)
+{
+    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
+        slot->nfilters = 0;
+    slots->wanted = 0;
+}
+
+static struct slot *find(const struct slots *slots, const struct probe *probe)
+{
+    struct slot *slot;
+
+    HASH_FIND_PTR(slots->by_probe, &probe, slot);
+    return slot;
+}
+
+bool slots_wants(const struct slots *slots, const struct probe *probe)
+{
+    const struct slot *slot = find(slots, probe);
+
+    return slot && slot->nfilters;
+}
+
+int slots_want(struct slots *slots, const struct rule *rules)
+{
+    struct slot *slot = find(slots, rules->probe);
+
+    if (!slot) {
+        if (!(slot = calloc(1, sizeof(*slot))))
+            return -ENOMEM;
+        slot->probe = rules->probe;
+        probe_hold(slot->probe);
+        HASH_ADD_PTR(slots->by_probe, probe, slot);
+    }
+    for (const struct rule *rule = rules;; rule++) {
+        if (slot->nfilters == slot->capacity) {
+            size_t capacity = 2 * slot->capacity + 1;
+            const struct filter **filters =
+                reallocarray(slot->filters, capacity, sizeof(const struct filter *));
+            if (!filters)
+                return -ENOMEM;
+            slot->filters = filters;
+            slot->capacity = capacity;
+        }
+        slots->wanted += slot->nfilters == 0;
+        slot->filters[slot->nfilters++] = rule->filter;
+        if (rule->last)
+            return 0;
+    }
+}
+
+/* Whatever fails, the kernel is left passing more, never less. */
+static void set_filter(struct slot *slot, struct instance *instance, const char *text)
+{
+    const char *event = catalog_event(slot->probe);
+
+    if (strcmp(text, slot->filter ? slot->filter : "") == 0)
+        return;
+    free(slot->filter);
+    slot->filter = *text ? strdup(text) : NULL;
+    if (!slot->filter || instance_write_event(instance, event, "filter", text) < 0)
+        instance_write_event(instance, event, "filter", "0");
+}
+
+int slots_apply(struct slots *slots, struct instance *instance, struct why *why)
+{
+    char text[FILTER_KERNEL_MAX];
+    int first = 0;
+
+    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next) {
+        bool wanted = slot->nfilters > 0;
+
+        if (wanted) {
+            filter_render(slot->filters, slot->nfilters, text);
+            set_filter(slot, instance, text);
+        }
+        if (wanted == slot->on)
+            continue;
+        int code = instance_write_event(instance, catalog_event(slot->probe), "enable",
+                                        wanted ? "1" : "0");
+        slot->on = wanted && code == 0;
+        if (wanted && code < 0 && first == 0)
+            first = why_set(why, code, "the kernel would not turn on %s: %s",
+                            pmev_layout_probe(slot->probe->layout), strerror(-code));
+    }
+    return first;
+}
+
+bool slots_drop_one(struct slots *slots, struct instance *instance)
+{
+    struct slot *slot;
+    struct slot *next;
+    bool dropped = false;
+
+    /* Those with no filter cost nothing, and go all at once. */
+    HASH_ITER (hh, slots->by_probe, slot, next) {
+        if (slot->nfilters == 0 && !(dropped && slot->filter)) {
+            dropped |= slot->filter != NULL;
+            set_filter(slot, instance, "");
+            drop(slots, slot);
+        }
+    }
+    return dropped;
+}

@@ -1,0 +1,27 @@
+/* slots.h - the probes of one instance: what is wanted of each, and what the kernel has. */
+#ifndef KTRACE_SLOTS_H
+#define KTRACE_SLOTS_H
+
+#include "engine/plan.h"
+#include "kernel/instance.h"
+
+struct slot;
+
+struct slots { /* all zero to start with */
+    struct slot *by_probe;
+    size_t wanted;
+};
+
+/* Forgets the slots, and leaves the kernel as it is. */
+void slots_clear(struct slots *slots);
+
+void slots_want_none(struct slots *slots);
+/* Wants the events that a plan's rules for one probe accept. */
+int slots_want(struct slots *slots, const struct rule *rules);
+bool slots_wants(const struct slots *slots, const struct probe *probe);
+/* Writes the difference to the kernel.  Goes on after a failure, and reports the first. */
+int slots_apply(struct slots *slots, struct instance *instance, struct why *why);
+/* Forgets one slot that is off, taking its filter out.  False if there is none. */
+bool slots_drop_one(struct slots *slots, struct instance *instance);
+
+#endif

@@ -27,6 +27,8 @@ $(TOOLS): $(BUILD)/%: $(BUILD)/obj/qa/%.o $(layer_libpcp_event)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
+$(BUILD)/unit/kernel-dynamic_user: | $(BUILD)/tools/marked
+
 .PHONY: units fuzzers tools source-flags check bench
 units: $(UNITS)
 tools: $(TOOLS)

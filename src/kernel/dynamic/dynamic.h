@@ -1,6 +1,7 @@
 /* dynamic.h - probes that the kernel makes on request: kprobes, uprobes and USDT markers.
  * Resolving changes nothing in the kernel.  All that is written to tracefs is rendered from
- * parsed numbers and checked names, never copied from a spec.  Not thread-safe. */
+ * parsed numbers and checked names, never copied from a spec.  Not thread-safe.
+ * Call mount_tracefs() first, or libtracefs may mount it for the whole system. */
 #ifndef KTRACE_DYNAMIC_H
 #define KTRACE_DYNAMIC_H
 
@@ -12,7 +13,7 @@
 
 #define DYNAMIC_GLOB_MAX 512
 
-struct dynamic_resolver; /* caches BTF and symbol tables */
+struct dynamic_resolver;
 struct dynamic_probe;
 
 int dynamic_resolver_new(struct dynamic_resolver **out, struct why *why);
@@ -26,7 +27,8 @@ typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct 
 
 /* Calls found for each probe that text names, and fails if there is none.  Paths and library
  * names are looked up as the process viewer sees them, or as we do if it is 0.  why->at counts
- * from the start of text.  A listing may pass DYNAMIC_GLOB_MAX. */
+ * from the start of text.  A listing may pass DYNAMIC_GLOB_MAX.  A marker whose sites
+ * differ in type gives several probes with one name. */
 int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t viewer, bool listing,
                     dynamic_found_fn *found, void *context, struct why *why);
 

@@ -13,12 +13,11 @@
 struct target {
     const struct kernel_function *sites;
     size_t count;
+    uint64_t text_start;
 };
 
 static int check_support(struct why *why)
 {
-    if (tracefs_tracing_dir_is_mounted(false, NULL) != 1)
-        return why_set_at(why, -ENOENT, 0, "kprobes need tracefs, which is not mounted");
     if (!tracefs_file_exists(NULL, "kprobe_events"))
         return why_set_at(why, -ENOTSUP, 0,
                           "this kernel has no kprobes (CONFIG_KPROBE_EVENTS); tracepoints, uprobes "
@@ -49,8 +48,7 @@ static const char *refusal_of(struct target target)
         if (site->refusal)
             return site->refusal;
         if (target.count > 1 && !site->address)
-            return "several functions have that name, and kernel.kptr_restrict hides their "
-                   "addresses";
+            return "kernel.kptr_restrict hides its address";
         if (!is_symbol(site->name) || !is_symbol(site->module))
             return "tracefs cannot spell its name";
     }
@@ -59,14 +57,28 @@ static const char *refusal_of(struct target target)
 
 static struct target target_at(const struct kernel_functions *functions, size_t first)
 {
-    return (struct target){ &functions->items[first],
-                            kernel_functions_namesakes(functions, first) };
+    return (struct target){ &functions->items[first], kernel_functions_namesakes(functions, first),
+                            functions->text_start };
 }
 
 static int refuse(struct target target, struct why *why)
 {
-    return why_set(why, -EINVAL, "%s cannot be probed because %s", target.sites->name,
-                   refusal_of(target));
+    const char *name = target.sites->name, *reason = refusal_of(target);
+
+    if (target.count == 1)
+        return why_set(why, -EINVAL, "%s cannot be probed because %s", name, reason);
+    return why_set(why, -EINVAL, "%zu functions are called %s, and one cannot be probed because %s",
+                   target.count, name, reason);
+}
+
+static int refuse_all(struct wildcard asked, struct target first, struct why *why)
+{
+    int code = refuse(first, why);
+
+    if (!asked.is_glob)
+        return code;
+    return why_set(why, code, "nothing that matches \"%s\" can be probed; for example, %s",
+                   asked.text, why->text);
 }
 
 static int find_values(const struct resolution *resolution, struct kernel_types *types,
@@ -86,13 +98,53 @@ static int find_values(const struct resolution *resolution, struct kernel_types 
     return resolution_untyped_values(resolution, lack, values, why);
 }
 
+/* Linux 6.1 gives no $retval at a bare address, so an offset is used wherever one will reach. */
+static void render_address(uint64_t address, uint64_t text_start, char *place, size_t size)
+{
+    if (address - text_start <= UINT32_MAX)
+        snprintf(place, size, "_stext+%" PRIu64, address - text_start);
+    else
+        snprintf(place, size, "0x%" PRIx64, address);
+}
+
+static int add_function(struct dynamic_probe *probe, struct target target,
+                        struct fetch_list *values, struct why *why)
+{
+    const char *module = target.sites->module;
+    char place[2 * KALLSYMS_NAME_MAX];
+
+    /* The kernel refuses a bare name that a variable, or anything in a module, has too. */
+    if (!*module && target.sites->address)
+        render_address(target.sites->address, target.text_start, place, sizeof(place));
+    else
+        snprintf(place, sizeof(place), "%s%s%s", module, *module ? ":" : "", target.sites->name);
+    return dynamic_probe_add_site(probe, place, values, why);
+}
+
+/* The kernel takes sites that differ only in address for duplicates, so each also records its
+ * number, which tells the user which function it was. */
+static int add_namesakes(struct dynamic_probe *probe, struct target target,
+                         struct fetch_list *values, struct why *why)
+{
+    struct fetch number = { .name = "namesake", .type = { FETCH_UNSIGNED, 4 } };
+    char place[32];
+    int result = 0;
+
+    for (size_t i = 0; result >= 0 && i < target.count; i++) {
+        snprintf(number.base, sizeof(number.base), "\\%zu", i + 1);
+        fetch_list_put(values, &number);
+        render_address(target.sites[i].address, target.text_start, place, sizeof(place));
+        result = dynamic_probe_add_site(probe, place, values, why);
+    }
+    return result;
+}
+
 static int deliver_target(const struct resolution *resolution, struct kernel_types *types,
                           struct target target, struct why *why)
 {
     const struct probe_word *scope = &resolution->text->scope;
     const char *module = target.sites->module;
     struct dynamic_probe *probe = NULL;
-    char place[2 * KALLSYMS_NAME_MAX];
     struct fetch_list values;
     struct why note;
 
@@ -100,14 +152,8 @@ static int deliver_target(const struct resolution *resolution, struct kernel_typ
     if (result >= 0)
         result = dynamic_probe_new(resolution, scope->end > scope->at ? module : "",
                                    target.sites->name, &probe, why);
-    for (size_t i = 0; result >= 0 && i < target.count; i++) {
-        if (target.count > 1)
-            snprintf(place, sizeof(place), "0x%" PRIx64, target.sites[i].address);
-        else
-            snprintf(place, sizeof(place), "%s%s%s", module, *module ? ":" : "",
-                     target.sites->name);
-        result = dynamic_probe_add_site(probe, place, &values, why);
-    }
+    if (result >= 0)
+        result = (target.count > 1 ? add_namesakes : add_function)(probe, target, &values, why);
     if (result >= 0 && *note.text)
         result = dynamic_probe_note(probe, why, "%s", note.text);
     return resolution_deliver(resolution, probe, result, why);
@@ -125,7 +171,7 @@ static int deliver_all(const struct resolution *resolution,
         usable += refusal_of(target) ? 0 : target.count;
     }
     if (!usable)
-        return refuse(target_at(functions, 0), why);
+        return refuse_all(resolution->text->name.pattern, target_at(functions, 0), why);
     int result = resolution_check_count(resolution, usable, why);
     if (result >= 0)
         result = kernel_types_new(KERNEL_TYPES_DIRECTORY, &types, why);

@@ -197,7 +197,7 @@ static int parse_steps(struct parser *parser, struct probe_request *request)
 
 static int parse_type(struct parser *parser, struct fetch_type *type)
 {
-    struct probe_step word;
+    struct probe_step word = { 0 };
 
     int result = parse_identifier(parser, "a type", &word);
     if (result < 0 || fetch_type_named(word.name, type))
@@ -225,7 +225,7 @@ static int name_request(struct parser *parser, struct probe_request *request,
 
 static int parse_request(struct parser *parser, struct probe_request *request)
 {
-    struct probe_step name;
+    struct probe_step name = { 0 };
 
     int result = parse_identifier(parser, "a value, such as name=arg1:string", &name);
     if (result < 0)

@@ -79,7 +79,10 @@ void kallsyms_drop(struct kallsyms *table)
 {
     free(table->entries);
     free(table->names);
-    *table = (struct kallsyms){ .path = table->path };
+    table->entries = NULL;
+    table->names = NULL;
+    table->count = 0;
+    table->tried = false;
 }
 
 void kallsyms_free(struct kallsyms *table)

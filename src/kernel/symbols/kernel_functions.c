@@ -58,7 +58,9 @@ static int keep_match(void *context, const struct kernel_symbol *symbol, struct 
     struct search *search = context;
     const struct kernel_functions *found = search->found;
 
-    if (strcmp(symbol->name, "_sinittext") == 0)
+    if (strcmp(symbol->name, "_stext") == 0)
+        search->found->text_start = symbol->address;
+    else if (strcmp(symbol->name, "_sinittext") == 0)
         search->in_boot_code = true;
     else if (*symbol->module || strcmp(symbol->name, "_einittext") == 0)
         search->in_boot_code = false;

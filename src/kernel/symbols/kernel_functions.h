@@ -19,6 +19,7 @@ struct kernel_function {
 struct kernel_functions {
     struct kernel_function *items;
     size_t count;
+    uint64_t text_start; /* the address of _stext */
 };
 
 /* Reads kallsyms once, and keeps only the matches; of aliases, the first that matches.  Fails

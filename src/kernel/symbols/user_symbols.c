@@ -52,7 +52,7 @@ static void clear_process(struct process *process)
     for (size_t i = 0; i < process->count; i++)
         free((char *)process->mappings[i].path);
     free(process->mappings);
-    *process = (struct process){ 0 };
+    memset(process, 0, sizeof(*process));
 }
 
 static void clear_file(struct file *file)

@@ -1,0 +1,63 @@
+#include "pmdas/trace/agent.h"
+
+#include "pmdas/trace/client.h"
+#include "pmdas/trace/definitions.h"
+#include "pmdas/trace/metrics.h"
+#include "pmdas/trace/names.h"
+#include "pmdas/trace/state.h"
+
+#include <errno.h>
+#include <limits.h>
+
+static int acquire_field(void *context, struct pmev_field *field, struct why *why)
+{
+    struct agent *agent = context;
+    char name[PMIDS_NAME_SIZE];
+
+    if (!names_of_field(field, name))
+        return why_set(why, -E2BIG, "the name of the field %.80s is too long", field->name);
+    int code = pmids_assign(agent->pmids, name, &field->pmid, why);
+    if (code >= 0 && !field->hidden)
+        pmids_use(agent->pmids, field->pmid, 1);
+    return code;
+}
+
+static void release_field(void *context, const struct pmev_field *field)
+{
+    const struct agent *agent = context;
+
+    if (!field->hidden)
+        pmids_use(agent->pmids, field->pmid, -1);
+}
+
+int agent_start(struct agent *agent, struct why *why)
+{
+    struct catalog_namer namer = { agent, agent->common, acquire_field, release_field };
+    char path[PATH_MAX];
+
+    for (unsigned item = 0; item < PMEV_COMMONS; item++)
+        agent->common[item] = pmID_build(agent->domain, CLUSTER_COMMON, item);
+    snprintf(path, sizeof(path), "%s/pmids", agent->state);
+    int code = state_prepare(agent->state, why);
+    if (code < 0 || (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
+        (code = tracer_new(&namer, agent->config.memory, &agent->tracer, why)) < 0)
+        return code;
+    tracer_lock(agent->tracer);
+    code = definitions_load(agent, why);
+    tracer_unlock(agent->tracer);
+    return code;
+}
+
+void agent_stop(struct agent *agent)
+{
+    if (agent->tracer) {
+        tracer_lock(agent->tracer);
+        while (agent->clients)
+            client_end(agent, agent->clients->context);
+        definitions_clear(agent);
+        tracer_unlock(agent->tracer);
+    }
+    tracer_free(agent->tracer);
+    pmids_close(agent->pmids);
+    config_clear(&agent->config);
+}

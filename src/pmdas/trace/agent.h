@@ -1,0 +1,30 @@
+/* agent.h - what the agent's parts share.  All of them run in the thread that talks to pmcd,
+ * with the tracer's lock held. */
+#ifndef KTRACE_AGENT_H
+#define KTRACE_AGENT_H
+
+#include "kernel/tracer.h"
+#include "pmdas/trace/config.h"
+#include "pmdas/trace/pmids.h"
+
+#define AGENT_DOMAIN 229
+
+struct agent {
+    unsigned domain;
+    const char *state; /* a directory */
+    struct config config;
+    struct pmids *pmids;
+    pmID common[PMEV_COMMONS];
+    struct tracer *tracer;
+    struct definition *definitions;
+    struct client *clients;
+    bool names_changed;
+    uint64_t refused, delivered_to_departed;
+    char help[1024]; /* the last text that was made up for a metric */
+};
+
+/* Brings up an agent whose first three members are set.  Stop it whatever this returns. */
+int agent_start(struct agent *agent, struct why *why);
+void agent_stop(struct agent *agent);
+
+#endif

@@ -1,0 +1,42 @@
+/* client.h - one PMAPI context.  pmcd reuses their numbers at once, so nothing of one is kept
+ * past its end. */
+#ifndef KTRACE_CLIENT_H
+#define KTRACE_CLIENT_H
+
+#include "pmdas/trace/access.h"
+#include "pmdas/trace/agent.h"
+
+#include <uthash.h>
+
+struct request;
+
+struct client {
+    int context;
+    struct identity identity;
+    struct stream *streams;
+    struct why error;
+    bool denial_logged;
+    struct order *check; /* until it is done */
+    char *checked;
+    struct order *listing;
+    size_t listed; /* bytes of it that have been fetched */
+    UT_hash_handle hh;
+};
+
+/* Makes it on first sight, as nobody.  Returns NULL if there is no memory. */
+struct client *client_get(struct agent *agent, int context);
+void client_end(struct agent *agent, int context);
+
+/* Keeps the reason for the client, and logs it.  Returns code. */
+int client_refuse(struct agent *agent, struct client *client, int code, const struct why *why);
+void client_log(const struct client *client, const char *deed, const char *detail);
+
+/* Collects what has been decided since the last request.  Returns how much is still pending. */
+unsigned client_settle(struct agent *agent, struct client *client);
+
+int client_check(const struct request *request, const char *spec, struct why *why);
+int client_list(const struct request *request, const char *pattern, struct why *why);
+/* Gives the next page of the listing, for the caller to free. */
+int client_next_page(struct agent *agent, struct client *client, char **page);
+
+#endif

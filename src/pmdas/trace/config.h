@@ -1,0 +1,26 @@
+/* config.h - the configuration file. */
+#ifndef KTRACE_CONFIG_H
+#define KTRACE_CONFIG_H
+
+#include "spec/why.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct config_stream {
+    char *name, *spec;
+    int line;
+    struct config_stream *next;
+};
+
+struct config {
+    uint64_t memory;  /* bytes, for all rings together */
+    uint64_t backlog; /* bytes, for each always-on definition */
+    struct config_stream *streams;
+};
+
+/* Checks each spec's syntax, but not its probes.  Clear *config whatever this returns. */
+int config_read(const char *path, bool optional, struct config *config, struct why *why);
+void config_clear(struct config *config);
+
+#endif

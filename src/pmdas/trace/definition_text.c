@@ -1,0 +1,65 @@
+#include "pmdas/trace/definition_text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+static char *trim(char *text)
+{
+    size_t length = strlen(text);
+
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+static int check_name(const char *name, struct why *why)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        length++;
+    if (name[length] || !isalpha((unsigned char)name[0]) || length > DEFINITION_NAME_MAX)
+        return why_set(why, -EINVAL,
+                       "write NAME = SPEC, where NAME is a letter and then up to %d letters, "
+                       "digits and _; \"%.80s\" is not",
+                       DEFINITION_NAME_MAX - 1, name);
+    return 0;
+}
+
+int definition_text_split(char *text, char **name, char **spec, struct why *why)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    char *equals = strchr(text, '=');
+
+    if (!equals)
+        return why_set(why, -EINVAL,
+                       "write NAME = SPEC to define a stream, or NAME = to remove it");
+    *equals = '\0';
+    *name = trim(strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text);
+    *spec = trim(equals + 1);
+    return check_name(*name, why);
+}
+
+int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
+                          struct why *why)
+{
+    struct spec *parsed;
+    int code = check_name(name, why);
+
+    if (code < 0 || (code = spec_parse(spec, strlen(spec), &parsed, why)) < 0)
+        return code;
+    const struct spec_setting *settings = parsed->settings;
+    *traits = (struct definition_traits){
+        .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
+        .always = settings[SPEC_ALWAYS].given ? settings[SPEC_ALWAYS].value != 0
+                                              : strcmp(name, DEFINITION_DEFAULT) == 0,
+        .buffer = settings[SPEC_BUFFER].given ? settings[SPEC_BUFFER].value : 0,
+    };
+    if (parsed->nclauses == 0)
+        code = why_set(why, -EINVAL, "the definition of %s names no probe", name);
+    spec_free(parsed);
+    return code;
+}

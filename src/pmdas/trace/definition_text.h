@@ -1,0 +1,21 @@
+/* definition_text.h - what can be told of "NAME = SPEC" from its text alone. */
+#ifndef KTRACE_DEFINITION_TEXT_H
+#define KTRACE_DEFINITION_TEXT_H
+
+#include "spec/spec.h"
+
+#define DEFINITION_NAME_MAX 64
+#define DEFINITION_DEFAULT "default"
+
+struct definition_traits {
+    bool open; /* to the pcp user */
+    bool always;
+    uint64_t buffer; /* 0 if it is not set */
+};
+
+/* Cuts text in place, and leaves *spec empty for a removal. */
+int definition_text_split(char *text, char **name, char **spec, struct why *why);
+int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
+                          struct why *why);
+
+#endif

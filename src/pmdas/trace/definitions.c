@@ -1,0 +1,213 @@
+#include "pmdas/trace/definitions.h"
+
+#include "kernel/clock.h"
+#include "kernel/tracepoints.h"
+#include "pmdas/trace/state.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+/* pmcd drops an agent that takes 5 s, and pmstore is gone before a later answer could reach it. */
+#define PATIENCE_NSEC (3500 * CLOCK_MSEC)
+#define START_PATIENCE_NSEC (1500 * CLOCK_MSEC)
+
+#define PROCESS_PROBES                                                                             \
+    "sched:sched_process_fork; sched:sched_process_exec; sched:sched_process_exit"
+
+static const char *built_in_default(void)
+{
+    return tracepoints_exists("oom:mark_victim") ? PROCESS_PROBES "; oom:mark_victim"
+                                                 : PROCESS_PROBES;
+}
+
+struct definition *definitions_find(const struct agent *agent, const char *name)
+{
+    struct definition *definition = agent->definitions;
+
+    while (definition && strcmp(definition->name, name) != 0)
+        definition = definition->next;
+    return definition;
+}
+
+static void definition_free(struct agent *agent, struct definition *definition)
+{
+    if (!definition)
+        return;
+    tracer_release(agent->tracer, definition->order);
+    tracer_close(agent->tracer, definition->leader);
+    free(definition->name);
+    free(definition->spec);
+    free(definition);
+}
+
+static int send_order(struct agent *agent, struct definition *definition)
+{
+    struct order order = { .kind = ORDER_CHECK,
+                           .request = { .text = definition->spec, .definition = true } };
+
+    if (definition->traits.always) {
+        if (!(order.feed = definition->leader = tracer_open(agent->tracer, 0)))
+            return -ENOMEM;
+        order.feed->backlog = definition->traits.buffer ?: agent->config.backlog;
+        order.kind = ORDER_START;
+    }
+    definition->order = tracer_order(agent->tracer, &order);
+    return definition->order ? 0 : -ENOMEM;
+}
+
+/* On success the caller owns *out, whose order is under way. */
+static int definition_new(struct agent *agent, const char *name, const char *spec,
+                          struct definition **out, struct why *why)
+{
+    struct definition_traits traits;
+    int code = definition_text_check(name, spec, &traits, why);
+
+    if (code < 0)
+        return code;
+    struct definition *definition = calloc(1, sizeof(*definition));
+    if (definition)
+        definition->traits = traits;
+    if (!definition || !(definition->name = strdup(name)) || !(definition->spec = strdup(spec)) ||
+        send_order(agent, definition) < 0) {
+        definition_free(agent, definition);
+        why_no_memory(why);
+        return -ENOMEM;
+    }
+    *out = definition;
+    return 0;
+}
+
+/* The first of a name wins. */
+static int load_one(struct agent *agent, const char *name, const char *spec, bool configured,
+                    struct why *why)
+{
+    struct definition *definition = NULL;
+
+    if (definitions_find(agent, name))
+        return 0;
+    int code = definition_new(agent, name, spec, &definition, why);
+    if (code < 0)
+        return code;
+    definition->configured = configured;
+    LL_APPEND(agent->definitions, definition);
+    return 0;
+}
+
+static void load_stored(void *context, const char *name, const char *spec)
+{
+    struct why why;
+    int code = spec ? load_one(context, name, spec, false, &why)
+                    : why_set(&why, -EIO, "its file is empty or cannot be read");
+
+    if (code < 0)
+        pmNotifyErr(LOG_ERR, "the stored definition %s is left out: %s", name, why.text);
+}
+
+int definitions_load(struct agent *agent, struct why *why)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + START_PATIENCE_NSEC;
+    const struct config_stream *stream;
+    const struct definition *definition;
+    int code = 0;
+
+    for (stream = agent->config.streams; stream && code >= 0; stream = stream->next)
+        code = load_one(agent, stream->name, stream->spec, true, why);
+    if (code < 0)
+        return code;
+    state_load(agent->state, load_stored, agent);
+    code = load_one(agent, DEFINITION_DEFAULT, built_in_default(), false, why);
+    /* One whose probes are missing stays, since a module may bring them later. */
+    LL_FOREACH (agent->definitions, definition)
+        if (tracer_await(agent->tracer, definition->order, deadline) && definition->order->code < 0)
+            pmNotifyErr(LOG_ERR, "the definition %s cannot start: %s", definition->name,
+                        definition->order->why.text);
+    return code;
+}
+
+void definitions_clear(struct agent *agent)
+{
+    for (struct definition *definition; (definition = agent->definitions);) {
+        agent->definitions = definition->next;
+        definition_free(agent, definition);
+    }
+}
+
+static int make_ready(struct agent *agent, const char *name, const char *spec,
+                      struct definition **out, struct why *why)
+{
+    int code = definition_new(agent, name, spec, out, why);
+
+    if (code < 0)
+        return code;
+    const struct order *order = (*out)->order;
+    if (!tracer_await(agent->tracer, order, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC))
+        return why_set(why, PM_ERR_AGAIN,
+                       "the kernel took too long to set this up; try again, or with fewer probes, "
+                       "or put it in the configuration file");
+    if (order->code < 0)
+        *why = order->why;
+    return order->code;
+}
+
+static int check_change(const struct agent *agent, const struct definition *old, const char *name,
+                        const char *spec, struct why *why)
+{
+    const struct definition *each;
+    int count;
+
+    LL_COUNT(agent->definitions, each, count);
+    if (old && old->configured)
+        return why_set(why, -EEXIST, "%s is in the configuration file; change it there", name);
+    if (!old && !*spec)
+        return why_set(why, PM_ERR_NAME, "there is no definition named %s", name);
+    if (!old && count >= DEFINITIONS_MAX)
+        return why_set(why, -E2BIG, "there are %d definitions already", DEFINITIONS_MAX);
+    return 0;
+}
+
+int definitions_set(struct agent *agent, const char *name, const char *spec, struct why *why)
+{
+    struct definition *old = definitions_find(agent, name);
+    struct definition *new = NULL;
+    const char *wanted =
+        !*spec && strcmp(name, DEFINITION_DEFAULT) == 0 ? built_in_default() : spec;
+    int code = check_change(agent, old, name, spec, why);
+
+    if (code < 0)
+        return code;
+    if (old && strcmp(old->spec, wanted) == 0 && old->order->done && old->order->code == 0)
+        return state_save(agent->state, name, spec, why);
+    if (*wanted)
+        code = make_ready(agent, name, wanted, &new, why);
+    if (code < 0 || (code = state_save(agent->state, name, spec, why)) < 0) {
+        definition_free(agent, new);
+        return code;
+    }
+    if (old)
+        LL_DELETE(agent->definitions, old);
+    if (new)
+        LL_APPEND(agent->definitions, new);
+    definition_free(agent, old);
+    agent->names_changed = true;
+    return 1;
+}
+
+char *definitions_list(const struct agent *agent)
+{
+    const struct definition *definition;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    LL_FOREACH (agent->definitions, definition) {
+        fprintf(out, "%s%s = ", definition == agent->definitions ? "" : "\n", definition->name);
+        for (const char *at = definition->spec; *at; at++)
+            fprintf(out, *at == '\n' ? "%c    " : "%c", *at);
+    }
+    if (fclose(out) == 0)
+        return text;
+    free(text);
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* definitions.h - the named streams: built in, from the configuration file, and stored. */
+#ifndef KTRACE_DEFINITIONS_H
+#define KTRACE_DEFINITIONS_H
+
+#include "pmdas/trace/agent.h"
+#include "pmdas/trace/definition_text.h"
+
+#define DEFINITIONS_MAX 256
+
+struct definition {
+    char *name, *spec;
+    struct definition_traits traits;
+    bool configured;
+    struct order *order; /* its plan keeps the fields listed */
+    struct feed *leader; /* has the backlog, if it is always on */
+    struct definition *next;
+};
+
+int definitions_load(struct agent *agent, struct why *why);
+void definitions_clear(struct agent *agent);
+struct definition *definitions_find(const struct agent *agent, const char *name);
+
+/* Makes, replaces or, with an empty spec, removes one, and saves it.  On failure nothing changes.
+ * Returns 1 if its readers have to be told, or else 0. */
+int definitions_set(struct agent *agent, const char *name, const char *spec, struct why *why);
+/* A line "NAME = SPEC" for each, for the caller to free. */
+char *definitions_list(const struct agent *agent);
+
+#endif

@@ -1,0 +1,54 @@
+/* trace.stream.NAME: a definition's events. */
+#include "pmdas/trace/definitions.h"
+#include "pmdas/trace/names.h"
+#include "pmdas/trace/stream.h"
+
+/* The default stream is listed for all, since a subtree with no leaf looks broken. */
+static bool may_see(const struct request *request, const char *name)
+{
+    return strcmp(name, DEFINITION_DEFAULT) == 0 ||
+           metrics_may_read(request->client, definitions_find(request->agent, name));
+}
+
+static int describe(const struct request *request, struct metric *metric)
+{
+    const char *name = names_after(metric->name, NAMES_STREAM);
+
+    if (!may_see(request, name))
+        return PM_ERR_PERMISSION;
+    metric->desc.type = PM_TYPE_EVENT;
+    metric->definition = definitions_find(request->agent, name);
+    metric->readable = metrics_may_read(request->client, metric->definition);
+    return metric->definition ? 0 : PM_ERR_NAME;
+}
+
+static void help(const struct metric *metric, bool one_line, char *text, size_t size)
+{
+    const struct definition *definition = metric->definition;
+
+    if (one_line || !metric->readable)
+        snprintf(text, size, "events of the named stream %s", definition->name);
+    else
+        snprintf(text, size, "Events of the named stream %s:\n%s", definition->name,
+                 definition->spec);
+}
+
+static void walk(const struct request *request, metrics_name_fn *visit, void *context)
+{
+    char name[PMIDS_NAME_SIZE];
+
+    for (const struct definition *each = request->agent->definitions; each; each = each->next) {
+        snprintf(name, sizeof(name), NAMES_STREAM "%s", each->name);
+        if (may_see(request, each->name))
+            visit(context, name);
+    }
+}
+
+const struct family stream_family = {
+    .prefix = NAMES_STREAM,
+    .describe = describe,
+    .help = help,
+    .walk = walk,
+    .fetch = stream_fetch,
+    .store = stream_store,
+};

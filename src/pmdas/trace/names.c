@@ -1,0 +1,98 @@
+#include "pmdas/trace/names.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <pcp/pmda.h>
+#include <string.h>
+
+static const struct {
+    const char *prefix;
+    int type;
+} types[] = {
+    { NAMES_FIELD "s32.", PM_TYPE_32 },        { NAMES_FIELD "u32.", PM_TYPE_U32 },
+    { NAMES_FIELD "s64.", PM_TYPE_64 },        { NAMES_FIELD "u64.", PM_TYPE_U64 },
+    { NAMES_FIELD "string.", PM_TYPE_STRING }, { NAMES_FIELD "bytes.", PM_TYPE_AGGREGATE },
+};
+
+/* A format file gives no units, so only a name that states them has any. */
+static const struct {
+    const char *pattern;
+    pmUnits units;
+} stated_units[] = {
+    { "*[._]@(ns|nsec|nsecs)", PMDA_PMUNITS(0, 1, 0, 0, PM_TIME_NSEC, 0) },
+    { "*[._]@(us|usec|usecs)", PMDA_PMUNITS(0, 1, 0, 0, PM_TIME_USEC, 0) },
+    { "*[._]@(ms|msec|msecs)", PMDA_PMUNITS(0, 1, 0, 0, PM_TIME_MSEC, 0) },
+    { "*[._]bytes", PMDA_PMUNITS(1, 0, 0, PM_SPACE_BYTE, 0, 0) },
+    { "*[._]kb", PMDA_PMUNITS(1, 0, 0, PM_SPACE_KBYTE, 0, 0) },
+};
+
+const char *names_after(const char *name, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return strncmp(name, prefix, length) == 0 ? name + length : NULL;
+}
+
+static bool is_escape(const char *text)
+{
+    return text[0] == '_' && text[1] == 'x' && strspn(text + 2, "0123456789abcdef") >= 2;
+}
+
+static bool append_escaped(char name[PMIDS_NAME_SIZE], const char *text, size_t length)
+{
+    size_t used = strlen(name);
+
+    for (size_t i = 0; i < length; i++) {
+        unsigned char c = (unsigned char)text[i];
+        bool plain = isalnum(c) || (c == '_' && !is_escape(text + i));
+
+        if (used + sizeof("_x00.") > PMIDS_NAME_SIZE)
+            return false;
+        used += (size_t)snprintf(name + used, PMIDS_NAME_SIZE - used, plain ? "%c" : "_x%02x", c);
+    }
+    return true;
+}
+
+bool names_of_field(const struct pmev_field *field, char name[PMIDS_NAME_SIZE])
+{
+    size_t i = 0;
+
+    while (i + 1 < sizeof(types) / sizeof(types[0]) && types[i].type != pmev_field_type(field))
+        i++;
+    pmstrncpy(name, PMIDS_NAME_SIZE, types[i].prefix);
+    return append_escaped(name, field->name, strlen(field->name));
+}
+
+void names_describe_field(const char *name, pmDesc *desc)
+{
+    desc->type = PM_TYPE_UNKNOWN;
+    for (size_t i = 0; i < sizeof(types) / sizeof(types[0]); i++)
+        if (names_after(name, types[i].prefix))
+            desc->type = types[i].type;
+    for (size_t i = 0; i < sizeof(stated_units) / sizeof(stated_units[0]); i++)
+        if (desc->type <= PM_TYPE_U64 && fnmatch(stated_units[i].pattern, name, FNM_EXTMATCH) == 0)
+            desc->units = stated_units[i].units;
+}
+
+bool names_to_tracepoint(const char *name, char tracepoint[PMIDS_NAME_SIZE])
+{
+    const char *text = names_after(name, NAMES_PROBE);
+    char again[PMIDS_NAME_SIZE] = NAMES_PROBE;
+    size_t length = 0;
+
+    if (!text || strlen(text) >= PMIDS_NAME_SIZE)
+        return false;
+    for (; *text; text += is_escape(text) ? 4 : 1) {
+        if (is_escape(text))
+            tracepoint[length++] = (char)strtol((char[]){ text[2], text[3], '\0' }, NULL, 16);
+        else
+            tracepoint[length++] = (char)(*text == '.' ? ':' : *text);
+    }
+    tracepoint[length] = '\0';
+
+    const char *colon = strchr(tracepoint, ':');
+    if (!colon || !append_escaped(again, tracepoint, (size_t)(colon - tracepoint)))
+        return false;
+    pmstrncat(again, sizeof(again), ".");
+    return append_escaped(again, colon + 1, strlen(colon + 1)) && strcmp(again, name) == 0;
+}

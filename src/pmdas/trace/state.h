@@ -1,0 +1,15 @@
+/* state.h - the definitions that outlive the agent: STATE/streams/NAME holds the spec. */
+#ifndef KTRACE_STATE_H
+#define KTRACE_STATE_H
+
+#include "spec/why.h"
+
+/* Makes the directories that are missing, closed to other users. */
+int state_prepare(const char *directory, struct why *why);
+/* Replaces the file whole or not at all.  An empty spec removes it. */
+int state_save(const char *directory, const char *name, const char *spec, struct why *why);
+/* spec is NULL for a file that cannot be read. */
+void state_load(const char *directory,
+                void (*found)(void *context, const char *name, const char *spec), void *context);
+
+#endif

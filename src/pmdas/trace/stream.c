@@ -1,0 +1,197 @@
+#include "pmdas/trace/stream.h"
+
+#include "pmdas/trace/definitions.h"
+#include "pmdas/trace/names.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+struct stream *stream_find(const struct client *client, pmID pmid)
+{
+    struct stream *stream;
+
+    LL_SEARCH_SCALAR(client->streams, stream, pmid, pmid);
+    return stream;
+}
+
+static struct stream *stream_open(struct agent *agent, struct client *client, pmID pmid)
+{
+    struct stream *stream = stream_find(client, pmid);
+
+    if (stream)
+        return stream;
+    if (!(stream = calloc(1, sizeof(*stream))) ||
+        !(stream->feed = tracer_open(agent->tracer, client->identity.pid))) {
+        free(stream);
+        return NULL;
+    }
+    stream->pmid = pmid;
+    LL_PREPEND(client->streams, stream);
+    return stream;
+}
+
+void stream_close(struct agent *agent, struct client *client, struct stream *stream)
+{
+    agent->delivered_to_departed += subscription_counts(stream->feed->subscription).delivered;
+    tracer_release(agent->tracer, stream->order);
+    tracer_close(agent->tracer, stream->feed);
+    LL_DELETE(client->streams, stream);
+    free(stream->spec);
+    free(stream);
+}
+
+bool stream_settle(struct agent *agent, struct client *client, struct stream *stream)
+{
+    struct order *order = stream->order;
+
+    if (!order || !order->done)
+        return order != NULL;
+    if (order->code < 0) {
+        stream->error = client_refuse(agent, client, order->code, &order->why);
+        if (!stream->stored)
+            feed_switch(stream->feed, NULL);
+    } else if (stream->stored) {
+        free(stream->spec);
+        stream->spec = (char *)order->request.text;
+        order->request.text = NULL;
+        client_log(client, "subscribed", stream->spec);
+    }
+    stream->begun |= order->code >= 0;
+    tracer_release(agent->tracer, order);
+    stream->order = NULL;
+    return false;
+}
+
+static int send_order(struct agent *agent, const struct client *client, struct stream *stream,
+                      const struct metric *metric, const char *spec)
+{
+    char tracepoint[PMIDS_NAME_SIZE];
+    struct order wanted = {
+        .kind = ORDER_START,
+        .request = { .text = spec, .base = tracepoint, .may_replace = metric->fixed != NULL },
+        /* A definition means the same files and processes to everyone. */
+        .viewer = *spec ? client->identity.pid : 0,
+        .feed = stream->feed,
+    };
+
+    if (metric->definition)
+        wanted.request.base = metric->definition->spec;
+    else if (!names_to_tracepoint(metric->name, tracepoint))
+        return PM_ERR_PMID;
+    stream->order = tracer_order(agent->tracer, &wanted);
+    return stream->order ? 0 : -ENOMEM;
+}
+
+int stream_store(const struct request *request, const struct metric *metric, const char *spec,
+                 struct why *why)
+{
+    struct agent *agent = request->agent;
+    struct client *client = request->client;
+    struct stream *stream = stream_open(agent, client, metric->desc.pmid);
+
+    if (!stream)
+        return why_no_memory(why);
+    if (stream->order)
+        tracer_await(agent->tracer, stream->order, request->deadline);
+    if (stream_settle(agent, client, stream))
+        return why_set(why, PM_ERR_AGAIN, "an earlier store is still being applied");
+    if (send_order(agent, client, stream, metric, spec) < 0)
+        return why_no_memory(why);
+    stream->stored = true;
+    if (tracer_await(agent->tracer, stream->order, request->deadline) && stream->order->code < 0) {
+        int code = stream->order->code;
+        *why = stream->order->why;
+        tracer_release(agent->tracer, stream->order);
+        stream->order = NULL;
+        return code;
+    }
+    stream->error = 0;
+    stream_settle(agent, client, stream);
+    return 0;
+}
+
+/* Starts a stream again from what was last stored in it. */
+static int restart(struct agent *agent, const struct client *client, struct stream *stream,
+                   const struct metric *metric)
+{
+    const struct feed *leader = metric->definition ? metric->definition->leader : NULL;
+
+    stream->stored = false;
+    if (stream->spec || !leader || !leader->demand)
+        return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
+    int code = tracer_follow(agent->tracer, stream->feed, leader);
+    if (code >= 0 && !stream->begun)
+        subscription_copy(stream->feed->subscription, leader->subscription);
+    stream->begun |= code >= 0;
+    return code;
+}
+
+int stream_fetch(const struct request *request, const struct metric *metric, struct values *values)
+{
+    struct agent *agent = request->agent;
+    struct client *client = request->client;
+    struct stream *stream = stream_open(agent, client, metric->desc.pmid);
+
+    if (!stream)
+        return -ENOMEM;
+    if (!stream->feed->demand && !stream->order && !stream->error) {
+        stream->error = restart(agent, client, stream, metric);
+        if (stream->order)
+            tracer_await(agent->tracer, stream->order, request->deadline);
+        stream_settle(agent, client, stream);
+    }
+    /* A feed that has stopped gives up what it holds before it says why. */
+    bool draining = !stream->feed->demand && subscription_counts(stream->feed->subscription).held;
+    if (stream->error && !draining) {
+        int code = stream->error;
+        stream->error = 0;
+        return code;
+    }
+    return values_add_block(values, PM_IN_NULL, tracer_take(agent->tracer, stream->feed));
+}
+
+static bool names_probes(const char *text)
+{
+    struct spec *spec = NULL;
+    struct why ignored;
+    bool names = text && spec_parse(text, strlen(text), &spec, &ignored) >= 0 && spec->nclauses;
+
+    spec_free(spec);
+    return names;
+}
+
+static void follow_definition(struct agent *agent, struct client *client, pmID pmid)
+{
+    struct stream *stream = stream_find(client, pmid);
+    struct metric metric;
+
+    if (!stream)
+        return;
+    if (metrics_find(&(struct request){ agent, client, 0 }, pmid, &metric) < 0 ||
+        !metric.readable) {
+        stream_close(agent, client, stream);
+        return;
+    }
+    bool storing = stream_settle(agent, client, stream) && stream->stored;
+    if (names_probes(storing ? stream->order->request.text : stream->spec))
+        return;
+    struct order *superseded = stream->order;
+    stream->order = NULL;
+    if (storing)
+        stream->error = send_order(agent, client, stream, &metric, superseded->request.text);
+    else if (superseded || stream->feed->demand)
+        stream->error = restart(agent, client, stream, &metric);
+    tracer_release(agent->tracer, superseded);
+}
+
+void stream_redefined(struct agent *agent, const char *name)
+{
+    char metric[PMIDS_NAME_SIZE];
+
+    snprintf(metric, sizeof(metric), NAMES_STREAM "%s", name);
+    for (struct client *client = agent->clients; client; client = client->hh.next) {
+        follow_definition(agent, client, pmids_find(agent->pmids, metric));
+        if (strcmp(name, DEFINITION_DEFAULT) == 0)
+            follow_definition(agent, client, metrics_events(agent));
+    }
+}

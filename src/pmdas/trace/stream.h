@@ -1,0 +1,32 @@
+/* stream.h - one event metric as one context reads it. */
+#ifndef KTRACE_STREAM_H
+#define KTRACE_STREAM_H
+
+#include "pmdas/trace/client.h"
+#include "pmdas/trace/metrics.h"
+
+struct stream {
+    pmID pmid;
+    struct feed *feed;
+    char *spec;          /* the last store that was accepted, or NULL */
+    struct order *order; /* a change that is under way */
+    bool stored;         /* whether that comes from a store, so the old feed goes on if it fails */
+    bool begun;          /* whether it has ever been fed; only a new stream is given a backlog */
+    int error;           /* for the next fetch */
+    struct stream *next;
+};
+
+struct stream *stream_find(const struct client *client, pmID pmid);
+void stream_close(struct agent *agent, struct client *client, struct stream *stream);
+
+/* These take an event metric that the client may use.  A fetch starts it if it is not running. */
+int stream_store(const struct request *request, const struct metric *metric, const char *spec,
+                 struct why *why);
+int stream_fetch(const struct request *request, const struct metric *metric, struct values *values);
+
+/* Collects the outcome of a change.  Returns whether that is still pending. */
+bool stream_settle(struct agent *agent, struct client *client, struct stream *stream);
+/* Brings every reader of a definition into line with its new self. */
+void stream_redefined(struct agent *agent, const char *name);
+
+#endif

@@ -53,6 +53,7 @@ int definition_text_check(const char *name, const char *spec, struct definition_
         return code;
     const struct spec_setting *settings = parsed->settings;
     *traits = (struct definition_traits){
+        .kind = DEFINITION_STREAM,
         .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
         .always = settings[SPEC_ALWAYS].given ? settings[SPEC_ALWAYS].value != 0
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,

@@ -7,7 +7,14 @@
 #define DEFINITION_NAME_MAX 64
 #define DEFINITION_DEFAULT "default"
 
+/* Each kind is shown by a family of metrics of its own. */
+enum definition_kind {
+    DEFINITION_STREAM,
+    DEFINITION_SPANS,
+};
+
 struct definition_traits {
+    enum definition_kind kind;
     bool open; /* to the pcp user */
     bool always;
     uint64_t buffer; /* 0 if it is not set */

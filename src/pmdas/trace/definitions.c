@@ -14,10 +14,32 @@
 #define PROCESS_PROBES                                                                             \
     "sched:sched_process_fork; sched:sched_process_exec; sched:sched_process_exit"
 
-static const char *built_in_default(void)
+/* Of the rows with one name, the first that this kernel can serve is used. */
+static const struct built_in {
+    const char *name, *spec;
+    const char *needs; /* a tracepoint, or NULL */
+} built_ins[] = {
+    { DEFINITION_DEFAULT, PROCESS_PROBES "; oom:mark_victim", "oom:mark_victim" },
+    { DEFINITION_DEFAULT, PROCESS_PROBES, NULL },
+};
+
+static bool built_in_at(size_t index, struct built_in *row)
 {
-    return tracepoints_exists("oom:mark_victim") ? PROCESS_PROBES "; oom:mark_victim"
-                                                 : PROCESS_PROBES;
+    if (index >= sizeof(built_ins) / sizeof(built_ins[0]))
+        return false;
+    *row = built_ins[index];
+    return true;
+}
+
+/* Empty if there is none. */
+static const char *built_in_spec(const char *name)
+{
+    struct built_in row;
+
+    for (size_t i = 0; built_in_at(i, &row); i++)
+        if (strcmp(row.name, name) == 0 && (!row.needs || tracepoints_exists(row.needs)))
+            return row.spec;
+    return "";
 }
 
 struct definition *definitions_find(const struct agent *agent, const char *name)
@@ -27,6 +49,14 @@ struct definition *definitions_find(const struct agent *agent, const char *name)
     while (definition && strcmp(definition->name, name) != 0)
         definition = definition->next;
     return definition;
+}
+
+struct definition *definitions_find_kind(const struct agent *agent, const char *name,
+                                         enum definition_kind kind)
+{
+    struct definition *definition = definitions_find(agent, name);
+
+    return definition && definition->traits.kind == kind ? definition : NULL;
 }
 
 static void definition_free(struct agent *agent, struct definition *definition)
@@ -50,12 +80,14 @@ static int send_order(struct agent *agent, struct definition *definition)
             return -ENOMEM;
         order.feed->backlog = definition->traits.buffer ?: agent->config.backlog;
         order.kind = ORDER_START;
+    } else if (strcmp(definition->spec, built_in_spec(definition->name)) == 0) {
+        return 0; /* it needs no check, and should cost nothing until it is read */
     }
     definition->order = tracer_order(agent->tracer, &order);
     return definition->order ? 0 : -ENOMEM;
 }
 
-/* On success the caller owns *out, whose order is under way. */
+/* On success the caller owns *out, whose order, if it has one, is under way. */
 static int definition_new(struct agent *agent, const char *name, const char *spec,
                           struct definition **out, struct why *why)
 {
@@ -108,6 +140,7 @@ int definitions_load(struct agent *agent, struct why *why)
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + START_PATIENCE_NSEC;
     const struct config_stream *stream;
     const struct definition *definition;
+    struct built_in row;
     int code = 0;
 
     for (stream = agent->config.streams; stream && code >= 0; stream = stream->next)
@@ -115,10 +148,13 @@ int definitions_load(struct agent *agent, struct why *why)
     if (code < 0)
         return code;
     state_load(agent->state, load_stored, agent);
-    code = load_one(agent, DEFINITION_DEFAULT, built_in_default(), false, why);
+    for (size_t i = 0; built_in_at(i, &row) && code >= 0; i++)
+        if (built_in_spec(row.name) == row.spec)
+            code = load_one(agent, row.name, row.spec, false, why);
     /* One whose probes are missing stays, since a module may bring them later. */
     LL_FOREACH (agent->definitions, definition)
-        if (tracer_await(agent->tracer, definition->order, deadline) && definition->order->code < 0)
+        if (definition->order && tracer_await(agent->tracer, definition->order, deadline) &&
+            definition->order->code < 0)
             pmNotifyErr(LOG_ERR, "the definition %s cannot start: %s", definition->name,
                         definition->order->why.text);
     return code;
@@ -137,7 +173,7 @@ static int make_ready(struct agent *agent, const char *name, const char *spec,
 {
     int code = definition_new(agent, name, spec, out, why);
 
-    if (code < 0)
+    if (code < 0 || !(*out)->order)
         return code;
     const struct order *order = (*out)->order;
     if (!tracer_await(agent->tracer, order, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC))
@@ -169,13 +205,13 @@ int definitions_set(struct agent *agent, const char *name, const char *spec, str
 {
     struct definition *old = definitions_find(agent, name);
     struct definition *new = NULL;
-    const char *wanted =
-        !*spec && strcmp(name, DEFINITION_DEFAULT) == 0 ? built_in_default() : spec;
+    const char *wanted = *spec ? spec : built_in_spec(name);
     int code = check_change(agent, old, name, spec, why);
 
     if (code < 0)
         return code;
-    if (old && strcmp(old->spec, wanted) == 0 && old->order->done && old->order->code == 0)
+    if (old && strcmp(old->spec, wanted) == 0 &&
+        (!old->order || (old->order->done && old->order->code == 0)))
         return state_save(agent->state, name, spec, why);
     if (*wanted)
         code = make_ready(agent, name, wanted, &new, why);

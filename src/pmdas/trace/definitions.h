@@ -11,7 +11,7 @@ struct definition {
     char *name, *spec;
     struct definition_traits traits;
     bool configured;
-    struct order *order; /* its plan keeps the fields listed */
+    struct order *order; /* its plan keeps the fields listed; NULL in a built-in one on demand */
     struct feed *leader; /* has the backlog, if it is always on */
     struct definition *next;
 };
@@ -19,8 +19,12 @@ struct definition {
 int definitions_load(struct agent *agent, struct why *why);
 void definitions_clear(struct agent *agent);
 struct definition *definitions_find(const struct agent *agent, const char *name);
+/* NULL if the definition of that name is of another kind. */
+struct definition *definitions_find_kind(const struct agent *agent, const char *name,
+                                         enum definition_kind kind);
 
-/* Makes, replaces or, with an empty spec, removes one, and saves it.  On failure nothing changes.
+/* Makes, replaces or, with an empty spec, removes one, and saves it.  A built-in one comes back
+ * when what overrides it is removed.  On failure nothing changes.
  * Returns 1 if its readers have to be told, or else 0. */
 int definitions_set(struct agent *agent, const char *name, const char *spec, struct why *why);
 /* A line "NAME = SPEC" for each, for the caller to free. */

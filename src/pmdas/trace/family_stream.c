@@ -17,7 +17,7 @@ static int describe(const struct request *request, struct metric *metric)
     if (!may_see(request, name))
         return PM_ERR_PERMISSION;
     metric->desc.type = PM_TYPE_EVENT;
-    metric->definition = definitions_find(request->agent, name);
+    metric->definition = definitions_find_kind(request->agent, name, DEFINITION_STREAM);
     metric->readable = metrics_may_read(request->client, metric->definition);
     return metric->definition ? 0 : PM_ERR_NAME;
 }
@@ -39,7 +39,7 @@ static void walk(const struct request *request, metrics_name_fn *visit, void *co
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         snprintf(name, sizeof(name), NAMES_STREAM "%s", each->name);
-        if (may_see(request, each->name))
+        if (each->traits.kind == DEFINITION_STREAM && may_see(request, each->name))
             visit(context, name);
     }
 }

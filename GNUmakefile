@@ -18,11 +18,11 @@ WARNINGS = -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshad
 # PCP's own directory has an ini.h that would hide inih's.
 LIBRARY_FLAGS = $(filter-out -I/usr/include,$(patsubst %/pcp,%,$(LIBRARY_CFLAGS)))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DKTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -Iqa \
-    $(patsubst -I%,-isystem %,$(LIBRARY_FLAGS)) $(CPPFLAGS)
+    -isystem $(BUILD)/bpf $(patsubst -I%,-isystem %,$(LIBRARY_FLAGS)) $(CPPFLAGS)
 CHECKED = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(CFLAGS) $(CHECKED) $(LDFLAGS) -pthread -Wl,--as-needed
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(addsuffix /*.c,$(1)))))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 	@mkdir -p $(@D)
@@ -68,5 +68,6 @@ all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmdaktrace
 clean:
 	rm -rf $(BUILD)
 
+include bpf.mk
 include install.mk
 include qa/rules.mk

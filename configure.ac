@@ -12,6 +12,10 @@ PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([no Check: the unit tests will not build])])
 AC_CHECK_HEADERS([uthash.h sys/sdt.h], [],
     [AC_MSG_ERROR([a header is missing; ./quickstart build installs what is needed])])
+AC_PATH_PROG([CLANG], [clang])
+AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
+    [AC_MSG_ERROR([the BPF programs need clang and bpftool; ./quickstart build installs them])])
 
 AC_CONFIG_FILES([config.mk])
 AC_OUTPUT

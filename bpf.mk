@@ -1,0 +1,26 @@
+# src/DIR/NAME.bpf.c is a BPF program.  src/DIR/NAME.c embeds it, as struct NAME_bpf, by including
+# "DIR/NAME.skel.h".  A program declares the few kernel types that it reads itself, with
+# preserve_access_index, so the build needs no kernel headers and no BTF.
+BPF_SOURCES = $(wildcard src/*/*.bpf.c src/*/*/*.bpf.c)
+SKELETONS = $(patsubst src/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(BPF_SOURCES))
+
+BPF_MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+BPF_ARCH = $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(BPF_MACHINE)))
+# Debian keeps asm/ in a directory for each architecture, which the BPF target does not search.
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Werror -D__TARGET_ARCH_$(BPF_ARCH) -Isrc \
+    $(LIBRARY_FLAGS) -idirafter /usr/include/$(BPF_MACHINE)-linux-gnu
+
+$(BUILD)/obj/src/%.bpf.o: src/%.bpf.c $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+# Linking drops the DWARF and keeps the BTF.
+$(BUILD)/bpf/%.skel.h: $(BUILD)/obj/src/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen object $(BUILD)/bpf/$*.o $<
+	$(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.o name $(notdir $*)_bpf >$@
+
+$(patsubst %.bpf.c,$(BUILD)/obj/%.o,$(BPF_SOURCES)): $(BUILD)/obj/src/%.o: $(BUILD)/bpf/%.skel.h
+
+# clang-tidy reads the skeletons too.
+source-flags: $(SKELETONS)

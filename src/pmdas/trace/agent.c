@@ -1,9 +1,9 @@
 #include "pmdas/trace/agent.h"
 
+#include "engine/names.h"
 #include "pmdas/trace/client.h"
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/metrics.h"
-#include "pmdas/trace/names.h"
 #include "pmdas/trace/state.h"
 
 #include <errno.h>

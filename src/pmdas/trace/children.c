@@ -1,6 +1,6 @@
 #include "pmdas/trace/callbacks.h"
 
-#include "pmdas/trace/names.h"
+#include "engine/names.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 /* trace.field.TYPE.NAME: the parameters of records. */
+#include "engine/names.h"
 #include "pmdas/trace/metrics.h"
-#include "pmdas/trace/names.h"
 
 static bool may_see(const struct request *request)
 {
@@ -15,10 +15,7 @@ static int describe(const struct request *request, struct metric *metric)
 
 static void help(const struct metric *metric, bool one_line, char *text, size_t size)
 {
-    snprintf(text, size, "the field %s of an event%s", strrchr(metric->name, '.') + 1,
-             one_line ? ""
-                      : ".\nIt is a parameter of the records of each probe that has a field of "
-                        "this name and\ntype, and has no value of its own.");
+    names_field_help(metric->name, one_line, text, size);
 }
 
 /* Only a probe can bring a field into being. */

@@ -1,6 +1,6 @@
 /* trace.probe.SYSTEM.EVENT: any tracepoint, by name alone. */
+#include "engine/names.h"
 #include "kernel/tracepoints.h"
-#include "pmdas/trace/names.h"
 #include "pmdas/trace/stream.h"
 
 static int describe(const struct request *request, struct metric *metric)

@@ -1,6 +1,6 @@
 /* trace.stream.NAME: a definition's events. */
+#include "engine/names.h"
 #include "pmdas/trace/definitions.h"
-#include "pmdas/trace/names.h"
 #include "pmdas/trace/stream.h"
 
 /* The default stream is listed for all, since a subtree with no leaf looks broken. */

@@ -15,9 +15,11 @@
 
 #define CLIENT(name, item, reader) "trace.client." name, CLUSTER_CLIENT, item, reader
 #define AGENT(name, item) "trace.agent." name, CLUSTER_AGENT, item, ACCESS_ANYONE
-#define COMMON(name, item, type, units)                                                            \
-    "trace.field.common." name, CLUSTER_COMMON, item, ACCESS_PCP, type, PM_SEM_INSTANT, units,     \
-        FIXED_PARAMETER, 0
+#define COMMON(name, item, type, units, summary)                                                   \
+    {                                                                                              \
+        name, CLUSTER_COMMON, item, ACCESS_PCP, type, PM_SEM_INSTANT, units, FIXED_PARAMETER, 0,   \
+            summary, NULL                                                                          \
+    }
 
 static const struct fixed table[] = {
     { "trace.events", CLUSTER_TOP, 0, ACCESS_ADMIN, PM_TYPE_EVENT, PM_SEM_INSTANT, NONE,
@@ -92,14 +94,7 @@ static const struct fixed table[] = {
     { AGENT("missed.malformed", 19), COUNTER(lost[RING_MALFORMED]),
       "events that did not fit their own format", NULL },
 
-    { COMMON("probe", PMEV_PROBE, PM_TYPE_STRING, NONE), "the probe that made an event", NULL },
-    { COMMON("time", PMEV_TIME, PM_TYPE_U64, NSEC), "an event's time since the epoch", NULL },
-    { COMMON("cpu", PMEV_CPU, PM_TYPE_32, NONE), "the CPU that an event happened on", NULL },
-    { COMMON("pid", PMEV_PID, PM_TYPE_32, NONE),
-      "the process that was running at an event, or -1 if that is not known", NULL },
-    { COMMON("tid", PMEV_TID, PM_TYPE_32, NONE), "the thread that was running at an event", NULL },
-    { COMMON("comm", PMEV_COMM, PM_TYPE_STRING, NONE),
-      "the name of the thread that was running at an event", NULL },
+    NAMES_COMMONS(COMMON),
 
     { "trace.probe.usage", CLUSTER_PROBE, 0, ACCESS_ADMIN, PM_TYPE_STRING, PM_SEM_DISCRETE, NONE,
       FIXED_USAGE, 0,

@@ -2,9 +2,16 @@
 #ifndef KTRACE_FIXED_H
 #define KTRACE_FIXED_H
 
+#include "engine/names.h"
 #include "pmdas/trace/client.h"
 
-enum cluster { CLUSTER_TOP, CLUSTER_CLIENT, CLUSTER_AGENT, CLUSTER_COMMON, CLUSTER_PROBE };
+enum cluster {
+    CLUSTER_TOP,
+    CLUSTER_CLIENT,
+    CLUSTER_AGENT,
+    CLUSTER_COMMON = NAMES_COMMON_CLUSTER,
+    CLUSTER_PROBE
+};
 
 /* The numbers that one fetch reports, all taken at one instant. */
 struct figures {

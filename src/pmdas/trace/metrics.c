@@ -1,7 +1,7 @@
 #include "pmdas/trace/metrics.h"
 
+#include "engine/names.h"
 #include "pmdas/trace/definitions.h"
-#include "pmdas/trace/names.h"
 
 enum { ITEM_BITS = 10 };
 

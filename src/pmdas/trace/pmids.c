@@ -10,9 +10,6 @@
 
 #define HEADER "ktrace pmids 1\n"
 
-/* The clusters below are for names that are fixed in the code. */
-enum { FIRST_CLUSTER = 64, CLUSTERS = 4096, ITEMS = 1024 };
-
 struct entry {
     pmID pmid;
     int users;
@@ -69,9 +66,10 @@ static int load_line(struct pmids *pmids, char *line)
 {
     char *rest;
     unsigned long cluster = strtoul(line, &rest, 10);
-    unsigned long item = *rest == '.' ? strtoul(rest + 1, &rest, 10) : ITEMS;
+    unsigned long item = *rest == '.' ? strtoul(rest + 1, &rest, 10) : NAMES_ITEMS;
 
-    if (cluster < FIRST_CLUSTER || cluster >= CLUSTERS || item >= ITEMS || *rest++ != ' ')
+    if (cluster < NAMES_FIRST_CLUSTER || cluster >= NAMES_CLUSTERS || item >= NAMES_ITEMS ||
+        *rest++ != ' ')
         return -EINVAL;
     rest[strcspn(rest, "\n")] = '\0';
     pmID pmid = pmID_build(pmids->domain, (unsigned)cluster, (unsigned)item);
@@ -159,13 +157,8 @@ void pmids_close(struct pmids *pmids)
 
 static pmID choose(const struct pmids *pmids, const char *name)
 {
-    uint32_t hash = 2166136261U; /* FNV-1a */
-
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 16777619U;
-    for (;; hash++) {
-        uint32_t number = hash % ((CLUSTERS - FIRST_CLUSTER) * ITEMS);
-        pmID pmid = pmID_build(pmids->domain, FIRST_CLUSTER + number / ITEMS, number % ITEMS);
+    for (unsigned attempt = 0;; attempt++) {
+        pmID pmid = names_pmid(pmids->domain, name, attempt);
 
         if (!find_pmid(pmids, pmid))
             return pmid;

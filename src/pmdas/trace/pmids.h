@@ -4,13 +4,14 @@
 #ifndef KTRACE_PMIDS_H
 #define KTRACE_PMIDS_H
 
+#include "engine/names.h"
 #include "spec/why.h"
 
 #include <pcp/pmapi.h>
 #include <stdbool.h>
 
 #define PMIDS_MAX 100000
-#define PMIDS_NAME_SIZE 512
+#define PMIDS_NAME_SIZE NAMES_SIZE
 
 struct pmids;
 

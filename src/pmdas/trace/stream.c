@@ -1,7 +1,7 @@
 #include "pmdas/trace/stream.h"
 
+#include "engine/names.h"
 #include "pmdas/trace/definitions.h"
-#include "pmdas/trace/names.h"
 
 #include <errno.h>
 #include <utlist.h>

@@ -1,4 +1,4 @@
-#include "pmdas/trace/names.h"
+#include "engine/names.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -38,7 +38,7 @@ static bool is_escape(const char *text)
     return text[0] == '_' && text[1] == 'x' && strspn(text + 2, "0123456789abcdef") >= 2;
 }
 
-static bool append_escaped(char name[PMIDS_NAME_SIZE], const char *text, size_t length)
+bool names_append(char name[NAMES_SIZE], const char *text, size_t length)
 {
     size_t used = strlen(name);
 
@@ -46,21 +46,47 @@ static bool append_escaped(char name[PMIDS_NAME_SIZE], const char *text, size_t 
         unsigned char c = (unsigned char)text[i];
         bool plain = isalnum(c) || (c == '_' && !is_escape(text + i));
 
-        if (used + sizeof("_x00.") > PMIDS_NAME_SIZE)
+        if (used + sizeof("_x00.") > NAMES_SIZE)
             return false;
-        used += (size_t)snprintf(name + used, PMIDS_NAME_SIZE - used, plain ? "%c" : "_x%02x", c);
+        used += (size_t)snprintf(name + used, NAMES_SIZE - used, plain ? "%c" : "_x%02x", c);
     }
     return true;
 }
 
-bool names_of_field(const struct pmev_field *field, char name[PMIDS_NAME_SIZE])
+char *names_last_part(char *name)
+{
+    char *dot = strrchr(name, '.');
+    char *part = dot ? dot + 1 : name;
+    char *to = part;
+
+    for (const char *at = part; *at; to++) {
+        bool escaped = is_escape(at);
+
+        *to = (char)(escaped ? strtol((char[]){ at[2], at[3], '\0' }, NULL, 16) : *at);
+        at += escaped ? 4 : 1;
+    }
+    *to = '\0';
+    return part;
+}
+
+pmID names_pmid(unsigned domain, const char *name, unsigned attempt)
+{
+    uint32_t hash = 2166136261U; /* FNV-1a */
+
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    uint32_t number = (hash + attempt) % ((NAMES_CLUSTERS - NAMES_FIRST_CLUSTER) * NAMES_ITEMS);
+    return pmID_build(domain, NAMES_FIRST_CLUSTER + number / NAMES_ITEMS, number % NAMES_ITEMS);
+}
+
+bool names_of_field(const struct pmev_field *field, char name[NAMES_SIZE])
 {
     size_t i = 0;
 
     while (i + 1 < sizeof(types) / sizeof(types[0]) && types[i].type != pmev_field_type(field))
         i++;
-    pmstrncpy(name, PMIDS_NAME_SIZE, types[i].prefix);
-    return append_escaped(name, field->name, strlen(field->name));
+    pmstrncpy(name, NAMES_SIZE, types[i].prefix);
+    return names_append(name, field->name, strlen(field->name));
 }
 
 void names_describe_field(const char *name, pmDesc *desc)
@@ -74,13 +100,21 @@ void names_describe_field(const char *name, pmDesc *desc)
             desc->units = stated_units[i].units;
 }
 
-bool names_to_tracepoint(const char *name, char tracepoint[PMIDS_NAME_SIZE])
+void names_field_help(const char *name, bool one_line, char *text, size_t size)
+{
+    snprintf(text, size, "the field %s of an event%s", strrchr(name, '.') + 1,
+             one_line ? ""
+                      : ".\nIt is a parameter of the records of each probe that has a field of "
+                        "this name and\ntype, and has no value of its own.");
+}
+
+bool names_to_tracepoint(const char *name, char tracepoint[NAMES_SIZE])
 {
     const char *text = names_after(name, NAMES_PROBE);
-    char again[PMIDS_NAME_SIZE] = NAMES_PROBE;
+    char again[NAMES_SIZE] = NAMES_PROBE;
     size_t length = 0;
 
-    if (!text || strlen(text) >= PMIDS_NAME_SIZE)
+    if (!text || strlen(text) >= NAMES_SIZE)
         return false;
     for (; *text; text += is_escape(text) ? 4 : 1) {
         if (is_escape(text))
@@ -91,8 +125,8 @@ bool names_to_tracepoint(const char *name, char tracepoint[PMIDS_NAME_SIZE])
     tracepoint[length] = '\0';
 
     const char *colon = strchr(tracepoint, ':');
-    if (!colon || !append_escaped(again, tracepoint, (size_t)(colon - tracepoint)))
+    if (!colon || !names_append(again, tracepoint, (size_t)(colon - tracepoint)))
         return false;
     pmstrncat(again, sizeof(again), ".");
-    return append_escaped(again, colon + 1, strlen(colon + 1)) && strcmp(again, name) == 0;
+    return names_append(again, colon + 1, strlen(colon + 1)) && strcmp(again, name) == 0;
 }

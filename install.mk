@@ -27,7 +27,7 @@ $(BUILD)/install/names/domain.h: $(BUILD)/bin/pmdaktrace
 install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $(PCP_CONF)
 	install -D -m 755 -t "$(DESTDIR)$(PCP_LIB_DIR)" $(BUILD)/lib/libpcp_event.so.1
 	ln -sf libpcp_event.so.1 "$(DESTDIR)$(PCP_LIB_DIR)/libpcp_event.so"
-	install -D -m 644 -t "$(DESTDIR)$(PCP_INC_DIR)" include/pcp/event.h
+	install -D -m 644 -t "$(DESTDIR)$(PCP_INC_DIR)" include/pcp/event.h include/pcp/event_archive.h
 	install -D -m 755 -t "$(DESTDIR)$(PCP_BIN_DIR)" $(BUILD)/install/pmktrace
 	install -D -m 755 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/pmdaktrace \
 	    src/pmdas/trace/Install src/pmdas/trace/Remove
@@ -43,7 +43,7 @@ uninstall: $(PCP_CONF)
 	@! grep -qs '^ktrace[[:space:]]' "$(DESTDIR)$(PCP_PMCDCONF_PATH)" || \
 	    { echo "pmcd still runs the agent; first: cd $(AGENT_DIR) && ./Remove" >&2; exit 1; }
 	rm -f $(foreach file,$(PCP_LIB_DIR)/libpcp_event.so $(PCP_LIB_DIR)/libpcp_event.so.1 \
-	    $(PCP_INC_DIR)/event.h $(PCP_BIN_DIR)/pmktrace \
+	    $(PCP_INC_DIR)/event.h $(PCP_INC_DIR)/event_archive.h $(PCP_BIN_DIR)/pmktrace \
 	    $(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(DESTDIR)$(file)")
 	rm -rf "$(DESTDIR)$(AGENT_DIR)"
 	! cmp -s $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)" || rm "$(DESTDIR)$(AGENT_CONFIG)"

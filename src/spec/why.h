@@ -17,4 +17,11 @@ __attribute__((format(printf, 4, 5))) int why_set_at(struct why *why, int code, 
                                                      const char *fmt, ...);
 int why_no_memory(struct why *why);
 
+/* For a libpcp_event call to write its own reason in. */
+static inline char *why_text(struct why *why)
+{
+    why->at = WHY_NOWHERE;
+    return why->text;
+}
+
 #endif

@@ -1,0 +1,397 @@
+#include "formats/recorder.h"
+
+#include "engine/names.h"
+#include "formats/shapes.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#define BATCH_BYTES ((size_t)120 << 10) /* stock clients take quadratic time to free a batch */
+#define BATCH_NSEC 1000000000           /* so that a batch's time says when its events were */
+#define RECORD_ROOM ((size_t)4 << 20)   /* for one record that is larger than a whole batch */
+
+/* What the archive has been told of a shape. */
+struct entry {
+    pmValueSet format; /* has no values; it is logged so that pmlogextract keeps the help text */
+    uint64_t batch;    /* the last that it was in */
+};
+
+struct recorder_probe {
+    struct pmev_layout *layout;
+    struct entry *entry;
+    struct recorder_probe *next;
+};
+
+struct recorder {
+    struct pmev_writer *writer;
+    struct shapes shapes;
+    struct recorder_probe *probes;
+    struct recorder_counts counts;
+    pmValueSet events;
+    pmValueSet *sets[SHAPES_MAX + 1]; /* of the batch: events, then formats */
+    int nsets;
+    uint64_t batch;
+    struct pmev_packer packer;
+    void *buffer;
+    bool packing, started;
+    uint64_t first, latest; /* the times of this batch's first record, and of the last of all */
+    uint64_t written;       /* the time of the last result */
+    struct shaped record;
+};
+
+static int describe(struct recorder *recorder, const struct pmev_metric *metric, struct why *why)
+{
+    return pmev_writer_metric(recorder->writer, metric, why_text(why));
+}
+
+/* Chooses the PMID as the agent does. */
+static int describe_by_name(struct recorder *recorder, struct pmev_metric *metric, struct why *why)
+{
+    const struct pmev_metric *known;
+    unsigned attempt = 0;
+
+    do
+        metric->desc.pmid = names_pmid(NAMES_DOMAIN, metric->name, attempt++);
+    while ((known = pmev_writer_find(recorder->writer, metric->desc.pmid)) &&
+           strcmp(known->name, metric->name) != 0);
+    metric->desc.indom = PM_INDOM_NULL;
+    metric->desc.sem = PM_SEM_INSTANT;
+    return describe(recorder, metric, why);
+}
+
+static int describe_note(struct recorder *recorder, struct pmev_metric *note, struct why *why)
+{
+    note->desc.type = PM_TYPE_STRING;
+    return describe_by_name(recorder, note, why);
+}
+
+static int describe_fixed(struct recorder *recorder, struct why *why)
+{
+    struct pmev_metric events = {
+        NAMES_EVENTS,
+        { recorder->events.pmid, PM_TYPE_EVENT, PM_INDOM_NULL, PM_SEM_INSTANT, { 0 } },
+        "the events that were recorded",
+        NULL
+    };
+    struct pmev_metric list = { SHAPES_LIST, .summary = "says that " SHAPES_SHAPE "* is complete" };
+    int code = describe(recorder, &events, why);
+
+    for (int i = 0; i < PMEV_COMMONS && code >= 0; i++) {
+        recorder->shapes.common[i] = shapes_common(i)->desc.pmid;
+        code = describe(recorder, shapes_common(i), why);
+    }
+    return code < 0 ? code : describe_note(recorder, &list, why);
+}
+
+int recorder_new(const char *archive, const struct pmev_label *label, struct recorder **out,
+                 struct why *why)
+{
+    struct recorder *recorder = calloc(1, sizeof(*recorder));
+    struct why ignored;
+
+    if (!recorder)
+        return why_no_memory(why);
+    recorder->events =
+        (pmValueSet){ pmID_build(NAMES_DOMAIN, 0, 0), 1, PM_VAL_SPTR, { { .inst = PM_IN_NULL } } };
+    recorder->sets[recorder->nsets++] = &recorder->events;
+    recorder->batch = 1;
+    recorder->buffer = malloc(RECORD_ROOM);
+    int code = recorder->buffer
+                   ? pmev_writer_create(archive, label, &recorder->writer, why_text(why))
+                   : why_no_memory(why);
+    if (code < 0 || (code = describe_fixed(recorder, why)) < 0) {
+        recorder_finish(recorder, NULL, &ignored);
+        return code;
+    }
+    *out = recorder;
+    return 0;
+}
+
+static int write_result(struct recorder *recorder, struct pmev_result result, struct why *why)
+{
+    if (result.nsec < recorder->written)
+        result.nsec = recorder->written;
+    int code = pmev_writer_result(recorder->writer, &result, why_text(why));
+    if (code >= 0) {
+        recorder->written = result.nsec;
+        recorder->started = true;
+    }
+    return code;
+}
+
+int recorder_start(struct recorder *recorder, uint64_t nsec, struct why *why)
+{
+    pmEventArray empty = { .ea_type = PM_TYPE_EVENT, .ea_len = offsetof(pmEventArray, ea_record) };
+
+    if (recorder->started)
+        return 0;
+    recorder->events.vlist[0].value.pval = (pmValueBlock *)&empty;
+    int code = write_result(recorder, (struct pmev_result){ nsec, 1, recorder->sets }, why);
+    recorder->events.vlist[0].value.pval = NULL;
+    return code < 0 ? code : pmev_writer_flush(recorder->writer, why_text(why));
+}
+
+/* Each batch has a time of its own, so that a volume can end after any. */
+static int write_batch(struct recorder *recorder, pmValueBlock *array, struct why *why)
+{
+    int code = recorder_start(recorder, recorder->first, why);
+    struct pmev_result result = { recorder->latest, recorder->nsets, recorder->sets };
+
+    if (result.nsec <= recorder->written)
+        result.nsec = recorder->written + 1;
+    recorder->events.vlist[0].value.pval = array;
+    recorder->nsets = 1;
+    recorder->batch++;
+    return code < 0 ? code : write_result(recorder, result, why);
+}
+
+static int end_batch(struct recorder *recorder, struct why *why)
+{
+    bool packing = recorder->packing;
+
+    recorder->packing = false;
+    return packing ? write_batch(recorder, pmev_packer_finish(&recorder->packer), why) : 0;
+}
+
+int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, struct why *why)
+{
+    struct why ignored;
+
+    if (!recorder)
+        return 0;
+    int code = end_batch(recorder, why);
+    int closed = pmev_writer_close(recorder->writer, why_text(code < 0 ? &ignored : why));
+    if (counts)
+        *counts = recorder->counts;
+    for (struct recorder_probe *probe = recorder->probes, *next; probe; probe = next) {
+        next = probe->next;
+        pmev_layout_free(probe->layout);
+        free(probe);
+    }
+    shapes_clear(&recorder->shapes, free);
+    free(recorder->buffer);
+    free(recorder);
+    return code < 0 ? code : closed;
+}
+
+struct recorder_counts recorder_counts(const struct recorder *recorder)
+{
+    return recorder->counts;
+}
+
+struct pmev_writer *recorder_writer(struct recorder *recorder)
+{
+    return recorder->writer;
+}
+
+int recorder_sample(struct recorder *recorder, const struct pmev_result *result, struct why *why)
+{
+    int code = end_batch(recorder, why);
+
+    return code < 0 ? code : write_result(recorder, *result, why);
+}
+
+static int describe_shape(struct recorder *recorder, struct shape *shape, const char *format,
+                          struct why *why)
+{
+    struct entry *entry = shape->user = calloc(1, sizeof(*entry));
+    char *fields = shapes_describe(shape);
+    char name[NAMES_SIZE];
+    struct pmev_metric note = { name, .summary = shape->probe, .help = fields };
+
+    /* Named by their contents, so that archives that are read together agree. */
+    snprintf(name, sizeof(name), SHAPES_SHAPE "h%08x", shape->hh.hashv);
+    int code = entry && fields ? 0 : why_no_memory(why);
+    if (code >= 0 && names_append(name, shape->probe, strnlen(shape->probe, NAMES_SIZE / 8)))
+        code = describe_note(recorder, &note, why);
+    free(fields);
+    strcpy(name, SHAPES_FORMAT);
+    if (code < 0 || !format || !names_append(name, shape->probe, strlen(shape->probe)))
+        return code;
+    note.help = format;
+    code = describe_note(recorder, &note, why);
+    entry->format.pmid = code < 0 ? 0 : note.desc.pmid;
+    return code;
+}
+
+static void note_in_batch(struct recorder *recorder, struct entry *entry)
+{
+    if (entry->batch == recorder->batch || !entry->format.pmid)
+        return;
+    entry->batch = recorder->batch;
+    for (int i = 1; i < recorder->nsets; i++)
+        if (recorder->sets[i]->pmid == entry->format.pmid)
+            return;
+    recorder->sets[recorder->nsets++] = &entry->format;
+}
+
+static int describe_field(struct recorder *recorder, struct pmev_field *field, struct why *why)
+{
+    char name[NAMES_SIZE], summary[2 * NAMES_SIZE], help[2 * NAMES_SIZE];
+    struct pmev_metric metric = { name, .summary = summary, .help = help };
+
+    if (!field->name || !*field->name || !names_of_field(field, name))
+        return why_set(why, -EINVAL, "the name of a field is empty or too long");
+    names_describe_field(name, &metric.desc);
+    names_field_help(name, true, summary, sizeof(summary));
+    names_field_help(name, false, help, sizeof(help));
+    int code = describe_by_name(recorder, &metric, why);
+    field->pmid = metric.desc.pmid;
+    return code;
+}
+
+static int lay_out(struct recorder *recorder, struct recorder_probe *probe, const char *name,
+                   struct pmev_field *fields, size_t count, const char *format, struct why *why)
+{
+    struct shape_field packed[SHAPES_FIELDS_MAX];
+    struct shape *shape;
+    size_t npacked = 0;
+    int code = 0;
+
+    for (size_t i = 0; i < count && code >= 0; i++) {
+        if (fields[i].hidden)
+            continue;
+        code = describe_field(recorder, &fields[i], why);
+        packed[npacked++] = (struct shape_field){ fields[i].pmid, pmev_field_type(&fields[i]) };
+    }
+    if (code < 0)
+        return code;
+    if ((code = pmev_layout_new(name, recorder->shapes.common, fields, count, &probe->layout)) <
+            0 ||
+        (code = shapes_find(&recorder->shapes, name, strlen(name), packed, npacked, &shape)) < 0)
+        return why_set(why, code, "cannot record the probe %.200s: %s", name, pmErrStr(code));
+    if (!shape->user)
+        code = describe_shape(recorder, shape, format, why);
+    probe->entry = shape->user;
+    return code;
+}
+
+int recorder_probe(struct recorder *recorder, const char *name, const struct pmev_field *fields,
+                   size_t count, const char *format, const struct recorder_probe **out,
+                   struct why *why)
+{
+    if (count > SHAPES_FIELDS_MAX - PMEV_COMMONS)
+        return why_set(why, -E2BIG, "the probe %.200s has %zu fields; the limit is %d", name, count,
+                       SHAPES_FIELDS_MAX - PMEV_COMMONS);
+    struct recorder_probe *probe = calloc(1, sizeof(*probe));
+    struct pmev_field *copy = calloc(count + 1, sizeof(*copy));
+
+    if (probe)
+        LL_PREPEND(recorder->probes, probe);
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = fields[i];
+    int code = probe && copy ? lay_out(recorder, probe, name, copy, count, format, why)
+                             : why_no_memory(why);
+    free(copy);
+    if (code >= 0)
+        *out = probe;
+    return code;
+}
+
+/* Packs an event, or with no probe a gap of that many.  PM_ERR_CONV: it never will pack. */
+static int pack(struct recorder *recorder, const struct recorder_probe *probe,
+                const struct pmev_event *event, int32_t missed, struct why *why)
+{
+    int code = event->nsec - recorder->first >= BATCH_NSEC ? end_batch(recorder, why) : 0;
+
+    for (size_t room = BATCH_BYTES; code >= 0;) {
+        if (!recorder->packing)
+            pmev_packer_init(&recorder->packer, recorder->buffer, room);
+        code = probe
+                   ? pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_POINT, &recorder->packer)
+                   : pmev_packer_missed(&recorder->packer, event->nsec, missed);
+        if (code >= 0)
+            break;
+        if (code != PM_ERR_TOOBIG || room == RECORD_ROOM)
+            return PM_ERR_CONV;
+        room = recorder->packing ? room : RECORD_ROOM;
+        code = end_batch(recorder, why);
+    }
+    if (code < 0)
+        return code;
+    if (!recorder->packing)
+        recorder->first = event->nsec;
+    recorder->packing = true;
+    recorder->latest = event->nsec;
+    return 0;
+}
+
+int recorder_event(struct recorder *recorder, const struct recorder_probe *probe,
+                   const struct pmev_event *event, struct why *why)
+{
+    struct pmev_event moved;
+
+    if (event->nsec < recorder->latest) {
+        moved = *event;
+        moved.nsec = recorder->latest;
+        event = &moved;
+        recorder->counts.late++;
+    }
+    int code = pack(recorder, probe, event, 0, why);
+    if (code < 0)
+        return code == PM_ERR_CONV ? recorder_gap(recorder, event->nsec, 1, why) : code;
+    note_in_batch(recorder, probe->entry);
+    recorder->counts.events++;
+    return 0;
+}
+
+int recorder_gap(struct recorder *recorder, uint64_t nsec, uint64_t count, struct why *why)
+{
+    struct pmev_event when = { .nsec = nsec > recorder->latest ? nsec : recorder->latest };
+    int code;
+
+    recorder->counts.missed += count;
+    do {
+        int32_t part = count > INT32_MAX ? INT32_MAX : (int32_t)count;
+        code = pack(recorder, NULL, &when, part, why);
+        count -= (uint64_t)part;
+    } while (code >= 0 && count > 0);
+    return code;
+}
+
+static int adopt_shape(struct recorder *recorder, struct shape *shape,
+                       const struct recorder_source *source, struct why *why)
+{
+    int code = 0;
+
+    for (size_t i = 0; i < shape->count && code >= 0; i++)
+        if (!pmev_writer_find(recorder->writer, shape->fields[i].pmid))
+            code = source->describe(source->context, shape->fields[i].pmid, recorder->writer, why);
+    if (code < 0)
+        return code;
+    char *format = source->format(source->context, shape->probe);
+    code = describe_shape(recorder, shape, format, why);
+    free(format);
+    return code;
+}
+
+int recorder_batch(struct recorder *recorder, const pmValueSet *events,
+                   const struct recorder_source *source, struct why *why)
+{
+    struct recorder_counts counts = recorder->counts;
+    struct shaped *record = &recorder->record;
+    struct pmev_cursor cursor;
+    int code = end_batch(recorder, why);
+
+    if (code < 0 || (code = pmev_cursor_init(&cursor, events, 0)) == 0)
+        return code;
+    recorder->first = UINT64_MAX;
+    while (code >= 0 &&
+           (code = shapes_read(&recorder->shapes, &cursor, NAMES_EVENTS, record)) > 0) {
+        struct shape *shape = record->shape;
+
+        if (shape && !shape->user && (code = adopt_shape(recorder, shape, source, why)) < 0)
+            return code;
+        if (shape)
+            note_in_batch(recorder, shape->user);
+        counts.events += shape != NULL;
+        counts.missed += record->head.missed;
+        recorder->first = record->nsec < recorder->first ? record->nsec : recorder->first;
+        recorder->latest = record->nsec > recorder->latest ? record->nsec : recorder->latest;
+    }
+    if (code < 0)
+        return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
+    if ((code = write_batch(recorder, events->vlist[0].value.pval, why)) >= 0)
+        recorder->counts = counts;
+    return code;
+}

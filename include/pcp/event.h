@@ -23,8 +23,8 @@ extern "C" {
 
 struct pmev_record {
     int64_t sec;
-    uint32_t nsec;   /* a multiple of 1000 in a PM_TYPE_EVENT array */
-    uint32_t flags;  /* PM_EVENT_FLAG_* */
+    uint32_t nsec;  /* a multiple of 1000 in a PM_TYPE_EVENT array */
+    uint32_t flags; /* PM_EVENT_FLAG_* */
     uint32_t nparams;
     uint32_t missed; /* the size of the gap, if flags is PM_EVENT_FLAG_MISSED */
 };
@@ -94,16 +94,16 @@ enum pmev_place {
 };
 
 enum pmev_kind {
-    PMEV_INTEGER,  /* the low width bytes of what is stored; 32 or 64 bits as a parameter */
-    PMEV_STRING,   /* up to the first NUL */
-    PMEV_BYTES,    /* an aggregate as a parameter, and hexadecimal as text */
-    PMEV_ARRAY,    /* integers of width bytes each.  This kind and the rest are text: "[1,2]" */
-    PMEV_BITMAP,   /* in words of width bytes: "0-3,8" */
+    PMEV_INTEGER, /* the low width bytes of what is stored; 32 or 64 bits as a parameter */
+    PMEV_STRING,  /* up to the first NUL */
+    PMEV_BYTES,   /* an aggregate as a parameter, and hexadecimal as text */
+    PMEV_ARRAY,   /* integers of width bytes each.  This kind and the rest are text: "[1,2]" */
+    PMEV_BITMAP,  /* in words of width bytes: "0-3,8" */
     PMEV_IPV4,
     PMEV_IPV6,
     PMEV_SOCKADDR, /* "10.0.0.1:80", "[::1]:80" */
     PMEV_MAC,
-    PMEV_CUSTOM,   /* what the field's render function makes of the bytes */
+    PMEV_CUSTOM, /* what the field's render function makes of the bytes */
 };
 
 /* Writes at most size bytes, with no need for a NUL, and returns how many. */
@@ -144,6 +144,9 @@ const struct pmev_field *pmev_layout_fields(const struct pmev_layout *layout, si
  * outside the event. */
 int pmev_layout_pack(const struct pmev_layout *layout, const struct pmev_event *event,
                      uint32_t flags, struct pmev_packer *packer);
+/* Adds the same parameters to the packer's current record, or takes that record back. */
+int pmev_layout_append(const struct pmev_layout *layout, const struct pmev_event *event,
+                       struct pmev_packer *packer);
 
 /* The PM_TYPE_* of the field's parameter. */
 int pmev_field_type(const struct pmev_field *field);

@@ -14,6 +14,7 @@ enum { NAMES_ITEMS = 1024 };
 #define NAMES_EVENTS "trace.events"
 #define NAMES_FIELD "trace.field."
 #define NAMES_PROBE "trace.probe."
+#define NAMES_SPANS "trace.spans."
 #define NAMES_STREAM "trace.stream."
 
 /* The parameters that every record starts with, as ROW(name, item, type, units, summary). */

@@ -1,4 +1,6 @@
-#include "engine/plan.h"
+#include "engine/builder.h"
+
+#include "spec/number.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,22 +8,16 @@
 
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
+#define SECOND 1000000000ULL
 
 static const uint64_t default_settings[SPEC_OPTIONS] = {
-    [SPEC_BUFFER] = 32 * MIB,     [SPEC_OVERFLOW] = SPEC_DROP_OLD,
+    [SPEC_BUFFER] = 32 * MIB,
+    [SPEC_OVERFLOW] = SPEC_DROP_OLD,
     [SPEC_BATCH] = 8000, /* stock clients take quadratic time to free a batch */
-    [SPEC_BATCH_BYTES] = 4 * MIB, [SPEC_IDLE] = 600 * 1000000000ULL,
-};
-
-/* The first spec names the probes, and a second may narrow it. */
-struct builder {
-    const struct probe_source *source;
-    struct spec *specs[2];
-    size_t nspecs;
-    struct plan *plan;
-    size_t capacity;
-    uint32_t clause;
-    const struct pmev_layout **layouts; /* of each rule's probe */
+    [SPEC_BATCH_BYTES] = 4 * MIB,
+    [SPEC_IDLE] = 600 * SECOND,
+    [SPEC_TIMEOUT] = 3600 * SECOND,
+    [SPEC_OPEN] = 131072,
 };
 
 struct plan *plan_hold(struct plan *plan)
@@ -30,8 +26,9 @@ struct plan *plan_hold(struct plan *plan)
     return plan;
 }
 
-static void rule_clear(struct rule *rule)
+void builder_drop_rule(struct rule *rule)
 {
+    builder_free_half(rule->half);
     filter_free(rule->filter);
     if (rule->layout != rule->probe->layout)
         pmev_layout_free((struct pmev_layout *)rule->layout);
@@ -43,9 +40,10 @@ void plan_release(struct plan *plan)
     if (!plan || atomic_fetch_sub(&plan->holders, 1) > 1)
         return;
     for (size_t i = 0; i < plan->nrules; i++)
-        rule_clear(&plan->rules[i]);
+        builder_drop_rule(&plan->rules[i]);
     free(plan->rules);
     free(plan->limits);
+    builder_free_pairing(plan->pairing);
     free(plan);
 }
 
@@ -103,27 +101,31 @@ static int add_rule(void *context, struct probe *probe, struct why *why)
         if (!rules)
             return why_no_memory(why);
         plan->rules = rules;
-        const struct pmev_layout **layouts =
-            reallocarray(builder->layouts, capacity, sizeof(const struct pmev_layout *));
-        if (!layouts)
-            return why_no_memory(why);
-        builder->layouts = layouts;
         builder->capacity = capacity;
     }
     probe_hold(probe);
-    builder->layouts[plan->nrules] = probe->layout;
     plan->rules[plan->nrules++] =
         (struct rule){ .probe = probe, .layout = probe->layout, .clause = builder->clause };
     return 0;
 }
 
-/* Checks a clause against the probes of the rules from first on. */
+int builder_resolve(struct builder *builder, const struct spec_word *probe, struct why *why)
+{
+    const struct probe_source *source = builder->source;
+    int code = source->resolve(source->context, probe->text, add_rule, builder, why);
+
+    if (code < 0)
+        why->at = probe->at + (why->at == WHY_NOWHERE ? 0 : why->at);
+    return code;
+}
+
+/* Checks a clause against the layouts from first on. */
 static int check_clause(const struct builder *builder, const struct spec_clause *clause,
                         size_t first, struct why *why)
 {
     const struct pmev_layout **layouts = builder->layouts + first;
-    size_t count = builder->plan->nrules - first;
-    int code = clause->predicate ? filter_check(clause->predicate, layouts, count, why) : 0;
+    size_t count = builder->nlayouts - first;
+    int code = filter_check(clause->predicate, layouts, count, why);
 
     for (size_t i = 0; i < clause->nselect && code >= 0; i++) {
         const struct spec_word *name = &clause->select[i];
@@ -135,32 +137,10 @@ static int check_clause(const struct builder *builder, const struct spec_clause 
     return code;
 }
 
-static int resolve_clauses(struct builder *builder, struct why *why)
-{
-    const struct probe_source *source = builder->source;
-    const struct spec *spec = builder->specs[0];
-    int code = 0;
-
-    for (builder->clause = 0; builder->clause < spec->nclauses; builder->clause++) {
-        const struct spec_clause *clause = &spec->clauses[builder->clause];
-        size_t first = builder->plan->nrules;
-
-        code = source->resolve(source->context, clause->probe.text, add_rule, builder, why);
-        if (code < 0)
-            why->at = clause->probe.at + (why->at == WHY_NOWHERE ? 0 : why->at);
-        else
-            code = check_clause(builder, clause, first, why);
-        if (code < 0)
-            return blame(builder, 0, code, why);
-    }
-    for (size_t i = 0; i < builder->nspecs && code >= 0; i++)
-        code = blame(builder, i, check_clause(builder, &builder->specs[i]->bare, 0, why), why);
-    return code;
-}
-
-static size_t choose_fields(const struct pmev_layout *layout, const struct spec_clause *chooser,
+static size_t choose_fields(const struct rule *rule, const struct spec_clause *chooser,
                             struct pmev_field *chosen)
 {
+    const struct pmev_layout *layout = rule->layout;
     size_t total;
     size_t count = 0;
     const struct pmev_field *fields = pmev_layout_fields(layout, &total);
@@ -169,6 +149,8 @@ static size_t choose_fields(const struct pmev_layout *layout, const struct spec_
         memcpy(chosen, fields, total * sizeof(*fields));
         return total;
     }
+    if (rule->of_spans) /* its duration */
+        chosen[count++] = fields[0];
     for (size_t i = 0; i < chooser->nselect; i++) {
         const struct pmev_field *field = filter_field(layout, chooser->select[i].text);
         /* The running task's fields are sent anyway. */
@@ -196,10 +178,15 @@ static int shape_rule(const struct builder *builder, struct rule *rule,
     struct pmev_field *fields = calloc(count + 1, sizeof(*fields));
     if (!fields)
         return why_no_memory(why);
-    count = choose_fields(rule->layout, chooser, fields);
+    count = choose_fields(rule, chooser, fields);
     if (stack != SPEC_NO_STACK) {
         builder->plan->stacks |= 1U << stack;
-        code = source->stack_field(source->context, stack, &fields[count++], why);
+        code = source->stack_field(source->context, stack, &fields[count], why);
+        if (rule->of_spans) {
+            fields[count].place = PMEV_DATA_LOC;
+            fields[count].offset = offsetof(struct span_head, start_loc);
+        }
+        count++;
     }
     if (code >= 0) {
         const char *probe = pmev_layout_probe(rule->layout);
@@ -213,28 +200,112 @@ static int shape_rule(const struct builder *builder, struct rule *rule,
     return code;
 }
 
-/* Predicates add up; of the other stages the outermost wins. */
-static int bind_rule(const struct builder *builder, struct rule *rule, struct why *why)
+static int add_layout(struct builder *builder, const struct pmev_layout *layout, struct why *why)
 {
-    const struct predicate *predicates[3];
+    if (builder->nlayouts == PLAN_RULES_MAX)
+        return why_set(why, -E2BIG, "the clauses make more than %d kinds of span", PLAN_RULES_MAX);
+    if (builder->nlayouts == builder->layouts_capacity) {
+        size_t capacity = 2 * builder->nlayouts + 4;
+        const struct pmev_layout **layouts =
+            reallocarray(builder->layouts, capacity, sizeof(const struct pmev_layout *));
+        if (!layouts)
+            return why_no_memory(why);
+        builder->layouts = layouts;
+        builder->layouts_capacity = capacity;
+    }
+    builder->layouts[builder->nlayouts++] = layout;
+    return 0;
+}
+
+/* Predicates add up; of the other stages the outermost wins. */
+int builder_bind(struct builder *builder, struct rule *rule, const struct layers *layers,
+                 struct why *why)
+{
+    const struct predicate *predicates[ARRAY_COUNT(layers->clauses)];
     const struct spec_clause *chooser = NULL;
     enum spec_stack stack = SPEC_NO_STACK;
 
-    for (size_t i = 0; i <= builder->nspecs; i++) {
-        const struct spec_clause *clause =
-            i ? &builder->specs[i - 1]->bare : &builder->specs[0]->clauses[rule->clause];
+    for (size_t i = 0; i < layers->count; i++) {
+        const struct spec_clause *clause = layers->clauses[i];
         predicates[i] = clause->predicate;
         if (clause->nselect)
             chooser = clause;
         if (clause->stack != SPEC_NO_STACK)
             stack = clause->stack;
     }
-    int code = filter_new(predicates, builder->nspecs + 1, rule->layout, &rule->filter, why);
-    if (code < 0)
+    int code = filter_new(predicates, layers->count, rule->layout, &rule->filter, why);
+    if (code < 0 || (code = add_layout(builder, rule->layout, why)) < 0)
         return code;
     if (rule->filter)
         builder->plan->uses |= filter_uses(rule->filter);
     return chooser || stack ? shape_rule(builder, rule, chooser, stack, why) : 0;
+}
+
+static struct layers within(const struct spec_clause *clause, const struct layers *outer)
+{
+    struct layers layers = { { clause }, outer->count + 1 };
+
+    for (size_t i = 0; i < outer->count; i++)
+        layers.clauses[i + 1] = outer->clauses[i];
+    return layers;
+}
+
+static int add_events(struct builder *builder, const struct spec_clause *clause,
+                      const struct layers *layers, struct why *why)
+{
+    size_t first = builder->plan->nrules;
+    int code = builder_resolve(builder, &clause->probe, why);
+
+    for (size_t i = first; i < builder->plan->nrules && code >= 0; i++)
+        code = builder_bind(builder, &builder->plan->rules[i], layers, why);
+    return code;
+}
+
+static int add_spec(struct builder *builder, const struct spec *spec, const struct layers *outer,
+                    struct why *why)
+{
+    struct layers shared = within(&spec->bare, outer);
+    size_t first_of_all = builder->nlayouts;
+    uint32_t *spaces = calloc(spec->nclauses + 1, sizeof(*spaces));
+    int code = spaces ? 0 : why_no_memory(why);
+
+    for (size_t i = 0; i < spec->nclauses && code >= 0; i++) {
+        const struct spec_clause *clause = &spec->clauses[i];
+        struct layers layers = within(clause, &shared);
+        size_t first = builder->nlayouts;
+
+        if (spec == builder->specs[0])
+            builder->clause = (uint32_t)i;
+        if (clause->span)
+            code = builder_add_spans(builder, spec, i, spaces, &layers, why);
+        else if (!clause->named)
+            code = add_events(builder, clause, &layers, why);
+        else if ((code = add_spec(builder, clause->named, &layers, why)) < 0)
+            why->at = clause->probe.at;
+        if (code >= 0)
+            code = check_clause(builder, clause, first, why);
+    }
+    free(spaces);
+    return code < 0 ? code : check_clause(builder, &spec->bare, first_of_all, why);
+}
+
+static int add_specs(struct builder *builder, struct why *why)
+{
+    const struct probe_source *source = builder->source;
+    const struct spec_clause *narrowing = builder->nspecs > 1 ? &builder->specs[1]->bare : NULL;
+    struct layers outer = { { narrowing }, narrowing != NULL };
+    int code = named_expand(builder->specs[0], source->find_spans, source->context, why);
+
+    if (code >= 0)
+        code = add_spec(builder, builder->specs[0], &outer, why);
+    if (code < 0 || !narrowing)
+        return blame(builder, 0, code, why);
+    return check_clause(builder, narrowing, 0, why);
+}
+
+static int rank(const struct rule *rule)
+{
+    return rule->half ? (int)rule->half->role : HALF_START + 1;
 }
 
 static int compare_rules(const void *left, const void *right)
@@ -244,6 +315,8 @@ static int compare_rules(const void *left, const void *right)
 
     if (a->probe->id != b->probe->id)
         return a->probe->id < b->probe->id ? -1 : 1;
+    if (rank(a) != rank(b))
+        return rank(a) - rank(b);
     return (a->clause > b->clause) - (a->clause < b->clause);
 }
 
@@ -254,7 +327,7 @@ static void group_rules(struct plan *plan)
 
     for (size_t i = 0; i < plan->nrules; i++) {
         if (plan->rules[i].filter && filter_rejects_all(plan->rules[i].filter))
-            rule_clear(&plan->rules[i]);
+            builder_drop_rule(&plan->rules[i]);
         else
             plan->rules[kept++] = plan->rules[i];
     }
@@ -293,6 +366,11 @@ static void collect_settings(const struct builder *builder)
     struct plan *plan = builder->plan;
 
     memcpy(plan->settings, default_settings, sizeof(plan->settings));
+    for (int option = SPEC_TIMEOUT; option <= SPEC_RESOLUTION; option++) {
+        struct spec_setting setting = named_setting(builder->specs[0], option);
+        if ((plan->given[option] = setting.given))
+            plan->settings[option] = setting.value;
+    }
     for (size_t i = 0; i < builder->nspecs; i++) {
         for (int option = 0; option < SPEC_OPTIONS; option++) {
             if (builder->specs[i]->settings[option].given) {
@@ -313,21 +391,21 @@ static int build(struct builder *builder, const struct plan_request *request, st
     struct plan *plan = builder->plan;
     int code = parse_specs(builder, request, why);
 
-    if (code >= 0)
-        code = resolve_clauses(builder, why);
-    for (size_t i = 0; i < plan->nrules && code >= 0; i++)
-        code = bind_rule(builder, &plan->rules[i], why);
-    if (code < 0)
+    if (code < 0 || (code = add_specs(builder, why)) < 0)
+        return code;
+    collect_settings(builder);
+    if (plan->pairing && (code = builder_finish_spans(builder, why)) < 0)
         return code;
     group_rules(plan);
-    collect_settings(builder);
     return collect_limits(builder, why);
 }
 
 int plan_new(const struct plan_request *request, const struct probe_source *source,
              struct plan **out, struct why *why)
 {
-    struct builder builder = { .source = source, .plan = calloc(1, sizeof(struct plan)) };
+    struct builder builder = { .source = source,
+                               .request = request,
+                               .plan = calloc(1, sizeof(struct plan)) };
 
     if (!builder.plan)
         return why_no_memory(why);

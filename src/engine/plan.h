@@ -3,6 +3,7 @@
 #ifndef KTRACE_PLAN_H
 #define KTRACE_PLAN_H
 
+#include "engine/lane_map.h"
 #include "engine/probe.h"
 #include "spec/filter.h"
 
@@ -13,8 +14,10 @@ struct rule {
     struct probe *probe;
     struct filter *filter;            /* NULL accepts all */
     const struct pmev_layout *layout; /* the probe's own, unless fields were chosen or added */
+    struct half *half;                /* if the events go to make spans; see span.h */
+    const struct pairing *of_spans;   /* if its events are finished spans */
     uint32_t clause;
-    bool last; /* of the rules for this probe, which are adjacent and in the order written */
+    bool last; /* of the rules for this probe, which are adjacent: halves, then in written order */
 };
 
 struct plan_limit {
@@ -30,16 +33,18 @@ struct plan {
     bool limited;
     uint64_t settings[SPEC_OPTIONS]; /* as given, or the defaults */
     bool given[SPEC_OPTIONS];
-    unsigned uses;   /* FILTER_USES_* */
-    unsigned stacks; /* 1 << enum spec_stack, for each kind that is wanted */
+    unsigned uses;           /* FILTER_USES_* */
+    unsigned stacks;         /* 1 << enum spec_stack, for each kind that is wanted */
+    struct pairing *pairing; /* NULL if there are no spans */
     atomic_uint holders;
 };
 
 struct plan_request {
     const char *text;
-    const char *base; /* the stream that a text with no probe narrows, or NULL */
-    bool may_replace; /* whether text may name probes of its own in spite of a base */
-    bool definition;  /* whether text may hold the options that only definitions have */
+    const char *base;      /* the stream that a text with no probe narrows, or NULL */
+    bool may_replace;      /* whether text may name probes of its own in spite of a base */
+    bool definition;       /* whether text may hold the options that only definitions have */
+    struct lane_map lanes; /* if it has any, the spans are shaped for a chart */
 };
 
 /* On success the caller holds *out.  why->at refers to request->text. */

@@ -2,7 +2,7 @@
 #ifndef KTRACE_PROBE_H
 #define KTRACE_PROBE_H
 
-#include "spec/spec.h"
+#include "spec/named.h"
 
 #include <pcp/event.h>
 #include <stdatomic.h>
@@ -33,6 +33,10 @@ struct probe_source {
     /* Gives the field that holds an event's stack. */
     int (*stack_field)(void *source, enum spec_stack stack, struct pmev_field *field,
                        struct why *why);
+    /* Sets the PMID of a field that the engine has made up, such as a span's duration.  Without
+     * this, such fields are anonymous. */
+    int (*name_field)(void *source, struct pmev_field *field, struct why *why);
+    named_find_fn *find_spans; /* without this, spans:NAME means only the ready-made ones */
 };
 
 static inline void probe_hold(struct probe *probe)

@@ -16,10 +16,18 @@ enum ring_loss {
     RING_LOSSES
 };
 
+/* What could not be made into a span, or shown as one. */
+struct span_faults {
+    uint64_t incomplete; /* starts whose end never came */
+    uint64_t unpaired;   /* ends with no start */
+    uint64_t crowded;    /* spans for which a chart had no lane */
+};
+
 /* What a set of rings shares. */
 struct ring_account {
     size_t budget, memory; /* bytes; a ring may pass the budget by a little, so none starves */
     uint64_t lost[RING_LOSSES];
+    struct span_faults spans;
 };
 
 struct ring_item {

@@ -119,6 +119,12 @@ void router_lose(const struct router *router, uint64_t nsec, uint64_t count)
         subscription_lose(member->subscription, RING_OVERRUN, nsec, count);
 }
 
+void router_blind(const struct router *router, uint64_t nsec)
+{
+    for (const struct member *member = router->members; member; member = member->hh.next)
+        subscription_blind(member->subscription, nsec);
+}
+
 void router_lose_probe(const struct router *router, uint32_t probe, uint64_t nsec, uint64_t count)
 {
     for (size_t i = 0; probe < router->nprobes && i < router->by_probe[probe].count; i++)

@@ -19,7 +19,9 @@ void router_remove(struct router *router, const struct subscription *subscriptio
 void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event);
 /* The source lost count events of unknown probes: marks the gap once in every subscription. */
 void router_lose(const struct router *router, uint64_t nsec, uint64_t count);
-/* The same where the probe is known. */
+/* The source is missing events from now until nsec, when it will call router_lose(). */
+void router_blind(const struct router *router, uint64_t nsec);
+/* As router_lose(), where the probe is known. */
 void router_lose_probe(const struct router *router, uint32_t probe, uint64_t nsec, uint64_t count);
 
 #endif

@@ -1,8 +1,12 @@
 #include "engine/subscription.h"
 
+#include "engine/pairer.h"
+#include "engine/span_record.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     RETIRED_MAX = 16,
@@ -22,7 +26,11 @@ struct retired {
 
 struct subscription {
     struct ring *ring;
+    struct ring_account *account;
     struct plan *plan;
+    struct pairer *pairer; /* if the plan has spans */
+    struct span_faults span_faults;
+    uint64_t last_span_id;
     struct window *windows; /* one for each of the plan's limits */
     struct subscription_carriers carriers;
     bool keeps_echoes;
@@ -41,6 +49,7 @@ struct subscription *subscription_new(struct ring_account *account,
         subscription_free(subscription);
         return NULL;
     }
+    subscription->account = account;
     subscription->carriers = *carriers;
     subscription->batch = 1;
     subscription->batch_bytes = EMPTY_ROOM;
@@ -51,6 +60,7 @@ void subscription_free(struct subscription *subscription)
 {
     if (!subscription)
         return;
+    pairer_free(subscription->pairer);
     ring_free(subscription->ring);
     plan_release(subscription->plan);
     for (size_t i = 0; i < subscription->nretired; i++)
@@ -88,12 +98,71 @@ static void retire_plan(struct subscription *subscription)
     release_spent_plans(subscription);
 }
 
+static bool window_admits(struct window *window, const struct plan_limit *limit, uint64_t nsec)
+{
+    if (limit->events == 0)
+        return true;
+    /* Unsigned, so that a step back of the clock opens a window too. */
+    if (window->events == 0 || nsec - window->start >= limit->nsec)
+        *window = (struct window){ .start = nsec };
+    return window->events++ < limit->events;
+}
+
+static bool limits_admit(struct subscription *subscription, uint32_t clause, uint64_t nsec)
+{
+    const struct plan *plan = subscription->plan;
+    bool admitted = window_admits(&subscription->windows[clause], &plan->limits[clause], nsec);
+
+    for (size_t i = plan->nclauses; i < plan->nlimits && admitted; i++)
+        admitted = window_admits(&subscription->windows[i], &plan->limits[i], nsec);
+    return admitted;
+}
+
+static bool admit(void *context, const struct rule *rule, uint64_t nsec)
+{
+    struct subscription *subscription = context;
+
+    if (!subscription->windows || limits_admit(subscription, rule->clause, nsec))
+        return true;
+    ring_lose(subscription->ring, RING_LIMITED, nsec, 1);
+    return false;
+}
+
+/* Where every event and span ends up that has passed its rule's filter and the limits. */
+static void sink(void *context, const struct rule *rule, const struct pmev_event *event)
+{
+    struct subscription *subscription = context;
+
+    ring_push(subscription->ring, rule, event);
+}
+
+static struct pairer *new_pairer(struct subscription *subscription, const struct plan *plan)
+{
+    struct pairer_outlet outlet = {
+        .context = subscription,
+        .admit = admit,
+        .sink = sink,
+        .ring = subscription->ring,
+        .faults = { &subscription->span_faults, &subscription->account->spans },
+        .last_id = &subscription->last_span_id,
+    };
+
+    return pairer_new(plan, &outlet);
+}
+
 int subscription_set_plan(struct subscription *subscription, struct plan *plan)
 {
     struct window *windows = NULL;
+    struct pairer *pairer = NULL;
 
-    if (plan && plan->limited && !(windows = calloc(plan->nlimits, sizeof(*windows))))
+    if (plan && ((plan->limited && !(windows = calloc(plan->nlimits, sizeof(*windows)))) ||
+                 (plan->pairing && !(pairer = new_pairer(subscription, plan))))) {
+        free(windows);
         return -ENOMEM;
+    }
+    subscription_blind(subscription, 0);
+    pairer_free(subscription->pairer);
+    subscription->pairer = pairer;
     free(subscription->windows);
     subscription->windows = windows;
     if (plan)
@@ -119,6 +188,7 @@ void subscription_keep_recent(struct subscription *subscription, size_t bytes)
 void subscription_copy(struct subscription *subscription, const struct subscription *from)
 {
     ring_copy(subscription->ring, from->ring);
+    subscription->last_span_id = from->last_span_id;
 }
 
 void subscription_drop_all(struct subscription *subscription, enum ring_loss cause)
@@ -136,47 +206,86 @@ static bool is_echo(const struct subscription *subscription, enum probe_echo ech
            (pid == carriers->reader && echo == PROBE_ECHOES_ALL);
 }
 
-static bool window_admits(struct window *window, const struct plan_limit *limit, uint64_t nsec)
-{
-    if (limit->events == 0)
-        return true;
-    /* Unsigned, so that a step back of the clock opens a window too. */
-    if (window->events == 0 || nsec - window->start >= limit->nsec)
-        *window = (struct window){ .start = nsec };
-    return window->events++ < limit->events;
-}
-
-static bool limits_admit(struct subscription *subscription, uint32_t clause, uint64_t nsec)
-{
-    const struct plan *plan = subscription->plan;
-    bool admitted = window_admits(&subscription->windows[clause], &plan->limits[clause], nsec);
-
-    for (size_t i = plan->nclauses; i < plan->nlimits && admitted; i++)
-        admitted = window_admits(&subscription->windows[i], &plan->limits[i], nsec);
-    return admitted;
-}
-
 void subscription_offer(struct subscription *subscription, const struct rule *rules,
                         const struct pmev_event *event)
 {
     const struct rule *rule = rules;
 
-    for (; rule->filter && !filter_accepts(rule->filter, event); rule++)
-        if (rule->last)
-            return;
     if (rule->probe->echo && !subscription->keeps_echoes &&
         is_echo(subscription, rule->probe->echo, event->pid))
         return;
-    if (subscription->windows && !limits_admit(subscription, rule->clause, event->nsec))
-        ring_lose(subscription->ring, RING_LIMITED, event->nsec, 1);
-    else
-        ring_push(subscription->ring, rule->layout, event);
+    for (;; rule++) {
+        bool accepted = !rule->filter || filter_accepts(rule->filter, event);
+
+        if (accepted && !rule->half)
+            break;
+        if (accepted)
+            pairer_offer(subscription->pairer, rule, event);
+        if (rule->last)
+            return;
+    }
+    if (admit(subscription, rule, event->nsec))
+        sink(subscription, rule, event);
 }
 
 void subscription_lose(struct subscription *subscription, enum ring_loss cause, uint64_t nsec,
                        uint64_t count)
 {
+    subscription_blind(subscription, nsec);
     ring_lose(subscription->ring, cause, nsec, count);
+}
+
+void subscription_blind(struct subscription *subscription, uint64_t nsec)
+{
+    if (subscription->pairer)
+        pairer_break(subscription->pairer, nsec);
+}
+
+void subscription_advance(struct subscription *subscription, uint64_t nsec)
+{
+    if (subscription->pairer)
+        pairer_advance(subscription->pairer, nsec);
+}
+
+void subscription_adopt(struct subscription *subscription, int tid)
+{
+    if (subscription->pairer)
+        pairer_adopt(subscription->pairer, tid);
+}
+
+/* Takes the oldest item, unless there is no room.  Returns the number of records packed. */
+static inline int pack_item(struct subscription *subscription, const struct ring_item *item,
+                            struct pmev_packer *packer)
+{
+    const struct rule *rule = item->tag;
+    int code;
+
+    if (!rule)
+        code = pmev_packer_missed(packer, item->event.nsec, item->missed);
+    else if (rule->of_spans)
+        code = span_record_pack(rule->of_spans, rule->layout, &item->event, packer);
+    else
+        code = pmev_layout_pack(rule->layout, &item->event, PM_EVENT_FLAG_POINT, packer);
+    if (code == PM_ERR_TOOBIG)
+        return code;
+    if (code < 0) {
+        ring_drop(subscription->ring, RING_MALFORMED);
+        return 0;
+    }
+    if (rule)
+        subscription->delivered++;
+    else
+        subscription->missed += (uint64_t)item->missed;
+    ring_pop(subscription->ring);
+    return rule && rule->of_spans ? 2 : 1;
+}
+
+/* A span's two records stay together, so a batch has room for one whatever its size. */
+static bool has_place(const struct ring_item *item, uint64_t records, uint64_t most)
+{
+    const struct rule *rule = item->tag;
+
+    return records + 1 < most || records == 0 || (records < most && !(rule && rule->of_spans));
 }
 
 /* Returns the number of records packed. */
@@ -185,21 +294,11 @@ static uint64_t pack(struct subscription *subscription, struct pmev_packer *pack
     struct ring_item item;
     uint64_t records = 0;
 
-    while (records < most && ring_peek(subscription->ring, &item)) {
-        int code = item.tag ? pmev_layout_pack(item.tag, &item.event, PM_EVENT_FLAG_POINT, packer)
-                            : pmev_packer_missed(packer, item.event.nsec, item.missed);
-        if (code == PM_ERR_TOOBIG)
+    while (ring_peek(subscription->ring, &item) && has_place(&item, records, most)) {
+        int packed = pack_item(subscription, &item, packer);
+        if (packed < 0)
             break;
-        if (code < 0) {
-            ring_drop(subscription->ring, RING_MALFORMED);
-            continue;
-        }
-        if (item.tag)
-            subscription->delivered++;
-        else
-            subscription->missed += (uint64_t)item.missed;
-        ring_pop(subscription->ring);
-        records++;
+        records += (uint64_t)packed;
     }
     return records;
 }
@@ -224,8 +323,74 @@ pmValueBlock *subscription_take(struct subscription *subscription)
     return pmev_packer_finish(&packer);
 }
 
+struct lane_batch {
+    struct pmev_packer packer;
+    uint64_t records;
+    size_t room;
+};
+
+static void start_batch(struct lane_batch *batch, pmValueBlock **array, void *buffer, size_t room)
+{
+    free(*array);
+    *array = buffer;
+    batch->room = room;
+    pmev_packer_init(&batch->packer, buffer, room);
+}
+
+/* The bound on records is for each lane, and that on bytes for them all. */
+static void pack_lanes(struct subscription *subscription, struct lane_batch *batches,
+                       pmValueBlock **arrays, size_t lanes)
+{
+    struct ring_item item;
+    size_t bytes = 0;
+
+    while (bytes < subscription->batch_bytes && ring_peek(subscription->ring, &item)) {
+        const struct rule *rule = item.tag;
+        size_t lane = MIN(rule && rule->of_spans ? span_head(&item.event).lane : lanes, lanes - 1);
+        struct lane_batch *batch = &batches[lane];
+
+        if (batch->room == EMPTY_ROOM) {
+            pmValueBlock *larger = malloc(subscription->batch_bytes + RECORD_ROOM);
+            if (!larger)
+                return;
+            start_batch(batch, &arrays[lane], larger, subscription->batch_bytes + RECORD_ROOM);
+        }
+        size_t before = pmev_packer_finish(&batch->packer)->vlen;
+        int packed = has_place(&item, batch->records, subscription->batch)
+                         ? pack_item(subscription, &item, &batch->packer)
+                         : PM_ERR_TOOBIG;
+        if (packed < 0)
+            return;
+        batch->records += (uint64_t)packed;
+        bytes += pmev_packer_finish(&batch->packer)->vlen - before;
+    }
+}
+
+int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes)
+{
+    struct lane_batch *batches = calloc(lanes, sizeof(*batches));
+    size_t ready = 0;
+
+    for (pmValueBlock *array; batches && ready < lanes && (array = malloc(EMPTY_ROOM)); ready++) {
+        arrays[ready] = NULL;
+        start_batch(&batches[ready], &arrays[ready], array, EMPTY_ROOM);
+    }
+    if (ready == lanes)
+        pack_lanes(subscription, batches, arrays, lanes);
+    for (size_t i = 0; i < ready; i++) {
+        pmev_packer_finish(&batches[i].packer);
+        if (ready < lanes)
+            free(arrays[i]);
+    }
+    free(batches);
+    release_spent_plans(subscription);
+    return ready == lanes ? 0 : -ENOMEM;
+}
+
 struct subscription_counts subscription_counts(const struct subscription *subscription)
 {
-    return (struct subscription_counts){ subscription->delivered, subscription->missed,
-                                         ring_pending(subscription->ring) };
+    return (struct subscription_counts){
+        subscription->delivered, subscription->missed, ring_pending(subscription->ring),
+        subscription->pairer ? pairer_open(subscription->pairer) : 0, subscription->span_faults
+    };
 }

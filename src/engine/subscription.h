@@ -1,5 +1,5 @@
 /* subscription.h - one reader's stream: a plan, and a ring of the events that matched it.
- * Always, matched = delivered + missed + held.  Not thread-safe. */
+ * Always, matched = delivered + missed + held, where a span counts as one.  Not thread-safe. */
 #ifndef KTRACE_SUBSCRIPTION_H
 #define KTRACE_SUBSCRIPTION_H
 
@@ -12,6 +12,8 @@ struct subscription_counts {
     uint64_t delivered;
     uint64_t missed; /* the sum of the gaps delivered */
     uint64_t held;   /* neither of those yet */
+    uint64_t open;   /* spans that have yet to end */
+    struct span_faults spans;
 };
 
 /* The processes that carry the events; 0 where there is none, or it is not known. */
@@ -39,10 +41,19 @@ void subscription_offer(struct subscription *subscription, const struct rule *ru
                         const struct pmev_event *event);
 void subscription_lose(struct subscription *subscription, enum ring_loss cause, uint64_t nsec,
                        uint64_t count);
+/* The source is missing events from now until nsec, and will say how many then. */
+void subscription_blind(struct subscription *subscription, uint64_t nsec);
+/* Every event up to nsec has been offered: open spans time out, or are shown in a chart.
+ * Call it before taking. */
+void subscription_advance(struct subscription *subscription, uint64_t nsec);
+/* The thread is in the current plan's tree; needed if its pairing follows_tree. */
+void subscription_adopt(struct subscription *subscription, int tid);
 
 /* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
  * Returns NULL, having taken nothing, if there is no memory. */
 pmValueBlock *subscription_take(struct subscription *subscription);
+/* The same for a chart, with an array for each of its lanes; gaps are in the last. */
+int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes);
 struct subscription_counts subscription_counts(const struct subscription *subscription);
 
 #endif

@@ -90,6 +90,14 @@ static void route(struct capture *capture, const struct merge_record *record)
         stacks_forget(capture->stacks, renewed);
 }
 
+static void warn_of_loss(void *context, const struct merge_record *record)
+{
+    const struct capture *capture = context;
+    const struct tap *tap = record->owner;
+
+    router_blind(tap->router, wallclock_convert(&capture->clock, record->nsec));
+}
+
 static uint64_t sample_clocks(struct capture *capture)
 {
     uint64_t before = clock_now(CLOCK_BOOTTIME);
@@ -202,6 +210,9 @@ int capture_new(struct capture **out, struct why *why)
         capture_free(capture);
         return why_set(why, -ENOMEM, "no memory, threads or descriptors left for the capture");
     }
+    capture_lock(capture);
+    merge_warn_of_loss(capture->merge, warn_of_loss, capture);
+    capture_unlock(capture);
     *out = capture;
     return 0;
 }

@@ -268,10 +268,27 @@ static int stack_field(void *source, enum spec_stack stack, struct pmev_field *f
     return 0;
 }
 
+/* Once used, such a field stays listed. */
+static int name_field(void *source, struct pmev_field *field, struct why *why)
+{
+    const struct catalog *catalog = source;
+
+    return catalog->namer.acquire(catalog->namer.context, field, why);
+}
+
+static char *find_spans(void *source, const char *name)
+{
+    const struct catalog_namer *namer = &((const struct catalog *)source)->namer;
+
+    return namer->find_spans ? namer->find_spans(namer->context, name) : NULL;
+}
+
 struct probe_source catalog_source(struct catalog *catalog, int viewer)
 {
     catalog->viewer = viewer;
-    return (struct probe_source){ catalog, catalog->namer.common, resolve, stack_field };
+    return (struct probe_source){ catalog,    catalog->namer.common,
+                                  resolve,    stack_field,
+                                  name_field, find_spans };
 }
 
 static int describe(FILE *out, const char *name, char *description)

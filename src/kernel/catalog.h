@@ -14,6 +14,7 @@ struct catalog_namer {
     const pmID *common;
     int (*acquire)(void *context, struct pmev_field *field, struct why *why);
     void (*release)(void *context, const struct pmev_field *field);
+    named_find_fn *find_spans; /* may be NULL */
 };
 
 struct catalog;

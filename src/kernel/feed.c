@@ -1,5 +1,8 @@
 #include "kernel/feed.h"
 
+#include "engine/span.h"
+#include "kernel/procfs.h"
+
 /* Removes the routes before end, or all if that is NULL. */
 static void unroute(struct feed *feed, const struct demand *demand, const struct rule *end)
 {
@@ -7,6 +10,11 @@ static void unroute(struct feed *feed, const struct demand *demand, const struct
 
     for (const struct rule *rule = plan->rules; rule != end; rule = plan_next_probe(plan, rule))
         router_remove(demand->taps[rule - plan->rules]->router, feed->subscription, rule);
+}
+
+static void adopt(void *subscription, int tid)
+{
+    subscription_adopt(subscription, tid);
 }
 
 static int route(struct feed *feed, const struct demand *demand)
@@ -22,6 +30,8 @@ static int route(struct feed *feed, const struct demand *demand)
         code = subscription_set_plan(feed->subscription, plan);
     if (code < 0)
         unroute(feed, demand, rule);
+    else if (plan->pairing && plan->pairing->follows_tree)
+        procfs_walk_tree(demand->tree, adopt, feed->subscription);
     return code;
 }
 

@@ -27,6 +27,8 @@ struct merge {
     enum { TOP_FRESH, TOP_TAKEN, TOP_MOVED } top;
     uint64_t calm_until, fence, watermark, horizon, taken, late;
     bool wants_fence;
+    merge_warn_fn *warn;
+    void *warn_context;
 };
 
 struct merge *merge_new(void)
@@ -54,6 +56,12 @@ void merge_free(struct merge *merge)
     free(merge);
 }
 
+void merge_warn_of_loss(struct merge *merge, merge_warn_fn *warn, void *context)
+{
+    merge->warn = warn;
+    merge->warn_context = context;
+}
+
 static uint64_t count_lost(struct lane *lane)
 {
     int stated = kbuffer_missed_events(lane->parser);
@@ -75,7 +83,7 @@ static void lane_found(struct lane *lane, void *data, uint64_t nsec)
     lane->record.size = (uint32_t)kbuffer_event_size(lane->parser);
 }
 
-static void lane_load(struct lane *lane)
+static void lane_load(const struct merge *merge, struct lane *lane)
 {
     unsigned long long nsec;
 
@@ -87,12 +95,14 @@ static void lane_load(struct lane *lane)
         void *data = kbuffer_read_event(lane->parser, &nsec);
         if (data) {
             lane_found(lane, data, nsec);
+            if (lane->record.missed && merge->warn)
+                merge->warn(merge->warn_context, &lane->record);
             return;
         }
     }
 }
 
-static void lane_advance(struct lane *lane)
+static void lane_advance(const struct merge *merge, struct lane *lane)
 {
     unsigned long long nsec;
     void *data = kbuffer_next_event(lane->parser, &nsec);
@@ -101,14 +111,14 @@ static void lane_advance(struct lane *lane)
     if (data)
         lane_found(lane, data, nsec);
     else
-        lane_load(lane);
+        lane_load(merge, lane);
 }
 
 /* Lets go of the record last taken. */
 static void move_top(struct merge *merge)
 {
     if (merge->top == TOP_TAKEN) {
-        lane_advance(merge->heap[0].lane);
+        lane_advance(merge, merge->heap[0].lane);
         merge->top = TOP_MOVED;
     }
 }
@@ -195,7 +205,7 @@ void merge_begin(struct merge *merge, uint64_t now, uint64_t fence)
         struct lane *lane = merge->lanes[i];
 
         if (!lane->record.data)
-            lane_load(lane);
+            lane_load(merge, lane);
         if (lane->record.data)
             merge->heap[merge->nheap++] = (struct heap_slot){ lane->record.nsec, lane };
         else

@@ -33,8 +33,13 @@ struct merge_record {
     void *owner;
 };
 
+typedef void merge_warn_fn(void *context, const struct merge_record *record);
+
 struct merge *merge_new(void);        /* NULL if there is no memory */
 void merge_free(struct merge *merge); /* accepts NULL */
+/* Has warn called as soon as a lane is found to have lost records, with the one that follows them:
+ * before any other lane's records from the time of the loss are taken. */
+void merge_warn_of_loss(struct merge *merge, merge_warn_fn *warn, void *context);
 
 /* Between passes only. */
 int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner);

@@ -190,3 +190,18 @@ int procfs_find_ancestor(const char *comm)
             return task.pid;
     return 0;
 }
+
+unsigned procfs_cpus(void)
+{
+    FILE *file = fopen("/sys/devices/system/cpu/present", "re");
+    char list[4096];
+    size_t at = file && fgets(list, sizeof(list), file) ? strcspn(list, "\n") : 0;
+    bool listed = at > 0;
+
+    if (file)
+        fclose(file);
+    while (at > 0 && !strchr(",-", list[at - 1]))
+        at--;
+    return listed ? (unsigned)strtoul(list + at, NULL, 10) + 1
+                  : (unsigned)sysconf(_SC_NPROCESSORS_CONF);
+}

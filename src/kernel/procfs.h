@@ -21,6 +21,9 @@ void procfs_walk_tasks(void (*visit)(void *context, int pid, int tid), void *con
 /* Visits each thread of a process and of its descendants. */
 int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *context);
 
+/* One more than the number of the last CPU that is present. */
+unsigned procfs_cpus(void);
+
 /* Our number for what the process viewer calls pid, or -ESRCH. */
 int procfs_translate_pid(int viewer, int pid);
 /* The nearest ancestor of this process that has that name, or 0. */

@@ -381,11 +381,21 @@ int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *l
     return code;
 }
 
+static struct subscription *begin_take(struct tracer *tracer, struct feed *feed)
+{
+    subscription_advance(feed->subscription, tracer_horizon(tracer));
+    feed->read_at = clock_now(CLOCK_MONOTONIC);
+    return feed->subscription;
+}
+
 pmValueBlock *tracer_take(struct tracer *tracer, struct feed *feed)
 {
-    capture_drain(tracer->capture);
-    feed->read_at = clock_now(CLOCK_MONOTONIC);
-    return subscription_take(feed->subscription);
+    return subscription_take(begin_take(tracer, feed));
+}
+
+int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **arrays, size_t lanes)
+{
+    return subscription_take_lanes(begin_take(tracer, feed), arrays, lanes);
 }
 
 uint64_t tracer_horizon(struct tracer *tracer)

@@ -24,6 +24,8 @@ void tracer_close(struct tracer *tracer, struct feed *feed); /* accepts NULL; re
 int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *leader);
 /* As subscription_take(), with what the kernel holds now. */
 pmValueBlock *tracer_take(struct tracer *tracer, struct feed *feed);
+int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **arrays,
+                      size_t lanes);
 /* Every event and gap up to this wall time has reached its feeds. */
 uint64_t tracer_horizon(struct tracer *tracer);
 

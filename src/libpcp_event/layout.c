@@ -246,3 +246,28 @@ int pmev_layout_pack(const struct pmev_layout *layout, const struct pmev_event *
     }
     return packer_accept(packer, out);
 }
+
+int pmev_layout_append(const struct pmev_layout *layout, const struct pmev_event *event,
+                       struct pmev_packer *packer)
+{
+    char *record = packer->record;
+    char *seam = packer->next;
+    char covered[WIRE_RECORD_HEAD];
+
+    if (!record)
+        return packer->error;
+    /* Packs a record whose head lies over the end of this one, then puts that end back. */
+    memcpy(covered, seam - sizeof(covered), sizeof(covered));
+    packer->next -= sizeof(covered);
+    packer->records--;
+    int status = pmev_layout_pack(layout, event, 0, packer);
+    if (status < 0) {
+        packer->next = record;
+        return status;
+    }
+    memcpy(seam - sizeof(covered), covered, sizeof(covered));
+    char *count = record + offsetof(pmEventRecord, er_nparams);
+    wire_store(count, wire_load(count) + PMEV_COMMONS + layout->step_count);
+    packer->record = record;
+    return 0;
+}

@@ -89,7 +89,8 @@ const struct column *plans_add_column(struct plans *plans, struct plan *plan, pm
     struct column *column = &columns[plan->count];
     *column = (struct column){ .pmid = pmid,
                                .style = plan->naming ? naming_find(plan->naming, name) : NULL,
-                               .is_stack = !plans->json && strcmp(name, "stack") == 0 };
+                               .is_stack = !plans->json && strcmp(name, "stack") == 0,
+                               .is_duration = strcmp(name, "duration_ns") == 0 };
     int code = plans->json ? make_label(&column->label, true, "", name, ":")
                            : make_label(&column->label, false, " ", name, "=");
     free(metric);

@@ -23,7 +23,7 @@ struct column {
     pmID pmid;
     struct label label; /* " name=" or "\"name\":" */
     const struct naming_style *style;
-    bool is_stack;
+    bool is_stack, is_duration;
 };
 
 struct plan {

@@ -6,8 +6,14 @@
 
 #define NSEC_PER_SEC 1000000000
 #define COMM_WIDTH 15
-#define LINE_ROOM 256 /* for all of a line's fixed text and leading numbers */
+#define LINE_ROOM 384 /* for all of a line's fixed text and leading numbers */
 #define LIMIT_REACHED 1
+
+/* What a START record says besides its fields. */
+struct span {
+    uint64_t id, parent, duration;
+    bool timed;
+};
 
 static const int common_types[PMEV_COMMONS] = { PM_TYPE_STRING, PM_TYPE_U64, PM_TYPE_32,
                                                 PM_TYPE_32,     PM_TYPE_32,  PM_TYPE_STRING };
@@ -69,8 +75,8 @@ static char *put_json_head(char *to, const struct plan *plan, const struct pmev_
     to = put_signed(PUT_LITERAL(to, ",\"cpu\":"), common[PMEV_CPU].atom.l);
     to = put_signed(PUT_LITERAL(to, ",\"pid\":"), common[PMEV_PID].atom.l);
     to = put_signed(PUT_LITERAL(to, ",\"tid\":"), common[PMEV_TID].atom.l);
-    to = escape_json(PUT_LITERAL(to, ",\"comm\":"), common[PMEV_COMM].data, common[PMEV_COMM].size);
-    return PUT_LITERAL(to, ",\"fields\":{");
+    return escape_json(PUT_LITERAL(to, ",\"comm\":"), common[PMEV_COMM].data,
+                       common[PMEV_COMM].size);
 }
 
 static char *put_text_head(char *to, const struct plan *plan, const struct pmev_param *common)
@@ -86,6 +92,32 @@ static char *put_text_head(char *to, const struct plan *plan, const struct pmev_
     to = PUT_LITERAL(to, " [");
     to = cpu >= 0 && cpu < 1000 ? put_digits(to, (uint64_t)cpu, 3) : put_signed(to, cpu);
     return put_bytes(PUT_LITERAL(to, "] "), plan->label.text, plan->label.length);
+}
+
+static char *put_duration(char *to, uint64_t nsec)
+{
+    static const char *const units[] = { "ns", "us", "ms", "s" };
+    uint64_t scale = 1;
+    size_t unit = 0;
+
+    for (; unit < 3 && nsec >= 1000 * scale; unit++)
+        scale *= 1000;
+    to = put_unsigned(to, nsec / scale);
+    if (unit > 0)
+        to = put_digits(PUT_LITERAL(to, "."), nsec % scale / (scale / 1000), 3);
+    return stpcpy(to, units[unit]);
+}
+
+static char *put_span(char *to, const struct span *span, bool json)
+{
+    if (span->timed)
+        to = json ? put_unsigned(PUT_LITERAL(to, ",\"duration_ns\":"), span->duration)
+                  : put_duration(PUT_LITERAL(to, " duration="), span->duration);
+    if (span->id)
+        to = put_unsigned(stpcpy(to, json ? ",\"span_id\":" : " span_id="), span->id);
+    if (span->parent)
+        to = put_unsigned(stpcpy(to, json ? ",\"span_parent\":" : " span_parent="), span->parent);
+    return to;
 }
 
 static char *put_integer(char *to, const struct column *column, uint64_t value, bool is_signed)
@@ -143,14 +175,16 @@ static void print_stack(struct output *output, const struct pmev_param *stack)
     }
 }
 
-static int print_fields(struct printer *printer, struct plan *plan, struct pmev_cursor *cursor)
+/* first is the number of fields that have been read already. */
+static int print_fields(struct printer *printer, struct plan *plan, struct pmev_cursor *cursor,
+                        size_t first)
 {
     struct output *output = &printer->output;
     struct pmev_param param = { 0 }, stack = { 0 };
     bool json = printer->plans.json;
     int code;
 
-    for (size_t position = 0; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
+    for (size_t position = first; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
         const struct column *column = plans_column(&printer->plans, plan, position, param.pmid);
         if (!column)
             return -ENOMEM;
@@ -160,7 +194,7 @@ static int print_fields(struct printer *printer, struct plan *plan, struct pmev_
         }
         char *to = output_reserve(output, column->label.length + ESCAPE_ROOM(param.size) +
                                               ESCAPE_ROOM(NAMING_TEXT_MAX));
-        if (json && position > 0)
+        if (json && position > first)
             *to++ = ',';
         to = put_bytes(to, column->label.text, column->label.length);
         output_commit(output, put_value(to, column, &param, json));
@@ -171,31 +205,62 @@ static int print_fields(struct printer *printer, struct plan *plan, struct pmev_
     return code;
 }
 
-static int print_event(struct printer *printer, struct pmev_cursor *cursor)
+static uint64_t read_identifier(struct pmev_cursor *cursor)
+{
+    struct pmev_param param;
+
+    return pmev_cursor_param(cursor, &param) > 0 && param.type == PM_TYPE_U64 ? param.atom.ull : 0;
+}
+
+/* A span's first field is its duration.  Any other is left unread. */
+static bool read_duration(struct printer *printer, struct plan *plan, struct pmev_cursor *cursor,
+                          uint64_t *duration)
+{
+    struct pmev_cursor ahead = *cursor;
+    struct pmev_param param;
+
+    if (pmev_cursor_param(&ahead, &param) <= 0 || param.type != PM_TYPE_U64)
+        return false;
+    const struct column *column = plans_column(&printer->plans, plan, 0, param.pmid);
+    if (!column || !column->is_duration)
+        return false;
+    *cursor = ahead;
+    *duration = param.atom.ull;
+    return true;
+}
+
+static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint32_t flags)
 {
     struct pmev_param common[PMEV_COMMONS];
+    struct span span = { 0 };
+    bool json = printer->plans.json;
 
+    span.id = flags & PM_EVENT_FLAG_ID ? read_identifier(cursor) : 0;
+    span.parent = flags & PM_EVENT_FLAG_PARENT ? read_identifier(cursor) : 0;
     for (int i = 0; i < PMEV_COMMONS; i++)
         if (pmev_cursor_param(cursor, &common[i]) <= 0 || common[i].type != common_types[i])
             return PM_ERR_CONV;
-    if (common[PMEV_TIME].atom.ull > printer->time_limit)
-        return LIMIT_REACHED;
     struct plan *plan =
         plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
     if (!plan)
         return -ENOMEM;
+    span.timed =
+        flags & PM_EVENT_FLAG_START && read_duration(printer, plan, cursor, &span.duration);
+    if (common[PMEV_TIME].atom.ull + span.duration > printer->time_limit)
+        return LIMIT_REACHED;
 
     size_t start = printer->output.length;
     char *to = output_reserve(&printer->output,
                               LINE_ROOM + plan->label.length + ESCAPE_ROOM(common[PMEV_COMM].size));
     to = put_time(printer, to, common[PMEV_TIME].atom.ull);
-    to = (printer->plans.json ? put_json_head : put_text_head)(to, plan, common);
-    output_commit(&printer->output, to);
-    int code = print_fields(printer, plan, cursor);
+    to = put_span((json ? put_json_head : put_text_head)(to, plan, common), &span, json);
+    output_commit(&printer->output, json ? PUT_LITERAL(to, ",\"fields\":{") : to);
+    int code = print_fields(printer, plan, cursor, span.timed);
     if (code < 0) {
         printer->output.length = start;
         return code;
     }
+    printer->spans += span.timed;
     return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 
@@ -208,7 +273,9 @@ int printer_print(struct printer *printer, const pmValueSet *values)
     while (code >= 0 && (code = pmev_cursor_record(&cursor, &record)) > 0) {
         if (record.flags & PM_EVENT_FLAG_MISSED)
             print_gap(printer, &record);
-        else if ((code = print_event(printer, &cursor)) != 0)
+        else if (record.flags & PM_EVENT_FLAG_END && record.nparams < PMEV_COMMONS)
+            continue; /* its START has said it all */
+        else if ((code = print_event(printer, &cursor, record.flags)) != 0)
             break;
     }
     return code;

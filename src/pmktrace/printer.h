@@ -9,6 +9,7 @@
 struct printer {
     struct output output; /* the caller writes it out and empties it */
     uint64_t events, missed;
+    uint64_t spans;                   /* how many of the events were */
     uint64_t event_limit, time_limit; /* the caller may lower these */
 
     struct plans plans;

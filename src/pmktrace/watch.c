@@ -40,6 +40,32 @@ static int subscribe(const struct options *options, struct request *request, str
     return code;
 }
 
+static void report_counts(const struct printer *printer)
+{
+    static const char *const halves[][2] = { { "trace.client.spans.incomplete", "incomplete" },
+                                             { "trace.client.spans.unpaired",
+                                               "ended with no start" },
+                                             { "trace.client.spans.open", "still open" } };
+    char rest[128] = "";
+    struct why ignored;
+    pmResult *result;
+    pmID pmid;
+
+    for (size_t i = 0, used = 0; i < sizeof(halves) / sizeof(halves[0]); i++) {
+        if (agent_lookup(halves[i][0], &pmid, &ignored) < 0 ||
+            agent_fetch(&pmid, 1, &result, &ignored) < 0)
+            break;
+        uint64_t count = agent_number(result->vset[0]);
+        pmFreeResult(result);
+        if (count)
+            used += (size_t)snprintf(rest + used, sizeof(rest) - used, ", %" PRIu64 " %s", count,
+                                     halves[i][1]);
+    }
+    bool spans = printer->spans == printer->events && (printer->spans || *rest);
+    report(0, "%" PRIu64 " %s%s, %" PRIu64 " missed%s", printer->events, spans ? "span" : "event",
+           printer->events == 1 ? "" : "s", printer->missed, rest);
+}
+
 /* Returns as follow(), having reported any error. */
 static int print_events(const struct options *options, const struct agent *agent,
                         const char *metric, const struct child *child)
@@ -57,8 +83,7 @@ static int print_events(const struct options *options, const struct agent *agent
     if (end < 0)
         report_why(&why, NULL);
     else if (end != FOLLOW_UNREAD)
-        report(0, "%" PRIu64 " event%s, %" PRIu64 " missed", printer.events,
-               printer.events == 1 ? "" : "s", printer.missed);
+        report_counts(&printer);
     printer_clear(&printer);
     return end;
 }

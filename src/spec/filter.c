@@ -141,7 +141,7 @@ static const struct node *first_test(const struct node *node)
     return node;
 }
 
-static unsigned field_uses(const struct pmev_field *field)
+unsigned filter_field_uses(const struct pmev_field *field)
 {
     if (filter_is_task_field(field, offsetof(struct pmev_event, pid)))
         return FILTER_USES_PID;
@@ -160,7 +160,7 @@ static unsigned link_tests(struct node *node, const struct node *failed, const s
     if (!is_group(node)) {
         node->jump[false] = failed;
         node->jump[true] = passed;
-        return node->kind == NODE_FALSE ? 0 : field_uses(node->field);
+        return node->kind == NODE_FALSE ? 0 : filter_field_uses(node->field);
     }
     for (struct node *member = node->members; member; member = member->next) {
         if (!member->next)

@@ -32,6 +32,8 @@ bool filter_accepts(const struct filter *filter, const struct pmev_event *event)
 bool filter_rejects_all(const struct filter *filter); /* whatever the event holds */
 unsigned filter_uses(const struct filter *filter);
 
+unsigned filter_field_uses(const struct pmev_field *field);
+
 /* Writes a kernel filter that accepts at least every event that any of the filters does.
  * NULL filters accept all.  The text is empty if the kernel has to pass everything. */
 void filter_render(const struct filter *const *filters, size_t count, char text[FILTER_KERNEL_MAX]);

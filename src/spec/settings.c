@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define BATCH_RANGE "1 to 1000000 records, or a size from 1KiB to 15MiB"
+#define LANES_RANGE "a number from 1 to 256, or cpu"
 
 /* An option takes one of two words, or an amount.  Where two rows have one name, the amount's
  * unit picks between them. */
@@ -30,6 +31,15 @@ static const struct option {
     [SPEC_SELF] = { "self", "yes or no", .words = { "no", "yes" } },
     [SPEC_READERS] = { "readers", "pcp or root", .words = { "root", "pcp" } },
     [SPEC_ALWAYS] = { "always", "yes or no", .words = { "no", "yes" } },
+    [SPEC_TIMEOUT] = { "timeout", "a duration from 1ms to 30d", .units = NUMBER_NSEC,
+                       .least = NUMBER_MSEC, .most = 30 * NUMBER_DAY },
+    [SPEC_OPEN] = { "open", "1 to 1000000 spans", .units = NUMBER_PLAIN, .least = 1,
+                    .most = 1000000 },
+    [SPEC_RESOLUTION] = { "resolution", "a duration from 0s to 1h", .units = NUMBER_NSEC,
+                          .most = 3600 * NUMBER_SEC },
+    [SPEC_LANES] = { "lanes", LANES_RANGE, .units = NUMBER_PLAIN, .least = 1,
+                     .most = SPEC_LANES_MAX },
+    [SPEC_CPU_LANES] = { "lanes", LANES_RANGE, .words = { "cpu", "cpu" } },
 };
 
 static bool read_value(const struct option *option, const char *word, uint64_t *value)

@@ -2,6 +2,7 @@
 
 #include "spec/predicate.h"
 #include "spec/settings.h"
+#include "spec/span.h"
 #include "spec/stages.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@ static void clear_clause(struct spec_clause *clause)
     for (size_t i = 0; i < clause->nselect; i++)
         free(clause->select[i].text);
     free(clause->select);
+    spec_free_span(clause->span);
+    spec_free(clause->named);
 }
 
 void spec_free(struct spec *spec)
@@ -61,27 +64,54 @@ static void join_lines(char *probe)
         *probe = ' ';
 }
 
+static int scan_probe(struct scan *scan, const char *expected, struct spec_word *probe)
+{
+    int length = probe_length(scan);
+    int status = length < 0 ? length : scan_word(scan, (size_t)length, expected, probe);
+
+    if (status == 0)
+        join_lines(probe->text);
+    return status;
+}
+
+static int parse_span(struct scan *scan, struct spec_clause *clause)
+{
+    if (!(clause->span = calloc(1, sizeof(*clause->span))))
+        return why_no_memory(scan->why);
+    clause->span->start_if = clause->predicate;
+    clause->predicate = NULL;
+    int status = scan_probe(scan, "the probe that ends the span", &clause->span->end);
+    return status < 0 ? status : spec_parse_pairing(scan, clause->span);
+}
+
+static int parse_after_probe(struct scan *scan, struct spec_clause *clause)
+{
+    int status = 0;
+
+    while (status == 0 && scan_take_keyword(scan, "if"))
+        status = predicate_parse(scan, &clause->predicate);
+    if (status == 0 && scan_take(scan, "->"))
+        status = parse_span(scan, clause);
+    return status < 0 ? status : spec_parse_stages(scan, clause);
+}
+
 static int parse_probe(struct scan *scan, struct spec *spec)
 {
     struct scan start = *scan;
-    int length = probe_length(scan);
-
-    if (length < 0)
-        return length;
     struct spec_clause *clause = reallocarray(spec->clauses, spec->nclauses + 1, sizeof(*clause));
+
     if (!clause)
         return why_no_memory(scan->why);
     spec->clauses = clause;
     clause += spec->nclauses++;
     *clause = (struct spec_clause){ 0 };
 
-    int status = scan_word(scan, (size_t)length, "a probe, a predicate or \"set\"", &clause->probe);
+    int status = scan_probe(scan, "a probe, a predicate or \"set\"", &clause->probe);
     if (status < 0)
         return status;
-    join_lines(clause->probe.text);
     if (strchr(clause->probe.text, ':') || scan_clause_ends(scan) || scan_sees(scan, "->") ||
         scan_sees(scan, "|") || scan_sees_keyword(scan, "if"))
-        return spec_parse_stages(scan, clause);
+        return parse_after_probe(scan, clause);
     /* With no colon, the word may never have been meant as a probe. */
     if (scan_sees_keyword(&start, "not"))
         return predicate_parse(&start, &clause->predicate);

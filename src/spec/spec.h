@@ -10,12 +10,32 @@
 
 #define SPEC_TEXT_MAX 32768
 #define SPEC_DEPTH_MAX 64
+#define SPEC_KEYS_MAX 4
+#define SPEC_LANES_MAX 256
 
 struct predicate;
 
 struct spec_word {
     char *text;
     int at;
+};
+
+/* What a start does when a span with its keys is open already. */
+enum spec_repeat {
+    SPEC_REPLACE, /* takes its place */
+    SPEC_NESTED,  /* opens one inside it */
+    SPEC_FIRST,   /* nothing */
+    SPEC_CANCEL,  /* forgets it, and never opens one */
+};
+
+/* The clause's probe is the start, and its predicate and stages see the finished span. */
+struct spec_span {
+    struct spec_word end;
+    struct predicate *start_if, *end_if;
+    struct spec_word start_keys[SPEC_KEYS_MAX], end_keys[SPEC_KEYS_MAX];
+    struct spec_word parent[SPEC_KEYS_MAX]; /* the start's fields that hold its parent's keys */
+    size_t nkeys, nparent;
+    enum spec_repeat repeat;
 };
 
 struct spec_clause {
@@ -26,6 +46,8 @@ struct spec_clause {
     uint64_t limit, limit_nsec; /* limit events in each limit_nsec; 0 for no limit */
     enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK } stack;
     int stack_at;
+    struct spec_span *span; /* NULL if there is no -> */
+    struct spec *named;     /* what spans:NAME stands for, after named_expand() */
 };
 
 enum spec_option {
@@ -38,6 +60,11 @@ enum spec_option {
     SPEC_SELF,        /* 1: keep the system calls that move the events */
     SPEC_READERS,     /* 1: readers=pcp; 0: readers=root */
     SPEC_ALWAYS,      /* 1: a definition runs with no reader, and keeps a backlog */
+    SPEC_TIMEOUT,     /* nanoseconds after which an open span is given up */
+    SPEC_OPEN,        /* the most spans that may be open */
+    SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
+    SPEC_LANES,       /* of a chart: lanes=16 */
+    SPEC_CPU_LANES,   /* 1: lanes=cpu */
     SPEC_OPTIONS
 };
 

@@ -164,8 +164,9 @@ static int parse_stage(struct scan *scan, struct spec_clause *clause)
 int spec_refuse_leftover(const struct scan *scan)
 {
     if (scan_sees(scan, "->"))
-        return why_set_at(scan->why, -EINVAL, scan_at(scan),
-                          "unknown operator \"->\": spans are not supported");
+        return why_set_at(
+            scan->why, -EINVAL, scan_at(scan),
+            "-> goes once in a clause, after a probe and its \"if\": START -> END by KEYS");
     if (scan_sees_comparison(scan) || scan_sees(scan, "(") || scan_sees(scan, "!"))
         return scan_expected(scan, "\"if\", && or || before a comparison");
     if (stage_ahead(scan))

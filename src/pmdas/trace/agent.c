@@ -1,6 +1,7 @@
 #include "pmdas/trace/agent.h"
 
 #include "engine/names.h"
+#include "kernel/procfs.h"
 #include "pmdas/trace/client.h"
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/metrics.h"
@@ -30,13 +31,25 @@ static void release_field(void *context, const struct pmev_field *field)
         pmids_use(agent->pmids, field->pmid, -1);
 }
 
+/* The tracer's thread asks, without the lock. */
+static char *find_spans(void *context, const char *name)
+{
+    struct agent *agent = context;
+
+    tracer_lock(agent->tracer);
+    char *text = definitions_find_spans(agent, name);
+    tracer_unlock(agent->tracer);
+    return text;
+}
+
 int agent_start(struct agent *agent, struct why *why)
 {
-    struct catalog_namer namer = { agent, agent->common, acquire_field, release_field };
+    struct catalog_namer namer = { agent, agent->common, acquire_field, release_field, find_spans };
     char path[PATH_MAX];
 
     for (unsigned item = 0; item < PMEV_COMMONS; item++)
         agent->common[item] = pmID_build(agent->domain, CLUSTER_COMMON, item);
+    agent->cpus = procfs_cpus();
     snprintf(path, sizeof(path), "%s/pmids", agent->state);
     int code = state_prepare(agent->state, why);
     if (code < 0 || (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||

@@ -1,5 +1,7 @@
 #include "pmdas/trace/definition_text.h"
 
+#include "spec/named.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -53,7 +55,9 @@ int definition_text_check(const char *name, const char *spec, struct definition_
         return code;
     const struct spec_setting *settings = parsed->settings;
     *traits = (struct definition_traits){
-        .kind = DEFINITION_STREAM,
+        .kind = named_all_spans(parsed) && strcmp(name, DEFINITION_DEFAULT) != 0
+                    ? DEFINITION_SPANS
+                    : DEFINITION_STREAM,
         .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
         .always = settings[SPEC_ALWAYS].given ? settings[SPEC_ALWAYS].value != 0
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,

@@ -25,10 +25,14 @@ static const struct built_in {
 
 static bool built_in_at(size_t index, struct built_in *row)
 {
-    if (index >= sizeof(built_ins) / sizeof(built_ins[0]))
-        return false;
-    *row = built_ins[index];
-    return true;
+    size_t count = sizeof(built_ins) / sizeof(built_ins[0]);
+    const struct named_spans *spans = index < count ? NULL : named_ready_made(index - count);
+
+    if (index < count)
+        *row = built_ins[index];
+    else if (spans)
+        *row = (struct built_in){ spans->name, spans->spec, spans->needs };
+    return index < count || spans;
 }
 
 /* Empty if there is none. */
@@ -59,6 +63,28 @@ struct definition *definitions_find_kind(const struct agent *agent, const char *
     return definition && definition->traits.kind == kind ? definition : NULL;
 }
 
+char *definitions_find_spans(void *agent, const char *name)
+{
+    const struct definition *definition = definitions_find_kind(agent, name, DEFINITION_SPANS);
+
+    return definition ? strdup(definition->spec) : NULL;
+}
+
+/* Worked out each time, since the spans that it names may have been defined again. */
+struct lane_map definitions_lanes(struct agent *agent, const struct definition *definition)
+{
+    struct lane_map lanes = { .count = definition->traits.kind == DEFINITION_SPANS };
+    struct spec *spec;
+    struct why ignored; /* it is reported when the spans are started */
+
+    if (!lanes.count || spec_parse(definition->spec, strlen(definition->spec), &spec, &ignored) < 0)
+        return lanes;
+    named_expand(spec, definitions_find_spans, agent, &ignored);
+    lanes = lane_map_of(spec, agent->cpus);
+    spec_free(spec);
+    return lanes;
+}
+
 static void definition_free(struct agent *agent, struct definition *definition)
 {
     if (!definition)
@@ -73,7 +99,9 @@ static void definition_free(struct agent *agent, struct definition *definition)
 static int send_order(struct agent *agent, struct definition *definition)
 {
     struct order order = { .kind = ORDER_CHECK,
-                           .request = { .text = definition->spec, .definition = true } };
+                           .request = { .text = definition->spec,
+                                        .definition = true,
+                                        .lanes = definitions_lanes(agent, definition) } };
 
     if (definition->traits.always) {
         if (!(order.feed = definition->leader = tracer_open(agent->tracer, 0)))

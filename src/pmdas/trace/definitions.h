@@ -22,6 +22,10 @@ struct definition *definitions_find(const struct agent *agent, const char *name)
 /* NULL if the definition of that name is of another kind. */
 struct definition *definitions_find_kind(const struct agent *agent, const char *name,
                                          enum definition_kind kind);
+/* A named_find_fn, whose context is the agent. */
+char *definitions_find_spans(void *agent, const char *name);
+/* It has none unless it is of spans. */
+struct lane_map definitions_lanes(struct agent *agent, const struct definition *definition);
 
 /* Makes, replaces or, with an empty spec, removes one, and saves it.  A built-in one comes back
  * when what overrides it is removed.  On failure nothing changes.

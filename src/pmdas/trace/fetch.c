@@ -27,6 +27,9 @@ static void count_client(struct fetch *fetch)
         figures->delivered += counts.delivered;
         figures->missed += counts.missed;
         figures->held += counts.held;
+        figures->open_spans += counts.open;
+        figures->spans.incomplete += counts.spans.incomplete;
+        figures->spans.unpaired += counts.spans.unpaired;
     }
     figures->matched = figures->delivered + figures->missed + figures->held;
     fetch->counted_client = true;
@@ -43,7 +46,9 @@ static void count_agent(struct fetch *fetch)
         bool fed = false;
         for (const struct stream *stream = client->streams; stream; stream = stream->next) {
             fed |= stream->feed->demand != NULL;
-            figures->sent += subscription_counts(stream->feed->subscription).delivered;
+            struct subscription_counts its = subscription_counts(stream->feed->subscription);
+            figures->sent += its.delivered;
+            figures->all_open_spans += its.open;
         }
         figures->clients += fed;
         figures->contexts++;
@@ -61,6 +66,7 @@ static void count_agent(struct fetch *fetch)
     figures->overruns = counts.capture.overruns;
     figures->probe_misses = counts.probe_misses;
     memcpy(figures->lost, counts.rings.lost, sizeof(figures->lost));
+    figures->all_spans = counts.rings.spans;
     fetch->counted_agent = true;
 }
 

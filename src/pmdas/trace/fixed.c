@@ -59,6 +59,12 @@ static const struct fixed table[] = {
     { CLIENT("catalog", 10, ACCESS_ADMIN), TEXT(FIXED_CATALOG), "descriptions of probes",
       "Store a probe's name or a glob.  Each fetch then gives the next page of\n"
       "descriptions, and an empty string after the last." },
+    { CLIENT("spans.open", 40, ACCESS_PCP), GAUGE(PM_TYPE_U64, COUNT, open_spans),
+      "this context's spans that have yet to end", NULL },
+    { CLIENT("spans.incomplete", 41, ACCESS_PCP), COUNTER(spans.incomplete),
+      "this context's starts of spans whose end never came", NULL },
+    { CLIENT("spans.unpaired", 42, ACCESS_PCP), COUNTER(spans.unpaired),
+      "this context's ends of spans that had no start", NULL },
 
     { AGENT("pid", 0), GAUGE(PM_TYPE_U32, NONE, pid), "the agent's process id", NULL },
     { AGENT("clients", 1), GAUGE(PM_TYPE_U32, COUNT, clients), "contexts that are being fed events",
@@ -93,6 +99,16 @@ static const struct fixed table[] = {
       "events given up because their reader stopped fetching", NULL },
     { AGENT("missed.malformed", 19), COUNTER(lost[RING_MALFORMED]),
       "events that did not fit their own format", NULL },
+    { AGENT("spans.open", 40), GAUGE(PM_TYPE_U64, COUNT, all_open_spans),
+      "spans that have yet to end, summed over all contexts", NULL },
+    { AGENT("spans.incomplete", 41), COUNTER(all_spans.incomplete),
+      "starts of spans whose end never came",
+      "Starts of spans that were given up: after a gap or a time-out, for want of room, or\n"
+      "because another start came with the same keys." },
+    { AGENT("spans.unpaired", 42), COUNTER(all_spans.unpaired), "ends of spans that had no start",
+      NULL },
+    { AGENT("spans.crowded", 43), COUNTER(all_spans.crowded),
+      "spans that a chart showed in its overflow lane, as the others were taken", NULL },
 
     NAMES_COMMONS(COMMON),
 

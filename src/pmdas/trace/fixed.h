@@ -19,6 +19,8 @@ struct figures {
     uint64_t pid, clients, contexts, definitions, instances, probes, tasks, memory;
     uint64_t read, sent, refused, late, overruns, probe_misses;
     uint64_t lost[RING_LOSSES];
+    uint64_t open_spans, all_open_spans;
+    struct span_faults spans, all_spans;
 };
 
 enum fixed_value {

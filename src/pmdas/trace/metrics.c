@@ -8,6 +8,7 @@ enum { ITEM_BITS = 10 };
 static const struct family *const families[] = {
     &field_family,
     &probe_family,
+    &spans_family,
     &stream_family,
 };
 

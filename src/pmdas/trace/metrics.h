@@ -47,7 +47,7 @@ struct family {
     void (*leave)(const struct request *request);
 };
 
-extern const struct family field_family, probe_family, stream_family;
+extern const struct family field_family, probe_family, spans_family, stream_family;
 
 const struct family *metrics_family(size_t index); /* NULL after the last */
 pmID metrics_events(const struct agent *agent);    /* of trace.events */

@@ -14,7 +14,7 @@ struct stream *stream_find(const struct client *client, pmID pmid)
     return stream;
 }
 
-static struct stream *stream_open(struct agent *agent, struct client *client, pmID pmid)
+struct stream *stream_open(struct agent *agent, struct client *client, pmID pmid)
 {
     struct stream *stream = stream_find(client, pmid);
 
@@ -78,6 +78,8 @@ static int send_order(struct agent *agent, const struct client *client, struct s
         wanted.request.base = metric->definition->spec;
     else if (!names_to_tracepoint(metric->name, tracepoint))
         return PM_ERR_PMID;
+    if (metric->definition)
+        wanted.request.lanes = definitions_lanes(agent, metric->definition);
     stream->order = tracer_order(agent->tracer, &wanted);
     return stream->order ? 0 : -ENOMEM;
 }
@@ -126,14 +128,11 @@ static int restart(struct agent *agent, const struct client *client, struct stre
     return code;
 }
 
-int stream_fetch(const struct request *request, const struct metric *metric, struct values *values)
+int stream_run(const struct request *request, const struct metric *metric, struct stream *stream)
 {
     struct agent *agent = request->agent;
     struct client *client = request->client;
-    struct stream *stream = stream_open(agent, client, metric->desc.pmid);
 
-    if (!stream)
-        return -ENOMEM;
     if (!stream->feed->demand && !stream->order && !stream->error) {
         stream->error = restart(agent, client, stream, metric);
         if (stream->order)
@@ -147,7 +146,17 @@ int stream_fetch(const struct request *request, const struct metric *metric, str
         stream->error = 0;
         return code;
     }
-    return values_add_block(values, PM_IN_NULL, tracer_take(agent->tracer, stream->feed));
+    return 0;
+}
+
+int stream_fetch(const struct request *request, const struct metric *metric, struct values *values)
+{
+    struct stream *stream = stream_open(request->agent, request->client, metric->desc.pmid);
+    int code = stream ? stream_run(request, metric, stream) : -ENOMEM;
+
+    if (code < 0)
+        return code;
+    return values_add_block(values, PM_IN_NULL, tracer_take(request->agent->tracer, stream->feed));
 }
 
 static bool names_probes(const char *text)
@@ -186,11 +195,13 @@ static void follow_definition(struct agent *agent, struct client *client, pmID p
 
 void stream_redefined(struct agent *agent, const char *name)
 {
-    char metric[PMIDS_NAME_SIZE];
+    char metric[PMIDS_NAME_SIZE], spans[PMIDS_NAME_SIZE];
 
+    snprintf(spans, sizeof(spans), NAMES_SPANS "%s", name);
     snprintf(metric, sizeof(metric), NAMES_STREAM "%s", name);
     for (struct client *client = agent->clients; client; client = client->hh.next) {
         follow_definition(agent, client, pmids_find(agent->pmids, metric));
+        follow_definition(agent, client, pmids_find(agent->pmids, spans));
         if (strcmp(name, DEFINITION_DEFAULT) == 0)
             follow_definition(agent, client, metrics_events(agent));
     }

@@ -17,12 +17,16 @@ struct stream {
 };
 
 struct stream *stream_find(const struct client *client, pmID pmid);
+/* Finds it, or makes one that has not been started.  Returns NULL if there is no memory. */
+struct stream *stream_open(struct agent *agent, struct client *client, pmID pmid);
 void stream_close(struct agent *agent, struct client *client, struct stream *stream);
 
 /* These take an event metric that the client may use.  A fetch starts it if it is not running. */
 int stream_store(const struct request *request, const struct metric *metric, const char *spec,
                  struct why *why);
 int stream_fetch(const struct request *request, const struct metric *metric, struct values *values);
+/* The first part of a fetch: if it succeeds, take from the feed. */
+int stream_run(const struct request *request, const struct metric *metric, struct stream *stream);
 
 /* Collects the outcome of a change.  Returns whether that is still pending. */
 bool stream_settle(struct agent *agent, struct client *client, struct stream *stream);

@@ -33,7 +33,7 @@ install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $
 	    src/pmdas/trace/Install src/pmdas/trace/Remove
 	rm -f "$(DESTDIR)$(AGENT_DIR)"/pmns.trace.*
 	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/names/domain.h \
-	    $(BUILD)/install/names/pmns.trace.*
+	    $(BUILD)/install/names/pmns.trace.* src/pmdas/trace/snapshot.pmie
 	[ -e "$(DESTDIR)$(AGENT_CONFIG)" ] || install -D -m 644 $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)"
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(DESTDIR)$(call man_path,$(page))" &&) true
 	[ -n "$(DESTDIR)" ] || ldconfig

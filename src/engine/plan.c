@@ -70,10 +70,10 @@ static int parse_specs(struct builder *builder, const struct plan_request *reque
     if (code < 0)
         return code;
     builder->specs[builder->nspecs++] = own;
-    for (int option = SPEC_READERS; option <= SPEC_ALWAYS && !request->definition; option++)
+    for (int option = SPEC_READERS; option <= SPEC_DISK && !request->definition; option++)
         if (own->settings[option].given)
             return why_set_at(why, -EINVAL, own->settings[option].at,
-                              "readers and always apply only to a named definition");
+                              "this option applies only to a named definition");
     if (own->nclauses && request->base && !request->may_replace)
         return why_set_at(why, -EINVAL, own->clauses[0].probe.at,
                           "this stream's probes are fixed; store only a predicate here, or "
@@ -274,6 +274,8 @@ static int add_spec(struct builder *builder, const struct spec *spec, const stru
         struct layers layers = within(clause, &shared);
         size_t first = builder->nlayouts;
 
+        if (builder->request->triggers && !clause->trigger)
+            continue;
         if (spec == builder->specs[0])
             builder->clause = (uint32_t)i;
         if (clause->span)

@@ -45,6 +45,7 @@ struct plan_request {
     bool may_replace;      /* whether text may name probes of its own in spite of a base */
     bool definition;       /* whether text may hold the options that only definitions have */
     struct lane_map lanes; /* if it has any, the spans are shaped for a chart */
+    bool triggers;         /* take only the clauses that trigger a snapshot */
 };
 
 /* On success the caller holds *out.  why->at refers to request->text. */

@@ -39,6 +39,8 @@ struct capture {
     struct tasks *tasks;
     struct uids *uids;
     struct stacks *stacks;
+    struct history *history;
+    uint64_t routed_to;
     bool detailed, tasks_stale;
     uint64_t seeded_at, drained_at;
     uint64_t events, overruns;
@@ -69,6 +71,7 @@ static void route(struct capture *capture, const struct merge_record *record)
     struct record_head head = record_head(record->data, record->size);
     struct pmev_event event;
 
+    capture->routed_to = record->nsec;
     event.nsec = wallclock_convert(&capture->clock, record->nsec);
     if (record->missed) {
         DTRACE_PROBE2(ktrace, loss, record->cpu, record->missed);
@@ -231,6 +234,7 @@ void capture_free(struct capture *capture)
     waiter_free(capture->waiter);
     merge_free(capture->merge);
     fence_free(capture->fence);
+    history_free(capture->history);
     tasks_free(capture->tasks);
     uids_free(capture->uids);
     stacks_free(capture->stacks);
@@ -316,9 +320,31 @@ int capture_name_frames(struct capture *capture, bool wanted, struct why *why)
     return code;
 }
 
+int capture_remember(struct capture *capture, bool wanted, struct why *why)
+{
+    if (!wanted) {
+        history_free(capture->history);
+        capture->history = NULL;
+    } else if (!capture->history &&
+               !(capture->history = history_new(capture->tasks, &capture->routed_to))) {
+        return why_no_memory(why);
+    }
+    return 0;
+}
+
+struct roster *capture_roster(const struct capture *capture)
+{
+    return roster_new(capture->history);
+}
+
+uint64_t capture_wall(const struct capture *capture, uint64_t boot)
+{
+    return wallclock_convert(&capture->clock, boot);
+}
+
 uint64_t capture_horizon(const struct capture *capture)
 {
-    return wallclock_convert(&capture->clock, merge_horizon(capture->merge));
+    return capture_wall(capture, merge_horizon(capture->merge));
 }
 
 struct capture_counts capture_counts(const struct capture *capture)

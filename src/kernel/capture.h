@@ -6,6 +6,7 @@
 #define KTRACE_CAPTURE_H
 
 #include "engine/router.h"
+#include "kernel/flight/history.h"
 #include "kernel/instance.h"
 #include "kernel/lifecycle.h"
 
@@ -47,10 +48,15 @@ void capture_seed(struct capture *capture);
 int capture_track(struct capture *capture, unsigned uses, struct why *why);
 int capture_name_frames(struct capture *capture, bool wanted, struct why *why);
 
+/* Keeps the past of the task table, which flight recorders need, and gives a copy of it. */
+int capture_remember(struct capture *capture, bool wanted, struct why *why);
+struct roster *capture_roster(const struct capture *capture);
+
 /* Routes what the kernel holds now, or a few milliseconds' work of it.  Never waits. */
 void capture_drain(struct capture *capture);
 /* Drains until all that has happened so far has been routed, letting go of the lock meanwhile. */
 void capture_catch_up(struct capture *capture);
+uint64_t capture_wall(const struct capture *capture, uint64_t boot);
 /* Every event up to this wall time has been routed. */
 uint64_t capture_horizon(const struct capture *capture);
 struct capture_counts capture_counts(const struct capture *capture);

@@ -48,6 +48,7 @@ int feed_switch(struct feed *feed, struct demand *demand)
         feed->demand->users--;
     }
     feed->demand = demand;
+    feed->snapshot_idle = feed->complete_since = feed->complete_until = 0;
     if (feed->backlog)
         subscription_keep_recent(feed->subscription, feed->backlog);
     return 0;
@@ -63,7 +64,7 @@ void feed_sleep(struct feed *feed, uint64_t wall)
 
 uint64_t feed_deadline(const struct feed *feed)
 {
-    if (!feed->demand || feed->backlog)
-        return UINT64_MAX;
-    return feed->read_at + feed->demand->plan->settings[SPEC_IDLE];
+    uint64_t idle = feed->demand ? feed->demand->plan->settings[SPEC_IDLE] : feed->snapshot_idle;
+
+    return idle && !feed->backlog ? feed->read_at + idle : UINT64_MAX;
 }

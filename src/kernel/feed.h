@@ -10,6 +10,10 @@ struct feed {
     struct demand *demand; /* NULL until it has started, and while it sleeps */
     size_t backlog;        /* bytes; a feed that has one is never read, and never sleeps */
     uint64_t read_at;      /* monotonic */
+    /* If it has been given a flight recorder's snapshot in place of a demand: */
+    uint64_t snapshot_until;                 /* on the trace clock */
+    uint64_t complete_since, complete_until; /* wall times */
+    uint64_t snapshot_idle; /* how long it may be left unread, or 0 once it has been */
     struct feed *prev, *next;
 };
 

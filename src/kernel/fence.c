@@ -18,6 +18,15 @@ struct fence {
     _Atomic uint64_t passed;
 };
 
+void fence_wait(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) < 0) {
+        /* nohz_full kernels refuse: allow about as long as a grace period. */
+        struct timespec pause = clock_timespec(50 * CLOCK_MSEC);
+        nanosleep(&pause, NULL);
+    }
+}
+
 static void *run(void *context)
 {
     struct fence *fence = context;
@@ -26,11 +35,7 @@ static void *run(void *context)
         if (sem_wait(&fence->wake) < 0 || fence->stopping)
             continue;
         uint64_t start = clock_now(CLOCK_BOOTTIME);
-        if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) < 0) {
-            /* nohz_full kernels refuse: allow about as long as a grace period. */
-            struct timespec pause = clock_timespec(50 * CLOCK_MSEC);
-            nanosleep(&pause, NULL);
-        }
+        fence_wait();
         fence->passed = start;
         fence->requested = false;
     }

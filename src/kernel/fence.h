@@ -15,4 +15,7 @@ uint64_t fence_passed(struct fence *fence);
 /* Asks for that time to move up to now, which takes some tens of milliseconds. */
 void fence_request(struct fence *fence);
 
+/* Returns once every event stamped before the call can be read. */
+void fence_wait(void);
+
 #endif

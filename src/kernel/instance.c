@@ -13,12 +13,7 @@
 #include <tracefs.h>
 #include <unistd.h>
 
-enum {
-    IDLE_KIB = 8,
-    LEAST_KIB = 1024,
-    ALL_CPUS_KIB = 64 * 1024,
-    TREE_ROUNDS = 16,
-};
+enum { LEAST_KIB = 8, TREE_ROUNDS = 16 };
 
 struct instance {
     struct tracefs_instance *tracefs;
@@ -60,12 +55,9 @@ int instance_write_event(struct instance *instance, const char *event, const cha
 
 int instance_resize(struct instance *instance, size_t kib, struct why *why)
 {
-    size_t share = ALL_CPUS_KIB / (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     char text[32];
 
-    if (share < LEAST_KIB)
-        share = LEAST_KIB;
-    snprintf(text, sizeof(text), "%zu", kib == 0 ? IDLE_KIB : kib < share ? kib : share);
+    snprintf(text, sizeof(text), "%zu", kib < LEAST_KIB ? LEAST_KIB : kib);
     int code = instance_write(instance, "buffer_size_kb", text);
     if (code < 0)
         why_set(why, code, "the kernel gave no %s KiB trace buffers: %s", text, strerror(-code));
@@ -141,9 +133,7 @@ static int configure(struct instance *instance, struct why *why)
     instance->keeper =
         tracefs_instance_file_open(instance->tracefs, "free_buffer", O_WRONLY | O_CLOEXEC);
     int code = instance->keeper < 0 ? -errno : open_readers(instance);
-    if (code < 0)
-        return why_set(why, code, "cannot open a tracefs instance: %s", strerror(-code));
-    return instance_resize(instance, 0, why);
+    return code < 0 ? why_set(why, code, "cannot open a tracefs instance: %s", strerror(-code)) : 0;
 }
 
 int instance_new(const char *suffix, struct instance **out, struct why *why)

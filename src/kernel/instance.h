@@ -9,7 +9,7 @@
 
 struct instance;
 
-/* On success the caller owns *out, which records nothing and has next to no buffer. */
+/* On success the caller owns *out, which records nothing and has the kernel's default buffers. */
 int instance_new(const char *suffix, struct instance **out, struct why *why);
 void instance_free(struct instance *instance); /* accepts NULL */
 
@@ -19,7 +19,7 @@ size_t instance_cpus(const struct instance *instance, const int **cpus);
 int instance_fd(const struct instance *instance, int cpu);
 struct merge_source instance_source(struct instance *instance);
 
-/* Gives each CPU a buffer of up to that size: less on a machine with many, or if that is 0. */
+/* Gives each CPU a buffer of that size, or of the least there can be. */
 int instance_resize(struct instance *instance, size_t kib, struct why *why);
 /* Writes a control file, named from the top of the instance. */
 int instance_write(struct instance *instance, const char *file, const char *text);

@@ -62,16 +62,17 @@ void merge_warn_of_loss(struct merge *merge, merge_warn_fn *warn, void *context)
     merge->warn_context = context;
 }
 
-static uint64_t count_lost(struct lane *lane)
+uint64_t merge_count_lost(const struct merge_source *source, int cpu, struct kbuffer *page,
+                          uint64_t *lost)
 {
-    int stated = kbuffer_missed_events(lane->parser);
+    int stated = kbuffer_missed_events(page);
     uint64_t count = stated > 0 ? (uint64_t)stated : 0;
 
     if (stated < 0) { /* the page had no room for the number */
-        uint64_t total = lane->source.overruns(lane->source.context, lane->record.cpu);
-        count = total > lane->lost ? total - lane->lost : 1;
+        uint64_t total = source->overruns(source->context, cpu);
+        count = total > *lost ? total - *lost : 1;
     }
-    lane->lost += count;
+    *lost += count;
     return count;
 }
 
@@ -91,7 +92,8 @@ static void lane_load(const struct merge *merge, struct lane *lane)
     while (lane->source.read(lane->source.context, lane->record.cpu, lane->page)) {
         if (kbuffer_load_subbuffer(lane->parser, lane->page) < 0)
             continue;
-        lane->record.missed += count_lost(lane);
+        lane->record.missed +=
+            merge_count_lost(&lane->source, lane->record.cpu, lane->parser, &lane->lost);
         void *data = kbuffer_read_event(lane->parser, &nsec);
         if (data) {
             lane_found(lane, data, nsec);

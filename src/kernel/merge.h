@@ -13,6 +13,7 @@
 
 #define MERGE_SLACK_NSEC 1000000
 
+struct kbuffer;
 struct merge;
 
 struct merge_source {
@@ -60,5 +61,9 @@ uint64_t merge_horizon(const struct merge *merge);
 bool merge_wants_fence(const struct merge *merge);
 /* Records that came after later ones had been taken, and were given the time of those. */
 uint64_t merge_late(const struct merge *merge);
+
+/* The records lost just before a page that has just been read.  *lost is that CPU's sum so far. */
+uint64_t merge_count_lost(const struct merge_source *source, int cpu, struct kbuffer *page,
+                          uint64_t *lost);
 
 #endif

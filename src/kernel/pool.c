@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <utlist.h>
 
-enum { LIFECYCLE_KIB = 2048, BUFFER_KIB = 8192 };
+/* For each CPU; on a machine with many, each gets its share of the second but at least the last. */
+enum { BUFFER_KIB = 8192, ALL_CPUS_KIB = 65536, LEAST_KIB = 1024 };
 
 enum role {
     LIFECYCLE,
@@ -25,7 +27,8 @@ struct member {
     struct tap tap;
     enum role role;
     struct slots slots;
-    bool sized; /* has its full buffers */
+    size_t kib;     /* of each CPU's buffer; SIZE_MAX until it has been set */
+    bool undrained; /* a flight recorder's */
     struct member *next;
 };
 
@@ -46,11 +49,40 @@ static void member_free(struct member *member)
     free(member);
 }
 
-static void remove_member(struct pool *pool, struct member *member)
+static void stop_draining(struct pool *pool, struct member *member)
 {
     capture_lock(pool->capture);
-    capture_remove(pool->capture, &member->tap);
+    if (!member->undrained)
+        capture_remove(pool->capture, &member->tap);
+    member->undrained = true;
     capture_unlock(pool->capture);
+}
+
+static size_t share_of(size_t kib)
+{
+    return kib / (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+size_t pool_buffer_kib(const struct demand *demand)
+{
+    size_t share = share_of(ALL_CPUS_KIB);
+
+    if (demand->recording)
+        return share_of(demand->plan->settings[SPEC_BUFFER] / 1024);
+    return share < LEAST_KIB ? LEAST_KIB : share < BUFFER_KIB ? share : BUFFER_KIB;
+}
+
+static int resize(struct member *member, size_t kib, struct why *why)
+{
+    int code = kib == member->kib ? 0 : instance_resize(member->tap.instance, kib, why);
+
+    member->kib = code < 0 ? 0 : kib;
+    return code;
+}
+
+static void remove_member(struct pool *pool, struct member *member)
+{
+    stop_draining(pool, member);
     LL_DELETE(pool->members, member);
     member_free(member);
     pool->instances--;
@@ -68,6 +100,7 @@ static struct member *add_member(struct pool *pool, enum role role, struct why *
         return NULL;
     }
     member->role = role;
+    member->kib = SIZE_MAX;
     member->tap.lifecycle = role == LIFECYCLE ? pool->lifecycle : NULL;
     snprintf(suffix, sizeof(suffix), "%lu", pool->made++);
     int code = instance_new(suffix, &member->tap.instance, why);
@@ -138,7 +171,9 @@ static int claim(struct pool *pool, enum role role, const struct demand *demand,
         }
     }
     if (in_role >= most_in_role[role] && role == PRIVATE)
-        return why_set(why, -E2BIG, "%zu subscriptions have a tree or stacks already", in_role);
+        return why_set(why, -E2BIG,
+                       "%zu subscriptions have a tree or stacks, or are flight recorders, already",
+                       in_role);
     if (in_role >= most_in_role[role]) {
         *out = emptiest;
         return 0;
@@ -150,9 +185,10 @@ static int claim(struct pool *pool, enum role role, const struct demand *demand,
         return -ENOSPC;
     int code = slots_apply(&member->slots, member->tap.instance, why);
     member->role = role;
-    if (code >= 0 && !member->sized)
-        code = instance_resize(member->tap.instance, BUFFER_KIB, why);
-    member->sized = code >= 0;
+    if (demand->recording)
+        stop_draining(pool, member);
+    if (code >= 0)
+        code = resize(member, pool_buffer_kib(demand), why);
     *out = member;
     return code >= 0 && role == PRIVATE ? scope(pool, member, demand, why) : code;
 }
@@ -163,7 +199,7 @@ static int place(struct pool *pool, const struct demand *demand, const struct pr
     enum role role = catalog_is_dynamic(probe) ? DYNAMIC : SHARED;
     struct member *member;
 
-    if (demand->tree || demand->plan->stacks)
+    if (demand->tree || demand->plan->stacks || demand->recording)
         role = PRIVATE;
     LL_FOREACH (pool->members, member)
         if (role != PRIVATE && member->role != PRIVATE && slots_wants(&member->slots, probe))
@@ -219,7 +255,7 @@ int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *
     for (member = pool->members; member && code >= 0; member = member->next) {
         capture_lock(pool->capture);
         capture_set_active(pool->capture, &member->tap,
-                           member->role != LIFECYCLE && member->slots.wanted);
+                           member->role != LIFECYCLE && !member->undrained && member->slots.wanted);
         capture_unlock(pool->capture);
         code = slots_apply(&member->slots, member->tap.instance, why);
         probes += (uint32_t)member->slots.wanted;
@@ -245,14 +281,14 @@ bool pool_tidy(struct pool *pool)
         if (member->role == SHARED && slots_drop_one(&member->slots, member->tap.instance))
             return true;
     }
-    if (spare && spare->sized) {
-        instance_resize(spare->tap.instance, 0, &ignored);
-        spare->sized = false;
+    if (spare && spare->kib) {
+        resize(spare, 0, &ignored);
         return true;
     }
-    if (!spare && !pool->spare_failed)
-        pool->spare_failed = !add_member(pool, SHARED, &ignored);
-    return false;
+    if (spare || pool->spare_failed)
+        return false;
+    pool->spare_failed = !add_member(pool, SHARED, &ignored);
+    return true;
 }
 
 int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct pool **out,
@@ -264,10 +300,7 @@ int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct 
         return why_no_memory(why);
     pool->capture = capture;
     pool->lifecycle = lifecycle;
-    struct member *member = add_member(pool, LIFECYCLE, why);
-    int code = member ? instance_resize(member->tap.instance, LIFECYCLE_KIB, why) : -ENOSPC;
-    if (code >= 0)
-        code = pool_reconcile(pool, NULL, why);
+    int code = add_member(pool, LIFECYCLE, why) ? pool_reconcile(pool, NULL, why) : -ENOSPC;
     if (code < 0) {
         pool_free(pool);
         return code;

@@ -3,7 +3,7 @@
  * A probe that is wanted system-wide is on in just one instance, shared by all who want it.
  * The probes that a plan is first to want get an instance to themselves while there are any
  * left, so that its flood overruns nobody else.  A plan with a process tree or stacks has its
- * own.  One thread uses the pool, without the capture's lock held. */
+ * own, as has a flight recorder.  One thread uses the pool, without the capture's lock held. */
 #ifndef KTRACE_POOL_H
 #define KTRACE_POOL_H
 
@@ -12,9 +12,11 @@
 /* A plan that the kernel is to serve. */
 struct demand {
     struct plan *plan;
-    int tree;          /* a process, or 0 */
-    struct tap **taps; /* by the index of each probe's first rule; the pool fills them in */
-    size_t users;      /* under the capture's lock */
+    int tree;              /* a process, or 0 */
+    struct tap **taps;     /* by the index of each probe's first rule; the pool fills them in */
+    size_t users;          /* under the capture's lock */
+    bool recording;        /* a flight recorder, whose instance is not drained */
+    struct flight *flight; /* what has been read from that */
     struct demand *next;
 };
 
@@ -29,6 +31,8 @@ void pool_free(struct pool *pool); /* accepts NULL */
 int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why);
 /* Does one slow thing that could wait, such as removing an instance.  False if none is left. */
 bool pool_tidy(struct pool *pool);
+
+size_t pool_buffer_kib(const struct demand *demand); /* for each CPU */
 
 /* Marks a gap for all who want a probe.  This one needs the capture's lock. */
 void pool_lose(const struct pool *pool, const struct probe *probe, uint64_t nsec, uint64_t count);

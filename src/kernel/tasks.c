@@ -30,6 +30,8 @@ struct tasks {
     struct task spare; /* stands in when there is no memory */
     unsigned seedings;
     bool trust_proc, detailed;
+    tasks_visit_fn *watcher;
+    void *watcher_context;
 };
 
 struct tasks *tasks_new(bool trust_proc)
@@ -41,8 +43,29 @@ struct tasks *tasks_new(bool trust_proc)
     return tasks;
 }
 
+void tasks_watch(struct tasks *tasks, tasks_visit_fn *watcher, void *context)
+{
+    tasks->watcher = watcher;
+    tasks->watcher_context = context;
+}
+
+void tasks_walk(const struct tasks *tasks, tasks_visit_fn *visit, void *context)
+{
+    for (const struct task *task = tasks->by_tid; task; task = task->hh.next)
+        visit(context, task->tid, task->pid, task->comm);
+}
+
+/* Returns the task, which may be NULL. */
+static struct task *before_change(const struct tasks *tasks, struct task *task)
+{
+    if (task && tasks->watcher)
+        tasks->watcher(tasks->watcher_context, task->tid, task->pid, task->comm);
+    return task;
+}
+
 static void forget(struct tasks *tasks, struct task *task)
 {
+    before_change(tasks, task);
     if (tasks->recent == task)
         tasks->recent = NULL;
     HASH_DEL(tasks->by_tid, task); // NOLINT(clang-analyzer-*): it cannot follow uthash
@@ -196,6 +219,18 @@ static void describe_idle(struct pmev_event *event)
     event->cgroup = "/";
 }
 
+void tasks_describe_unlisted(struct pmev_event *event)
+{
+    if (event->tid == 0) {
+        describe_idle(event);
+        return;
+    }
+    event->pid = -1;
+    event->uid = UNKNOWN_UID;
+    event->cgroup = "";
+    strncpy(event->comm, UNKNOWN_COMM, sizeof(event->comm));
+}
+
 void tasks_describe(struct tasks *tasks, struct pmev_event *event)
 {
     if (event->tid == 0) {
@@ -214,6 +249,7 @@ void tasks_describe(struct tasks *tasks, struct pmev_event *event)
 void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, const char *comm,
                 size_t length)
 {
+    before_change(tasks, find(tasks, tid));
     const struct task *from = look_up(tasks, parent);
     struct task *task = find_or_add(tasks, tid);
 
@@ -229,7 +265,7 @@ void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, 
 
 void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length)
 {
-    set_comm(look_up(tasks, tid), comm, length);
+    set_comm(before_change(tasks, look_up(tasks, tid)), comm, length);
 }
 
 void tasks_executed(struct tasks *tasks, int pid, int old_tid)

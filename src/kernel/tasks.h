@@ -21,6 +21,14 @@ void tasks_set_detailed(struct tasks *tasks, bool detailed);
  * table next changes. */
 void tasks_describe(struct tasks *tasks, struct pmev_event *event);
 
+/* The same for a task of which nothing is known but its id. */
+void tasks_describe_unlisted(struct pmev_event *event);
+
+typedef void tasks_visit_fn(void *context, int tid, int pid, const char *comm);
+void tasks_walk(const struct tasks *tasks, tasks_visit_fn *visit, void *context);
+/* Has watcher, unless it is NULL, told who a task was just before that changes. */
+void tasks_watch(struct tasks *tasks, tasks_visit_fn *watcher, void *context);
+
 void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, const char *comm,
                 size_t length);
 void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length);

@@ -1,6 +1,7 @@
 #include "kernel/tracer.h"
 
 #include "kernel/clock.h"
+#include "kernel/flight/flight.h"
 #include "kernel/mount.h"
 #include "kernel/procfs.h"
 
@@ -53,6 +54,11 @@ void tracer_unlock(struct tracer *tracer)
     capture_unlock(tracer->capture);
 }
 
+void tracer_wait(struct tracer *tracer, pthread_cond_t *condition, uint64_t deadline)
+{
+    capture_wait(tracer->capture, condition, deadline);
+}
+
 static void note_untidy(struct tracer *tracer)
 {
     tracer->untidy = true;
@@ -61,6 +67,7 @@ static void note_untidy(struct tracer *tracer)
 
 static void demand_free(struct demand *demand)
 {
+    flight_free(demand->flight);
     plan_release(demand->plan);
     free(demand->taps);
     free(demand);
@@ -89,10 +96,12 @@ static int reconcile(struct tracer *tracer, struct why *why)
     unsigned uses = 0;
     unsigned stacks = 0;
     bool can_miss = false;
+    bool recording = false;
 
     for (const struct demand *demand = tracer->demands; demand; demand = demand->next) {
         uses |= demand->plan->uses;
         stacks |= demand->plan->stacks;
+        recording |= demand->recording;
         for (size_t i = 0; i < demand->plan->nrules; i++)
             can_miss |= catalog_can_miss(demand->plan->rules[i].probe);
     }
@@ -101,7 +110,8 @@ static int reconcile(struct tracer *tracer, struct why *why)
     else if (tracer->misses_at == NEVER)
         tracer->misses_at = tracer->misses_counted_to = 0;
     int code = capture_track(tracer->capture, uses, why);
-    if (code < 0 || (code = capture_name_frames(tracer->capture, stacks != 0, why)) < 0)
+    if (code < 0 || (code = capture_name_frames(tracer->capture, stacks != 0, why)) < 0 ||
+        (code = capture_remember(tracer->capture, recording, why)) < 0)
         return code;
     tracer_unlock(tracer);
     code = pool_reconcile(tracer->pool, tracer->demands, why);
@@ -120,10 +130,11 @@ static int start(struct tracer *tracer, struct order *order, int tree)
     }
     demand->plan = plan_hold(order->plan);
     demand->tree = tree;
+    demand->recording = order->plan->settings[SPEC_FLIGHT] && !order->request.triggers;
     drop_unused_demands(tracer);
     LL_APPEND(tracer->demands, demand);
     int code = reconcile(tracer, &order->why);
-    if (code < 0)
+    if (code < 0 || (demand->recording && (code = flight_start(demand, &order->why)) < 0))
         return code;
     /* What happened before the order belongs to the old plan. */
     capture_catch_up(tracer->capture);
@@ -184,6 +195,10 @@ static void carry_out(struct tracer *tracer, struct order *order)
     }
     if (code >= 0 && order->kind == ORDER_START && !order->abandoned)
         code = start(tracer, order, code);
+    if (code >= 0 && order->kind == ORDER_SNAPSHOT && !order->abandoned)
+        code = flight_read(tracer->capture, order);
+    if (order->recorder)
+        order->recorder->users--;
     order->code = code < 0 ? code : 0;
     order->done = true;
     LL_DELETE(tracer->orders, order);
@@ -333,6 +348,8 @@ void tracer_free(struct tracer *tracer)
     }
     for (struct order *order; (order = tracer->orders);) {
         tracer->orders = order->next;
+        if (order->recorder)
+            order->recorder->users--;
         order_free(order);
     }
     drop_unused_demands(tracer);
@@ -421,6 +438,8 @@ struct order *tracer_order(struct tracer *tracer, const struct order *wanted)
         order_free(order);
         return NULL;
     }
+    if ((order->recorder = wanted->recorder))
+        order->recorder->users++;
     LL_APPEND(tracer->orders, order);
     pthread_cond_signal(&tracer->work);
     return order;

@@ -16,6 +16,8 @@ int tracer_new(const struct catalog_namer *namer, size_t memory, struct tracer *
 void tracer_free(struct tracer *tracer); /* accepts NULL; all feeds and orders have gone */
 void tracer_lock(struct tracer *tracer);
 void tracer_unlock(struct tracer *tracer);
+/* Lets go of the lock until the condition is signalled, or a monotonic deadline passes. */
+void tracer_wait(struct tracer *tracer, pthread_cond_t *condition, uint64_t deadline);
 
 /* reader is the process that will fetch, or 0.  Returns NULL if there is no memory. */
 struct feed *tracer_open(struct tracer *tracer, int reader);
@@ -30,9 +32,10 @@ int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **a
 uint64_t tracer_horizon(struct tracer *tracer);
 
 enum order_kind {
-    ORDER_START, /* moves the feed to the request's plan; if it fails nothing changes */
-    ORDER_CHECK, /* only makes the plan */
-    ORDER_LIST,  /* describes the probes that match request.text */
+    ORDER_START,    /* moves the feed to the request's plan; if it fails nothing changes */
+    ORDER_SNAPSHOT, /* adds to the feed what a flight recorder has that the feed has not had */
+    ORDER_CHECK,    /* only makes the plan */
+    ORDER_LIST,     /* describes the probes that match request.text */
 };
 
 struct order {
@@ -40,6 +43,7 @@ struct order {
     struct plan_request request;
     int viewer; /* the process whose paths and pids the request means, or 0 */
     struct feed *feed;
+    struct demand *recorder; /* of the feed that keeps the flight recorder on */
 
     bool done; /* what follows is valid once this is set */
     int code;
@@ -51,7 +55,7 @@ struct order {
     struct order *next;
 };
 
-/* Copies the first four members, with their texts.  Returns NULL if there is no memory. */
+/* Copies the members before done, with their texts.  Returns NULL if there is no memory. */
 struct order *tracer_order(struct tracer *tracer, const struct order *wanted);
 /* Lets go of the lock until the order is done, or a monotonic deadline.  Returns order->done. */
 bool tracer_await(struct tracer *tracer, const struct order *order, uint64_t deadline);

@@ -40,6 +40,13 @@ static const struct option {
     [SPEC_LANES] = { "lanes", LANES_RANGE, .units = NUMBER_PLAIN, .least = 1,
                      .most = SPEC_LANES_MAX },
     [SPEC_CPU_LANES] = { "lanes", LANES_RANGE, .words = { "cpu", "cpu" } },
+    [SPEC_FLIGHT] = { "flight", "yes or no", .words = { "no", "yes" } },
+    [SPEC_KEEP] = { "keep", "a duration from 1ms to 30d", .units = NUMBER_NSEC,
+                    .least = NUMBER_MSEC, .most = 30 * NUMBER_DAY },
+    [SPEC_EVERY] = { "every", "a duration from 100ms to 30d", .units = NUMBER_NSEC,
+                     .least = 100 * NUMBER_MSEC, .most = 30 * NUMBER_DAY },
+    [SPEC_DISK] = { "disk", "a size from 1MiB to 1024GiB", .units = NUMBER_PLAIN | NUMBER_BYTES,
+                    .least = 1 << 20, .most = 1ULL << 40 },
 };
 
 static bool read_value(const struct option *option, const char *word, uint64_t *value)
@@ -119,4 +126,24 @@ int spec_parse_settings(struct scan *scan, struct spec_setting settings[SPEC_OPT
     if (status == 0 && !scan_clause_ends(scan))
         return scan_expected(scan, "a comma before the next option, and no space before a unit");
     return status;
+}
+
+int spec_check_flight(const struct spec *spec, struct why *why)
+{
+    bool triggered = false;
+
+    for (size_t i = 0; i < spec->nclauses; i++)
+        triggered |= spec->clauses[i].trigger;
+    if (spec->bare.trigger)
+        return why_set(why, -EINVAL, "trigger has to follow a probe");
+    if (spec->settings[SPEC_FLIGHT].value)
+        return 0;
+    if (triggered)
+        return why_set(why, -EINVAL, "trigger needs a flight recorder: add set flight=yes");
+    for (int i = SPEC_KEEP; i <= SPEC_DISK; i++)
+        /* A spec with no probe may be narrowing a flight recorder. */
+        if (spec->settings[i].given && (i >= SPEC_EVERY || (i == SPEC_KEEP && spec->nclauses)))
+            return why_set_at(why, -EINVAL, spec->settings[i].at,
+                              "%s needs a flight recorder: add set flight=yes", options[i].name);
+    return 0;
 }

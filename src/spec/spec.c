@@ -166,6 +166,8 @@ int spec_parse(const char *text, size_t length, struct spec **out, struct why *w
     int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
 
     free(copy);
+    if (status >= 0)
+        status = spec_check_flight(spec, why);
     if (status < 0)
         spec_free(spec);
     else

@@ -48,6 +48,7 @@ struct spec_clause {
     int stack_at;
     struct spec_span *span; /* NULL if there is no -> */
     struct spec *named;     /* what spans:NAME stands for, after named_expand() */
+    bool trigger;           /* its events make a flight recorder save a snapshot */
 };
 
 enum spec_option {
@@ -58,13 +59,18 @@ enum spec_option {
     SPEC_TREE,        /* a process id */
     SPEC_IDLE,        /* nanoseconds without a fetch before the subscription is put to sleep */
     SPEC_SELF,        /* 1: keep the system calls that move the events */
-    SPEC_READERS,     /* 1: readers=pcp; 0: readers=root */
-    SPEC_ALWAYS,      /* 1: a definition runs with no reader, and keeps a backlog */
     SPEC_TIMEOUT,     /* nanoseconds after which an open span is given up */
     SPEC_OPEN,        /* the most spans that may be open */
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
     SPEC_LANES,       /* of a chart: lanes=16 */
     SPEC_CPU_LANES,   /* 1: lanes=cpu */
+    SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
+    /* From here to SPEC_DISK, only for definitions. */
+    SPEC_READERS, /* 1: readers=pcp; 0: readers=root */
+    SPEC_ALWAYS,  /* 1: a definition runs with no reader, and keeps a backlog */
+    SPEC_FLIGHT,  /* 1: a definition is a flight recorder */
+    SPEC_EVERY,   /* nanoseconds that must pass between its saved snapshots */
+    SPEC_DISK,    /* bytes that those may take */
     SPEC_OPTIONS
 };
 

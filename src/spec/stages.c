@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STAGE_NAMES "if, select, limit or stack"
+#define STAGE_NAMES "if, select, limit, stack or trigger"
 
 static int refuse_repeat(const struct scan *scan, int at, const char *stage)
 {
@@ -104,14 +104,20 @@ static int parse_stack(struct scan *scan, int at, struct spec_clause *clause)
     return 0;
 }
 
+static int parse_trigger(struct scan *scan, int at, struct spec_clause *clause)
+{
+    if (clause->trigger)
+        return refuse_repeat(scan, at, "trigger");
+    clause->trigger = true;
+    return 0;
+}
+
 static const struct stage {
     const char *name;
     int (*parse)(struct scan *scan, int at, struct spec_clause *clause);
 } stages[] = {
-    { "if", parse_if },
-    { "select", parse_select },
-    { "limit", parse_limit },
-    { "stack", parse_stack },
+    { "if", parse_if },       { "select", parse_select },   { "limit", parse_limit },
+    { "stack", parse_stack }, { "trigger", parse_trigger },
 };
 
 static const struct stage *stage_ahead(const struct scan *scan)

@@ -5,6 +5,7 @@
 #include "pmdas/trace/client.h"
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/metrics.h"
+#include "pmdas/trace/saver.h"
 #include "pmdas/trace/state.h"
 
 #include <errno.h>
@@ -58,11 +59,12 @@ int agent_start(struct agent *agent, struct why *why)
     tracer_lock(agent->tracer);
     code = definitions_load(agent, why);
     tracer_unlock(agent->tracer);
-    return code;
+    return code < 0 ? code : saver_new(agent, &agent->saver, why);
 }
 
 void agent_stop(struct agent *agent)
 {
+    saver_free(agent->saver);
     if (agent->tracer) {
         tracer_lock(agent->tracer);
         while (agent->clients)

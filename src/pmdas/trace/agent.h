@@ -19,6 +19,7 @@ struct agent {
     struct definition *definitions;
     struct client *clients;
     unsigned cpus;
+    struct saver *saver;
     bool names_changed;
     uint64_t refused, delivered_to_departed;
     char help[1024]; /* the last text that was made up for a metric */

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <ini.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,8 +49,8 @@ static int set_size(struct reading *reading, const char *name, const char *value
     size_t length = 0;
 
     if (!size)
-        return why_set(reading->why, -EINVAL, "[agent] has memory and backlog, and no \"%.64s\"",
-                       name);
+        return why_set(reading->why, -EINVAL,
+                       "[agent] has memory, backlog and snapshots, and no \"%.64s\"", name);
     for (; *value && !strchr("#;", *value) && length + 1 < sizeof(word); value++)
         if (!isspace((unsigned char)*value))
             word[length++] = *value;
@@ -58,6 +59,15 @@ static int set_size(struct reading *reading, const char *name, const char *value
     if (code >= 0 && *size < 1024)
         return why_set(reading->why, -EINVAL, "%s must be at least 1KiB", name);
     return code;
+}
+
+static int set_snapshots(struct reading *reading, const char *value)
+{
+    if (*value != '/' || strlen(value) > PATH_MAX / 2)
+        return why_set(reading->why, -EINVAL, "snapshots takes a directory's full path, unquoted");
+    free(reading->config->snapshots);
+    reading->config->snapshots = strdup(value);
+    return reading->config->snapshots ? 0 : why_no_memory(reading->why);
 }
 
 static int add_stream(struct reading *reading, const char *name, const char *value)
@@ -106,7 +116,8 @@ static int take(struct reading *reading, const char *section, const char *name, 
     if (strcasecmp(section, "agent") == 0 && strchr(value, '='))
         return why_set(reading->why, -EINVAL, "give each setting a line, and do not indent it");
     if (strcasecmp(section, "agent") == 0)
-        return set_size(reading, name, value);
+        return strcasecmp(name, "snapshots") == 0 ? set_snapshots(reading, value)
+                                                  : set_size(reading, name, value);
     return why_set(reading->why, -EINVAL, "\"%.64s\" must come under [agent] or [streams]", name);
 }
 
@@ -155,6 +166,8 @@ int config_read(const char *path, bool optional, struct config *config, struct w
 
 void config_clear(struct config *config)
 {
+    free(config->snapshots);
+    config->snapshots = NULL;
     for (struct config_stream *stream; (stream = config->streams);) {
         config->streams = stream->next;
         free(stream->name);

@@ -16,6 +16,7 @@ struct config_stream {
 struct config {
     uint64_t memory;  /* bytes, for all rings together */
     uint64_t backlog; /* bytes, for each always-on definition */
+    char *snapshots;  /* a directory, or NULL for one in the state directory */
     struct config_stream *streams;
 };
 

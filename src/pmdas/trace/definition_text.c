@@ -45,6 +45,18 @@ int definition_text_split(char *text, char **name, char **spec, struct why *why)
     return check_name(*name, why);
 }
 
+static void read_flight(const struct spec *spec, struct definition_traits *traits)
+{
+    const struct spec_setting *settings = spec->settings;
+
+    traits->flight = settings[SPEC_FLIGHT].value;
+    traits->always |= traits->flight;
+    traits->every = settings[SPEC_EVERY].given ? settings[SPEC_EVERY].value : 60000000000ULL;
+    traits->disk = settings[SPEC_DISK].given ? settings[SPEC_DISK].value : 1ULL << 30;
+    for (size_t i = 0; i < spec->nclauses; i++)
+        traits->triggered |= spec->clauses[i].trigger;
+}
+
 int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
                           struct why *why)
 {
@@ -63,6 +75,11 @@ int definition_text_check(const char *name, const char *spec, struct definition_
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,
         .buffer = settings[SPEC_BUFFER].given ? settings[SPEC_BUFFER].value : 0,
     };
+    read_flight(parsed, traits);
+    if (traits->flight &&
+        (traits->kind != DEFINITION_STREAM || strcmp(name, DEFINITION_DEFAULT) == 0))
+        code =
+            why_set(why, -EINVAL, "a flight recorder holds plain events, and is not the default");
     if (parsed->nclauses == 0)
         code = why_set(why, -EINVAL, "the definition of %s names no probe", name);
     spec_free(parsed);

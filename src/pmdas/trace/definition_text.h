@@ -18,6 +18,8 @@ struct definition_traits {
     bool open; /* to the pcp user */
     bool always;
     uint64_t buffer; /* 0 if it is not set */
+    bool flight, triggered;
+    uint64_t every, disk; /* the bounds on a flight recorder's saved snapshots */
 };
 
 /* Cuts text in place, and leaves *spec empty for a removal. */

@@ -91,9 +91,26 @@ static void definition_free(struct agent *agent, struct definition *definition)
         return;
     tracer_release(agent->tracer, definition->order);
     tracer_close(agent->tracer, definition->leader);
+    tracer_release(agent->tracer, definition->trigger_order);
+    tracer_close(agent->tracer, definition->trigger);
     free(definition->name);
     free(definition->spec);
     free(definition);
+}
+
+static int start_trigger(struct agent *agent, struct definition *definition)
+{
+    struct order order = {
+        .kind = ORDER_START,
+        .request = { .text = definition->spec, .definition = true, .triggers = true },
+        .feed = definition->trigger = tracer_open(agent->tracer, 0),
+    };
+
+    if (!order.feed)
+        return -ENOMEM;
+    order.feed->backlog = agent->config.backlog;
+    definition->trigger_order = tracer_order(agent->tracer, &order);
+    return definition->trigger_order ? 0 : -ENOMEM;
 }
 
 static int send_order(struct agent *agent, struct definition *definition)
@@ -103,6 +120,8 @@ static int send_order(struct agent *agent, struct definition *definition)
                                         .definition = true,
                                         .lanes = definitions_lanes(agent, definition) } };
 
+    if (definition->traits.triggered && start_trigger(agent, definition) < 0)
+        return -ENOMEM;
     if (definition->traits.always) {
         if (!(order.feed = definition->leader = tracer_open(agent->tracer, 0)))
             return -ENOMEM;
@@ -208,6 +227,8 @@ static int make_ready(struct agent *agent, const char *name, const char *spec,
         return why_set(why, PM_ERR_AGAIN,
                        "the kernel took too long to set this up; try again, or with fewer probes, "
                        "or put it in the configuration file");
+    if (order->code >= 0 && (*out)->trigger_order) /* which was carried out first */
+        order = (*out)->trigger_order;
     if (order->code < 0)
         *why = order->why;
     return order->code;

@@ -13,6 +13,11 @@ struct definition {
     bool configured;
     struct order *order; /* its plan keeps the fields listed; NULL in a built-in one on demand */
     struct feed *leader; /* has the backlog, if it is always on */
+    /* In a flight recorder: */
+    struct feed *trigger; /* NULL if no event is one */
+    struct order *trigger_order;
+    uint64_t asked_at; /* boot time, of the last snapshot that was to be saved */
+    bool wants_saving;
     struct definition *next;
 };
 

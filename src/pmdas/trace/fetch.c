@@ -1,6 +1,7 @@
 #include "pmdas/trace/callbacks.h"
 
 #include "pmdas/trace/definitions.h"
+#include "pmdas/trace/saver.h"
 #include "pmdas/trace/stream.h"
 
 #include <errno.h>
@@ -24,6 +25,12 @@ static void count_client(struct fetch *fetch)
     figures->error_at = (uint64_t)client->error.at;
     for (const struct stream *stream = client->streams; stream; stream = stream->next) {
         struct subscription_counts counts = subscription_counts(stream->feed->subscription);
+        const struct feed *feed = stream->feed;
+
+        if (feed->complete_until && feed->complete_until < figures->horizon)
+            figures->horizon = feed->complete_until;
+        if (feed->complete_since > figures->since)
+            figures->since = feed->complete_since;
         figures->delivered += counts.delivered;
         figures->missed += counts.missed;
         figures->held += counts.held;
@@ -65,6 +72,9 @@ static void count_agent(struct fetch *fetch)
     figures->late = counts.capture.late;
     figures->overruns = counts.capture.overruns;
     figures->probe_misses = counts.probe_misses;
+    figures->saved = saver_counts(agent->saver).saved;
+    figures->skipped = saver_counts(agent->saver).skipped;
+    figures->failed = saver_counts(agent->saver).failed;
     memcpy(figures->lost, counts.rings.lost, sizeof(figures->lost));
     figures->all_spans = counts.rings.spans;
     fetch->counted_agent = true;
@@ -110,6 +120,8 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
         return add_figure(fetch, metric->fixed, values);
     case FIXED_DEFINE:
         return take_text(values, definitions_list(agent));
+    case FIXED_SNAPSHOT:
+        return add_text(values, saver_latest(agent->saver));
     case FIXED_FILTER:
         return add_text(values, events ? events->spec : NULL);
     case FIXED_ERROR:

@@ -31,6 +31,10 @@ static const struct fixed table[] = {
     { "trace.define", CLUSTER_TOP, 1, ACCESS_ADMIN, TEXT(FIXED_DEFINE), "the named streams",
       "Store \"NAME = SPEC\" to make trace.stream.NAME, which outlives this context and\n"
       "the agent, and \"NAME =\" to remove it.  The value lists the definitions." },
+    { "trace.snapshot", CLUSTER_TOP, 2, ACCESS_ADMIN, TEXT(FIXED_SNAPSHOT),
+      "the last snapshot that a flight recorder saved",
+      "Store the name of a flight recorder to have the agent save a snapshot of it as an\n"
+      "archive.  The value is the last archive that was saved." },
 
     { CLIENT("filter", 0, ACCESS_ADMIN), TEXT(FIXED_FILTER), "the spec of trace.events",
       "The spec that this context last stored in trace.events.  Storing here is storing there." },
@@ -65,6 +69,9 @@ static const struct fixed table[] = {
       "this context's starts of spans whose end never came", NULL },
     { CLIENT("spans.unpaired", 42, ACCESS_PCP), COUNTER(spans.unpaired),
       "this context's ends of spans that had no start", NULL },
+
+    { CLIENT("since", 11, ACCESS_PCP), GAUGE(PM_TYPE_U64, NSEC, since),
+      "the time since the epoch from which the last snapshot is complete on all CPUs, or 0", NULL },
 
     { AGENT("pid", 0), GAUGE(PM_TYPE_U32, NONE, pid), "the agent's process id", NULL },
     { AGENT("clients", 1), GAUGE(PM_TYPE_U32, COUNT, clients), "contexts that are being fed events",
@@ -109,6 +116,11 @@ static const struct fixed table[] = {
       NULL },
     { AGENT("spans.crowded", 43), COUNTER(all_spans.crowded),
       "spans that a chart showed in its overflow lane, as the others were taken", NULL },
+    { AGENT("snapshots.saved", 80), COUNTER(saved), "snapshots saved by flight recorders", NULL },
+    { AGENT("snapshots.skipped", 81), COUNTER(skipped),
+      "triggers that came too soon after the last to save a snapshot", NULL },
+    { AGENT("snapshots.failed", 82), COUNTER(failed),
+      "snapshots that could not be saved whole; the log says why", NULL },
 
     NAMES_COMMONS(COMMON),
 

@@ -15,9 +15,10 @@ enum cluster {
 
 /* The numbers that one fetch reports, all taken at one instant. */
 struct figures {
-    uint64_t error_at, pending, held, horizon, matched, delivered, missed;
+    uint64_t error_at, pending, held, horizon, since, matched, delivered, missed;
     uint64_t pid, clients, contexts, definitions, instances, probes, tasks, memory;
     uint64_t read, sent, refused, late, overruns, probe_misses;
+    uint64_t saved, skipped, failed;
     uint64_t lost[RING_LOSSES];
     uint64_t open_spans, all_open_spans;
     struct span_faults spans, all_spans;
@@ -28,6 +29,7 @@ enum fixed_value {
     FIXED_FIGURE,
     FIXED_EVENTS,
     FIXED_DEFINE,
+    FIXED_SNAPSHOT,
     FIXED_FILTER,
     FIXED_ERROR,
     FIXED_CHECK,

@@ -1,6 +1,7 @@
 #include "pmdas/trace/callbacks.h"
 
 #include "pmdas/trace/definitions.h"
+#include "pmdas/trace/saver.h"
 #include "pmdas/trace/stream.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ static int define(struct agent *agent, const struct client *client, char *text, 
     client_log(client, *spec ? "defined" : "removed", name);
     if (code > 0)
         stream_redefined(agent, name);
+    saver_wake(agent->saver);
     return 0;
 }
 
@@ -41,6 +43,8 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
         return stream_store(request, &metric, text, why);
     case FIXED_DEFINE:
         return define(request->agent, request->client, text, why);
+    case FIXED_SNAPSHOT:
+        return saver_request(request->agent->saver, text, why);
     case FIXED_CHECK:
         return client_check(request, text, why);
     case FIXED_CATALOG:

@@ -62,7 +62,7 @@ bool stream_settle(struct agent *agent, struct client *client, struct stream *st
     return false;
 }
 
-static int send_order(struct agent *agent, const struct client *client, struct stream *stream,
+static int send_order(struct agent *agent, struct client *client, struct stream *stream,
                       const struct metric *metric, const char *spec)
 {
     char tracepoint[PMIDS_NAME_SIZE];
@@ -80,6 +80,12 @@ static int send_order(struct agent *agent, const struct client *client, struct s
         return PM_ERR_PMID;
     if (metric->definition)
         wanted.request.lanes = definitions_lanes(agent, metric->definition);
+    if (metric->definition && metric->definition->traits.flight) {
+        if (!(wanted.recorder = metric->definition->leader->demand))
+            return why_set(&client->error, PM_ERR_AGAIN, "the flight recorder %s is not running",
+                           metric->definition->name);
+        wanted.kind = ORDER_SNAPSHOT;
+    }
     stream->order = tracer_order(agent->tracer, &wanted);
     return stream->order ? 0 : -ENOMEM;
 }
@@ -97,11 +103,13 @@ int stream_store(const struct request *request, const struct metric *metric, con
         tracer_await(agent->tracer, stream->order, request->deadline);
     if (stream_settle(agent, client, stream))
         return why_set(why, PM_ERR_AGAIN, "an earlier store is still being applied");
-    if (send_order(agent, client, stream, metric, spec) < 0)
-        return why_no_memory(why);
+    int code = send_order(agent, client, stream, metric, spec);
+    if (code < 0)
+        return why_set(why, code, "%s",
+                       client->error.text[0] ? client->error.text : pmErrStr(code));
     stream->stored = true;
     if (tracer_await(agent->tracer, stream->order, request->deadline) && stream->order->code < 0) {
-        int code = stream->order->code;
+        code = stream->order->code;
         *why = stream->order->why;
         tracer_release(agent->tracer, stream->order);
         stream->order = NULL;
@@ -113,13 +121,13 @@ int stream_store(const struct request *request, const struct metric *metric, con
 }
 
 /* Starts a stream again from what was last stored in it. */
-static int restart(struct agent *agent, const struct client *client, struct stream *stream,
+static int restart(struct agent *agent, struct client *client, struct stream *stream,
                    const struct metric *metric)
 {
     const struct feed *leader = metric->definition ? metric->definition->leader : NULL;
 
     stream->stored = false;
-    if (stream->spec || !leader || !leader->demand)
+    if (stream->spec || !leader || !leader->demand || leader->demand->recording)
         return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
     int code = tracer_follow(agent->tracer, stream->feed, leader);
     if (code >= 0 && !stream->begun)
@@ -133,9 +141,12 @@ int stream_run(const struct request *request, const struct metric *metric, struc
     struct agent *agent = request->agent;
     struct client *client = request->client;
 
-    if (!stream->feed->demand && !stream->order && !stream->error) {
+    /* A flight recorder is asked again, without waiting, once its last snapshot has been read. */
+    bool has_snapshot = stream->feed->snapshot_idle;
+    bool reading = has_snapshot && subscription_counts(stream->feed->subscription).held;
+    if (!stream->feed->demand && !stream->order && !stream->error && !reading) {
         stream->error = restart(agent, client, stream, metric);
-        if (stream->order)
+        if (stream->order && !has_snapshot)
             tracer_await(agent->tracer, stream->order, request->deadline);
         stream_settle(agent, client, stream);
     }

@@ -1,0 +1,166 @@
+#include "kernel/flight/flight.h"
+
+#include "kernel/clock.h"
+#include "kernel/fence.h"
+#include "kernel/flight/pages.h"
+#include "kernel/record.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    EVENTS_PER_TURN = 8192,
+    RING_GROWTH = 8, /* bounds what a ring needs for each byte that the kernel did */
+};
+
+struct flight {
+    struct pages *pages;
+    uint64_t started;
+};
+
+struct replay {
+    struct capture *capture;
+    const struct order *order;
+    struct router *router;
+    struct roster *roster;
+    uint64_t after, until, complete_since; /* on the trace clock */
+    unsigned count;
+};
+
+static int check_plan(const struct plan *plan, struct why *why)
+{
+    if (plan->stacks || (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP)))
+        return why_set(why, -ENOTSUP, "a flight recorder keeps no stack, UID or CGROUP");
+    return 0;
+}
+
+int flight_start(struct demand *demand, struct why *why)
+{
+    const int *cpus;
+    int code = check_plan(demand->plan, why);
+
+    if (code < 0)
+        return code;
+    if (demand->plan->nrules == 0)
+        return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
+    struct instance *instance = demand->taps[0]->instance;
+    struct merge_source source = instance_source(instance);
+    size_t count = instance_cpus(instance, &cpus);
+    struct flight *flight = demand->flight = calloc(1, sizeof(*flight));
+    if (!flight || !(flight->pages = pages_new(&source, cpus, count,
+                                               pool_buffer_kib(demand) * 1024 + source.page_size)))
+        return why_no_memory(why);
+    flight->started = clock_now(CLOCK_BOOTTIME);
+    return 0;
+}
+
+void flight_free(struct flight *flight)
+{
+    if (flight)
+        pages_free(flight->pages);
+    free(flight);
+}
+
+static bool deliver(void *context, const struct merge_record *record)
+{
+    struct replay *replay = context;
+    struct record_head head = record_head(record->data, record->size);
+
+    if (++replay->count % EVENTS_PER_TURN == 0) {
+        capture_unlock(replay->capture);
+        capture_lock(replay->capture);
+        if (replay->order->abandoned) /* and its feed may have gone */
+            return false;
+    }
+    struct pmev_event event = { .nsec = capture_wall(replay->capture, record->nsec),
+                                .cpu = record->cpu,
+                                .tid = head.tid,
+                                .size = record->size,
+                                .data = record->data };
+    if (record->missed) {
+        router_lose(replay->router, event.nsec, record->missed);
+        if (record->nsec > replay->complete_since)
+            replay->complete_since = record->nsec;
+    }
+    roster_describe(replay->roster, record->nsec, &event);
+    router_deliver(replay->router, head.probe, &event);
+    return true;
+}
+
+/* The first pull saves the oldest events from being overwritten during the fence, and the
+ * second gets those that were still being written. */
+static int pull(struct capture *capture, struct pages *pages, uint64_t until)
+{
+    capture_unlock(capture);
+    int code = pages_pull(pages, until);
+    pages_trim(pages);
+    fence_wait();
+    if (code == 0)
+        code = pages_pull(pages, until);
+    capture_lock(capture);
+    capture_catch_up(capture); /* for the task table */
+    return code;
+}
+
+static int connect_feed(struct replay *replay, struct feed *feed, struct plan *plan)
+{
+    if (!(replay->router = router_new()) || !(replay->roster = capture_roster(replay->capture)))
+        return -ENOMEM;
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
+        if (router_add(replay->router, feed->subscription, rule) < 0)
+            return -ENOMEM;
+    feed_switch(feed, NULL);
+    if (subscription_set_plan(feed->subscription, plan) < 0)
+        return -ENOMEM;
+    subscription_keep_recent(
+        feed->subscription, feed->backlog ?: RING_GROWTH * plan->settings[SPEC_BUFFER] + (1 << 20));
+    feed->read_at = clock_now(CLOCK_MONOTONIC);
+    feed->snapshot_idle = plan->settings[SPEC_IDLE];
+    return 0;
+}
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int replay_into(struct replay *replay, const struct flight *flight, struct feed *feed,
+                       struct plan *plan)
+{
+    uint64_t keep = plan->settings[SPEC_KEEP];
+    int code = connect_feed(replay, feed, plan);
+
+    if (code < 0)
+        return code;
+    /* Only a first snapshot is cut short: later ones carry on from it, with no hole. */
+    replay->after = later(flight->started, feed->snapshot_until);
+    if (keep && keep < replay->until && !feed->snapshot_until)
+        replay->after = later(replay->after, replay->until - keep);
+    replay->complete_since = later(replay->after, roster_since(replay->roster));
+    code = pages_replay(flight->pages, replay->after, replay->until, deliver, replay);
+    if (code == 0 && !replay->order->abandoned) {
+        feed->snapshot_until = replay->until;
+        feed->complete_since = capture_wall(replay->capture, replay->complete_since);
+        feed->complete_until = capture_wall(replay->capture, replay->until);
+    }
+    return code;
+}
+
+int flight_read(struct capture *capture, struct order *order)
+{
+    const struct flight *flight = order->recorder->flight;
+    struct replay replay = { capture, order, .until = clock_now(CLOCK_BOOTTIME) };
+    int code = check_plan(order->plan, &order->why);
+
+    if (code < 0)
+        return code;
+    if (order->plan->settings[SPEC_TREE] != order->recorder->plan->settings[SPEC_TREE])
+        return why_set(&order->why, -ENOTSUP,
+                       "a flight recorder's tree is set where it is defined");
+    code = pull(capture, flight->pages, replay.until);
+    if (code == 0 && !order->abandoned)
+        code = replay_into(&replay, flight, order->feed, order->plan);
+    router_free(replay.router);
+    roster_free(replay.roster);
+    return code < 0 ? why_no_memory(&order->why) : 0;
+}

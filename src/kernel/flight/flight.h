@@ -1,0 +1,15 @@
+/* flight.h - flight recorders: instances that overwrite themselves until someone asks. */
+#ifndef KTRACE_FLIGHT_H
+#define KTRACE_FLIGHT_H
+
+#include "kernel/tracer.h"
+
+/* Sets demand->flight, once the kernel is serving the demand. */
+int flight_start(struct demand *demand, struct why *why);
+void flight_free(struct flight *flight); /* accepts NULL */
+
+/* Carries out an ORDER_SNAPSHOT that has its plan, and leaves the recorder as it was.  Needs the
+ * capture's lock, and lets go of it often. */
+int flight_read(struct capture *capture, struct order *order);
+
+#endif

@@ -18,7 +18,8 @@ WARNINGS = -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshad
 # PCP's own directory has an ini.h that would hide inih's.
 LIBRARY_FLAGS = $(filter-out -I/usr/include,$(patsubst %/pcp,%,$(LIBRARY_CFLAGS)))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DKTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -Iqa \
-    -isystem $(BUILD)/bpf $(patsubst -I%,-isystem %,$(LIBRARY_FLAGS)) $(CPPFLAGS)
+    -isystem $(BUILD)/bpf -isystem $(BUILD)/generated \
+    $(patsubst -I%,-isystem %,$(LIBRARY_FLAGS)) $(CPPFLAGS)
 CHECKED = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(CFLAGS) $(CHECKED) $(LDFLAGS) -pthread -Wl,--as-needed
 
@@ -69,6 +70,13 @@ all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmdaktrace
 
 clean:
 	rm -rf $(BUILD)
+
+# The rows { NUMBER, "name" } of this architecture's system calls.
+$(BUILD)/generated/syscall_names.h: $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -dM -E -include sys/syscall.h -x c /dev/null | \
+	    sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{ SYS_\1, "\1" },/p' | sort >$@
+$(BUILD)/obj/src/kernel/key_names.o source-flags: $(BUILD)/generated/syscall_names.h
 
 include bpf.mk
 include install.mk

@@ -1,4 +1,4 @@
-/* builder.h - a plan that is being made; shared by plan.c and plan_spans.c. */
+/* builder.h - a plan that is being made; shared by plan.c and the files that help it. */
 #ifndef KTRACE_BUILDER_H
 #define KTRACE_BUILDER_H
 
@@ -38,5 +38,8 @@ int builder_add_spans(struct builder *builder, const struct spec *spec, size_t i
 int builder_finish_spans(struct builder *builder, struct why *why);
 void builder_free_half(struct half *half);          /* accepts NULL */
 void builder_free_pairing(struct pairing *pairing); /* accepts NULL */
+
+/* Once all the clauses have been added: binds the count, sum or hist stage, if there is one. */
+int builder_add_summary(struct builder *builder, struct why *why);
 
 #endif

@@ -168,6 +168,7 @@ void join_free(struct join *join)
     if (!join)
         return;
     filter_free(join->rule.filter);
+    free(join->rule.reader);
     if (join->rule.layout != join->probe.layout)
         pmev_layout_free((struct pmev_layout *)join->rule.layout);
     pmev_layout_free(join->probe.layout);

@@ -18,6 +18,7 @@ static const uint64_t default_settings[SPEC_OPTIONS] = {
     [SPEC_IDLE] = 600 * SECOND,
     [SPEC_TIMEOUT] = 3600 * SECOND,
     [SPEC_OPEN] = 131072,
+    [SPEC_ROWS] = 4096,
 };
 
 struct plan *plan_hold(struct plan *plan)
@@ -30,6 +31,7 @@ void builder_drop_rule(struct rule *rule)
 {
     builder_free_half(rule->half);
     filter_free(rule->filter);
+    free(rule->reader);
     if (rule->layout != rule->probe->layout)
         pmev_layout_free((struct pmev_layout *)rule->layout);
     probe_release(rule->probe);
@@ -43,6 +45,7 @@ void plan_release(struct plan *plan)
         builder_drop_rule(&plan->rules[i]);
     free(plan->rules);
     free(plan->limits);
+    summary_shape_free(plan->summary);
     builder_free_pairing(plan->pairing);
     free(plan);
 }
@@ -322,13 +325,19 @@ static int compare_rules(const void *left, const void *right)
     return (a->clause > b->clause) - (a->clause < b->clause);
 }
 
+static bool is_useless(const struct plan *plan, const struct rule *rule)
+{
+    return (rule->filter && filter_rejects_all(rule->filter)) ||
+           (plan->summary && !rule->half && !rule->reader);
+}
+
 /* Leaves out the rules that nothing can match, so that their probes are not turned on. */
 static void group_rules(struct plan *plan)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < plan->nrules; i++) {
-        if (plan->rules[i].filter && filter_rejects_all(plan->rules[i].filter))
+        if (is_useless(plan, &plan->rules[i]))
             builder_drop_rule(&plan->rules[i]);
         else
             plan->rules[kept++] = plan->rules[i];
@@ -393,7 +402,8 @@ static int build(struct builder *builder, const struct plan_request *request, st
     struct plan *plan = builder->plan;
     int code = parse_specs(builder, request, why);
 
-    if (code < 0 || (code = add_specs(builder, why)) < 0)
+    if (code < 0 || (code = add_specs(builder, why)) < 0 ||
+        (code = builder_add_summary(builder, why)) < 0)
         return code;
     collect_settings(builder);
     if (plan->pairing && (code = builder_finish_spans(builder, why)) < 0)

@@ -4,7 +4,7 @@
 #define KTRACE_PLAN_H
 
 #include "engine/lane_map.h"
-#include "engine/probe.h"
+#include "engine/summary_shape.h"
 #include "spec/filter.h"
 
 #define PLAN_RULES_MAX 20000
@@ -16,6 +16,7 @@ struct rule {
     const struct pmev_layout *layout; /* the probe's own, unless fields were chosen or added */
     struct half *half;                /* if the events go to make spans; see span.h */
     const struct pairing *of_spans;   /* if its events are finished spans */
+    struct summary_reader *reader;    /* if the plan has a summary */
     uint32_t clause;
     bool last; /* of the rules for this probe, which are adjacent: halves, then in written order */
 };
@@ -31,7 +32,9 @@ struct plan {
     struct plan_limit *limits;
     size_t nclauses, nlimits;
     bool limited;
-    uint64_t settings[SPEC_OPTIONS]; /* as given, or the defaults */
+    struct summary_shape *summary;              /* NULL if the events themselves are sent */
+    struct rule summary_rules[SUMMARY_RECORDS]; /* for the records that the table is sent as */
+    uint64_t settings[SPEC_OPTIONS];            /* as given, or the defaults */
     bool given[SPEC_OPTIONS];
     unsigned uses;           /* FILTER_USES_* */
     unsigned stacks;         /* 1 << enum spec_stack, for each kind that is wanted */

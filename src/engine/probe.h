@@ -24,6 +24,19 @@ struct probe {
 /* The probe is lent until the call that it is part of returns; hold it to keep it. */
 typedef int probe_found_fn(void *context, struct probe *probe, struct why *why);
 
+#define KEY_NAME_SIZE 64
+
+/* A key for statistics that is the name of what an integer field stands for. */
+struct key_namer {
+    const char *key;
+    const char *needs; /* which probes have it, for people */
+    /* Returns false if the number has no name.  It is called once for each row. */
+    bool (*write)(uint64_t number, char text[KEY_NAME_SIZE]);
+    struct key_origin {
+        const char *probes, *field; /* a glob, and the field that those probes have it in */
+    } origins[3];                   /* up to an empty one */
+};
+
 struct probe_source {
     void *context;
     const pmID *common; /* PMEV_COMMONS of them */
@@ -36,7 +49,8 @@ struct probe_source {
     /* Sets the PMID of a field that the engine has made up, such as a span's duration.  Without
      * this, such fields are anonymous. */
     int (*name_field)(void *source, struct pmev_field *field, struct why *why);
-    named_find_fn *find_spans; /* without this, spans:NAME means only the ready-made ones */
+    named_find_fn *find_spans;      /* without this, spans:NAME means only the ready-made ones */
+    const struct key_namer *namers; /* up to an empty one; may be NULL */
 };
 
 static inline void probe_hold(struct probe *probe)

@@ -39,6 +39,7 @@ struct ring {
     size_t chunks, bytes, limit;
     bool drop_new;
     uint64_t stored, removed, in_gaps;
+    uint64_t *diverted;
 };
 
 static size_t entry_bytes(size_t size)
@@ -128,9 +129,18 @@ bool ring_drop(struct ring *ring, enum ring_loss cause)
 
 void ring_lose(struct ring *ring, enum ring_loss cause, uint64_t nsec, uint64_t count)
 {
+    ring->account->lost[cause] += count;
+    if (ring->diverted) {
+        *ring->diverted += count;
+        return;
+    }
     gap_add(&ring->behind, nsec, count);
     ring->in_gaps += count;
-    ring->account->lost[cause] += count;
+}
+
+void ring_divert_losses(struct ring *ring, uint64_t *counter)
+{
+    ring->diverted = counter;
 }
 
 static bool add_chunk(struct ring *ring)

@@ -48,6 +48,8 @@ void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new);
 void ring_push(struct ring *ring, const void *tag, const struct pmev_event *event);
 /* Marks a gap after all that has been pushed. */
 void ring_lose(struct ring *ring, enum ring_loss cause, uint64_t nsec, uint64_t count);
+/* While *counter is given, ring_lose() adds to it in place of marking a gap.  NULL ends that. */
+void ring_divert_losses(struct ring *ring, uint64_t *counter);
 /* Pushes what another ring holds, without the gap in front of it. */
 void ring_copy(struct ring *ring, const struct ring *from);
 

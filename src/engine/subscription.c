@@ -2,6 +2,7 @@
 
 #include "engine/pairer.h"
 #include "engine/span_record.h"
+#include "engine/summary_sink.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,6 +28,7 @@ struct retired {
 struct subscription {
     struct ring *ring;
     struct ring_account *account;
+    struct summary_sink summary;
     struct plan *plan;
     struct pairer *pairer; /* if the plan has spans */
     struct span_faults span_faults;
@@ -51,6 +53,7 @@ struct subscription *subscription_new(struct ring_account *account,
     }
     subscription->account = account;
     subscription->carriers = *carriers;
+    subscription->summary.ring = subscription->ring;
     subscription->batch = 1;
     subscription->batch_bytes = EMPTY_ROOM;
     return subscription;
@@ -61,6 +64,7 @@ void subscription_free(struct subscription *subscription)
     if (!subscription)
         return;
     pairer_free(subscription->pairer);
+    summary_sink_close(&subscription->summary);
     ring_free(subscription->ring);
     plan_release(subscription->plan);
     for (size_t i = 0; i < subscription->nretired; i++)
@@ -133,7 +137,10 @@ static void sink(void *context, const struct rule *rule, const struct pmev_event
 {
     struct subscription *subscription = context;
 
-    ring_push(subscription->ring, rule, event);
+    if (!subscription->summary.table)
+        ring_push(subscription->ring, rule, event);
+    else if (rule->reader)
+        summary_sink_add(&subscription->summary, rule->reader, event);
 }
 
 static struct pairer *new_pairer(struct subscription *subscription, const struct plan *plan)
@@ -156,7 +163,9 @@ int subscription_set_plan(struct subscription *subscription, struct plan *plan)
     struct pairer *pairer = NULL;
 
     if (plan && ((plan->limited && !(windows = calloc(plan->nlimits, sizeof(*windows)))) ||
-                 (plan->pairing && !(pairer = new_pairer(subscription, plan))))) {
+                 (plan->pairing && !(pairer = new_pairer(subscription, plan))) ||
+                 summary_sink_open(&subscription->summary, plan) < 0)) {
+        pairer_free(pairer);
         free(windows);
         return -ENOMEM;
     }
@@ -171,7 +180,7 @@ int subscription_set_plan(struct subscription *subscription, struct plan *plan)
     subscription->plan = plan;
     if (plan) {
         const uint64_t *settings = plan->settings;
-        ring_set_limit(subscription->ring, settings[SPEC_BUFFER],
+        ring_set_limit(subscription->ring, plan->summary ? SIZE_MAX : settings[SPEC_BUFFER],
                        settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
         subscription->batch = settings[SPEC_BATCH];
         subscription->batch_bytes = settings[SPEC_BATCH_BYTES];
@@ -195,6 +204,7 @@ void subscription_drop_all(struct subscription *subscription, enum ring_loss cau
 {
     while (ring_drop(subscription->ring, cause))
         continue;
+    summary_sink_drop(&subscription->summary, cause);
     release_spent_plans(subscription);
 }
 
@@ -305,6 +315,9 @@ static uint64_t pack(struct subscription *subscription, struct pmev_packer *pack
 
 pmValueBlock *subscription_take(struct subscription *subscription)
 {
+    if (subscription->plan)
+        summary_sink_send(&subscription->summary);
+
     struct pmev_packer packer;
     bool waiting = ring_pending(subscription->ring) > 0;
     size_t bytes = waiting ? subscription->batch_bytes : EMPTY_ROOM;
@@ -393,4 +406,19 @@ struct subscription_counts subscription_counts(const struct subscription *subscr
         subscription->delivered, subscription->missed, ring_pending(subscription->ring),
         subscription->pairer ? pairer_open(subscription->pairer) : 0, subscription->span_faults
     };
+}
+
+const struct summary *subscription_summary(const struct subscription *subscription)
+{
+    return subscription->summary.table;
+}
+
+void subscription_pace(struct subscription *subscription, uint64_t wall)
+{
+    subscription->summary.now = wall;
+}
+
+uint64_t subscription_horizon(const struct subscription *subscription)
+{
+    return subscription->plan ? summary_sink_horizon(&subscription->summary) : UINT64_MAX;
 }

@@ -1,10 +1,12 @@
 /* subscription.h - one reader's stream: a plan, and a ring of the events that matched it.
+ * A plan with a summary adds them to a table instead, and copies of that go through the ring.
  * Always, matched = delivered + missed + held, where a span counts as one.  Not thread-safe. */
 #ifndef KTRACE_SUBSCRIPTION_H
 #define KTRACE_SUBSCRIPTION_H
 
 #include "engine/plan.h"
 #include "engine/ring.h"
+#include "engine/summary.h"
 
 struct subscription;
 
@@ -55,5 +57,13 @@ pmValueBlock *subscription_take(struct subscription *subscription);
 /* The same for a chart, with an array for each of its lanes; gaps are in the last. */
 int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes);
 struct subscription_counts subscription_counts(const struct subscription *subscription);
+
+/* Lends the table until the plan is next set, or all is dropped.  NULL if there is none. */
+const struct summary *subscription_summary(const struct subscription *subscription);
+/* A take sends the table whenever it has changed and the last copy has gone.  After this call it
+ * does so only a few times a second, by the wall time last given here. */
+void subscription_pace(struct subscription *subscription, uint64_t wall);
+/* The time of the last copy, if the table has changed since, or else UINT64_MAX. */
+uint64_t subscription_horizon(const struct subscription *subscription);
 
 #endif

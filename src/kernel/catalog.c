@@ -1,6 +1,7 @@
 #include "kernel/catalog.h"
 
 #include "kernel/dynamic/dynamic.h"
+#include "kernel/key_names.h"
 #include "kernel/mount.h"
 #include "kernel/stacks.h"
 #include "kernel/tracepoints.h"
@@ -286,9 +287,9 @@ static char *find_spans(void *source, const char *name)
 struct probe_source catalog_source(struct catalog *catalog, int viewer)
 {
     catalog->viewer = viewer;
-    return (struct probe_source){ catalog,    catalog->namer.common,
-                                  resolve,    stack_field,
-                                  name_field, find_spans };
+    return (
+        struct probe_source){ catalog,    catalog->namer.common, resolve, stack_field, name_field,
+                              find_spans, .namers = key_names };
 }
 
 static int describe(FILE *out, const char *name, char *description)

@@ -401,6 +401,7 @@ int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *l
 static struct subscription *begin_take(struct tracer *tracer, struct feed *feed)
 {
     subscription_advance(feed->subscription, tracer_horizon(tracer));
+    subscription_pace(feed->subscription, capture_horizon(tracer->capture));
     feed->read_at = clock_now(CLOCK_MONOTONIC);
     return feed->subscription;
 }

@@ -141,6 +141,19 @@ static int check_flushed(const struct follower *follower, struct why *why)
     return 0;
 }
 
+/* A table is worth having even after an error. */
+static int finish(struct printer *printer, int end, struct why *why)
+{
+    struct why ignored;
+
+    if (end == FOLLOW_UNREAD || !printer->table.has_whole)
+        return end;
+    printer->output.length = 0;
+    printer_finish(printer);
+    int code = write_out(&printer->output, end < 0 ? &ignored : why);
+    return code && end >= 0 ? code : end;
+}
+
 int follow(const struct agent *agent, const char *metric, const struct options *options,
            const struct child *child, struct printer *printer, struct why *why)
 {
@@ -164,5 +177,5 @@ int follow(const struct agent *agent, const char *metric, const struct options *
         if (code == 0)
             rest(&follower, choose_pause(&follower, printer->events - before));
     }
-    return code;
+    return finish(printer, code, why);
 }

@@ -1,6 +1,7 @@
 #include "pmktrace/printer.h"
 
 #include "pmktrace/escape.h"
+#include "pmktrace/table_draw.h"
 
 #include <math.h>
 
@@ -29,6 +30,7 @@ void printer_init(struct printer *printer, bool json, struct plans_source source
 void printer_clear(struct printer *printer)
 {
     plans_clear(&printer->plans);
+    table_clear(&printer->table);
     free(printer->output.text);
 }
 
@@ -54,19 +56,19 @@ static char *put_time(struct printer *printer, char *to, uint64_t nsec)
     return put_digits(to + printer->clock_length, nsec % NSEC_PER_SEC, 9);
 }
 
-static void print_gap(struct printer *printer, const struct pmev_record *record)
+static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
 {
-    uint64_t nsec = (uint64_t)record->sec * NSEC_PER_SEC + record->nsec;
     char *to = output_reserve(&printer->output, LINE_ROOM);
 
     /* Its time has been cut to microseconds. */
     to = put_time(printer, to, nsec > printer->last_nsec ? nsec : printer->last_nsec);
     if (printer->plans.json)
-        to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, "Z\",\"missed\":"), record->missed), "}\n");
+        to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, "Z\",\"missed\":"), missed), "}\n");
     else
-        to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, " --- missed "), record->missed), " ---\n");
+        to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, " --- missed "), missed), " ---\n");
     output_commit(&printer->output, to);
-    printer->missed += record->missed;
+    printer->missed += missed;
+    printer->lines_drawn = 0; /* so that it is not drawn over */
 }
 
 static char *put_json_head(char *to, const struct plan *plan, const struct pmev_param *common)
@@ -137,8 +139,8 @@ static char *put_real(char *to, double value, int digits)
     return to + snprintf(to, PUT_NUMBER_MAX, "%.*g", digits, value);
 }
 
-static char *put_value(char *to, const struct column *column, const struct pmev_param *param,
-                       bool json)
+char *printer_put_value(char *to, const struct column *column, const struct pmev_param *param,
+                        bool json)
 {
     switch (param->type) {
     case PM_TYPE_32:
@@ -197,12 +199,28 @@ static int print_fields(struct printer *printer, struct plan *plan, struct pmev_
         if (json && position > first)
             *to++ = ',';
         to = put_bytes(to, column->label.text, column->label.length);
-        output_commit(output, put_value(to, column, &param, json));
+        output_commit(output, printer_put_value(to, column, &param, json));
     }
     char *to = output_reserve(output, LINE_ROOM);
     output_commit(output, json ? PUT_LITERAL(to, "}}\n") : PUT_LITERAL(to, "\n"));
     print_stack(output, &stack);
     return code;
+}
+
+static int take_table(struct printer *printer, const struct pmev_param *common,
+                      struct pmev_cursor *cursor)
+{
+    int code = table_take(&printer->table, &printer->plans, &common[PMEV_PROBE], cursor);
+
+    if (code <= 0)
+        return code;
+    printer->last_nsec = common[PMEV_TIME].atom.ull;
+    printer->events = printer->table.whole.events;
+    if (printer->in_place) {
+        table_erase(printer->lines_drawn, &printer->output);
+        printer->lines_drawn = table_draw_screen(&printer->table.whole, &printer->output);
+    }
+    return printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 
 static uint64_t read_identifier(struct pmev_cursor *cursor)
@@ -240,6 +258,8 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
     for (int i = 0; i < PMEV_COMMONS; i++)
         if (pmev_cursor_param(cursor, &common[i]) <= 0 || common[i].type != common_types[i])
             return PM_ERR_CONV;
+    if (table_owns(&common[PMEV_PROBE]))
+        return take_table(printer, common, cursor);
     struct plan *plan =
         plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
     if (!plan)
@@ -272,11 +292,28 @@ int printer_print(struct printer *printer, const pmValueSet *values)
 
     while (code >= 0 && (code = pmev_cursor_record(&cursor, &record)) > 0) {
         if (record.flags & PM_EVENT_FLAG_MISSED)
-            print_gap(printer, &record);
+            print_gap(printer, (uint64_t)record.sec * NSEC_PER_SEC + record.nsec, record.missed);
         else if (record.flags & PM_EVENT_FLAG_END && record.nparams < PMEV_COMMONS)
             continue; /* its START has said it all */
         else if ((code = print_event(printer, &cursor, record.flags)) != 0)
             break;
     }
     return code;
+}
+
+void printer_finish(struct printer *printer)
+{
+    const struct table_snapshot *table = &printer->table.whole;
+
+    if (!printer->table.has_whole)
+        return;
+    if (printer->plans.json) {
+        table_draw_json(table, &printer->output);
+        if (table->lost)
+            print_gap(printer, printer->last_nsec, table->lost);
+    } else {
+        table_erase(printer->lines_drawn, &printer->output);
+        table_draw_text(table, SIZE_MAX, &printer->output);
+        printer->missed += table->lost;
+    }
 }

@@ -3,16 +3,18 @@
 #ifndef KTRACE_PRINTER_H
 #define KTRACE_PRINTER_H
 
-#include "pmktrace/output.h"
-#include "pmktrace/plans.h"
+#include "pmktrace/table.h"
 
 struct printer {
     struct output output; /* the caller writes it out and empties it */
     uint64_t events, missed;
     uint64_t spans;                   /* how many of the events were */
     uint64_t event_limit, time_limit; /* the caller may lower these */
+    bool in_place; /* the caller sets it to have each table drawn over the last, on the terminal */
 
     struct plans plans;
+    struct table table;
+    size_t lines_drawn;
     uint64_t last_nsec, clock_second;
     char clock[PUT_NUMBER_MAX]; /* clock_second, as text up to its decimal point */
     size_t clock_length;
@@ -22,5 +24,10 @@ void printer_init(struct printer *printer, bool json, struct plans_source source
 void printer_clear(struct printer *printer);
 /* Returns 1 if a limit has been reached, 0 if not, or an error. */
 int printer_print(struct printer *printer, const pmValueSet *values);
+/* Prints the last table of statistics that came whole, if there was one. */
+void printer_finish(struct printer *printer);
+/* Needs ESCAPE_ROOM() of the parameter and of NAMING_TEXT_MAX at to, and returns the new end. */
+char *printer_put_value(char *to, const struct column *column, const struct pmev_param *param,
+                        bool json);
 
 #endif

@@ -5,6 +5,7 @@
 #include "pmktrace/report.h"
 #include "pmktrace/request.h"
 #include "pmktrace/signals.h"
+#include "pmktrace/table_draw.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -74,6 +75,8 @@ static int print_events(const struct options *options, const struct agent *agent
     struct why why;
 
     printer_init(&printer, options->json, (struct plans_source){ pmNameID, catalog_format });
+    /* What a command writes to the terminal must not be drawn over. */
+    printer.in_place = !options->json && !child && table_can_redraw();
     signals_catch(child);
     if (child)
         child_release(child);

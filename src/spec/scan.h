@@ -10,6 +10,7 @@ struct scan {
     const char *text, *next; /* NUL-terminated */
     int depth;               /* of open parentheses, inside which a line end is a blank */
     struct why *why;
+    struct spec_summary *summary; /* the one that any clause may give */
 };
 
 int scan_at(const struct scan *scan);

@@ -29,6 +29,8 @@ static const struct option {
     [SPEC_IDLE] = { "idle", "a duration from 100ms to 30d", .units = NUMBER_NSEC,
                     .least = 100 * NUMBER_MSEC, .most = 30 * NUMBER_DAY },
     [SPEC_SELF] = { "self", "yes or no", .words = { "no", "yes" } },
+    [SPEC_ROWS] = { "rows", "a number from 1 to 100000", .units = NUMBER_PLAIN, .least = 1,
+                    .most = 100000 },
     [SPEC_READERS] = { "readers", "pcp or root", .words = { "root", "pcp" } },
     [SPEC_ALWAYS] = { "always", "yes or no", .words = { "no", "yes" } },
     [SPEC_TIMEOUT] = { "timeout", "a duration from 1ms to 30d", .units = NUMBER_NSEC,

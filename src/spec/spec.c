@@ -4,6 +4,7 @@
 #include "spec/settings.h"
 #include "spec/span.h"
 #include "spec/stages.h"
+#include "spec/summary_stage.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,6 +28,7 @@ void spec_free(struct spec *spec)
     for (size_t i = 0; i < spec->nclauses; i++)
         clear_clause(&spec->clauses[i]);
     clear_clause(&spec->bare);
+    spec_summary_clear(&spec->summary);
     free(spec->clauses);
     free(spec);
 }
@@ -162,7 +164,9 @@ int spec_parse(const char *text, size_t length, struct spec **out, struct why *w
 
     char *copy = strndup(length ? text : "", length);
     struct spec *spec = calloc(1, sizeof(*spec));
-    struct scan scan = { .text = copy, .next = copy, .why = why };
+    struct scan scan = {
+        .text = copy, .next = copy, .why = why, .summary = spec ? &spec->summary : NULL
+    };
     int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
 
     free(copy);

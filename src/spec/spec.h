@@ -10,6 +10,7 @@
 
 #define SPEC_TEXT_MAX 32768
 #define SPEC_DEPTH_MAX 64
+#define SPEC_TABLE_KEYS_MAX 8
 #define SPEC_KEYS_MAX 4
 #define SPEC_LANES_MAX 256
 
@@ -51,6 +52,14 @@ struct spec_clause {
     bool trigger;           /* its events make a flight recorder save a snapshot */
 };
 
+/* | count, | sum VALUE or | hist VALUE, by KEYS */
+struct spec_summary {
+    enum spec_summary_kind { SPEC_NO_SUMMARY, SPEC_COUNT, SPEC_SUM, SPEC_HIST } kind;
+    struct spec_word value; /* text is NULL in a count */
+    struct spec_word keys[SPEC_TABLE_KEYS_MAX];
+    size_t nkeys;
+};
+
 enum spec_option {
     SPEC_BUFFER,      /* bytes */
     SPEC_OVERFLOW,    /* enum spec_overflow */
@@ -59,6 +68,7 @@ enum spec_option {
     SPEC_TREE,        /* a process id */
     SPEC_IDLE,        /* nanoseconds without a fetch before the subscription is put to sleep */
     SPEC_SELF,        /* 1: keep the system calls that move the events */
+    SPEC_ROWS,        /* the most that a table of statistics has */
     SPEC_TIMEOUT,     /* nanoseconds after which an open span is given up */
     SPEC_OPEN,        /* the most spans that may be open */
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
@@ -85,13 +95,15 @@ struct spec_setting {
 struct spec {
     struct spec_clause *clauses; /* those that name a probe, in order */
     size_t nclauses;
-    struct spec_clause bare; /* all that names no probe; it narrows the whole stream */
+    struct spec_clause bare;     /* all that names no probe; it narrows the whole stream */
+    struct spec_summary summary; /* of the events of all the clauses */
     struct spec_setting settings[SPEC_OPTIONS];
 };
 
 /* A blank text gives an empty spec.  On success the caller owns *out. */
 int spec_parse(const char *text, size_t length, struct spec **out, struct why *why);
 void spec_free(struct spec *spec); /* accepts NULL */
+const char *spec_summary_name(enum spec_summary_kind kind);
 
 /* Read a whole word such as "64KiB" or "10ms", as the language does. */
 int spec_parse_size(const char *word, uint64_t *bytes, struct why *why);

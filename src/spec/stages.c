@@ -3,13 +3,14 @@
 #include "spec/nearest.h"
 #include "spec/number.h"
 #include "spec/predicate.h"
+#include "spec/summary_stage.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define STAGE_NAMES "if, select, limit, stack or trigger"
+#define STAGE_NAMES "if, select, limit, stack, trigger, count, sum or hist"
 
 static int refuse_repeat(const struct scan *scan, int at, const char *stage)
 {
@@ -116,8 +117,14 @@ static const struct stage {
     const char *name;
     int (*parse)(struct scan *scan, int at, struct spec_clause *clause);
 } stages[] = {
-    { "if", parse_if },       { "select", parse_select },   { "limit", parse_limit },
-    { "stack", parse_stack }, { "trigger", parse_trigger },
+    { "if", parse_if },
+    { "select", parse_select },
+    { "limit", parse_limit },
+    { "stack", parse_stack },
+    { "trigger", parse_trigger },
+    { "count", spec_parse_summary },
+    { "sum", spec_parse_summary },
+    { "hist", spec_parse_summary },
 };
 
 static const struct stage *stage_ahead(const struct scan *scan)

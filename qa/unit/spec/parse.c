@@ -28,9 +28,9 @@ static void describe_clause(FILE *out, const struct spec_clause *clause)
 /* Each clause in braces, the bare one last, and then the settings.  The caller frees it. */
 static char *describe(const char *text)
 {
-    static const char *const options[SPEC_OPTIONS] = { "buffer", "overflow", "batch",
-                                                       "bytes",  "tree",     "idle",
-                                                       "self",   "readers",  "always" };
+    static const char *const options[SPEC_OPTIONS] = { "buffer",  "overflow", "batch", "bytes",
+                                                       "tree",    "idle",     "self",  "rows",
+                                                       "readers", "always" };
     struct spec *spec;
     struct why why;
     char *description;
@@ -129,9 +129,9 @@ static const struct {
     { "a:b -> c:d by k ^-> e:f by k", "once in a clause" },
     { "a:b | select x ^-> c:d by k", "once in a clause" },
     { "set lanes=^0", "1 to 256, or cpu" },
-    { "a:b | ^hist ret by comm", "unknown stage \"hist\"; expected if" },
+    { "a:b | ^average ret by comm", "unknown stage \"average\"; expected if" },
     { "a:b | ^slect x", "did you mean select?" },
-    { "a:b |^", "if, select, limit or stack" },
+    { "a:b |^", "if, select, limit, stack, trigger, count, sum or hist" },
     { "a:b | select x ^y", "comma" },
     { "a:b | select x | ^select y", "twice" },
     { "a:b | limit 10^", "/s" },

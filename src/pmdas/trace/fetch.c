@@ -37,6 +37,8 @@ static void count_client(struct fetch *fetch)
         figures->open_spans += counts.open;
         figures->spans.incomplete += counts.spans.incomplete;
         figures->spans.unpaired += counts.spans.unpaired;
+        if (subscription_horizon(stream->feed->subscription) < figures->horizon)
+            figures->horizon = subscription_horizon(stream->feed->subscription);
     }
     figures->matched = figures->delivered + figures->missed + figures->held;
     fetch->counted_client = true;

@@ -1,0 +1,297 @@
+#include "engine/subscription.h"
+#include "engine/summary_records.h"
+#include "unit/spec/sample.h"
+#include "unit/unit.h"
+
+#include <inttypes.h>
+
+#define SECOND 1000000000ULL
+
+/* qa:sample has every field, and qa:bare has only u8, as text. */
+struct rig {
+    struct probe probes[2];
+    struct ring_account account;
+    struct plan *plan;
+    struct subscription *subscription;
+};
+
+static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
+                   struct why *why)
+{
+    struct rig *rig = source;
+
+    return found(context, &rig->probes[strcmp(text, "qa:bare") == 0], why);
+}
+
+static int start(struct rig *rig, const char *text, struct why *why)
+{
+    static const pmID common[PMEV_COMMONS];
+    static const struct pmev_field bare = { "u8", .size = 1, .kind = PMEV_STRING };
+    struct probe_source source = { rig, common, resolve };
+
+    *rig = (struct rig){ { { sample_layout(), 0 }, { NULL, 1 } }, { .budget = 1 << 30 } };
+    pmev_layout_new("qa:bare", common, &bare, 1, &rig->probes[1].layout);
+    rig->subscription = subscription_new(&rig->account, &(struct subscription_carriers){ 0 });
+    int code = plan_new(&(struct plan_request){ text }, &source, &rig->plan, why);
+    return code < 0 ? code : subscription_set_plan(rig->subscription, rig->plan);
+}
+
+static const struct summary *start_table(struct rig *rig, const char *text)
+{
+    struct why why;
+
+    ck_assert_msg(start(rig, text, &why) == 0, "%s", why.text);
+    return subscription_summary(rig->subscription);
+}
+
+static void finish(struct rig *rig)
+{
+    subscription_free(rig->subscription);
+    plan_release(rig->plan);
+    pmev_layout_free(rig->probes[0].layout);
+    pmev_layout_free(rig->probes[1].layout);
+}
+
+static void offer(struct rig *rig, size_t rule, struct sample sample)
+{
+    struct pmev_event event = sample_event(&sample);
+
+    subscription_offer(rig->subscription, &rig->plan->rules[rule], &event);
+}
+
+struct taken {
+    uint64_t heads, announced, rows, events, missed;
+};
+
+/* Adds one batch of a count to *taken, and returns how many records it had. */
+static int take(struct rig *rig, struct taken *taken)
+{
+    pmValueBlock *block = subscription_take(rig->subscription);
+    pmValueSet values = { 0, 1, PM_VAL_DPTR, { { PM_IN_NULL, { .pval = block } } } };
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+    struct pmev_param params[PMEV_COMMONS + SUMMARY_HEAD_FIELDS];
+    int records = pmev_cursor_init(&cursor, &values, 0);
+
+    while (pmev_cursor_record(&cursor, &record) > 0) {
+        for (uint32_t i = 0; i < record.nparams; i++)
+            pmev_cursor_param(&cursor, &params[i]);
+        if (record.flags & PM_EVENT_FLAG_MISSED) {
+            taken->missed += record.missed;
+        } else if (strcmp(params[PMEV_PROBE].data, SUMMARY_HEAD_PROBE) == 0) {
+            *taken = (struct taken){ taken->heads + 1, params[PMEV_COMMONS + SUMMARY_ROWS].atom.ull,
+                                     .missed = params[PMEV_COMMONS + SUMMARY_LOST].atom.ull };
+        } else {
+            taken->rows++;
+            taken->events += params[record.nparams - 1].atom.ull;
+        }
+    }
+    free(block);
+    return records;
+}
+
+enum { NUMBERS = 40, TEXTS = 20 };
+
+struct model {
+    struct summary_row rows[NUMBERS][TEXTS], overflow;
+    size_t count;
+};
+
+static void play(struct rig *rig, struct model *model, size_t limit, uint64_t seed)
+{
+    for (int i = 0; i < 3000; i++) {
+        size_t number = unit_below(&seed, NUMBERS), length = unit_below(&seed, TEXTS);
+        struct sample sample = { .s8 = (int8_t)-number, .s64 = (int64_t)unit_random(&seed) };
+        struct summary_row *row = &model->rows[number][length];
+
+        memset(sample.file_text, 'x', length);
+        sample.file_text[length + 1] = (char)unit_random(&seed); /* past its end */
+        if (row->count == 0 && model->count == limit)
+            row = &model->overflow;
+        else
+            model->count += row->count == 0;
+        row->count++;
+        row->sum += (uint64_t)sample.s64;
+        offer(rig, 0, sample);
+    }
+}
+
+START_TEST(every_event_is_in_the_row_of_its_key_or_in_the_overflow_row)
+{
+    for (uint64_t seed = 1; seed < 1000; seed = seed * 3 / 2 + 1) {
+        struct model model = { 0 };
+        struct rig rig;
+        char spec[80];
+
+        sprintf(spec, "qa:sample | sum s64 by file, s8, comm; set rows=%" PRIu64, seed);
+        const struct summary *table = start_table(&rig, spec);
+        play(&rig, &model, seed, seed);
+        ck_assert_uint_eq(summary_totals(table).rows, model.count);
+        for (size_t i = 0; i < model.count; i++) {
+            const struct summary_row *row = summary_row(table, i);
+            const struct summary_row *wanted =
+                &model.rows[-row->parts[1].number][strlen(row->parts[0].text)];
+
+            ck_assert(row->count == wanted->count && row->sum == wanted->sum);
+        }
+        ck_assert_uint_eq(summary_overflow(table)->count, model.overflow.count);
+        ck_assert_uint_eq(summary_overflow(table)->sum, model.overflow.sum);
+        finish(&rig);
+    }
+}
+END_TEST
+
+START_TEST(a_key_that_differs_between_probes_is_text)
+{
+    struct rig rig;
+    const struct summary *table =
+        start_table(&rig, "qa:sample; qa:bare | count by probe, u8, s8, UID");
+
+    offer(&rig, 0, (struct sample){ .u8 = 'A', .s8 = -3 });
+    offer(&rig, 1, (struct sample){ .u8 = 'A' });
+    const struct summary_part *first = summary_row(table, 0)->parts;
+    const struct summary_part *second = summary_row(table, 1)->parts;
+    ck_assert_str_eq(first[0].text, "qa:sample");
+    ck_assert_str_eq(first[1].text, "65");
+    ck_assert_str_eq(first[2].text, "-3");
+    ck_assert_str_eq(second[0].text, "qa:bare");
+    ck_assert_str_eq(second[1].text, "A");
+    ck_assert_str_eq(second[2].text, "");
+    ck_assert_uint_eq(second[3].number, 1000);
+    ck_assert(rig.plan->uses & FILTER_USES_UID);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(a_probe_without_the_value_is_not_turned_on)
+{
+    struct rig rig;
+
+    start_table(&rig, "qa:sample; qa:bare | hist u8");
+    ck_assert_uint_eq(rig.plan->nrules, 1);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(a_key_that_is_too_long_goes_to_the_overflow_row)
+{
+    static char path[SUMMARY_KEY_BYTES + 2];
+    struct rig rig;
+    struct sample sample = { 0 };
+    struct pmev_event event = sample_event(&sample);
+    const struct summary *table = start_table(&rig, "qa:sample | count by CGROUP");
+
+    event.cgroup = path;
+    for (size_t length = SUMMARY_KEY_BYTES; length < sizeof(path); length++) {
+        memset(path, '/', length);
+        subscription_offer(rig.subscription, rig.plan->rules, &event);
+    }
+    ck_assert_uint_eq(strlen(summary_row(table, 0)->parts[0].text), SUMMARY_KEY_BYTES);
+    ck_assert_uint_eq(summary_overflow(table)->count, 1);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(a_copy_is_of_one_instant_however_small_the_batches)
+{
+    struct rig rig;
+    struct taken taken = { 0 };
+
+    start_table(&rig, "qa:sample | count by u32; set batch=7, buffer=1KiB, rows=900");
+    for (uint32_t i = 0; i < 1000; i++)
+        offer(&rig, 0, (struct sample){ .u32 = i });
+    do {
+        ck_assert_int_gt(take(&rig, &taken), 0);
+        offer(&rig, 0, (struct sample){ .u32 = 899 });
+    } while (taken.rows < taken.announced);
+    ck_assert(taken.heads == 1 && taken.rows == 901 && taken.events == 1000 && !taken.missed);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(a_copy_is_sent_only_with_news_and_not_too_soon)
+{
+    struct rig rig;
+    struct taken taken = { 0 };
+
+    start_table(&rig, "qa:sample | count");
+    subscription_pace(rig.subscription, 5 * SECOND);
+    ck_assert_int_eq(take(&rig, &taken), 2);
+    offer(&rig, 0, (struct sample){ 0 });
+    subscription_pace(rig.subscription, 5 * SECOND + 1000);
+    ck_assert_int_eq(take(&rig, &taken), 0);
+    ck_assert_uint_eq(subscription_horizon(rig.subscription), 5 * SECOND);
+    subscription_pace(rig.subscription, 6 * SECOND);
+    ck_assert_int_eq(take(&rig, &taken), 2);
+    ck_assert_uint_eq(taken.events, 1);
+    subscription_pace(rig.subscription, 7 * SECOND);
+    ck_assert_int_eq(take(&rig, &taken), 0);
+    ck_assert_uint_eq(subscription_horizon(rig.subscription), UINT64_MAX);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(what_is_not_counted_is_reported)
+{
+    struct rig rig;
+    struct taken taken = { 0 };
+
+    start_table(&rig, "qa:sample | limit 3/s | count by u64");
+    subscription_offer(rig.subscription, rig.plan->rules, &(struct pmev_event){ .size = 0 });
+    for (int i = 0; i < 6; i++)
+        offer(&rig, 0, (struct sample){ 0 });
+    subscription_lose(rig.subscription, RING_OVERRUN, 0, 100);
+    take(&rig, &taken);
+    ck_assert(taken.events == 2 && taken.missed == 1 + 4 + 100);
+    ck_assert_uint_eq(rig.account.lost[RING_OVERRUN], 100);
+
+    taken.missed = 0;
+    subscription_set_plan(rig.subscription, NULL);
+    subscription_drop_all(rig.subscription, RING_IDLE);
+    take(&rig, &taken);
+    ck_assert_uint_eq(taken.missed, 107);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(a_mistake_is_refused_by_name_and_place)
+{
+    static const char *const cases[][3] = {
+        { "qa:sample | hist tag", "tag", "tag is text, and hist needs a number" },
+        { "qa:sample | sum comm by u8", "comm", "comm is text" },
+        { "qa:sample | sum ofset", "ofset", "did you mean offset" },
+        { "qa:sample | count by u8, nosuch", "nosuch", "unknown field \"nosuch\"" },
+        { "qa:sample | hist by u8", "by", "a field that is a number" },
+        { "qa:sample | count u8", "u8", "\"by\"" },
+        { "qa:sample | count by u8 s8", "s8", "a comma" },
+        { "qa:sample | count by", "", "a key" },
+        { "qa:sample | count by u8, u8 ", "u8 ", "given twice" },
+        { "qa:sample | count by a,b,c,d,e,f,g,h,i", "i", "at most 8 keys" },
+        { "qa:sample | count | if u8 > 1", "| if u8 > 1", "must be the last stage" },
+        { "qa:sample | count; qa:bare | COUNT", "COUNT", "only one" },
+    };
+
+    for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+        struct rig rig;
+        struct why why;
+
+        ck_assert_int_lt(start(&rig, cases[i][0], &why), 0);
+        ck_assert_msg(strstr(why.text, cases[i][2]), "%s: %s", cases[i][0], why.text);
+        ck_assert_msg(!strncmp(cases[i][0] + why.at, cases[i][1], strlen(cases[i][1])), "%s: at %d",
+                      cases[i][0], why.at);
+        finish(&rig);
+    }
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, every_event_is_in_the_row_of_its_key_or_in_the_overflow_row);
+    tcase_add_test(tests, a_key_that_differs_between_probes_is_text);
+    tcase_add_test(tests, a_probe_without_the_value_is_not_turned_on);
+    tcase_add_test(tests, a_key_that_is_too_long_goes_to_the_overflow_row);
+    tcase_add_test(tests, a_copy_is_of_one_instant_however_small_the_batches);
+    tcase_add_test(tests, a_copy_is_sent_only_with_news_and_not_too_soon);
+    tcase_add_test(tests, what_is_not_counted_is_reported);
+    tcase_add_test(tests, a_mistake_is_refused_by_name_and_place);
+}

@@ -3,9 +3,20 @@
 #include <errno.h>
 #include <kbuffer.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A lane is busy after this many records in a row, each close behind the one before. */
 enum { BUSY_STREAK = 16, BUSY_SPACING_NSEC = 200000 };
+
+#define PAGE_LENGTH ((1UL << 27) - 1)
+#define PAGE_FOLLOWS_LOSS (1UL << 31)
+#define PAGE_STATES_LOSS (1UL << 30) /* in a long that follows the data */
+
+struct page {
+    uint64_t nsec;
+    unsigned long commit; /* the length of the data, and those flags */
+    char data[];
+};
 
 struct lane {
     struct merge_record record; /* the next one; with no data, its time is that of the last */
@@ -62,13 +73,21 @@ void merge_warn_of_loss(struct merge *merge, merge_warn_fn *warn, void *context)
     merge->warn_context = context;
 }
 
-uint64_t merge_count_lost(const struct merge_source *source, int cpu, struct kbuffer *page,
+/* Not kbuffer_missed_events(), which can say 0 if the page opens with a time or with padding. */
+uint64_t merge_count_lost(const struct merge_source *source, int cpu, const void *bytes,
                           uint64_t *lost)
 {
-    int stated = kbuffer_missed_events(page);
-    uint64_t count = stated > 0 ? (uint64_t)stated : 0;
+    const struct page *page = bytes;
+    size_t length = page->commit & PAGE_LENGTH;
+    unsigned long stated = 0;
 
-    if (stated < 0) { /* the page had no room for the number */
+    if (!(page->commit & PAGE_FOLLOWS_LOSS))
+        return 0;
+    if ((page->commit & PAGE_STATES_LOSS) &&
+        sizeof(*page) + length + sizeof(stated) <= source->page_size)
+        memcpy(&stated, page->data + length, sizeof(stated));
+    uint64_t count = stated;
+    if (count == 0) { /* the page had no room for the number */
         uint64_t total = source->overruns(source->context, cpu);
         count = total > *lost ? total - *lost : 1;
     }
@@ -93,7 +112,7 @@ static void lane_load(const struct merge *merge, struct lane *lane)
         if (kbuffer_load_subbuffer(lane->parser, lane->page) < 0)
             continue;
         lane->record.missed +=
-            merge_count_lost(&lane->source, lane->record.cpu, lane->parser, &lane->lost);
+            merge_count_lost(&lane->source, lane->record.cpu, lane->page, &lane->lost);
         void *data = kbuffer_read_event(lane->parser, &nsec);
         if (data) {
             lane_found(lane, data, nsec);

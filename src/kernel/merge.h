@@ -13,7 +13,6 @@
 
 #define MERGE_SLACK_NSEC 1000000
 
-struct kbuffer;
 struct merge;
 
 struct merge_source {
@@ -63,7 +62,7 @@ bool merge_wants_fence(const struct merge *merge);
 uint64_t merge_late(const struct merge *merge);
 
 /* The records lost just before a page that has just been read.  *lost is that CPU's sum so far. */
-uint64_t merge_count_lost(const struct merge_source *source, int cpu, struct kbuffer *page,
+uint64_t merge_count_lost(const struct merge_source *source, int cpu, const void *bytes,
                           uint64_t *lost);
 
 #endif

@@ -75,7 +75,8 @@ static int keep_page(struct pages *pages, struct queue *queue)
 {
     size_t size = (size_t)kbuffer_start_of_data(pages->parser) +
                   (size_t)kbuffer_subbuffer_size(pages->parser);
-    uint64_t missed = merge_count_lost(&pages->source, queue->cpu, pages->parser, &queue->overruns);
+    uint64_t missed =
+        merge_count_lost(&pages->source, queue->cpu, pages->scratch, &queue->overruns);
     struct page *page = malloc(sizeof(*page) + size);
 
     if (!page)

@@ -17,45 +17,88 @@ struct reading {
     struct config *config;
     FILE *file;
     int line;
-    bool indented, has_equals; /* the line being read, which the library does not pass on */
-    struct config_stream *last;
+    bool continues, has_equals; /* the line being read, which the library does not pass on */
+    struct config_stream *open; /* the one that a line indented more than its own continues */
+    size_t indent, open_indent;
+    int memory_line, backlog_line;
     int code;
     struct why *why;
 };
 
+/* Unlike fgets(), gives the length, so that a NUL cannot hide the rest of a line. */
+static size_t get_line(FILE *file, char *line, size_t size)
+{
+    size_t length = 0;
+
+    for (int c = 0; c != '\n' && length + 1 < size && (c = getc(file)) != EOF;)
+        line[length++] = (char)c;
+    line[length] = '\0';
+    return length;
+}
+
+static int check_line(const char *line, size_t length, size_t size, struct why *why)
+{
+    const char *carriage = strchr(line, '\r');
+
+    if (strlen(line) < length)
+        return why_set(why, -EINVAL, "the file is not UTF-8 text; save it as that");
+    if (carriage && carriage[strspn(carriage, "\r\n")])
+        return why_set(why, -EINVAL, "lines must end with LF or CRLF, and not with CR alone");
+    if (length + 1 == size)
+        return why_set(why, -E2BIG, "the line is too long: a spec has at most %d bytes",
+                       SPEC_TEXT_MAX);
+    return 0;
+}
+
 static char *read_line(char *line, int size, void *context)
 {
     struct reading *reading = context;
+    size_t length = reading->code < 0 ? 0 : get_line(reading->file, line, (size_t)size);
 
-    if (reading->code < 0 || !fgets(line, size, reading->file))
+    if (length == 0)
         return NULL;
     reading->line++;
-    if (!strchr(line, '\n') && !feof(reading->file)) {
-        reading->code =
-            why_set(reading->why, -E2BIG, "the line is too long, or the file is not UTF-8 text");
+    if ((reading->code = check_line(line, length, (size_t)size, reading->why)) < 0)
         return NULL;
-    }
-    reading->indented = isspace((unsigned char)line[0]);
+    reading->indent = strspn(line, " \t\f\v");
+    if (line[reading->indent] == '[')
+        reading->open = NULL;
+    reading->continues = reading->open && reading->indent > reading->open_indent;
     reading->has_equals = line[strcspn(line, "=:")] == '=';
+    /* The library takes any indented line to continue the one before. */
+    if (!reading->continues)
+        memmove(line, line + reading->indent, length - reading->indent + 1);
     return line;
+}
+
+/* Takes a comment after the size, and a space before its unit. */
+static int parse_size(const char *value, uint64_t *size, struct why *why)
+{
+    char word[64];
+    int digits = (int)strspn(value, "0123456789.");
+    const char *unit = value + digits + strspn(value + digits, " \t");
+    int length = (int)strcspn(unit, "#;");
+
+    while (length && isspace((unsigned char)unit[length - 1]))
+        length--;
+    snprintf(word, sizeof(word), "%.*s%s%.*s", digits, value,
+             isdigit((unsigned char)*unit) ? " " : "", length, unit);
+    return spec_parse_size(word, size, why);
 }
 
 static int set_size(struct reading *reading, const char *name, const char *value)
 {
-    uint64_t *size = strcasecmp(name, "memory") == 0    ? &reading->config->memory
-                     : strcasecmp(name, "backlog") == 0 ? &reading->config->backlog
-                                                        : NULL;
-    char word[64];
-    size_t length = 0;
+    bool memory = strcasecmp(name, "memory") == 0;
+    uint64_t *size = memory ? &reading->config->memory : &reading->config->backlog;
+    int *line = memory ? &reading->memory_line : &reading->backlog_line;
 
-    if (!size)
+    if (!memory && strcasecmp(name, "backlog") != 0)
         return why_set(reading->why, -EINVAL,
                        "[agent] has memory, backlog and snapshots, and no \"%.64s\"", name);
-    for (; *value && !strchr("#;", *value) && length + 1 < sizeof(word); value++)
-        if (!isspace((unsigned char)*value))
-            word[length++] = *value;
-    word[length] = '\0';
-    int code = spec_parse_size(word, size, reading->why);
+    if (*line)
+        return why_set(reading->why, -EINVAL, "%s is set on line %d too", name, *line);
+    *line = reading->line;
+    int code = parse_size(value, size, reading->why);
     if (code >= 0 && *size < 1024)
         return why_set(reading->why, -EINVAL, "%s must be at least 1KiB", name);
     return code;
@@ -81,7 +124,8 @@ static int add_stream(struct reading *reading, const char *name, const char *val
     if (!(stream = calloc(1, sizeof(*stream))))
         return why_no_memory(reading->why);
     LL_APPEND(reading->config->streams, stream);
-    reading->last = stream;
+    reading->open = stream;
+    reading->open_indent = reading->indent;
     stream->line = reading->line;
     if (!(stream->name = strdup(name)) || !(stream->spec = strdup(value)))
         return why_no_memory(reading->why);
@@ -90,7 +134,7 @@ static int add_stream(struct reading *reading, const char *name, const char *val
 
 static int continue_stream(struct reading *reading, const char *value)
 {
-    char *old = reading->last->spec;
+    char *old = reading->open->spec;
     char *joined;
 
     if (strlen(old) > SPEC_TEXT_MAX)
@@ -98,24 +142,29 @@ static int continue_stream(struct reading *reading, const char *value)
     if (asprintf(&joined, "%s%s%s", old, *old ? "\n" : "", value) < 0)
         return why_no_memory(reading->why);
     free(old);
-    reading->last->spec = joined;
+    reading->open->spec = joined;
     return 0;
+}
+
+static bool is_section(const char *section, const char *name)
+{
+    section += strspn(section, " \t");
+    if (strncasecmp(section, name, strlen(name)) != 0)
+        return false;
+    section += strlen(name);
+    return section[strspn(section, " \t")] == '\0';
 }
 
 static int take(struct reading *reading, const char *section, const char *name, const char *value)
 {
-    bool streams = strcasecmp(section, "streams") == 0;
-
-    if (streams && reading->indented && reading->last && strcmp(reading->last->name, name) == 0)
+    if (reading->continues)
         return continue_stream(reading, value);
-    if (!reading->has_equals)
+    if (!reading->has_equals || !*name)
         return why_set(reading->why, -EINVAL,
                        "expected NAME = VALUE; indent a line that continues a spec");
-    if (streams)
+    if (is_section(section, "streams"))
         return add_stream(reading, name, value);
-    if (strcasecmp(section, "agent") == 0 && strchr(value, '='))
-        return why_set(reading->why, -EINVAL, "give each setting a line, and do not indent it");
-    if (strcasecmp(section, "agent") == 0)
+    if (is_section(section, "agent"))
         return strcasecmp(name, "snapshots") == 0 ? set_snapshots(reading, value)
                                                   : set_size(reading, name, value);
     return why_set(reading->why, -EINVAL, "\"%.64s\" must come under [agent] or [streams]", name);

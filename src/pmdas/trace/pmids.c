@@ -1,5 +1,6 @@
 #include "pmdas/trace/pmids.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -61,19 +62,25 @@ static void insert(struct pmids *pmids, struct entry *entry)
     HASH_ADD(by_pmid, pmids->numbers, pmid, sizeof(entry->pmid), entry);
 }
 
+static bool is_one_word(const char *name)
+{
+    return *name && !strpbrk(name, " \t\r\n");
+}
+
 /* A line is "CLUSTER.ITEM NAME". */
 static int load_line(struct pmids *pmids, char *line)
 {
     char *rest;
     unsigned long cluster = strtoul(line, &rest, 10);
-    unsigned long item = *rest == '.' ? strtoul(rest + 1, &rest, 10) : NAMES_ITEMS;
+    bool has_item = rest[0] == '.' && isdigit((unsigned char)rest[1]);
+    unsigned long item = has_item ? strtoul(rest + 1, &rest, 10) : NAMES_ITEMS;
 
     if (cluster < NAMES_FIRST_CLUSTER || cluster >= NAMES_CLUSTERS || item >= NAMES_ITEMS ||
         *rest++ != ' ')
         return -EINVAL;
     rest[strcspn(rest, "\n")] = '\0';
     pmID pmid = pmID_build(pmids->domain, (unsigned)cluster, (unsigned)item);
-    if (!*rest || strlen(rest) >= PMIDS_NAME_SIZE || find_name(pmids, rest) ||
+    if (!is_one_word(rest) || strlen(rest) >= PMIDS_NAME_SIZE || find_name(pmids, rest) ||
         find_pmid(pmids, pmid))
         return -EINVAL;
     struct entry *entry = entry_new(rest, pmid);
@@ -92,10 +99,10 @@ static int load(struct pmids *pmids, FILE *file, const char *path, struct why *w
     for (int number = 1; code == 0; number++) {
         ssize_t length = getline(&line, &size, file);
 
-        if (length <= 0 || line[length - 1] != '\n')
-            break;
-        if (number == 1 && strcmp(line, HEADER) != 0)
+        if (number == 1 && length > 0 && strncmp(line, HEADER, (size_t)length) != 0)
             code = why_set(why, -EINVAL, "%s is not a PMID table that this version can read", path);
+        else if (length <= 0 || line[length - 1] != '\n')
+            break;
         else if (number > 1 && (code = load_line(pmids, line)) < 0)
             why_set(why, code, "%s:%d: the line is damaged; mend it or remove it", path, number);
         pmids->size += length;
@@ -173,6 +180,8 @@ static int add(struct pmids *pmids, const char *name, pmID *pmid, struct why *wh
         return why_set(why, -E2BIG, "the agent has given out all of its %d PMIDs", PMIDS_MAX);
     if (strlen(name) >= PMIDS_NAME_SIZE)
         return why_set(why, -E2BIG, "the name %.80s... is too long", name);
+    if (!is_one_word(name))
+        return why_set(why, PM_ERR_NAME, "\"%.80s\" cannot be a metric's name", name);
     struct entry *entry = entry_new(name, choose(pmids, name));
     if (!entry)
         return why_no_memory(why);

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHECK = 256, PMNS };
+enum { CHECK = 'C', PMNS = 'N' };
 
 struct arguments {
     int action; /* 0 to serve */
@@ -36,7 +36,7 @@ static bool read_arguments(int argc, char **argv, pmdaInterface *dispatch, struc
         PMOPT_HELP,
         PMDA_OPTIONS_END,
     };
-    pmdaOptions options = { .short_options = "c:D:d:l:S:?", .long_options = long_options };
+    pmdaOptions options = { .short_options = "Cc:D:d:l:NS:?", .long_options = long_options };
 
     snprintf(arguments->default_config, PATH_MAX, "%s/ktrace/ktrace.conf",
              pmGetConfig("PCP_SYSCONF_DIR"));

@@ -13,7 +13,7 @@
 #include <tracefs.h>
 #include <unistd.h>
 
-enum { LEAST_KIB = 8, TREE_ROUNDS = 16 };
+enum { LEAST_KIB = 8, TREE_ROUNDS = 16, BUSY_TRIES = 50, BUSY_STEP_USEC = 20000 };
 
 struct instance {
     struct tracefs_instance *tracefs;
@@ -157,6 +157,18 @@ int instance_new(const char *suffix, struct instance **out, struct why *why)
     return 0;
 }
 
+/* Whoever is only looking round tracefs has one of its files open for just a moment. */
+static int destroy(struct tracefs_instance *tracefs)
+{
+    int code = tracefs_instance_destroy(tracefs);
+
+    for (int tries = 0; code < 0 && errno == EBUSY && tries < BUSY_TRIES; tries++) {
+        usleep(BUSY_STEP_USEC);
+        code = tracefs_instance_destroy(tracefs);
+    }
+    return code;
+}
+
 void instance_free(struct instance *instance)
 {
     if (!instance)
@@ -169,7 +181,7 @@ void instance_free(struct instance *instance)
         close(instance->keeper);
     }
     if (instance->tracefs) {
-        if (tracefs_instance_destroy(instance->tracefs) < 0)
+        if (destroy(instance->tracefs) < 0)
             instance_write(instance, "events/enable", "0"); /* someone else has it open */
         tracefs_instance_free(instance->tracefs);
     }

@@ -30,7 +30,7 @@ static bool arm64_register(const char *name, char out[ARCH_REGISTER_MAX])
 {
     if (strcmp(name, "sp") == 0)
         return snprintf(out, ARCH_REGISTER_MAX, "%%sp") > 0;
-    for (int i = 0; i <= 30 && (name[0] == 'x' || name[0] == 'w'); i++) {
+    for (unsigned char i = 0; i <= 30 && (name[0] == 'x' || name[0] == 'w'); i++) {
         snprintf(out, ARCH_REGISTER_MAX, "%%x%d", i);
         if (strcmp(name + 1, out + 2) == 0)
             return true;

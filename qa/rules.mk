@@ -43,3 +43,5 @@ check:
 
 bench: all tools
 	BUILD=$(BUILD) qa/bench/run
+
+$(BUILD)/bench/pages: $(layer_kernel)

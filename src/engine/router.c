@@ -1,18 +1,18 @@
 #include "engine/router.h"
 
+#include "engine/route_index.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
 
-struct route {
-    struct subscription *subscription;
-    const struct rule *rules;
-};
+enum { FEW_ROUTES = 3 }; /* are quicker to try one by one */
 
 struct route_list {
     struct route *routes;
     size_t count;
+    struct route_index *index; /* NULL if they are few, or there was no memory */
 };
 
 struct member {
@@ -42,8 +42,10 @@ void router_free(struct router *router)
         next = member->hh.next;
         free(member);
     }
-    for (size_t i = 0; i < router->nprobes; i++)
+    for (size_t i = 0; i < router->nprobes; i++) {
         free(router->by_probe[i].routes);
+        route_index_free(router->by_probe[i].index);
+    }
     free(router->by_probe);
     free(router);
 }
@@ -60,6 +62,12 @@ static struct route_list *list_for(struct router *router, uint32_t probe)
         router->nprobes = count;
     }
     return &router->by_probe[probe];
+}
+
+static void reindex(struct route_list *list)
+{
+    route_index_free(list->index);
+    list->index = list->count > FEW_ROUTES ? route_index_new(list->routes, list->count) : NULL;
 }
 
 int router_add(struct router *router, struct subscription *subscription, const struct rule *rules)
@@ -80,6 +88,7 @@ int router_add(struct router *router, struct subscription *subscription, const s
     }
     member->routes++;
     routes[list->count++] = (struct route){ subscription, rules };
+    reindex(list);
     return 0;
 }
 
@@ -95,6 +104,7 @@ void router_remove(struct router *router, const struct subscription *subscriptio
     for (size_t i = 0; i < list->count; i++) {
         if (list->routes[i].subscription == subscription && list->routes[i].rules == rules) {
             list->routes[i] = list->routes[--list->count];
+            reindex(list);
             if (--member->routes == 0) {
                 HASH_DEL(router->members, member);
                 free(member);
@@ -109,6 +119,10 @@ void router_deliver(const struct router *router, uint32_t probe, const struct pm
     if (probe >= router->nprobes)
         return;
     const struct route_list *list = &router->by_probe[probe];
+    if (list->index) {
+        route_index_deliver(list->index, event);
+        return;
+    }
     for (size_t i = 0; i < list->count; i++)
         subscription_offer(list->routes[i].subscription, list->routes[i].rules, event);
 }

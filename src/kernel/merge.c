@@ -26,15 +26,19 @@ struct lane {
     void *page;
 };
 
-struct heap_slot {
-    uint64_t nsec;
-    struct lane *lane;
+struct contender {
+    uint64_t nsec; /* UINT64_MAX once its lane is dry */
+    size_t leaf;
 };
 
 struct merge {
     struct lane **lanes;
-    struct heap_slot *heap; /* of the lanes that have a record */
-    size_t nlanes, nheap;
+    size_t nlanes;
+    /* A tournament of the lanes that began the pass with a record.  Node n has the earlier of nodes
+     * 2n and 2n + 1, so 1 has the winner, and the leaves start at nleaves. */
+    struct contender *nodes;
+    struct lane **entrants; /* by leaf */
+    size_t nleaves;
     enum { TOP_FRESH, TOP_TAKEN, TOP_MOVED } top;
     uint64_t calm_until, fence, watermark, horizon, taken, late;
     bool wants_fence;
@@ -63,7 +67,8 @@ void merge_free(struct merge *merge)
     for (size_t i = 0; i < merge->nlanes; i++)
         lane_free(merge->lanes[i]);
     free(merge->lanes);
-    free(merge->heap);
+    free(merge->nodes);
+    free(merge->entrants);
     free(merge);
 }
 
@@ -135,11 +140,16 @@ static void lane_advance(const struct merge *merge, struct lane *lane)
         lane_load(merge, lane);
 }
 
+static struct lane *winner(const struct merge *merge)
+{
+    return merge->entrants[merge->nodes[1].leaf];
+}
+
 /* Lets go of the record last taken. */
 static void move_top(struct merge *merge)
 {
     if (merge->top == TOP_TAKEN) {
-        lane_advance(merge, merge->heap[0].lane);
+        lane_advance(merge, winner(merge));
         merge->top = TOP_MOVED;
     }
 }
@@ -148,7 +158,7 @@ static void end_pass(struct merge *merge)
 {
     move_top(merge);
     merge->top = TOP_FRESH;
-    merge->nheap = 0;
+    merge->nleaves = 0;
 }
 
 int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner)
@@ -158,10 +168,13 @@ int merge_add(struct merge *merge, const struct merge_source *source, int cpu, v
     if (!lanes)
         return -ENOMEM;
     merge->lanes = lanes;
-    struct heap_slot *heap = reallocarray(merge->heap, merge->nlanes + 1, sizeof(*heap));
-    if (!heap)
+    if (!(lanes = reallocarray(merge->entrants, merge->nlanes + 1, sizeof(struct lane *))))
         return -ENOMEM;
-    merge->heap = heap;
+    merge->entrants = lanes;
+    struct contender *nodes = reallocarray(merge->nodes, 2 * (merge->nlanes + 1), sizeof(*nodes));
+    if (!nodes)
+        return -ENOMEM;
+    merge->nodes = nodes;
 
     struct lane *lane = calloc(1, sizeof(*lane));
     if (!lane || !(lane->page = calloc(1, source->page_size)) ||
@@ -172,7 +185,7 @@ int merge_add(struct merge *merge, const struct merge_source *source, int cpu, v
     lane->source = *source;
     lane->record.cpu = cpu;
     lane->record.owner = owner;
-    lanes[merge->nlanes++] = lane;
+    merge->lanes[merge->nlanes++] = lane;
     return 0;
 }
 
@@ -190,18 +203,23 @@ void merge_remove(struct merge *merge, const void *owner)
     merge->nlanes = kept;
 }
 
-static void sift_down(struct merge *merge, size_t at)
+/* By masks, since with many CPUs a branch here would be mispredicted half the time. */
+static struct contender earlier(struct contender a, struct contender b)
 {
-    struct heap_slot *heap = merge->heap;
-    struct heap_slot moving = heap[at];
+    uint64_t takes_b = -(uint64_t)(b.nsec < a.nsec);
 
-    for (size_t child; (child = 2 * at + 1) < merge->nheap; at = child) {
-        child += child + 1 < merge->nheap && heap[child + 1].nsec < heap[child].nsec;
-        if (moving.nsec <= heap[child].nsec)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moving;
+    return (struct contender){ a.nsec ^ ((a.nsec ^ b.nsec) & takes_b),
+                               a.leaf ^ ((a.leaf ^ b.leaf) & takes_b) };
+}
+
+static void replay_winner(struct merge *merge, uint64_t nsec)
+{
+    struct contender *nodes = merge->nodes;
+    struct contender best = { nsec, nodes[1].leaf };
+    size_t at = merge->nleaves + best.leaf;
+
+    for (nodes[at] = best; at > 1; at /= 2)
+        nodes[at / 2] = best = earlier(best, nodes[at ^ 1]);
 }
 
 static void note_dry(struct merge *merge, const struct lane *lane)
@@ -228,47 +246,47 @@ void merge_begin(struct merge *merge, uint64_t now, uint64_t fence)
         if (!lane->record.data)
             lane_load(merge, lane);
         if (lane->record.data)
-            merge->heap[merge->nheap++] = (struct heap_slot){ lane->record.nsec, lane };
+            merge->entrants[merge->nleaves++] = lane;
         else
             note_dry(merge, lane);
     }
-    for (size_t i = merge->nheap / 2; i-- > 0;)
-        sift_down(merge, i);
+    for (size_t leaf = 0; leaf < merge->nleaves; leaf++)
+        merge->nodes[merge->nleaves + leaf] =
+            (struct contender){ merge->entrants[leaf]->record.nsec, leaf };
+    for (size_t at = merge->nleaves; at-- > 1;)
+        merge->nodes[at] = earlier(merge->nodes[2 * at], merge->nodes[2 * at + 1]);
 }
 
 const struct merge_record *merge_next(struct merge *merge)
 {
-    struct heap_slot *top = merge->heap;
-
     move_top(merge);
     if (merge->top == TOP_MOVED) {
-        if (top->lane->record.data) {
-            top->nsec = top->lane->record.nsec;
-        } else {
-            note_dry(merge, top->lane);
-            *top = top[--merge->nheap];
-        }
-        sift_down(merge, 0);
+        const struct lane *moved = winner(merge);
+
+        if (!moved->record.data)
+            note_dry(merge, moved);
+        replay_winner(merge, moved->record.data ? moved->record.nsec : UINT64_MAX);
         merge->top = TOP_FRESH;
     }
-    if (merge->nheap == 0 || top->nsec > merge->watermark) {
+    if (merge->nleaves == 0 || merge->nodes[1].nsec > merge->watermark) {
         if (merge->watermark > merge->horizon)
             merge->horizon = merge->watermark;
         return NULL;
     }
-    if (top->nsec < merge->taken) {
-        top->lane->record.nsec = merge->taken;
+    struct merge_record *record = &winner(merge)->record;
+    if (record->nsec < merge->taken) {
+        record->nsec = merge->taken;
         merge->late++;
     }
-    merge->taken = top->lane->record.nsec;
+    merge->taken = record->nsec;
     merge->top = TOP_TAKEN;
-    return &top->lane->record;
+    return record;
 }
 
 const struct merge_record *merge_peek_lane(struct merge *merge)
 {
     move_top(merge);
-    const struct merge_record *record = &merge->heap[0].lane->record;
+    const struct merge_record *record = &winner(merge)->record;
     return record->data ? record : NULL;
 }
 

@@ -41,7 +41,10 @@ struct pmev_cursor { /* private, and here only so that it can live on the stack 
     const char *next, *end;
     uint32_t records_left, params_left;
     int type, error;
-    uint64_t reserved[8];
+    const char *dense, *task, *layout, *field; /* only in the dense form */
+    uint64_t nsec;
+    uint32_t params, probe_size, comm_size;
+    uint32_t reserved[3];
 };
 
 /* Starts on a PM_TYPE_EVENT or PM_TYPE_HIGHRES_EVENT value.  Returns the number of records. */
@@ -69,6 +72,10 @@ int pmev_packer_param(struct pmev_packer *packer, const struct pmev_param *param
 int pmev_packer_missed(struct pmev_packer *packer, uint64_t nsec, int32_t count);
 /* Returns the array, which starts at the buffer.  Packing may go on afterwards. */
 pmValueBlock *pmev_packer_finish(struct pmev_packer *packer);
+
+/* Adds the cursor's next record, and moves past it.  Returns 1, or 0 at the end.  After
+ * PM_ERR_TOOBIG from the packer, as when it is full, the cursor has not moved. */
+int pmev_packer_copy(struct pmev_packer *packer, struct pmev_cursor *cursor);
 
 /* Layouts: turn a probe's compact bytes into typed values and parameters. */
 
@@ -147,6 +154,33 @@ int pmev_layout_pack(const struct pmev_layout *layout, const struct pmev_event *
 /* Adds the same parameters to the packer's current record, or takes that record back. */
 int pmev_layout_append(const struct pmev_layout *layout, const struct pmev_event *event,
                        struct pmev_packer *packer);
+
+/* The dense form: the same records in a tenth of the bytes, for a client that has asked for it
+ * with "set dense=1".  The cursor and pmUnpackEventRecords() expand it; stock libpcp cannot. */
+
+#define PMEV_DENSE_VERSION 1
+
+struct pmev_dense { /* private, as above */
+    char *start, *next, *end;
+    uint64_t nsec;
+    size_t expanded;
+    uint32_t records;
+    uint32_t tasks[256];
+    struct {
+        const struct pmev_layout *layout;
+        uint32_t at;
+    } layouts[128];
+};
+
+/* These work as the packer's calls and pmev_layout_pack() do; events are PM_EVENT_FLAG_POINT.
+ * An array is full too when its records would not fit in an ordinary one. */
+int pmev_dense_init(struct pmev_dense *dense, void *buffer, size_t size);
+int pmev_dense_event(struct pmev_dense *dense, const struct pmev_layout *layout,
+                     const struct pmev_event *event);
+int pmev_dense_missed(struct pmev_dense *dense, uint64_t nsec, int32_t count);
+pmValueBlock *pmev_dense_finish(struct pmev_dense *dense);
+/* Whether a cursor that has been started is on a dense array. */
+bool pmev_cursor_is_dense(const struct pmev_cursor *cursor);
 
 /* The PM_TYPE_* of the field's parameter. */
 int pmev_field_type(const struct pmev_field *field);

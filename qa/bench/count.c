@@ -1,7 +1,11 @@
 /* count - a client that subscribes, reads every parameter with the cursor, and counts records.
  *
  *   count METRIC SPEC      prints "ready", and after SIGTERM "DELIVERED MISSED"
- *   count -1 METRIC SPEC   prints the milliseconds from the store to the first record */
+ *   count -1 METRIC SPEC   prints the milliseconds from the store to the first record
+ *   count -l METRIC SPEC   as the first, polling every 2 ms, and adds the 99th percentile of the
+ *                          milliseconds from an event to its being read
+ *
+ * COUNT_PAUSE is the milliseconds to wait when nothing more is likely to be there. */
 #include <err.h>
 #include <inttypes.h>
 #include <pcp/event.h>
@@ -13,10 +17,13 @@
 
 #define SMALL_BATCH 2000 /* after a smaller one, nothing more is likely to be waiting */
 #define PAUSE_MSEC 5
+#define DELAY_STEP_NSEC 100000
+#define DELAY_STEPS 10000
 #define FIRST_DEADLINE_MSEC 10000
 
 struct totals {
     uint64_t delivered, missed;
+    uint64_t *delays; /* a count for each step, or NULL */
 };
 
 static int check(int status, const char *what)
@@ -66,6 +73,26 @@ static void store(pmID pmid, const char *spec)
     free(block);
 }
 
+static void note_delay(struct totals *totals, const struct pmev_record *record)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t step =
+        ((now.tv_sec - record->sec) * 1000000000 + now.tv_nsec - record->nsec) / DELAY_STEP_NSEC;
+    totals->delays[step < 0 ? 0 : step < DELAY_STEPS ? step : DELAY_STEPS - 1]++;
+}
+
+static double delay_p99_msec(const struct totals *totals)
+{
+    uint64_t seen = 0;
+    int step = 0;
+
+    while (step < DELAY_STEPS && seen < 0.99 * (double)totals->delivered)
+        seen += totals->delays[step++];
+    return step * (DELAY_STEP_NSEC / 1e6);
+}
+
 static void count_records(const pmValueSet *values, struct totals *totals)
 {
     struct pmev_cursor cursor;
@@ -78,6 +105,8 @@ static void count_records(const pmValueSet *values, struct totals *totals)
             totals->missed += record.missed;
         else
             totals->delivered++;
+        if (totals->delays)
+            note_delay(totals, &record);
         while (check(pmev_cursor_param(&cursor, &param), "parameter"))
             continue;
     }
@@ -110,9 +139,12 @@ static void time_first_record(pmID pmid, const char *spec)
     printf("%.1f\n", now_msec() - start);
 }
 
-static void count_until_stopped(pmID pmid, const char *spec)
+static void count_until_stopped(pmID pmid, const char *spec, bool timed)
 {
-    struct totals totals = { 0 };
+    static uint64_t delays[DELAY_STEPS];
+    const char *chosen = getenv("COUNT_PAUSE");
+    long pause_msec = timed ? 2 : chosen ? strtol(chosen, NULL, 10) : PAUSE_MSEC;
+    struct totals totals = { .delays = timed ? delays : NULL };
     struct timespec pause = { 0 };
     sigset_t stop;
 
@@ -123,20 +155,25 @@ static void count_until_stopped(pmID pmid, const char *spec)
     puts("ready");
     fflush(stdout);
     while (sigtimedwait(&stop, NULL, &pause) < 0)
-        pause.tv_nsec = fetch(pmid, &totals) < SMALL_BATCH ? PAUSE_MSEC * 1000000 : 0;
-    printf("%" PRIu64 " %" PRIu64 "\n", totals.delivered, totals.missed);
+        pause.tv_nsec = fetch(pmid, &totals) < SMALL_BATCH ? pause_msec * 1000000 : 0;
+    printf("%" PRIu64 " %" PRIu64 " %.1f\n", totals.delivered, totals.missed,
+           timed ? delay_p99_msec(&totals) : 0);
 }
 
 int main(int argc, char **argv)
 {
     bool first_only = argc > 1 && strcmp(argv[1], "-1") == 0;
+    bool timed = argc > 1 && strcmp(argv[1], "-l") == 0;
     pmID pmid;
 
-    if (argc != 3 + first_only)
-        errx(2, "usage: count [-1] METRIC SPEC");
+    if (argc != 3 + first_only + timed)
+        errx(2, "usage: count [-1 | -l] METRIC SPEC");
     const char *name = argv[argc - 2], *spec = argv[argc - 1];
     check(pmNewContext(PM_CONTEXT_HOST, "unix:"), "pmcd");
     check(pmLookupName(1, &name, &pmid), name);
-    (first_only ? time_first_record : count_until_stopped)(pmid, spec);
+    if (first_only)
+        time_first_record(pmid, spec);
+    else
+        count_until_stopped(pmid, spec, timed);
     return 0;
 }

@@ -35,7 +35,7 @@ struct subscription {
     uint64_t last_span_id;
     struct window *windows; /* one for each of the plan's limits */
     struct subscription_carriers carriers;
-    bool keeps_echoes;
+    bool keeps_echoes, dense;
     uint64_t batch, batch_bytes;
     uint64_t delivered, missed;
     struct retired retired[RETIRED_MAX];
@@ -184,6 +184,7 @@ int subscription_set_plan(struct subscription *subscription, struct plan *plan)
                        settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
         subscription->batch = settings[SPEC_BATCH];
         subscription->batch_bytes = settings[SPEC_BATCH_BYTES];
+        subscription->dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
         subscription->keeps_echoes = settings[SPEC_SELF] || plan->given[SPEC_TREE];
     }
     return 0;
@@ -263,19 +264,13 @@ void subscription_adopt(struct subscription *subscription, int tid)
         pairer_adopt(subscription->pairer, tid);
 }
 
-/* Takes the oldest item, unless there is no room.  Returns the number of records packed. */
-static inline int pack_item(struct subscription *subscription, const struct ring_item *item,
-                            struct pmev_packer *packer)
+/* Takes the oldest item, whose packing gave code, unless there was no room.  Returns the number
+ * of records packed. */
+static inline int settle_item(struct subscription *subscription, const struct ring_item *item,
+                              int code)
 {
     const struct rule *rule = item->tag;
-    int code;
 
-    if (!rule)
-        code = pmev_packer_missed(packer, item->event.nsec, item->missed);
-    else if (rule->of_spans)
-        code = span_record_pack(rule->of_spans, rule->layout, &item->event, packer);
-    else
-        code = pmev_layout_pack(rule->layout, &item->event, PM_EVENT_FLAG_POINT, packer);
     if (code == PM_ERR_TOOBIG)
         return code;
     if (code < 0) {
@@ -288,6 +283,41 @@ static inline int pack_item(struct subscription *subscription, const struct ring
         subscription->missed += (uint64_t)item->missed;
     ring_pop(subscription->ring);
     return rule && rule->of_spans ? 2 : 1;
+}
+
+static inline int pack_item(struct subscription *subscription, const struct ring_item *item,
+                            struct pmev_packer *packer)
+{
+    const struct rule *rule = item->tag;
+    int code;
+
+    if (!rule)
+        code = pmev_packer_missed(packer, item->event.nsec, item->missed);
+    else if (rule->of_spans)
+        code = span_record_pack(rule->of_spans, rule->layout, &item->event, packer);
+    else
+        code = pmev_layout_pack(rule->layout, &item->event, PM_EVENT_FLAG_POINT, packer);
+    return settle_item(subscription, item, code);
+}
+
+/* Stops at a span, which has no dense form.  Returns NULL if it packed nothing. */
+static pmValueBlock *pack_dense(struct subscription *subscription, void *buffer, size_t bytes)
+{
+    struct pmev_dense dense;
+    struct ring_item item;
+    uint64_t records = 0;
+
+    pmev_dense_init(&dense, buffer, bytes);
+    while (records < subscription->batch && ring_peek(subscription->ring, &item)) {
+        const struct rule *rule = item.tag;
+        int code = !rule            ? pmev_dense_missed(&dense, item.event.nsec, item.missed)
+                   : rule->of_spans ? PM_ERR_TOOBIG
+                                    : pmev_dense_event(&dense, rule->layout, &item.event);
+        if ((code = settle_item(subscription, &item, code)) < 0)
+            break;
+        records += (uint64_t)code;
+    }
+    return records ? pmev_dense_finish(&dense) : NULL;
 }
 
 /* A span's two records stay together, so a batch has room for one whatever its size. */
@@ -326,6 +356,10 @@ pmValueBlock *subscription_take(struct subscription *subscription)
 
     if (!buffer)
         return NULL;
+    if (waiting && subscription->dense && pack_dense(subscription, buffer, bytes)) {
+        release_spent_plans(subscription);
+        return buffer;
+    }
     pmev_packer_init(&packer, buffer, bytes);
     if (waiting && pack(subscription, &packer, subscription->batch) == 0) {
         pmev_packer_init(&packer, buffer, room);

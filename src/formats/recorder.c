@@ -179,11 +179,6 @@ struct recorder_counts recorder_counts(const struct recorder *recorder)
     return recorder->counts;
 }
 
-uint64_t recorder_latest(const struct recorder *recorder)
-{
-    return recorder->latest;
-}
-
 struct pmev_writer *recorder_writer(struct recorder *recorder)
 {
     return recorder->writer;
@@ -370,8 +365,8 @@ static int adopt_shape(struct recorder *recorder, struct shape *shape,
     return code;
 }
 
-int recorder_batch(struct recorder *recorder, const pmValueSet *events,
-                   const struct recorder_source *source, struct why *why)
+static int record_array(struct recorder *recorder, const pmValueSet *events,
+                        const struct recorder_source *source, struct why *why)
 {
     struct recorder_counts counts = recorder->counts;
     struct shaped *record = &recorder->record;
@@ -381,8 +376,9 @@ int recorder_batch(struct recorder *recorder, const pmValueSet *events,
     if (code < 0 || (code = pmev_cursor_init(&cursor, events, 0)) == 0)
         return code;
     recorder->first = UINT64_MAX;
-    while (code >= 0 && (code = shapes_read(&recorder->shapes, &cursor, NULL, record)) > 0) {
-        struct shape *shape = shapes_is_span_end(record) ? NULL : record->shape;
+    while (code >= 0 &&
+           (code = shapes_read(&recorder->shapes, &cursor, NAMES_EVENTS, record)) > 0) {
+        struct shape *shape = record->shape;
 
         if (shape && !shape->user && (code = adopt_shape(recorder, shape, source, why)) < 0)
             return code;
@@ -397,5 +393,41 @@ int recorder_batch(struct recorder *recorder, const pmValueSet *events,
         return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
     if ((code = write_batch(recorder, events->vlist[0].value.pval, why)) >= 0)
         recorder->counts = counts;
+    return code;
+}
+
+/* Writes a batch of ordinary records.  Returns how many it took from the cursor. */
+static int expand_some(struct recorder *recorder, struct pmev_cursor *cursor,
+                       const struct recorder_source *source, struct why *why)
+{
+    pmValueSet expanded = { .numval = 1, .valfmt = PM_VAL_SPTR };
+    struct pmev_packer packer;
+    int records = 0;
+    int code;
+
+    pmev_packer_init(&packer, recorder->buffer, BATCH_BYTES);
+    while ((code = pmev_packer_copy(&packer, cursor)) > 0)
+        records++;
+    if (code == PM_ERR_TOOBIG && records == 0) {
+        pmev_packer_init(&packer, recorder->buffer, RECORD_ROOM);
+        records = code = pmev_packer_copy(&packer, cursor);
+    }
+    if (code < 0 && records <= 0)
+        return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
+    expanded.vlist[0].value.pval = pmev_packer_finish(&packer);
+    code = record_array(recorder, &expanded, source, why);
+    return code < 0 ? code : records;
+}
+
+int recorder_batch(struct recorder *recorder, const pmValueSet *events,
+                   const struct recorder_source *source, struct why *why)
+{
+    struct pmev_cursor cursor;
+
+    if (pmev_cursor_init(&cursor, events, 0) < 0 || !pmev_cursor_is_dense(&cursor))
+        return record_array(recorder, events, source, why);
+    int code = end_batch(recorder, why);
+    while (code >= 0 && (code = expand_some(recorder, &cursor, source, why)) > 0)
+        continue;
     return code;
 }

@@ -44,7 +44,7 @@ static void cut_front(struct repeats *repeats, struct stream *stream, pmValueSet
     struct pmev_cursor cursor;
     struct span span;
 
-    pmev_cursor_init(&cursor, set, index);
+    cursor_start(&cursor, set, index);
     struct pmev_cursor kept = cursor;
     uint32_t records = cursor.records_left;
     while (stream->restarts != repeats->restarts && next_span(&cursor, &span)) {
@@ -70,7 +70,7 @@ static void note_last(struct stream *stream, const pmValueSet *set, int index)
     struct pmev_cursor cursor;
     struct span span, last = { 0 };
 
-    pmev_cursor_init(&cursor, set, index);
+    cursor_start(&cursor, set, index);
     while (next_span(&cursor, &span))
         if (!span.gap)
             last = span;

@@ -204,7 +204,7 @@ static int list_params(struct pmev_writer *writer, const pmValueSet *set, int in
     struct pmev_record record;
     struct cursor_value value = { 0 };
 
-    pmev_cursor_init(&cursor, set, index);
+    cursor_start(&cursor, set, index);
     while (cursor.records_left > 0 && cursor_next_record(&cursor, &record) > 0) {
         while (cursor.params_left > 0 && cursor_next_value(&cursor, &value) > 0) {
             pmID *slot = &recent[value.pmid % RECENT_PARAMS];

@@ -1,7 +1,9 @@
 /* cursor.c - walks a packed array in place. */
 #include "cursor.h"
 
-int pmev_cursor_init(struct pmev_cursor *cursor, const pmValueSet *values, int index)
+#include "dense_cursor.h"
+
+int cursor_start(struct pmev_cursor *cursor, const pmValueSet *values, int index)
 {
     *cursor = (struct pmev_cursor){ 0 };
     if (values->numval <= 0)
@@ -29,10 +31,24 @@ int pmev_cursor_init(struct pmev_cursor *cursor, const pmValueSet *values, int i
     return (int)records;
 }
 
+int pmev_cursor_init(struct pmev_cursor *cursor, const pmValueSet *values, int index)
+{
+    int records = cursor_start(cursor, values, index);
+
+    return records == 1 && dense_is_carried(cursor) ? dense_start(cursor) : records;
+}
+
+bool pmev_cursor_is_dense(const struct pmev_cursor *cursor)
+{
+    return cursor->dense != NULL;
+}
+
 int pmev_cursor_record(struct pmev_cursor *cursor, struct pmev_record *record)
 {
     struct cursor_value skipped;
 
+    if (cursor->dense)
+        return dense_next_record(cursor, record);
     while (cursor->params_left > 0)
         cursor_next_value(cursor, &skipped);
     return cursor->records_left > 0 ? cursor_next_record(cursor, record) : cursor->error;
@@ -42,7 +58,11 @@ int pmev_cursor_param(struct pmev_cursor *cursor, struct pmev_param *param)
 {
     struct cursor_value value = { 0 };
 
-    if (cursor->params_left == 0 || cursor_next_value(cursor, &value) < 0)
+    if (cursor->params_left == 0)
+        return cursor->error;
+    if (cursor->dense)
+        return dense_next_param(cursor, param);
+    if (cursor_next_value(cursor, &value) < 0)
         return cursor->error;
     *param = (struct pmev_param){ .pmid = value.pmid, .type = value.type };
     switch (wire_number_size(value.type)) {

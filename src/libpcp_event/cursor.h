@@ -12,6 +12,9 @@ struct cursor_value {
     uint32_t size;
 };
 
+/* As pmev_cursor_init(), for the steps below: to them the dense form is one opaque record. */
+int cursor_start(struct pmev_cursor *cursor, const pmValueSet *values, int index);
+
 HOT int cursor_fail(struct pmev_cursor *cursor, int error)
 {
     cursor->records_left = cursor->params_left = 0;

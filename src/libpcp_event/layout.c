@@ -1,37 +1,11 @@
 /* layout.c - a probe's fields, compiled into the steps that pack one of its events. */
-#include "field.h"
+#include "layout.h"
+
 #include "packer.h"
 
 #include <stdlib.h>
 
 #define LAYOUT_FIELDS_MAX 65536
-
-enum action {
-    COPY_32, /* most fields are one of these two, and need no look at their description */
-    COPY_64,
-    WIDEN, /* an inline integer of one or two bytes */
-    ANY_FIELD,
-};
-
-struct step {
-    struct wire_head head;
-    uint32_t offset;
-    enum action action;
-    const struct pmev_field *field;
-};
-
-struct pmev_layout {
-    struct step *steps; /* one for each field that is not hidden */
-    uint32_t step_count;
-    uint64_t event_size; /* the least that holds every inline integer */
-    size_t record_size;  /* without comm and what ANY_FIELD steps add */
-    char *probe_param;   /* ready packed */
-    size_t probe_param_size;
-    struct wire_head common[PMEV_COMMONS];
-    char *probe;
-    struct pmev_field *fields;
-    size_t field_count;
-};
 
 static const int common_types[PMEV_COMMONS] = {
     [PMEV_PROBE] = PM_TYPE_STRING, [PMEV_TIME] = PM_TYPE_U64, [PMEV_CPU] = PM_TYPE_32,
@@ -182,6 +156,25 @@ HOT char *put_commons(char *out, const struct pmev_layout *layout, const struct 
     return wire_put_param(out, heads[PMEV_COMM].pmid, PM_TYPE_STRING, event->comm, comm_length);
 }
 
+int layout_value(const struct pmev_field *field, const struct pmev_event *event,
+                 char scratch[PMEV_TEXT_MAX], struct bytes *value)
+{
+    uint64_t number;
+
+    if (field->kind == PMEV_INTEGER) {
+        if (pmev_field_integer(field, event, &number) < 0)
+            return PM_ERR_CONV;
+        memcpy(scratch, &number, sizeof(number));
+        value->size = wire_number_size(pmev_field_type(field));
+        value->data = scratch + field_low_offset(sizeof(number), value->size);
+    } else if (field_locate(field, event, value) < 0) {
+        return PM_ERR_CONV;
+    } else if (field->kind != PMEV_STRING && field->kind != PMEV_BYTES) {
+        *value = (struct bytes){ scratch, field_render(field, event, *value, scratch) };
+    }
+    return 0;
+}
+
 /* Returns the size of the parameter, which may be at most room.  It is kept out of line so that
  * its scratch space does not weigh on events that have only integers. */
 __attribute__((noinline)) static int
@@ -190,18 +183,9 @@ put_field(char *out, size_t room, const struct pmev_field *field, const struct p
     char scratch[PMEV_TEXT_MAX];
     int type = pmev_field_type(field);
     struct bytes value;
-    uint64_t number;
 
-    if (field->kind == PMEV_INTEGER) {
-        if (pmev_field_integer(field, event, &number) < 0)
-            return PM_ERR_CONV;
-        value.size = wire_number_size(type);
-        value.data = (const char *)&number + field_low_offset(sizeof(number), value.size);
-    } else if (field_locate(field, event, &value) < 0) {
+    if (layout_value(field, event, scratch, &value) < 0)
         return PM_ERR_CONV;
-    } else if (field->kind != PMEV_STRING && field->kind != PMEV_BYTES) {
-        value = (struct bytes){ scratch, field_render(field, event, value, scratch) };
-    }
     if (value.size > room || wire_param_size(type, value.size) > room)
         return PM_ERR_TOOBIG;
     return (int)(wire_put_param(out, field->pmid, type, value.data, value.size) - out);
@@ -211,7 +195,7 @@ int pmev_layout_pack(const struct pmev_layout *layout, const struct pmev_event *
                      uint32_t flags, struct pmev_packer *packer)
 {
     size_t comm_length = strnlen(event->comm, sizeof(event->comm));
-    size_t known_size = layout->record_size + wire_param_size(PM_TYPE_STRING, comm_length);
+    size_t known_size = layout_known_size(layout, comm_length);
 
     if (unlikely(flags & PM_EVENT_FLAG_MISSED))
         return packer_refuse(packer, -EINVAL);

@@ -62,6 +62,28 @@ int pmev_packer_param(struct pmev_packer *packer, const struct pmev_param *param
     return 0;
 }
 
+int pmev_packer_copy(struct pmev_packer *packer, struct pmev_cursor *cursor)
+{
+    struct pmev_cursor before = *cursor;
+    struct pmev_record record;
+    struct pmev_param param;
+    int read = pmev_cursor_record(cursor, &record);
+
+    if (read <= 0)
+        return read;
+    uint64_t nsec = (uint64_t)record.sec * NSEC_PER_SEC + record.nsec;
+    int status = record.flags == PM_EVENT_FLAG_MISSED
+                     ? pmev_packer_missed(packer, nsec, (int32_t)record.missed)
+                     : pmev_packer_record(packer, nsec, record.flags);
+    while (status == 0 && (read = pmev_cursor_param(cursor, &param)) > 0)
+        status = pmev_packer_param(packer, &param);
+    if (read < 0)
+        return take_record_back(packer, read);
+    if (status < 0)
+        *cursor = before;
+    return status < 0 ? status : 1;
+}
+
 pmValueBlock *pmev_packer_finish(struct pmev_packer *packer)
 {
     if (!packer->start)

@@ -145,18 +145,10 @@ static void *new_block(size_t size)
     return block;
 }
 
-HOT int unpack(const pmValueSet *values, int index, enum resolution resolution, void ***out)
+HOT int unpack_all(struct pmev_cursor start, enum resolution resolution, void ***out)
 {
-    int type = resolution == MICROSECONDS ? PM_TYPE_EVENT : PM_TYPE_HIGHRES_EVENT;
-    struct pmev_cursor start;
-    int records = pmev_cursor_init(&start, values, index);
-
-    *out = NULL;
-    if (start.type != 0 && start.type != type)
-        return PM_ERR_TYPE;
-    if (records <= 0)
-        return records;
-
+    int records = (int)start.records_left;
+    int type = start.type;
     size_t bytes = (size_t)(start.end - start.next);
     size_t list_size = ((size_t)records + 1) * sizeof(void *);
     void **list = (void **)new_block(list_size + bytes + results_size((size_t)records, bytes));
@@ -179,6 +171,39 @@ HOT int unpack(const pmValueSet *values, int index, enum resolution resolution, 
     list[records] = NULL;
     *out = list;
     return records;
+}
+
+/* Pages of the buffer that go unused are never touched. */
+static int unpack_dense(struct pmev_cursor *cursor, void ***out)
+{
+    pmValueSet expanded = { .numval = 1, .valfmt = PM_VAL_SPTR };
+    struct pmev_packer packer;
+    void *buffer = malloc(PMEV_ARRAY_MAX);
+    int status = buffer ? pmev_packer_init(&packer, buffer, PMEV_ARRAY_MAX) : -ENOMEM;
+
+    while (status >= 0 && (status = pmev_packer_copy(&packer, cursor)) > 0)
+        continue;
+    if (status == 0) {
+        expanded.vlist[0].value.pval = pmev_packer_finish(&packer);
+        pmev_cursor_init(cursor, &expanded, 0);
+        status = unpack_all(*cursor, MICROSECONDS, out);
+    }
+    free(buffer);
+    return status;
+}
+
+HOT int unpack(const pmValueSet *values, int index, enum resolution resolution, void ***out)
+{
+    int type = resolution == MICROSECONDS ? PM_TYPE_EVENT : PM_TYPE_HIGHRES_EVENT;
+    struct pmev_cursor start;
+    int records = pmev_cursor_init(&start, values, index);
+
+    *out = NULL;
+    if (start.type != 0 && start.type != type)
+        return PM_ERR_TYPE;
+    if (records <= 0)
+        return records;
+    return start.dense ? unpack_dense(&start, out) : unpack_all(start, resolution, out);
 }
 
 int pmUnpackEventRecords(pmValueSet *values, int index, pmResult ***results)

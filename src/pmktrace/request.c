@@ -51,7 +51,7 @@ int request_add_settings(struct request *request, pid_t tree, struct why *why)
         return why_set_at(why, -EINVAL, request->settings[SPEC_TREE].at,
                           "set tree cannot go with a command, whose own tree is traced");
     /* A reply that fits pmcd's socket buffer cannot block pmcd when we are stopped. */
-    char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB");
+    char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB, dense=1");
     if (tree)
         snprintf(end, SETTINGS_ROOM / 2, ", tree=%d", (int)tree);
     return 0;

@@ -42,6 +42,8 @@ static const struct option {
     [SPEC_LANES] = { "lanes", LANES_RANGE, .units = NUMBER_PLAIN, .least = 1,
                      .most = SPEC_LANES_MAX },
     [SPEC_CPU_LANES] = { "lanes", LANES_RANGE, .words = { "cpu", "cpu" } },
+    [SPEC_DENSE] = { "dense", "the version of the dense form, which is 1, or 0 for none",
+                     .units = NUMBER_PLAIN, .most = UINT16_MAX },
     [SPEC_FLIGHT] = { "flight", "yes or no", .words = { "no", "yes" } },
     [SPEC_KEEP] = { "keep", "a duration from 1ms to 30d", .units = NUMBER_NSEC,
                     .least = NUMBER_MSEC, .most = 30 * NUMBER_DAY },

@@ -74,6 +74,7 @@ enum spec_option {
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
     SPEC_LANES,       /* of a chart: lanes=16 */
     SPEC_CPU_LANES,   /* 1: lanes=cpu */
+    SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
     /* From here to SPEC_DISK, only for definitions. */
     SPEC_READERS, /* 1: readers=pcp; 0: readers=root */

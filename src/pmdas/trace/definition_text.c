@@ -80,6 +80,9 @@ int definition_text_check(const char *name, const char *spec, struct definition_
         (traits->kind != DEFINITION_STREAM || strcmp(name, DEFINITION_DEFAULT) == 0))
         code =
             why_set(why, -EINVAL, "a flight recorder holds plain events, and is not the default");
+    if (settings[SPEC_DENSE].given)
+        code = why_set_at(why, -EINVAL, settings[SPEC_DENSE].at,
+                          "a definition cannot be dense, since any client may read it");
     if (parsed->nclauses == 0)
         code = why_set(why, -EINVAL, "the definition of %s names no probe", name);
     spec_free(parsed);

@@ -69,13 +69,20 @@ char *names_last_part(char *name)
     return part;
 }
 
-pmID names_pmid(unsigned domain, const char *name, unsigned attempt)
+uint32_t names_hash(const char *name)
 {
     uint32_t hash = 2166136261U; /* FNV-1a */
 
     for (; *name; name++)
         hash = (hash ^ (unsigned char)*name) * 16777619U;
-    uint32_t number = (hash + attempt) % ((NAMES_CLUSTERS - NAMES_FIRST_CLUSTER) * NAMES_ITEMS);
+    return hash;
+}
+
+pmID names_pmid(unsigned domain, const char *name, unsigned attempt)
+{
+    uint32_t number =
+        (names_hash(name) + attempt) % ((NAMES_CLUSTERS - NAMES_FIRST_CLUSTER) * NAMES_ITEMS);
+
     return pmID_build(domain, NAMES_FIRST_CLUSTER + number / NAMES_ITEMS, number % NAMES_ITEMS);
 }
 

@@ -15,6 +15,7 @@ enum { NAMES_ITEMS = 1024 };
 #define NAMES_FIELD "trace.field."
 #define NAMES_PROBE "trace.probe."
 #define NAMES_SPANS "trace.spans."
+#define NAMES_STATS "trace.stats."
 #define NAMES_STREAM "trace.stream."
 
 /* The parameters that every record starts with, as ROW(name, item, type, units, summary). */
@@ -35,6 +36,7 @@ enum { NAMES_ITEMS = 1024 };
         "the name of the thread that was running at an event")
 /* clang-format on */
 
+uint32_t names_hash(const char *name); /* the same on every machine, for ever */
 /* A name's hash chooses its PMID.  If that is another's, add 1 to attempt. */
 pmID names_pmid(unsigned domain, const char *name, unsigned attempt);
 /* Appends text as one part of a metric's name.  Returns false if it does not fit. */

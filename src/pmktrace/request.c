@@ -6,16 +6,18 @@
 
 #define STREAM "stream:"
 #define STREAM_METRIC "trace.stream."
+#define STATS "stats:"
 #define SETTINGS_ROOM 64
 
-/* Blanks out a leading stream:NAME, and chooses its metric. */
+/* Blanks out a leading stream:NAME or stats:NAME, and chooses its metric. */
 static int take_stream(struct request *request, struct why *why)
 {
     char *word = request->text + strspn(request->text, " \t\r\n");
+    const char *prefix = strncasecmp(word, STATS, strlen(STATS)) == 0 ? STATS : STREAM;
 
-    if (strncasecmp(word, STREAM, strlen(STREAM)) != 0)
+    if (strncasecmp(word, prefix, strlen(prefix)) != 0)
         return 0;
-    const char *name = word + strlen(STREAM);
+    const char *name = word + strlen(prefix);
     int length = (int)strcspn(name, " \t\r\n;|"), valid = 0;
     while (isalnum((unsigned char)name[valid]) || name[valid] == '_')
         valid++;
@@ -23,8 +25,9 @@ static int take_stream(struct request *request, struct why *why)
         return why_set_at(why, -EINVAL, (int)(name + valid - request->text),
                           "expected the name of a stream: letters, digits and _");
     snprintf(request->metric, sizeof(request->metric), STREAM_METRIC "%.*s", length, name);
+    request->noun = strcmp(prefix, STATS) == 0 ? "statistic" : "stream";
     request->stream = request->metric + strlen(STREAM_METRIC);
-    memset(word, ' ', strlen(STREAM) + (size_t)length);
+    memset(word, ' ', strlen(prefix) + (size_t)length);
     return 0;
 }
 
@@ -62,7 +65,7 @@ int request_store(const struct request *request, struct why *why)
     int code = agent_store(request->metric, request->text, why);
 
     if (code == PM_ERR_NAME && request->stream)
-        return why_set(why, code, "no stream is named %s; pminfo -f trace.define lists them",
-                       request->stream);
+        return why_set(why, code, "no %s is named %s; pminfo -f trace.define lists them",
+                       request->noun, request->stream);
     return code;
 }

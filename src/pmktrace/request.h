@@ -12,6 +12,7 @@
 struct request {
     char metric[REQUEST_METRIC_MAX];
     const char *stream; /* in metric: the NAME of stream:NAME, or NULL */
+    const char *noun;   /* what that was called */
     char text[SPEC_TEXT_MAX + 1];
     struct spec_setting settings[SPEC_OPTIONS]; /* the user's own */
 };

@@ -28,9 +28,15 @@ static void describe_clause(FILE *out, const struct spec_clause *clause)
 /* Each clause in braces, the bare one last, and then the settings.  The caller frees it. */
 static char *describe(const char *text)
 {
-    static const char *const options[SPEC_OPTIONS] = { "buffer",  "overflow", "batch", "bytes",
-                                                       "tree",    "idle",     "self",  "rows",
-                                                       "readers", "always" };
+    static const char *const options[SPEC_OPTIONS] = { "buffer",
+                                                       "overflow",
+                                                       "batch",
+                                                       "bytes",
+                                                       "tree",
+                                                       "idle",
+                                                       "self",
+                                                       [SPEC_READERS] = "readers",
+                                                       [SPEC_ALWAYS] = "always" };
     struct spec *spec;
     struct why why;
     char *description;

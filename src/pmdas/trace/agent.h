@@ -18,6 +18,9 @@ struct agent {
     struct tracer *tracer;
     struct definition *definitions;
     struct client *clients;
+    struct tally *tallies;
+    uint64_t tallied_for; /* the deadline of the last request to read one */
+    uint64_t tallied_to;  /* the horizon then */
     unsigned cpus;
     struct saver *saver;
     bool names_changed;

@@ -62,6 +62,14 @@ static int on_instance(pmInDom indom, int instance, char *name, pmInResult **res
                                 : -ENOMEM);
 }
 
+static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
+{
+    if (!(type & PM_LABEL_INSTANCES))
+        return pmdaLabel(ident, type, sets, pmda);
+    struct request request = enter(pmda->e_context, FETCH_PATIENCE_NSEC);
+    return leave(request.client ? labels_list(&request, (pmInDom)ident, sets) : -ENOMEM);
+}
+
 static int find(pmID pmid, const pmdaExt *pmda, struct metric *metric)
 {
     struct request request = enter(pmda->e_context, 0);
@@ -125,6 +133,7 @@ void callbacks_install(pmdaInterface *dispatch, struct agent *agent)
     dispatch->version.seven.pmid = on_pmid;
     dispatch->version.seven.children = on_children;
     dispatch->version.seven.instance = on_instance;
+    dispatch->version.seven.label = on_label;
     dispatch->version.seven.desc = on_desc;
     dispatch->version.seven.name = on_name;
     dispatch->version.seven.text = on_text;

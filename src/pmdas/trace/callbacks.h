@@ -19,6 +19,9 @@ int store_values(const struct request *request, const pmResult *result);
 int instances_list(const struct request *request, pmInDom indom, int instance, const char *name,
                    pmInResult **out);
 
+/* As pmdaLabel(3) for PM_LABEL_INSTANCES. */
+int labels_list(const struct request *request, pmInDom indom, pmLabelSet **out);
+
 /* As pmdaChildren(3): with all, the whole names of the leaves below name. */
 int children_list(const struct request *request, const char *name, bool all, char ***names,
                   int **statuses);

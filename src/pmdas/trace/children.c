@@ -79,6 +79,7 @@ int children_list(const struct request *request, const char *name, bool all, cha
     *statuses = NULL;
     if (!below.out)
         return code;
+    request->client->walked |= strchr(name, '.') == strrchr(name, '.');
     metrics_walk(request, keep_if_below, &below);
     bool whole = fclose(below.out) == 0;
     size_t count = below.count;

@@ -42,6 +42,7 @@ void client_end(struct agent *agent, int context)
     tracer_release(agent->tracer, client->check);
     tracer_release(agent->tracer, client->listing);
     HASH_DEL(agent->clients, client);
+    free(client->glanced);
     free(client->checked);
     free(client);
 }
@@ -65,6 +66,21 @@ int client_refuse(struct agent *agent, struct client *client, int code, const st
         client_log(client, "refused", why->text);
     client->denial_logged |= code == PM_ERR_PERMISSION;
     return code;
+}
+
+bool client_glances(struct client *client, pmID pmid)
+{
+    if (!client->walked)
+        return false;
+    for (size_t i = 0; i < client->nglanced; i++)
+        if (client->glanced[i] == pmid)
+            return false;
+    pmID *glanced = reallocarray(client->glanced, client->nglanced + 1, sizeof(pmID));
+    if (glanced) {
+        client->glanced = glanced;
+        glanced[client->nglanced++] = pmid;
+    }
+    return true;
 }
 
 static int order_outcome(const struct order *order, struct why *why)

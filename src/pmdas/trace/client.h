@@ -20,6 +20,9 @@ struct client {
     char *checked;
     struct order *listing;
     size_t listed; /* bytes of it that have been fetched */
+    bool walked;   /* it has listed the whole of one of our subtrees */
+    pmID *glanced; /* the metrics that it has fetched since */
+    size_t nglanced;
     UT_hash_handle hh;
 };
 
@@ -30,6 +33,10 @@ void client_end(struct agent *agent, int context);
 /* Keeps the reason for the client, and logs it.  Returns code. */
 int client_refuse(struct agent *agent, struct client *client, int code, const struct why *why);
 void client_log(const struct client *client, const char *deed, const char *detail);
+
+/* A walk of the namespace fetches each metric once, and should turn nothing on.  Returns whether
+ * this fetch may be that one. */
+bool client_glances(struct client *client, pmID pmid);
 
 /* Collects what has been decided since the last request.  Returns how much is still pending. */
 unsigned client_settle(struct agent *agent, struct client *client);

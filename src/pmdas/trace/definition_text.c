@@ -1,5 +1,6 @@
 #include "pmdas/trace/definition_text.h"
 
+#include "engine/summary_shape.h"
 #include "spec/named.h"
 
 #include <ctype.h>
@@ -57,6 +58,18 @@ static void read_flight(const struct spec *spec, struct definition_traits *trait
         traits->triggered |= spec->clauses[i].trigger;
 }
 
+static void read_summary(const struct spec *spec, struct definition_traits *traits)
+{
+    bool of_spans = false;
+
+    for (size_t i = 0; i < spec->nclauses; i++)
+        of_spans |= named_is_span(&spec->clauses[i]);
+    if ((traits->summary = spec->summary.kind))
+        traits->kind = DEFINITION_STATS;
+    traits->keyed = spec->summary.nkeys > 0;
+    traits->units = summary_units(spec->summary.value.text, of_spans);
+}
+
 int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
                           struct why *why)
 {
@@ -75,6 +88,9 @@ int definition_text_check(const char *name, const char *spec, struct definition_
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,
         .buffer = settings[SPEC_BUFFER].given ? settings[SPEC_BUFFER].value : 0,
     };
+    read_summary(parsed, traits);
+    if (traits->summary && (!strcmp(name, DEFINITION_DEFAULT) || !strcmp(name, DEFINITION_USAGE)))
+        code = why_set(why, -EINVAL, "statistics cannot be named %s; choose another name", name);
     read_flight(parsed, traits);
     if (traits->flight &&
         (traits->kind != DEFINITION_STREAM || strcmp(name, DEFINITION_DEFAULT) == 0))

@@ -4,13 +4,17 @@
 
 #include "spec/spec.h"
 
+#include <pcp/pmapi.h>
+
 #define DEFINITION_NAME_MAX 64
 #define DEFINITION_DEFAULT "default"
+#define DEFINITION_USAGE "usage" /* a leaf of trace.stats */
 
 /* Each kind is shown by a family of metrics of its own. */
 enum definition_kind {
     DEFINITION_STREAM,
     DEFINITION_SPANS,
+    DEFINITION_STATS,
 };
 
 struct definition_traits {
@@ -20,6 +24,10 @@ struct definition_traits {
     uint64_t buffer; /* 0 if it is not set */
     bool flight, triggered;
     uint64_t every, disk; /* the bounds on a flight recorder's saved snapshots */
+    /* Of statistics: */
+    enum spec_summary_kind summary;
+    bool keyed;
+    pmUnits units; /* of the value */
 };
 
 /* Cuts text in place, and leaves *spec empty for a removal. */

@@ -3,6 +3,7 @@
 #include "kernel/clock.h"
 #include "kernel/tracepoints.h"
 #include "pmdas/trace/state.h"
+#include "pmdas/trace/tally.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -21,6 +22,18 @@ static const struct built_in {
 } built_ins[] = {
     { DEFINITION_DEFAULT, PROCESS_PROBES "; oom:mark_victim", "oom:mark_victim" },
     { DEFINITION_DEFAULT, PROCESS_PROBES, NULL },
+    { "syscalls", "raw_syscalls:sys_enter | count by syscall", "raw_syscalls:sys_enter" },
+    { "syscall_errors",
+      "raw_syscalls:sys_exit if ret < 0 && ret >= -4095 | count by syscall, error",
+      "raw_syscalls:sys_exit" },
+    { "syscall_latency",
+      "raw_syscalls:sys_enter -> raw_syscalls:sys_exit by common_pid | hist duration by syscall",
+      "raw_syscalls:sys_exit" },
+    { "block_latency", "spans:block | hist duration by device", "block:block_rq_issue" },
+    { "runqueue_latency", "spans:runqueue | hist duration", "sched:sched_wakeup" },
+    { "tcp_retransmits", "tcp:tcp_retransmit_skb | count by daddr_v6", "tcp:tcp_retransmit_skb" },
+    { "failed_opens", "syscalls:sys_exit_open* if ret < 0 | count by comm, error",
+      "syscalls:sys_exit_openat" },
 };
 
 static bool built_in_at(size_t index, struct built_in *row)
@@ -89,6 +102,7 @@ static void definition_free(struct agent *agent, struct definition *definition)
 {
     if (!definition)
         return;
+    tally_forget(agent, definition);
     tracer_release(agent->tracer, definition->order);
     tracer_close(agent->tracer, definition->leader);
     tracer_release(agent->tracer, definition->trigger_order);

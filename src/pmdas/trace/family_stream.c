@@ -18,6 +18,8 @@ static int describe(const struct request *request, struct metric *metric)
         return PM_ERR_PERMISSION;
     metric->desc.type = PM_TYPE_EVENT;
     metric->definition = definitions_find_kind(request->agent, name, DEFINITION_STREAM);
+    if (!metric->definition) /* not listed: a table of the context's own, as records */
+        metric->definition = definitions_find_kind(request->agent, name, DEFINITION_STATS);
     metric->readable = metrics_may_read(request->client, metric->definition);
     return metric->definition ? 0 : PM_ERR_NAME;
 }

@@ -3,6 +3,7 @@
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/saver.h"
 #include "pmdas/trace/stream.h"
+#include "pmdas/trace/tally.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -52,7 +53,7 @@ static void count_agent(struct fetch *fetch)
 
     figures->sent = agent->delivered_to_departed;
     for (const struct client *client = agent->clients; client; client = client->hh.next) {
-        bool fed = false;
+        bool fed = tally_feeds(agent, client);
         for (const struct stream *stream = client->streams; stream; stream = stream->next) {
             fed |= stream->feed->demand != NULL;
             struct subscription_counts its = subscription_counts(stream->feed->subscription);

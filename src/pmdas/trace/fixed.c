@@ -1,5 +1,7 @@
 #include "pmdas/trace/fixed.h"
 
+#include "pmdas/trace/definition_text.h"
+
 #include <pcp/pmda.h>
 
 #define NONE PMDA_PMUNITS(0, 0, 0, 0, 0, 0)
@@ -124,6 +126,9 @@ static const struct fixed table[] = {
 
     NAMES_COMMONS(COMMON),
 
+    { NAMES_STATS DEFINITION_USAGE, CLUSTER_STATS, 0, ACCESS_PCP, PM_TYPE_STRING, PM_SEM_DISCRETE,
+      NONE, FIXED_USAGE, 0,
+      "a definition that ends in count, sum or hist appears as trace.stats.NAME.*", NULL },
     { "trace.probe.usage", CLUSTER_PROBE, 0, ACCESS_ADMIN, PM_TYPE_STRING, PM_SEM_DISCRETE, NONE,
       FIXED_USAGE, 0,
       "trace.probe.SUBSYS.EVENT gives any tracepoint's events; pmktrace list shows them", NULL },

@@ -10,7 +10,8 @@ enum cluster {
     CLUSTER_CLIENT,
     CLUSTER_AGENT,
     CLUSTER_COMMON = NAMES_COMMON_CLUSTER,
-    CLUSTER_PROBE
+    CLUSTER_PROBE,
+    CLUSTER_STATS = 16,
 };
 
 /* The numbers that one fetch reports, all taken at one instant. */

@@ -6,10 +6,7 @@
 enum { ITEM_BITS = 10 };
 
 static const struct family *const families[] = {
-    &field_family,
-    &probe_family,
-    &spans_family,
-    &stream_family,
+    &field_family, &probe_family, &spans_family, &stats_family, &stream_family,
 };
 
 const struct family *metrics_family(size_t index)
@@ -140,18 +137,36 @@ int metrics_indom(const struct request *request, const char *owner, pmInDom *ind
     return code;
 }
 
-int metrics_instances(const struct request *request, pmInDom indom, metrics_instance_fn *visit,
-                      void *context)
+static int find_owner(const struct request *request, pmInDom indom, struct metric *metric)
 {
     unsigned serial = pmInDom_serial(indom);
     pmID owner =
         pmID_build(request->agent->domain, serial >> ITEM_BITS, serial % (1U << ITEM_BITS));
-    struct metric metric;
-    int code = metrics_find(request, owner, &metric);
+    int code = metrics_find(request, owner, metric);
 
-    if (code == PM_ERR_PERMISSION || (code >= 0 && !metric.readable))
+    if (code == PM_ERR_PERMISSION || (code >= 0 && !metric->readable))
         return PM_ERR_PERMISSION;
-    if (code < 0 || !metric.family || !metric.family->instances || metric.desc.indom != indom)
+    if (code < 0 || !metric->family || !metric->family->instances || metric->desc.indom != indom)
         return PM_ERR_INDOM;
-    return metric.family->instances(request, &metric, visit, context);
+    return 0;
+}
+
+int metrics_instances(const struct request *request, pmInDom indom, metrics_instance_fn *visit,
+                      void *context)
+{
+    struct metric metric;
+    int code = find_owner(request, indom, &metric);
+
+    return code < 0 ? code : metric.family->instances(request, &metric, visit, context);
+}
+
+int metrics_labels(const struct request *request, pmInDom indom, metrics_instance_fn *visit,
+                   void *context)
+{
+    struct metric metric;
+    int code = find_owner(request, indom, &metric);
+
+    if (code < 0 || !metric.family->labels)
+        return code;
+    return metric.family->labels(request, &metric, visit, context);
 }

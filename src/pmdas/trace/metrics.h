@@ -43,11 +43,14 @@ struct family {
                  struct why *why);
     int (*instances)(const struct request *request, const struct metric *metric,
                      metrics_instance_fn *visit, void *context);
+    /* As instances, with each one's labels as a JSON object in place of its name. */
+    int (*labels)(const struct request *request, const struct metric *metric,
+                  metrics_instance_fn *visit, void *context);
     /* The client's context has ended. */
     void (*leave)(const struct request *request);
 };
 
-extern const struct family field_family, probe_family, spans_family, stream_family;
+extern const struct family field_family, probe_family, spans_family, stats_family, stream_family;
 
 const struct family *metrics_family(size_t index); /* NULL after the last */
 pmID metrics_events(const struct agent *agent);    /* of trace.events */
@@ -65,5 +68,7 @@ const char *metrics_help(struct agent *agent, const struct metric *metric, bool 
 int metrics_indom(const struct request *request, const char *owner, pmInDom *indom);
 int metrics_instances(const struct request *request, pmInDom indom, metrics_instance_fn *visit,
                       void *context);
+int metrics_labels(const struct request *request, pmInDom indom, metrics_instance_fn *visit,
+                   void *context);
 
 #endif

@@ -77,6 +77,14 @@ static void name_leaf(const struct definition *definition, unsigned leaf,
     snprintf(name, PMIDS_NAME_SIZE, NAMES_STATS "%s.%s", definition->name, leaves[leaf].name);
 }
 
+/* pmrep cannot show the raw value of a counter that has no units. */
+static pmUnits units_of(const struct leaf *leaf, pmUnits value)
+{
+    if (leaf->counts || (leaf->sem == PM_SEM_COUNTER && !value.dimTime && !value.dimSpace))
+        return (pmUnits)PMDA_PMUNITS(0, 0, 1, 0, 0, PM_COUNT_ONE);
+    return value;
+}
+
 static int describe(const struct request *request, struct metric *metric)
 {
     const char *rest = names_after(metric->name, NAMES_STATS);
@@ -92,8 +100,7 @@ static int describe(const struct request *request, struct metric *metric)
     metric->definition = definition;
     metric->desc.sem = leaves[leaf].sem;
     metric->desc.type = leaves[leaf].counts ? PM_TYPE_U64 : PM_TYPE_64;
-    metric->desc.units = leaves[leaf].counts ? (pmUnits)PMDA_PMUNITS(0, 0, 1, 0, 0, PM_COUNT_ONE)
-                                             : definition->traits.units;
+    metric->desc.units = units_of(&leaves[leaf], definition->traits.units);
     if (leaf >= MISSED || (leaf != SUMMARY_BUCKETS && !definition->traits.keyed))
         return 0;
     name_leaf(definition, leaf == SUMMARY_BUCKETS ? leaf : SUMMARY_COUNT, name);

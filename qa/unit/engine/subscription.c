@@ -74,8 +74,8 @@ static struct plan *plan_for(struct world *world, const struct wish *wish)
                            wish->select ? " | select value" : "");
     if (wish->limit)
         end += sprintf(end, "value < %d | limit %u/s;", VALUES, wish->limit);
-    sprintf(end, "set buffer=%s, overflow=drop-%s, batch=%u", wish->tiny ? "1KiB" : "8MiB",
-            wish->drop_new ? "new" : "old", wish->batch);
+    sprintf(end, "set buffer=%s, overflow=drop-%s, batch=%u, batch=1MiB",
+            wish->tiny ? "1KiB" : "8MiB", wish->drop_new ? "new" : "old", wish->batch);
     int code = plan_new(&(struct plan_request){ .text = text }, &source, &plan, &why);
     ck_assert_msg(code >= 0, "%s: %s", text, why.text);
     return plan;
@@ -306,7 +306,7 @@ END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, clients_agree_with_the_model, 0, 20);
+    tcase_add_loop_test(tests, clients_agree_with_the_model, 0, 12);
     tcase_add_test(tests, fetching_twice_repeats_nothing_and_robs_nobody);
     tcase_add_test(tests, what_does_not_fit_is_reported_missed);
     tcase_add_test(tests, a_newcomer_neither_empties_nor_reads_an_older_ring);

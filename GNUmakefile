@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(adds
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(if $(filter src/%,$<),$(WARNINGS),-Wall) $(CFLAGS) $(CHECKED) \
-	    -fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
+	    -fPIC -fno-semantic-interposition -MMD -MP -MT '$$(BUILD)/obj/$*.o' -c -o $@ $<
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 

@@ -35,6 +35,9 @@ install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $
 	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/names/domain.h \
 	    $(BUILD)/install/names/pmns.trace.* src/pmdas/trace/snapshot.pmie
 	[ -e "$(DESTDIR)$(AGENT_CONFIG)" ] || install -D -m 644 $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)"
+	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" src/pmdas/trace/pmlogger.config
+	sed "s|@AGENT_DIR@|$(AGENT_DIR)|" src/pmdas/trace/pmlogger.control >$(BUILD)/install/pmlogger.control
+	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/pmlogger.control
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(DESTDIR)$(call man_path,$(page))" &&) true
 	[ -n "$(DESTDIR)" ] || ldconfig
 

@@ -179,6 +179,11 @@ struct recorder_counts recorder_counts(const struct recorder *recorder)
     return recorder->counts;
 }
 
+uint64_t recorder_latest(const struct recorder *recorder)
+{
+    return recorder->latest;
+}
+
 struct pmev_writer *recorder_writer(struct recorder *recorder)
 {
     return recorder->writer;
@@ -376,9 +381,8 @@ static int record_array(struct recorder *recorder, const pmValueSet *events,
     if (code < 0 || (code = pmev_cursor_init(&cursor, events, 0)) == 0)
         return code;
     recorder->first = UINT64_MAX;
-    while (code >= 0 &&
-           (code = shapes_read(&recorder->shapes, &cursor, NAMES_EVENTS, record)) > 0) {
-        struct shape *shape = record->shape;
+    while (code >= 0 && (code = shapes_read(&recorder->shapes, &cursor, NULL, record)) > 0) {
+        struct shape *shape = shapes_is_span_end(record) ? NULL : record->shape;
 
         if (shape && !shape->user && (code = adopt_shape(recorder, shape, source, why)) < 0)
             return code;

@@ -70,7 +70,7 @@ static void set_defaults(const struct shapes *shapes, const char *probe, struct 
     common[PMEV_TIME].atom.ull = record->nsec;
 }
 
-int shapes_read(struct shapes *shapes, struct pmev_cursor *cursor, const char *probe,
+int shapes_read(struct shapes *shapes, struct pmev_cursor *cursor, const char *foreign,
                 struct shaped *record)
 {
     struct shape_field fields[SHAPES_FIELDS_MAX];
@@ -86,22 +86,46 @@ int shapes_read(struct shapes *shapes, struct pmev_cursor *cursor, const char *p
         return 1;
     if (record->head.nparams > SHAPES_FIELDS_MAX)
         return PM_ERR_TOOBIG;
-    set_defaults(shapes, probe, record);
+    set_defaults(shapes, foreign ? foreign : NAMES_EVENTS, record);
     for (uint32_t i = 0; i < record->head.nparams; i++) {
         struct pmev_param *param = &record->fields[count];
 
         if ((code = pmev_cursor_param(cursor, param)) < 0)
             return code;
+        if (found == 0)
+            record->leading = count;
         if (found < PMEV_COMMONS && param->pmid == shapes->common[found] &&
             param->type == commons[found].desc.type)
             record->common[found++] = *param;
         else
             fields[count++] = (struct shape_field){ param->pmid, param->type };
     }
+    record->native = found == PMEV_COMMONS;
+    record->count = count;
     record->nsec = record->common[PMEV_TIME].atom.ull;
+    if (!foreign && !record->native && record->head.flags & PM_EVENT_FLAG_END) {
+        record->shape = &shapes->span_end;
+        return 1;
+    }
     code = shapes_find(shapes, record->common[PMEV_PROBE].data, record->common[PMEV_PROBE].size,
                        fields, count, &record->shape);
     return code < 0 ? code : 1;
+}
+
+int shapes_pack(const struct shaped *record, struct pmev_packer *packer)
+{
+    size_t leading = record->native ? record->leading : record->count;
+
+    if (!record->shape)
+        return pmev_packer_missed(packer, record->nsec, (int32_t)record->head.missed);
+    int code = pmev_packer_record(packer, record->common[PMEV_TIME].atom.ull, record->head.flags);
+    for (size_t i = 0; i < leading; i++)
+        code = pmev_packer_param(packer, &record->fields[i]);
+    for (size_t i = 0; i < PMEV_COMMONS && record->native; i++)
+        code = pmev_packer_param(packer, &record->common[i]);
+    for (size_t i = leading; i < record->count; i++)
+        code = pmev_packer_param(packer, &record->fields[i]);
+    return code;
 }
 
 void shapes_clear(struct shapes *shapes, void (*free_user)(void *user))
@@ -111,7 +135,8 @@ void shapes_clear(struct shapes *shapes, void (*free_user)(void *user))
     HASH_CLEAR(hh, shapes->table);
     for (struct shape *next; shape; shape = next) {
         next = shape->hh.next;
-        free_user(shape->user);
+        if (free_user)
+            free_user(shape->user);
         free(shape);
     }
     shapes->last = NULL;

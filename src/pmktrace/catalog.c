@@ -48,22 +48,43 @@ int catalog_walk(const char *glob, catalog_visit_fn *visit, void *context, struc
     return code;
 }
 
-static void keep_first(void *context, const char *probe, struct format *format, const char *refusal)
+char *catalog_format_text(const char *probe)
 {
-    struct format **kept = context;
+    struct why ignored;
+    char *page;
 
-    (void)probe, (void)refusal;
-    if (*kept)
-        format_free(format);
-    else
-        *kept = format;
+    if (agent_store(CATALOG, probe, &ignored) < 0 || agent_fetch_text(CATALOG, &page, &ignored) < 0)
+        return NULL;
+    const char *start = strchr(page, '\n');
+    char *text = NULL;
+    if (start && strncmp(++start, REFUSED, strlen(REFUSED)) != 0) {
+        const char *end = strstr(start, "\n" PROBE);
+        text = end ? strndup(start, (size_t)(end - start)) : strdup(start);
+    }
+    free(page);
+    return text;
 }
 
-struct format *catalog_format(const char *probe)
+static struct format *format_of(void *context, const char *probe)
 {
+    char *text = catalog_format_text(probe);
     struct format *format = NULL;
-    struct why why;
+    struct why ignored;
 
-    catalog_walk(probe, keep_first, &format, &why);
+    (void)context;
+    if (text)
+        format_parse(text, strlen(text), &format, &ignored);
+    free(text);
     return format;
+}
+
+static int name_of(void *context, pmID pmid, char **name)
+{
+    (void)context;
+    return pmNameID(pmid, name);
+}
+
+struct plans_source catalog_plans_source(void)
+{
+    return (struct plans_source){ name_of, format_of, NULL };
 }

@@ -16,7 +16,7 @@ struct follower {
     const struct agent *agent;
     const struct options *options;
     const struct child *child;
-    struct printer *printer;
+    struct follow_sink *sink;
     pmID pmids[METRICS];
     uint64_t held, horizon, pause;
     uint64_t deadline;   /* of -T; this and the next two are on our monotonic clock */
@@ -61,13 +61,12 @@ static void set_stop_time(struct follower *follower, const pmResult *result, uin
     follower->stop_time = stamp - (sent - follower->stop_asked);
     /* A tree that has gone has no more to say, and its last words may follow its reaping. */
     if (follower->end == FOLLOW_LIMITED || signals_count() > 0)
-        follower->printer->time_limit = follower->stop_time;
+        follower->sink->time_limit = follower->stop_time;
 }
 
 /* Returns 0 to go on, or as follow(). */
-static int fetch_and_print(struct follower *follower, struct why *why)
+static int fetch_and_pass_on(struct follower *follower, struct why *why)
 {
-    struct printer *printer = follower->printer;
     uint64_t sent = now();
     pmResult *result;
     int code = agent_fetch(follower->pmids, METRICS, &result, why);
@@ -84,15 +83,9 @@ static int fetch_and_print(struct follower *follower, struct why *why)
     follower->horizon = agent_number(result->vset[HORIZON]);
     if (follower->stop_asked && !follower->stop_time)
         set_stop_time(follower, result, sent);
-    int limited = printer_print(printer, result->vset[EVENTS]);
+    code = follower->sink->take(follower->sink, result->vset[EVENTS], why);
     pmFreeResult(result);
-    if ((code = write_out(&printer->output, why)) != 0)
-        return code;
-    if (limited < 0)
-        return why_set(why, limited, "cannot read the agent's events: %s", pmErrStr(limited));
-    if (limited)
-        return follower->end ? (int)follower->end : FOLLOW_LIMITED;
-    return 0;
+    return code == FOLLOW_LIMITED && follower->end ? (int)follower->end : code;
 }
 
 static uint64_t choose_pause(struct follower *follower, uint64_t events)
@@ -141,6 +134,43 @@ static int check_flushed(const struct follower *follower, struct why *why)
     return 0;
 }
 
+int follow_into(const struct agent *agent, const char *metric, const struct options *options,
+                const struct child *child, struct follow_sink *sink, struct why *why)
+{
+    const char *names[METRICS] = { metric, "trace.client.held", "trace.client.horizon",
+                                   "trace.agent.pid" };
+    struct follower follower = { agent, options, child, sink, .pause = PAUSE_MIN };
+    int code = 0;
+
+    follower.deadline = options->duration ? now() + options->duration : UINT64_MAX;
+    for (int i = 0; i < METRICS && code == 0; i++)
+        code = agent_lookup(names[i], &follower.pmids[i], why);
+    while (code == 0) {
+        uint64_t before = sink->events;
+        code = fetch_and_pass_on(&follower, why);
+        if (sink->events > before)
+            follower.last_event = now();
+        if (code == 0 && follower.stop_time)
+            code = check_flushed(&follower, why);
+        if (code == 0)
+            rest(&follower, choose_pause(&follower, sink->events - before));
+    }
+    return code;
+}
+
+static int print(struct follow_sink *sink, const pmValueSet *events, struct why *why)
+{
+    struct printer *printer = sink->context;
+
+    printer->time_limit = sink->time_limit;
+    int limited = printer_print(printer, events);
+    int code = write_out(&printer->output, why);
+    sink->events = printer->events;
+    if (code == 0 && limited < 0)
+        return why_set(why, limited, "cannot read the agent's events: %s", pmErrStr(limited));
+    return code == 0 && limited ? FOLLOW_LIMITED : code;
+}
+
 /* A table is worth having even after an error. */
 static int finish(struct printer *printer, int end, struct why *why)
 {
@@ -157,25 +187,9 @@ static int finish(struct printer *printer, int end, struct why *why)
 int follow(const struct agent *agent, const char *metric, const struct options *options,
            const struct child *child, struct printer *printer, struct why *why)
 {
-    const char *names[METRICS] = { metric, "trace.client.held", "trace.client.horizon",
-                                   "trace.agent.pid" };
-    struct follower follower = { agent, options, child, printer, .pause = PAUSE_MIN };
-    int code = 0;
+    struct follow_sink sink = { printer, print, 0, UINT64_MAX };
 
-    follower.deadline = options->duration ? now() + options->duration : UINT64_MAX;
     if (options->count)
         printer->event_limit = options->count;
-    for (int i = 0; i < METRICS && code == 0; i++)
-        code = agent_lookup(names[i], &follower.pmids[i], why);
-    while (code == 0) {
-        uint64_t before = printer->events;
-        code = fetch_and_print(&follower, why);
-        if (printer->events > before)
-            follower.last_event = now();
-        if (code == 0 && follower.stop_time)
-            code = check_flushed(&follower, why);
-        if (code == 0)
-            rest(&follower, choose_pause(&follower, printer->events - before));
-    }
-    return finish(printer, code, why);
+    return finish(printer, follow_into(agent, metric, options, child, &sink, why), why);
 }

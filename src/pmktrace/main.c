@@ -11,8 +11,12 @@
 static const struct subcommand subcommands[] = {
     { "list", "[GLOB]", "Show probes, with their fields and types", "h", NO_COMMAND, list_main },
     { "check", "SPEC", "Show the mistake in a spec, if there is one", "h", NO_COMMAND, check_main },
-    { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "hjsTtZz",
+    { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "ahjSsTtZz",
       COMMAND_AFTER_DASHES, watch_main },
+    { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive", "hmoTtv",
+      COMMAND_AFTER_DASHES, record_main },
+    { "unroll", "", "Copy an archive, with each event as a sample of its own", "aoSTZz", NO_COMMAND,
+      unroll_main },
     { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
       sandbox_main },
 };

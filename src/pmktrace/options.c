@@ -6,12 +6,17 @@
 #include <pcp/pmapi.h>
 
 static const pmLongOptions all_options[] = {
+    { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
+    { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
+    { "output", 1, 'o', "NAME", "what to make; it must not exist" },
+    { "start", 1, 'S', "TIME", "start at TIME in the archive, such as 10s or @03:04:05" },
     { "samples", 1, 's', "N", "stop after N events" },
     { "finish", 1, 'T', "TIME", "stop after TIME, such as 10s" },
-    { "interval", 1, 't', "TIME", "wait TIME between fetches when idle" },
+    { "interval", 1, 't', "TIME", "wait TIME between fetches when idle, or between samples" },
+    { "volume", 1, 'v', "LIMIT", "start a new volume at each size or time: 100MiB, 10min" },
     { "timezone", 1, 'Z', "TZ", "print times in the zone TZ" },
     { "hostzone", 0, 'z', NULL, "print times in the zone of the host" },
     { "version", 0, 'V', NULL, "print the version" },
@@ -66,12 +71,30 @@ static int parse_count(const char *text, uint64_t *count)
 static int is_ours(int letter, pmOptions *pcp)
 {
     (void)pcp;
-    return letter && strchr("sTtzV?", letter);
+    return letter && strchr("aSsTtzV?", letter);
 }
 
-static int take_option(int letter, const char *argument, struct options *options)
+static int take_option(int letter, char *argument, struct options *options)
 {
     switch (letter) {
+    case 'a':
+        options->archive = argument;
+        return OPTIONS_RUN;
+    case 'm':
+        if (options->nmetrics == OPTIONS_METRICS_MAX)
+            return report(EXIT_USAGE, "-m may come %d times; join names with commas",
+                          OPTIONS_METRICS_MAX);
+        options->metrics[options->nmetrics++] = argument;
+        return OPTIONS_RUN;
+    case 'o':
+        options->output = argument;
+        return OPTIONS_RUN;
+    case 'S':
+        options->start = argument;
+        return OPTIONS_RUN;
+    case 'v':
+        options->volume = argument;
+        return OPTIONS_RUN;
     case 'c':
         options->config = argument;
         return OPTIONS_RUN;
@@ -84,7 +107,8 @@ static int take_option(int letter, const char *argument, struct options *options
     case 's':
         return parse_count(argument, &options->count);
     case 'T':
-        return parse_time(letter, argument, &options->duration);
+        options->finish = argument;
+        return OPTIONS_RUN;
     case 't':
         return parse_time(letter, argument, &options->interval);
     case 'V':
@@ -140,6 +164,8 @@ static int take_flags(const struct subcommand *subcommand, int argc, char **argv
     }
     options->host = pcp->nhosts ? pcp->hosts[0] : NULL;
     options->timezone = pcp->timezone;
+    if (options->finish && !options->archive)
+        return parse_time('T', options->finish, &options->duration);
     return OPTIONS_RUN;
 }
 

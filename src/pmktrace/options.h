@@ -7,7 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define OPTIONS_METRICS_MAX 64
+
 struct options {
+    const char *archive, *output, *volume; /* each is NULL if it is not given */
+    const char *start, *finish;            /* -S and -T as written, for an archive */
+    char *metrics[OPTIONS_METRICS_MAX];
+    int nmetrics;
     const char *host;     /* NULL: this machine's agent, or a private one */
     const char *config;   /* NULL: none */
     const char *timezone; /* NULL: the local one, unless host_zone */

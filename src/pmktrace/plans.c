@@ -1,9 +1,8 @@
 #include "pmktrace/plans.h"
 
+#include "engine/names.h"
 #include "pmktrace/escape.h"
 #include "pmktrace/output.h"
-
-#include <ctype.h>
 
 static int make_label(struct label *label, bool json, const char *before, const char *name,
                       const char *after)
@@ -18,7 +17,7 @@ static int make_label(struct label *label, bool json, const char *before, const 
     return 0;
 }
 
-static void plan_free(struct plan *plan)
+static void plan_free(struct line_plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++)
         free(plan->columns[i].label.text);
@@ -30,9 +29,9 @@ static void plan_free(struct plan *plan)
     free(plan);
 }
 
-static struct plan *add_plan(struct plans *plans, const char *probe, size_t length)
+static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t length)
 {
-    struct plan *plan = calloc(1, sizeof(*plan));
+    struct line_plan *plan = calloc(1, sizeof(*plan));
 
     if (!plan)
         return NULL;
@@ -41,15 +40,15 @@ static struct plan *add_plan(struct plans *plans, const char *probe, size_t leng
         plan_free(plan);
         return NULL;
     }
-    if (!plans->json && (plan->format = plans->source.format(plan->probe)))
+    if (!plans->json && (plan->format = plans->source.format(plans->source.context, plan->probe)))
         plan->naming = naming_new(plan->probe, plan->format);
     HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
     return plan;
 }
 
-struct plan *plans_find(struct plans *plans, const char *probe, size_t length)
+struct line_plan *plans_find(struct plans *plans, const char *probe, size_t length)
 {
-    struct plan *plan = plans->last;
+    struct line_plan *plan = plans->last;
 
     if (plan && plan->hh.keylen == length && memcmp(plan->probe, probe, length) == 0)
         return plan;
@@ -57,25 +56,7 @@ struct plan *plans_find(struct plans *plans, const char *probe, size_t length)
     return plans->last = plan ? plan : add_plan(plans, probe, length);
 }
 
-/* Returns the last part of a metric's name, with each _xHH turned back in place. */
-static const char *field_name(char *metric)
-{
-    char *dot = strrchr(metric, '.'), *name = dot ? dot + 1 : metric, *to = name;
-
-    for (const char *at = name; *at; to++) {
-        if (at[0] == '_' && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
-            isxdigit((unsigned char)at[3])) {
-            *to = (char)strtol((char[]){ at[2], at[3], '\0' }, NULL, 16);
-            at += 4;
-        } else {
-            *to = *at++;
-        }
-    }
-    *to = '\0';
-    return name;
-}
-
-const struct column *plans_add_column(struct plans *plans, struct plan *plan, pmID pmid)
+const struct column *plans_add_column(struct plans *plans, struct line_plan *plan, pmID pmid)
 {
     struct column *columns = reallocarray(plan->columns, plan->count + 1, sizeof(*columns));
     char *metric = NULL, number[PUT_NUMBER_MAX];
@@ -83,9 +64,9 @@ const struct column *plans_add_column(struct plans *plans, struct plan *plan, pm
     if (!columns)
         return NULL;
     plan->columns = columns;
-    const char *name = plans->source.name(pmid, &metric) < 0
+    const char *name = plans->source.name(plans->source.context, pmid, &metric) < 0
                            ? pmIDStr_r(pmid, number, sizeof(number))
-                           : field_name(metric);
+                           : names_last_part(metric);
     struct column *column = &columns[plan->count];
     *column = (struct column){ .pmid = pmid,
                                .style = plan->naming ? naming_find(plan->naming, name) : NULL,
@@ -102,10 +83,10 @@ const struct column *plans_add_column(struct plans *plans, struct plan *plan, pm
 
 void plans_clear(struct plans *plans)
 {
-    struct plan *plan = plans->table;
+    struct line_plan *plan = plans->table;
 
     HASH_CLEAR(hh, plans->table);
-    for (struct plan *next; plan; plan = next) {
+    for (struct line_plan *next; plan; plan = next) {
         next = plan->hh.next;
         plan_free(plan);
     }

@@ -9,9 +9,10 @@
 /* Where names and formats come from. */
 struct plans_source {
     /* As pmNameID(). */
-    int (*name)(pmID pmid, char **name);
+    int (*name)(void *context, pmID pmid, char **name);
     /* Returns a format that the caller owns, or NULL to have numbers printed in decimal. */
-    struct format *(*format)(const char *probe);
+    struct format *(*format)(void *context, const char *probe);
+    void *context;
 };
 
 struct label {
@@ -26,7 +27,7 @@ struct column {
     bool is_stack, is_duration;
 };
 
-struct plan {
+struct line_plan {
     char *probe;
     struct label label; /* the probe's name, escaped */
     struct format *format;
@@ -39,16 +40,16 @@ struct plan {
 struct plans { /* set the first two, and leave the rest zero */
     struct plans_source source;
     bool json;
-    struct plan *table, *last;
+    struct line_plan *table, *last;
 };
 
 /* Both return NULL if there is no memory.  A column is lent until the next call. */
-struct plan *plans_find(struct plans *plans, const char *probe, size_t length);
-const struct column *plans_add_column(struct plans *plans, struct plan *plan, pmID pmid);
+struct line_plan *plans_find(struct plans *plans, const char *probe, size_t length);
+const struct column *plans_add_column(struct plans *plans, struct line_plan *plan, pmID pmid);
 void plans_clear(struct plans *plans);
 
 /* position is where the parameter stands among its record's fields, and only a hint. */
-static inline const struct column *plans_column(struct plans *plans, struct plan *plan,
+static inline const struct column *plans_column(struct plans *plans, struct line_plan *plan,
                                                 size_t position, pmID pmid)
 {
     if (position < plan->count && plan->columns[position].pmid == pmid)

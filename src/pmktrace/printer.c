@@ -62,7 +62,10 @@ static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
 
     /* Its time has been cut to microseconds. */
     to = put_time(printer, to, nsec > printer->last_nsec ? nsec : printer->last_nsec);
-    if (printer->plans.json)
+    if (missed == 0) /* an archive's mark */
+        to = printer->plans.json ? PUT_LITERAL(to, "Z\",\"missed\":0,\"interrupted\":true}\n")
+                                 : PUT_LITERAL(to, " --- logging was interrupted ---\n");
+    else if (printer->plans.json)
         to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, "Z\",\"missed\":"), missed), "}\n");
     else
         to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, " --- missed "), missed), " ---\n");
@@ -71,7 +74,7 @@ static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
     printer->lines_drawn = 0; /* so that it is not drawn over */
 }
 
-static char *put_json_head(char *to, const struct plan *plan, const struct pmev_param *common)
+static char *put_json_head(char *to, const struct line_plan *plan, const struct pmev_param *common)
 {
     to = put_bytes(PUT_LITERAL(to, "Z\",\"probe\":"), plan->label.text, plan->label.length);
     to = put_signed(PUT_LITERAL(to, ",\"cpu\":"), common[PMEV_CPU].atom.l);
@@ -81,7 +84,7 @@ static char *put_json_head(char *to, const struct plan *plan, const struct pmev_
                        common[PMEV_COMM].size);
 }
 
-static char *put_text_head(char *to, const struct plan *plan, const struct pmev_param *common)
+static char *put_text_head(char *to, const struct line_plan *plan, const struct pmev_param *common)
 {
     int32_t cpu = common[PMEV_CPU].atom.l;
 
@@ -178,7 +181,7 @@ static void print_stack(struct output *output, const struct pmev_param *stack)
 }
 
 /* first is the number of fields that have been read already. */
-static int print_fields(struct printer *printer, struct plan *plan, struct pmev_cursor *cursor,
+static int print_fields(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor,
                         size_t first)
 {
     struct output *output = &printer->output;
@@ -231,8 +234,8 @@ static uint64_t read_identifier(struct pmev_cursor *cursor)
 }
 
 /* A span's first field is its duration.  Any other is left unread. */
-static bool read_duration(struct printer *printer, struct plan *plan, struct pmev_cursor *cursor,
-                          uint64_t *duration)
+static bool read_duration(struct printer *printer, struct line_plan *plan,
+                          struct pmev_cursor *cursor, uint64_t *duration)
 {
     struct pmev_cursor ahead = *cursor;
     struct pmev_param param;
@@ -260,7 +263,7 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
             return PM_ERR_CONV;
     if (table_owns(&common[PMEV_PROBE]))
         return take_table(printer, common, cursor);
-    struct plan *plan =
+    struct line_plan *plan =
         plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
     if (!plan)
         return -ENOMEM;

@@ -38,7 +38,7 @@ static size_t keep(struct table_snapshot *snapshot, const struct pmev_param *par
 static int read_keys(struct table_snapshot *snapshot, struct plans *plans,
                      const struct pmev_param *keys, const struct pmev_param *probe)
 {
-    const struct plan *plan = probe->size ? plans_find(plans, probe->data, probe->size) : NULL;
+    const struct line_plan *plan = probe->size ? plans_find(plans, probe->data, probe->size) : NULL;
 
     for (size_t at = 0; at < keys->size; snapshot->nkeys++) {
         const char *comma = memchr(keys->data + at, ',', keys->size - at);

@@ -1,4 +1,5 @@
 /* watch.c - prints events as they happen, of the whole machine or of one command. */
+#include "pmktrace/watch.h"
 #include "pmktrace/catalog.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/follow.h"
@@ -41,40 +42,50 @@ static int subscribe(const struct options *options, struct request *request, str
     return code;
 }
 
-static void report_counts(const struct printer *printer)
+void watch_report(const struct printer *printer, const struct subscription_counts *counts)
 {
-    static const char *const halves[][2] = { { "trace.client.spans.incomplete", "incomplete" },
-                                             { "trace.client.spans.unpaired",
-                                               "ended with no start" },
-                                             { "trace.client.spans.open", "still open" } };
+    static const char *const words[] = { "incomplete", "ended with no start", "still open" };
+    const uint64_t halves[] = { counts->spans.incomplete, counts->spans.unpaired, counts->open };
     char rest[128] = "";
-    struct why ignored;
-    pmResult *result;
-    pmID pmid;
 
-    for (size_t i = 0, used = 0; i < sizeof(halves) / sizeof(halves[0]); i++) {
-        if (agent_lookup(halves[i][0], &pmid, &ignored) < 0 ||
-            agent_fetch(&pmid, 1, &result, &ignored) < 0)
-            break;
-        uint64_t count = agent_number(result->vset[0]);
-        pmFreeResult(result);
-        if (count)
-            used += (size_t)snprintf(rest + used, sizeof(rest) - used, ", %" PRIu64 " %s", count,
-                                     halves[i][1]);
-    }
+    for (size_t i = 0, used = 0; i < sizeof(halves) / sizeof(halves[0]); i++)
+        if (halves[i])
+            used += (size_t)snprintf(rest + used, sizeof(rest) - used, ", %" PRIu64 " %s",
+                                     halves[i], words[i]);
     bool spans = printer->spans == printer->events && (printer->spans || *rest);
     report(0, "%" PRIu64 " %s%s, %" PRIu64 " missed%s", printer->events, spans ? "span" : "event",
            printer->events == 1 ? "" : "s", printer->missed, rest);
 }
 
-/* Returns as follow(), having reported any error. */
-static int print_events(const struct options *options, const struct agent *agent,
+static uint64_t fetch_count(const char *metric)
+{
+    struct why ignored;
+    pmResult *result;
+    pmID pmid;
+
+    if (agent_lookup(metric, &pmid, &ignored) < 0 || agent_fetch(&pmid, 1, &result, &ignored) < 0)
+        return 0;
+    uint64_t count = agent_number(result->vset[0]);
+    pmFreeResult(result);
+    return count;
+}
+
+static void report_counts(const struct printer *printer)
+{
+    watch_report(printer, &(struct subscription_counts){
+                              .spans.incomplete = fetch_count("trace.client.spans.incomplete"),
+                              .spans.unpaired = fetch_count("trace.client.spans.unpaired"),
+                              .open = fetch_count("trace.client.spans.open") });
+}
+
+static int print_events(void *context, const struct options *options, const struct agent *agent,
                         const char *metric, const struct child *child)
 {
     struct printer printer;
     struct why why;
 
-    printer_init(&printer, options->json, (struct plans_source){ pmNameID, catalog_format });
+    (void)context;
+    printer_init(&printer, options->json, catalog_plans_source());
     /* What a command writes to the terminal must not be drawn over. */
     printer.in_place = !options->json && !child && table_can_redraw();
     signals_catch(child);
@@ -105,7 +116,7 @@ static int await_command(struct child *child, int end)
     return end < 0 && status == EXIT_SUCCESS ? EXIT_FAILURE : status;
 }
 
-int watch_main(const struct options *options)
+int watch_live(const struct options *options, const struct watch_consumer *consumer)
 {
     struct child child = { .link = -1 };
     struct agent agent = { 0 };
@@ -120,15 +131,28 @@ int watch_main(const struct options *options)
     int code = request_init(&request, options->words, &why);
     if (code >= 0 && options->command)
         code = child_start(&child, options->command, &options->inheritance, NULL, &why);
-    if (code < 0 || subscribe(options, &request, &agent, child.pid, &why) < 0) {
+    if (code < 0 || subscribe(options, &request, &agent, child.pid, &why) < 0 ||
+        (consumer->prepare && consumer->prepare(consumer->context, options, &why) < 0)) {
         report_why(&why, options->words);
         child_finish(&child);
         agent_close(&agent);
         return EXIT_FAILURE;
     }
-    int end = print_events(options, &agent, request.metric, options->command ? &child : NULL);
+    int end = consumer->consume(consumer->context, options, &agent, request.metric,
+                                options->command ? &child : NULL);
     agent_close(&agent);
     if (options->command)
         return await_command(&child, end);
     return end < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int watch_main(const struct options *options)
+{
+    if (!options->archive && options->start)
+        return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
+    if (!options->archive)
+        return watch_live(options, &(struct watch_consumer){ .consume = print_events });
+    if (options->host || options->command || options->interval)
+        return report(EXIT_USAGE, "-a reads an archive, so it cannot go with -h, -t or a command");
+    return watch_archive(options);
 }

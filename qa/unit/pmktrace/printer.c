@@ -10,12 +10,12 @@ static const char *const names[] = { [OFFSET] = "trace.field.s64.offset",
                                      [NAME] = "trace.field.string.a_x2db",
                                      [STACK] = "trace.field.string.stack" };
 
-static int name_of(pmID pmid, char **name)
+static int name_of(void *context, pmID pmid, char **name)
 {
     return pmid < NAMELESS && (*name = strdup(names[pmid])) ? 0 : PM_ERR_PMID;
 }
 
-static struct format *format_of(const char *probe)
+static struct format *format_of(void *context, const char *probe)
 {
     static const char text[] = "name: b\nID: 1\nformat:\n"
                                "\tfield:u32 mode;\toffset:8;\tsize:4;\tsigned:0;\n\n"

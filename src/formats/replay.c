@@ -1,0 +1,247 @@
+#include "formats/replay.h"
+
+#include "engine/names.h"
+#include "engine/router.h"
+#include "formats/replay_tree.h"
+
+#include <errno.h>
+
+#define BATCH_EVENTS 512 /* as many as the ring is left to gather */
+
+struct replay {
+    struct pmev_reader *reader;
+    struct history *history;
+    struct replay_probes probes;
+    struct replay_tree *tree;
+    uint64_t start, latest;
+
+    struct ring_account account;
+    struct plan *plan; /* NULL if there is no spec, as are the next two */
+    struct router *router;
+    struct subscription *subscription;
+    unsigned nshapes; /* that the plan knows of */
+
+    uint64_t mark; /* the time of one that follows what the ring holds, or 0 */
+    bool ended, flushed;
+    int end;
+    struct why reason;
+    pmValueSet batch;
+};
+
+void replay_free(struct replay *replay)
+{
+    if (!replay)
+        return;
+    free(replay->batch.vlist[0].value.pval);
+    router_free(replay->router);
+    subscription_free(replay->subscription);
+    plan_release(replay->plan);
+    replay_tree_free(replay->tree);
+    replay_probes_clear(&replay->probes);
+    history_free(replay->history);
+    free(replay);
+}
+
+const char *replay_name(const struct replay *replay, pmID pmid)
+{
+    return replay_probes_name(&replay->probes, pmid);
+}
+
+const char *replay_format(const struct replay *replay, const char *probe)
+{
+    const struct pmev_metric *metric = NULL;
+
+    while ((metric = pmev_reader_metrics(replay->reader, metric)))
+        if (metric->summary && names_after(metric->name, SHAPES_FORMAT) &&
+            strcmp(metric->summary, probe) == 0)
+            return metric->help;
+    return NULL;
+}
+
+struct subscription *replay_subscription(struct replay *replay)
+{
+    return replay->subscription;
+}
+
+/* Returns whether the archives list all of their shapes, as those that we write do. */
+static bool declare_shapes(struct replay *replay)
+{
+    const struct pmev_metric *metric = NULL;
+    bool complete = false;
+
+    while ((metric = pmev_reader_metrics(replay->reader, metric))) {
+        if (strcmp(metric->name, SHAPES_LIST) == 0)
+            complete = pmev_reader_everywhere(replay->reader, metric->desc.pmid);
+        else if (names_after(metric->name, SHAPES_SHAPE) && metric->summary &&
+                 shapes_declare(replay->probes.shapes, metric->summary,
+                                metric->help ? metric->help : "") < 0)
+            return false;
+    }
+    return complete;
+}
+
+/* Damage is left for the reading that counts. */
+static void discover_shapes(struct replay *replay, struct history_window window)
+{
+    const struct shaped *record;
+    struct why ignored;
+
+    history_start(replay->history, window);
+    while (history_record(replay->history, &record, &ignored) > 0)
+        continue;
+}
+
+static int make_plan(struct replay *replay, const struct replay_request *request, struct why *why)
+{
+    const struct history_window all = { 0, HISTORY_FOREVER };
+    struct plan_request wanted = { .text = request->spec,
+                                   .base = REPLAY_EVERY_PROBE,
+                                   .may_replace = true };
+    struct probe_source source = replay_probes_source(&replay->probes);
+    bool complete = declare_shapes(replay);
+
+    if (!complete) {
+        discover_shapes(replay, request->window);
+        complete = memcmp(&request->window, &all, sizeof(all)) == 0;
+    }
+    int code = plan_new(&wanted, &source, &replay->plan, why);
+    if (complete || (code >= 0 && !replay->plan->given[SPEC_TREE]))
+        return code;
+    /* What is lacking may lie outside the window. */
+    plan_release(replay->plan);
+    replay->plan = NULL;
+    discover_shapes(replay, all);
+    return plan_new(&wanted, &source, &replay->plan, why);
+}
+
+static int subscribe(struct replay *replay, const struct replay_request *request, struct why *why)
+{
+    int code = make_plan(replay, request, why);
+    const struct plan *plan = replay->plan;
+
+    if (code < 0)
+        return code;
+    if (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP))
+        return why_set(why, -EINVAL, "archives do not hold UID or CGROUP; filter on them live");
+    if (plan->given[SPEC_TREE] &&
+        (code = replay_tree_new(&replay->probes, (int)plan->settings[SPEC_TREE], &replay->tree,
+                                why)) < 0)
+        return code;
+    replay->nshapes = HASH_COUNT(replay->probes.shapes->table);
+    replay->account.budget = SIZE_MAX / 2;
+    replay->router = router_new();
+    replay->subscription = subscription_new(&replay->account, &(struct subscription_carriers){ 0 });
+    if (!replay->router || !replay->subscription ||
+        subscription_set_plan(replay->subscription, replay->plan) < 0)
+        return why_no_memory(why);
+    if (replay->tree)
+        subscription_adopt(replay->subscription, (int)plan->settings[SPEC_TREE]);
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
+        if (router_add(replay->router, replay->subscription, rule) < 0)
+            return why_no_memory(why);
+    return 0;
+}
+
+int replay_new(struct pmev_reader *reader, const struct replay_request *request,
+               struct replay **out, struct why *why)
+{
+    struct replay *replay = calloc(1, sizeof(*replay));
+    struct history_window window = request->window;
+
+    if (!replay)
+        return why_no_memory(why);
+    replay->reader = reader;
+    replay->probes.reader = reader;
+    replay->start = window.start;
+    replay->batch = (pmValueSet){ PM_ID_NULL, 1, PM_VAL_SPTR, { { .inst = PM_IN_NULL } } };
+    int code = history_new(reader, request->metric, &replay->history, why);
+    if (code >= 0)
+        replay->probes.shapes = history_shapes(replay->history);
+    if (code >= 0 && request->spec && request->spec[strspn(request->spec, " \t\r\n;")])
+        code = subscribe(replay, request, why);
+    if (code < 0) {
+        replay_free(replay);
+        return code;
+    }
+    if (replay->tree) /* its members may have been born at any time */
+        window.start = 0;
+    history_start(replay->history, window);
+    *out = replay;
+    return 0;
+}
+
+static void deliver(struct replay *replay, const struct shaped *record)
+{
+    const struct probe *probe = record->shape ? record->shape->user : NULL;
+    struct pmev_event event;
+
+    if (shapes_is_span_end(record) ||
+        (record->shape && replay->tree && !replay_tree_follow(replay->tree, record)))
+        return;
+    if (record->nsec < replay->start)
+        return;
+    replay->latest = record->nsec > replay->latest ? record->nsec : replay->latest;
+    if (!record->shape && record->head.missed == 0) {
+        subscription_blind(replay->subscription, record->nsec);
+        replay->mark = record->nsec;
+    } else if (!record->shape) {
+        subscription_lose(replay->subscription, RING_OVERRUN, record->nsec, record->head.missed);
+    } else if (probe && replay_probes_event(&replay->probes, record, &event)) {
+        router_deliver(replay->router, probe->id, &event);
+    } else if (probe) {
+        router_lose_probe(replay->router, probe->id, record->nsec, 1);
+    }
+}
+
+static void feed(struct replay *replay)
+{
+    const struct shaped *record;
+
+    while (!replay->ended && !replay->mark &&
+           subscription_counts(replay->subscription).held < BATCH_EVENTS) {
+        replay->end = history_record(replay->history, &record, &replay->reason);
+        if (replay->end > 0 && HASH_COUNT(replay->probes.shapes->table) > replay->nshapes)
+            replay->end = why_set(&replay->reason, PM_ERR_LOGREC,
+                                  "the archive has events of %.100s that its metadata does not "
+                                  "list; it can be read with no spec",
+                                  record->shape->probe);
+        replay->ended = replay->end <= 0;
+        if (!replay->ended)
+            deliver(replay, record);
+    }
+}
+
+static pmValueBlock *take_mark(struct replay *replay)
+{
+    struct pmev_packer packer;
+    void *buffer = malloc(sizeof(pmEventArray));
+
+    if (!buffer)
+        return NULL;
+    pmev_packer_init(&packer, buffer, sizeof(pmEventArray));
+    pmev_packer_missed(&packer, replay->mark, 0);
+    replay->mark = 0;
+    return pmev_packer_finish(&packer);
+}
+
+int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why)
+{
+    pmValueBlock **array = &replay->batch.vlist[0].value.pval;
+
+    if (!replay->plan)
+        return history_batch(replay->history, batch, why);
+    feed(replay);
+    subscription_advance(replay->subscription, replay->latest);
+    /* A table of statistics is held only once a take asks for it. */
+    bool holds =
+        subscription_counts(replay->subscription).held > 0 || (replay->ended && !replay->flushed);
+    replay->flushed = replay->ended;
+    if (!holds && !replay->mark) {
+        *why = replay->reason;
+        return replay->end;
+    }
+    free(*array);
+    *array = holds ? subscription_take(replay->subscription) : take_mark(replay);
+    *batch = &replay->batch;
+    return *array ? 1 : why_no_memory(why);
+}

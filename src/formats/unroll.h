@@ -1,0 +1,15 @@
+/* unroll.h - copies an archive, with each event record as a result of its own. */
+#ifndef KTRACE_UNROLL_H
+#define KTRACE_UNROLL_H
+
+#include "formats/history.h"
+
+struct unroll_counts {
+    uint64_t events, missed, samples;
+};
+
+/* Damage to the input is returned after all that is whole has been written. */
+int unroll(struct pmev_reader *reader, struct history_window window, const char *archive,
+           struct unroll_counts *counts, struct why *why);
+
+#endif

@@ -1,0 +1,103 @@
+#include "pmktrace/archive.h"
+
+#include "kernel/clock.h"
+#include "pmktrace/request.h"
+
+#include <errno.h>
+
+static int set_zone(const struct archive *archive, const struct options *options, struct why *why)
+{
+    const char *zone =
+        options->host_zone ? pmev_reader_label(archive->reader)->zone : options->timezone;
+    int code = zone ? pmNewZone(zone) : 0;
+
+    return code < 0 ? why_set(why, code, "cannot set the time zone: %s", pmErrStr(code)) : 0;
+}
+
+static uint64_t to_nsec(struct timespec time)
+{
+    return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * CLOCK_SEC + (uint64_t)time.tv_nsec;
+}
+
+/* An end that is not given is open, as a backlog is older than the archive that holds it. */
+static int set_window(struct archive *archive, const struct options *options, struct why *why)
+{
+    struct timespec start, finish, origin;
+    uint64_t bounds[2];
+    char *error = NULL;
+
+    pmev_reader_bounds(archive->reader, &bounds[0], &bounds[1]);
+    struct timespec first = clock_timespec(bounds[0]), last = clock_timespec(bounds[1]);
+    int code = pmParseHighResTimeWindow(options->start, options->finish, NULL, NULL, &first, &last,
+                                        &start, &finish, &origin, &error);
+    free(error);
+    if (code < 0)
+        return why_set(why, -EINVAL,
+                       "-S and -T need times such as 10s from the start, -10s from the end, or "
+                       "@03:04:05");
+    if (options->start)
+        archive->window.start = to_nsec(start);
+    if (options->finish)
+        archive->window.finish = to_nsec(finish);
+    if (archive->window.start > bounds[1])
+        return why_set(why, -EINVAL, "-S is after the end of the archive, which lasts %.3f s",
+                       (double)(bounds[1] - bounds[0]) / CLOCK_SEC);
+    if (archive->window.start > archive->window.finish)
+        return why_set(why, -EINVAL, "-T is before -S");
+    return 0;
+}
+
+int archive_open(struct archive *archive, const struct options *options, struct why *why)
+{
+    *archive = (struct archive){ .window.finish = HISTORY_FOREVER };
+    int code = pmev_reader_open(options->archive, &archive->reader, why_text(why));
+
+    if (code < 0 || (code = set_zone(archive, options, why)) < 0)
+        return code;
+    return options->start || options->finish ? set_window(archive, options, why) : 0;
+}
+
+int archive_replay(struct archive *archive, const char *spec, struct why *why)
+{
+    struct request request;
+    int code = request_init(&request, spec, why);
+
+    if (code < 0)
+        return code;
+    return replay_new(archive->reader,
+                      &(struct replay_request){
+                          request.text, request.stream ? request.metric : NULL, archive->window },
+                      &archive->replay, why);
+}
+
+static int name_of(void *replay, pmID pmid, char **name)
+{
+    const char *known = replay_name(replay, pmid);
+
+    if (!known)
+        return PM_ERR_PMID;
+    return (*name = strdup(known)) ? 0 : -ENOMEM;
+}
+
+static struct format *format_of(void *replay, const char *probe)
+{
+    const char *text = replay_format(replay, probe);
+    struct format *format = NULL;
+    struct why ignored;
+
+    if (text)
+        format_parse(text, strlen(text), &format, &ignored);
+    return format;
+}
+
+struct plans_source archive_plans_source(struct archive *archive)
+{
+    return (struct plans_source){ name_of, format_of, archive->replay };
+}
+
+void archive_close(struct archive *archive)
+{
+    replay_free(archive->replay);
+    pmev_reader_close(archive->reader);
+    *archive = (struct archive){ 0 };
+}

@@ -7,7 +7,7 @@
 #define STREAM "stream:"
 #define STREAM_METRIC "trace.stream."
 #define STATS "stats:"
-#define SETTINGS_ROOM 64
+#define SETTINGS_ROOM 96
 
 /* Blanks out a leading stream:NAME or stats:NAME, and chooses its metric. */
 static int take_stream(struct request *request, struct why *why)
@@ -48,15 +48,17 @@ int request_init(struct request *request, const char *spec, struct why *why)
     return 0;
 }
 
-int request_add_settings(struct request *request, pid_t tree, struct why *why)
+int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why)
 {
     if (tree && request->settings[SPEC_TREE].given)
         return why_set_at(why, -EINVAL, request->settings[SPEC_TREE].at,
                           "set tree cannot go with a command, whose own tree is traced");
     /* A reply that fits pmcd's socket buffer cannot block pmcd when we are stopped. */
     char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB, dense=1");
+    if (roomy && !request->settings[SPEC_BUFFER].given)
+        end = stpcpy(end, ", buffer=256MiB");
     if (tree)
-        snprintf(end, SETTINGS_ROOM / 2, ", tree=%d", (int)tree);
+        snprintf(end, SETTINGS_ROOM / 3, ", tree=%d", (int)tree);
     return 0;
 }
 

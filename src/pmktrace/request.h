@@ -19,8 +19,9 @@ struct request {
 
 /* Checks the syntax too, so that what is appended later cannot be blamed for a mistake. */
 int request_init(struct request *request, const char *spec, struct why *why);
-/* Appends the settings that watching needs.  tree is a process id, or 0. */
-int request_add_settings(struct request *request, pid_t tree, struct why *why);
+/* Appends the settings that watching needs.  tree is a process id, or 0.  roomy asks for a
+ * buffer that outlasts a stall of the disk, unless the user chose one. */
+int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why);
 /* Stores it in the current context. */
 int request_store(const struct request *request, struct why *why);
 

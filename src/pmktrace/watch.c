@@ -31,7 +31,7 @@ static int set_zone(const struct options *options, struct why *why)
 static int subscribe(const struct options *options, struct request *request, struct agent *agent,
                      pid_t tree, struct why *why)
 {
-    int code = request_add_settings(request, tree, why);
+    int code = request_add_settings(request, tree, options->output != NULL, why);
 
     if (code < 0 || (code = agent_open(agent, options->host, why)) < 0 ||
         (code = set_zone(options, why)) < 0)

@@ -18,7 +18,8 @@ $(BUILD)/obj/src/%.bpf.o: src/%.bpf.c $(BUILD)/config.mk
 $(BUILD)/bpf/%.skel.h: $(BUILD)/obj/src/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(BUILD)/bpf/$*.o $<
-	$(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.o name $(notdir $*)_bpf >$@
+	{ echo "// NOLINTBEGIN" && $(BPFTOOL) gen skeleton $(BUILD)/bpf/$*.o name $(notdir $*)_bpf && \
+	    echo "// NOLINTEND"; } >$@
 
 $(patsubst %.bpf.c,$(BUILD)/obj/%.o,$(BPF_SOURCES)): $(BUILD)/obj/src/%.o: $(BUILD)/bpf/%.skel.h
 

@@ -1,9 +1,10 @@
-/* marked [-w] [COUNT]: a program with things to probe.  For i in 0..COUNT-1 (default 1) it runs
+/* marked [-w|-p] [COUNT]: a program with things to probe.  For i in 0..COUNT-1 (default 1) it runs
  *   marked_add(i, 1000)    which returns the sum
  *   marked_name(i)         which returns "even" or "odd"
  *   marked:step(i, name)   at one site for even numbers, and at another for odd
  *   marked:guarded(-i)     only while its semaphore is raised
- * and then prints the nanoseconds per round.  -w first waits for a byte on standard input. */
+ * and then prints the nanoseconds per round.  -w first waits for a byte on standard input, and
+ * -p pauses for a millisecond after each round. */
 #define _SDT_HAS_SEMAPHORES 1
 
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 #include <sys/sdt.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SEMAPHORE __attribute__((used, section(".probes"))) volatile unsigned short
 
@@ -57,17 +59,22 @@ static double now_nsec(void)
 int main(int argc, char **argv)
 {
     int waits = argc > 1 && strcmp(argv[1], "-w") == 0;
-    long count = argc > 1 + waits ? strtol(argv[1 + waits], NULL, 10) : 1;
+    int pauses = argc > 1 && strcmp(argv[1], "-p") == 0;
+    int options = waits + pauses;
+    long count = argc > 1 + options ? strtol(argv[1 + options], NULL, 10) : 1;
 
-    if (count <= 0 || argc > 2 + waits) {
-        fprintf(stderr, "usage: marked [-w] [COUNT]\n");
+    if (count <= 0 || argc > 2 + options) {
+        fprintf(stderr, "usage: marked [-w|-p] [COUNT]\n");
         return 2;
     }
     if (waits && getchar() == EOF)
         return 1;
     double start = now_nsec();
-    for (long i = 0; i < count; i++)
+    for (long i = 0; i < count; i++) {
         run_round(i);
+        if (pauses)
+            usleep(1000);
+    }
     printf("%.1f\n", (now_nsec() - start) / count);
     return 0;
 }

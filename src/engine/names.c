@@ -137,3 +137,21 @@ bool names_to_tracepoint(const char *name, char tracepoint[NAMES_SIZE])
     pmstrncat(again, sizeof(again), ".");
     return names_append(again, colon + 1, strlen(colon + 1)) && strcmp(again, name) == 0;
 }
+
+bool names_to_function(const char *name, char function[NAMES_SIZE])
+{
+    static const char symbol[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$";
+    /* A function with one of the subtree's own names has its first letter escaped. */
+    static const char taken[] = "@(buckets|client|set|usage)";
+    char again[NAMES_SIZE];
+
+    snprintf(again, sizeof(again), "%s", name);
+    pmstrncpy(function, NAMES_SIZE, names_last_part(again));
+    if (!*function || function[strspn(function, symbol)])
+        return false;
+    pmstrncpy(again, sizeof(again), NAMES_FUNCTION);
+    if (fnmatch(taken, function, FNM_EXTMATCH) == 0)
+        snprintf(again, sizeof(again), NAMES_FUNCTION "_x%02x", (unsigned char)*function++);
+    return names_append(again, function, strlen(function)) && strcmp(again, name) == 0;
+}

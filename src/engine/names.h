@@ -13,6 +13,8 @@ enum { NAMES_ITEMS = 1024 };
 
 #define NAMES_EVENTS "trace.events"
 #define NAMES_FIELD "trace.field."
+#define NAMES_FUNCTION "trace.function."
+#define NAMES_FUNCTION_SET NAMES_FUNCTION "set."
 #define NAMES_PROBE "trace.probe."
 #define NAMES_SPANS "trace.spans."
 #define NAMES_STATS "trace.stats."
@@ -54,5 +56,7 @@ void names_describe_field(const char *name, pmDesc *desc);
 void names_field_help(const char *name, bool one_line, char *text, size_t size);
 /* Gives "system:event" for trace.probe.SYSTEM.EVENT.  Each tracepoint has only one spelling. */
 bool names_to_tracepoint(const char *name, char tracepoint[NAMES_SIZE]);
+/* Gives the symbol for trace.function.FUNC.  Each has only one spelling. */
+bool names_to_function(const char *name, char function[NAMES_SIZE]);
 
 #endif

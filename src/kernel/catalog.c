@@ -247,6 +247,10 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
     struct catalog *catalog = source;
     struct walk walk = { catalog, found, context };
 
+    if (dynamic_names_function(text))
+        return why_set_at(why, -EINVAL, 0,
+                          "function: gives statistics and no events; define it in trace.define, "
+                          "or give it alone to pmktrace watch");
     if (dynamic_names_probe(text))
         return dynamic_resolve(catalog->resolver, text, catalog->viewer, false, found_dynamic,
                                &walk, why);

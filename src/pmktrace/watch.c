@@ -1,8 +1,10 @@
 /* watch.c - prints events as they happen, of the whole machine or of one command. */
 #include "pmktrace/watch.h"
+#include "kernel/function/selection.h"
 #include "pmktrace/catalog.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/follow.h"
+#include "pmktrace/profile.h"
 #include "pmktrace/report.h"
 #include "pmktrace/request.h"
 #include "pmktrace/signals.h"
@@ -29,14 +31,14 @@ static int set_zone(const struct options *options, struct why *why)
 }
 
 static int subscribe(const struct options *options, struct request *request, struct agent *agent,
-                     pid_t tree, struct why *why)
+                     pid_t tree, bool profiles, struct why *why)
 {
     int code = request_add_settings(request, tree, options->output != NULL, why);
 
     if (code < 0 || (code = agent_open(agent, options->host, why)) < 0 ||
         (code = set_zone(options, why)) < 0)
         return code;
-    code = request_store(request, why);
+    code = profiles ? profile_begin(options->words, tree, why) : request_store(request, why);
     if (code < 0 && why->at > (int)strlen(options->words))
         why->at = WHY_NOWHERE;
     return code;
@@ -128,10 +130,11 @@ int watch_live(const struct options *options, const struct watch_consumer *consu
                       "the agent on %s cannot trace a command that runs here; leave "
                       "out -h, or run pmktrace there",
                       options->host);
+    bool profiles = consumer->consume == profile_print;
     int code = request_init(&request, options->words, &why);
     if (code >= 0 && options->command)
         code = child_start(&child, options->command, &options->inheritance, NULL, &why);
-    if (code < 0 || subscribe(options, &request, &agent, child.pid, &why) < 0 ||
+    if (code < 0 || subscribe(options, &request, &agent, child.pid, profiles, &why) < 0 ||
         (consumer->prepare && consumer->prepare(consumer->context, options, &why) < 0)) {
         report_why(&why, options->words);
         child_finish(&child);
@@ -148,10 +151,14 @@ int watch_live(const struct options *options, const struct watch_consumer *consu
 
 int watch_main(const struct options *options)
 {
+    struct watch_consumer consumer = { .consume = selection_is_meant(options->words)
+                                                      ? profile_print
+                                                      : print_events };
+
     if (!options->archive && options->start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
     if (!options->archive)
-        return watch_live(options, &(struct watch_consumer){ .consume = print_events });
+        return watch_live(options, &consumer);
     if (options->host || options->command || options->interval)
         return report(EXIT_USAGE, "-a reads an archive, so it cannot go with -h, -t or a command");
     return watch_archive(options);

@@ -2,8 +2,10 @@
 #include "kernel/symbols/view.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define UNTYPED_ARGUMENTS 6
 
@@ -39,6 +41,33 @@ bool dynamic_names_probe(const char *text)
     return probe_kind_of(text) != NULL;
 }
 
+bool dynamic_names_function(const char *text)
+{
+    const struct probe_kind *kind = probe_kind_of(text);
+
+    return kind && kind->counts;
+}
+
+static bool is_module(const struct probe_text *text)
+{
+    const char *name = text->path.pattern.text;
+    char path[PATH_MAX];
+
+    if (text->pid || strchr(name, '/'))
+        return false;
+    snprintf(path, sizeof(path), "/sys/module/%s/initstate", name);
+    return text->path.pattern.is_glob || strcmp(name, "vmlinux") == 0 || access(path, F_OK) == 0;
+}
+
+static void recognise_module(struct probe_text *text)
+{
+    if (text->kind->counts && text->kind->family == PROBE_USER && is_module(text)) {
+        text->kind = &probe_kernel_function;
+        text->scope = text->path;
+        text->path = (struct probe_word){ 0 };
+    }
+}
+
 static int open_file(struct resolution *resolution, pid_t viewer, struct why *why)
 {
     const struct probe_text *text = resolution->text;
@@ -66,6 +95,7 @@ int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t v
     int result = probe_text_parse(text, &parsed, why);
     if (result < 0)
         return result;
+    recognise_module(parsed);
 
     struct resolution resolution = {
         .arch = resolver->arch,
@@ -139,7 +169,7 @@ int resolution_untyped_values(const struct resolution *resolution, const char *l
                               struct fetch_list *out, struct why *why)
 {
     const struct probe_text *text = resolution->text;
-    bool defaults = !text->has_list || text->kind->family == PROBE_KERNEL;
+    bool defaults = !text->kind->counts && (!text->has_list || text->kind->family == PROBE_KERNEL);
     struct fetch value = untyped_return_value();
 
     out->count = 0;

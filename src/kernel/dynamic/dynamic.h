@@ -22,6 +22,9 @@ void dynamic_resolver_free(struct dynamic_resolver *resolver); /* accepts NULL *
 /* Whether text starts with "kprobe:", "uprobe:", "usdt:" and so on. */
 bool dynamic_names_probe(const char *text);
 
+/* Whether it starts with "function:".  Such probes are for counting, and make no events. */
+bool dynamic_names_function(const char *text);
+
 /* Takes over probe, whatever it returns.  An error ends the walk. */
 typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct why *why);
 
@@ -43,6 +46,9 @@ char *dynamic_probe_describe(const struct dynamic_probe *probe);
 /* Makes the tracefs event group/event, with all of its sites or none. */
 int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, const char *event,
                          struct why *why);
+/* The same for either end of the calls of a "function:" probe. */
+int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, const char *group,
+                             const char *event, struct why *why);
 /* The event must not be enabled.  This empties every instance in which it once was. */
 int dynamic_event_remove(const char *group, const char *event);
 /* Removes the events of each group for which is_stale says so. */

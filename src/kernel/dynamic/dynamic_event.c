@@ -110,7 +110,13 @@ static int explain(const struct dynamic_probe *probe, const char *group, const c
 int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, const char *event,
                          struct why *why)
 {
-    const char *type = !probe->kind->returns ? "p" : probe->file ? "r" : "r" RETURN_SLOTS;
+    return dynamic_probe_create_end(probe, probe->kind->returns, group, event, why);
+}
+
+int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, const char *group,
+                             const char *event, struct why *why)
+{
+    const char *type = !returns ? "p" : probe->file ? "r" : "r" RETURN_SLOTS;
     char path[32] = "";
 
     if (!is_event_name(group) || !is_event_name(event))

@@ -83,6 +83,7 @@ static int set_name(struct dynamic_probe *probe, const struct probe_text *text, 
     if (result < 0)
         return result;
     make_printable(probe->name);
+    probe->function = strchr(probe->name, '\0') - strlen(name);
     result = append(&probe->key, why, "%s %jx:%jx\n", probe->name,
                     (uintmax_t)(file ? file->device : 0), (uintmax_t)(file ? file->inode : 0));
     if (result >= 0)

@@ -22,6 +22,10 @@ struct dynamic_probe {
     size_t sites_at; /* in key.  A site is what follows the path in a tracefs definition. */
     char *fields;    /* lines of a format file; NULL until there is a site */
     char *notes;
+    const char *function; /* the end of name */
+    /* For fentry, where kind->counts.  The id is 0 if BTF does not describe the function. */
+    uint32_t btf_id;
+    char module[PROBE_IDENTIFIER_MAX];
 };
 
 /* One call of dynamic_resolve(). */

@@ -82,17 +82,18 @@ static int refuse_all(struct wildcard asked, struct target first, struct why *wh
 }
 
 static int find_values(const struct resolution *resolution, struct kernel_types *types,
-                       struct target target, struct fetch_list *values, struct why *note,
-                       struct why *why)
+                       struct target target, struct kernel_prototype *prototype,
+                       struct fetch_list *values, struct why *note, struct why *why)
 {
     const struct kernel_function *function = target.sites;
-    struct kernel_prototype prototype;
 
     const char *lack = target.count > 1 ? "several functions have this name, and all are probed"
                                         : kernel_types_prototype(types, function->module,
-                                                                 function->name, &prototype);
+                                                                 function->name, prototype);
+    if (resolution->text->kind->counts)
+        return resolution_untyped_values(resolution, lack, values, why);
     if (!lack)
-        return prototype_values(resolution->arch, &prototype, function->name, resolution->text,
+        return prototype_values(resolution->arch, prototype, function->name, resolution->text,
                                 values, note, why);
     why_set(note, 0, "the values have no types, as %s", lack);
     return resolution_untyped_values(resolution, lack, values, why);
@@ -146,14 +147,18 @@ static int deliver_target(const struct resolution *resolution, struct kernel_typ
     const char *module = target.sites->module;
     struct dynamic_probe *probe = NULL;
     struct fetch_list values;
-    struct why note;
+    struct kernel_prototype prototype = { 0 };
+    struct why note = { 0 };
 
-    int result = find_values(resolution, types, target, &values, &note, why);
+    int result = find_values(resolution, types, target, &prototype, &values, &note, why);
     if (result >= 0)
         result = dynamic_probe_new(resolution, scope->end > scope->at ? module : "",
                                    target.sites->name, &probe, why);
-    if (result >= 0)
+    if (result >= 0) {
+        probe->btf_id = prototype.function_id;
+        snprintf(probe->module, sizeof(probe->module), "%s", module);
         result = (target.count > 1 ? add_namesakes : add_function)(probe, target, &values, why);
+    }
     if (result >= 0 && *note.text)
         result = dynamic_probe_note(probe, why, "%s", note.text);
     return resolution_deliver(resolution, probe, result, why);

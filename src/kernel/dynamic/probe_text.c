@@ -11,13 +11,19 @@
 #define DIGITS "0123456789"
 #define BLANKS " \t\r\n"
 
+#define FUNCTION_USAGE "[MODULE:|PATH:]FUNCTION"
+
 static const struct probe_kind kinds[] = {
-    { "kprobe", PROBE_KERNEL, false, "[MODULE:]FUNCTION" },
-    { "kretprobe", PROBE_KERNEL, true, "[MODULE:]FUNCTION" },
-    { "uprobe", PROBE_USER, false, "PATH:FUNCTION" },
-    { "uretprobe", PROBE_USER, true, "PATH:FUNCTION" },
-    { "usdt", PROBE_MARKER, false, "PATH[[:PROVIDER]:NAME]" },
+    { "kprobe", PROBE_KERNEL, false, "[MODULE:]FUNCTION", false },
+    { "kretprobe", PROBE_KERNEL, true, "[MODULE:]FUNCTION", false },
+    { "uprobe", PROBE_USER, false, "PATH:FUNCTION", false },
+    { "uretprobe", PROBE_USER, true, "PATH:FUNCTION", false },
+    { "usdt", PROBE_MARKER, false, "PATH[[:PROVIDER]:NAME]", false },
+    { "function", PROBE_USER, true, FUNCTION_USAGE, true },
 };
+
+const struct probe_kind probe_kernel_function = { "function", PROBE_KERNEL, true, FUNCTION_USAGE,
+                                                  true };
 
 struct parser {
     struct probe_text *out;
@@ -31,7 +37,8 @@ const struct probe_kind *probe_kind_of(const char *text)
     for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++) {
         size_t length = strlen(kinds[i].name);
         if (strncasecmp(text, kinds[i].name, length) == 0 && text[length] == ':')
-            return &kinds[i];
+            return kinds[i].counts && !strchr(text + length + 1, ':') ? &probe_kernel_function
+                                                                      : &kinds[i];
     }
     return NULL;
 }
@@ -266,7 +273,7 @@ static int parse(struct parser *parser)
 {
     int result = parse_place(parser);
 
-    if (result >= 0)
+    if (result >= 0 && !parser->out->kind->counts)
         result = parse_list(parser);
     if (result < 0)
         return result;

@@ -18,7 +18,11 @@ struct probe_kind {
     enum probe_family family;
     bool returns;
     const char *usage;
+    bool counts; /* function statistics: both ends of a call, and no values */
 };
+
+/* What function:A:B turns out to be if A is a module.  It is parsed as if A were a file. */
+extern const struct probe_kind probe_kernel_function;
 
 struct probe_step {
     bool is_index;

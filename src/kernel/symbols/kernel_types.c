@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <search.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,7 +54,8 @@ static bool index_functions(struct unit *unit, const struct btf *base)
         return false;
     for (__u32 id = first; id < end; id++) {
         const struct btf_type *type = btf__type_by_id(unit->btf, id);
-        ENTRY entry = { (char *)btf__name_by_offset(unit->btf, type->name_off), (void *)type };
+        ENTRY entry = { (char *)btf__name_by_offset(unit->btf, type->name_off),
+                        (void *)(uintptr_t)id };
         if (btf_is_func(type) && entry.key)
             hsearch_r(entry, ENTER, &slot, &unit->functions);
     }
@@ -97,6 +99,7 @@ const char *kernel_types_prototype(struct kernel_types *types, const char *modul
     if (!hsearch_r((ENTRY){ .key = (char *)function }, FIND, &slot, &unit->functions))
         return "BTF does not describe the function";
     out->btf = unit->btf;
-    out->type = btf__type_by_id(unit->btf, ((const struct btf_type *)slot->data)->type);
+    out->function_id = (__u32)(uintptr_t)slot->data;
+    out->type = btf__type_by_id(unit->btf, btf__type_by_id(unit->btf, out->function_id)->type);
     return NULL;
 }

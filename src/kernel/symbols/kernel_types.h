@@ -14,6 +14,7 @@ struct kernel_types;
 struct kernel_prototype {
     const struct btf *btf; /* lent for the life of the types */
     const struct btf_type *type;
+    __u32 function_id;
 };
 
 /* Borrows directory.  On success the caller owns *out. */

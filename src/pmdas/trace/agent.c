@@ -54,7 +54,8 @@ int agent_start(struct agent *agent, struct why *why)
     snprintf(path, sizeof(path), "%s/pmids", agent->state);
     int code = state_prepare(agent->state, why);
     if (code < 0 || (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
-        (code = tracer_new(&namer, agent->config.memory, &agent->tracer, why)) < 0)
+        (code = tracer_new(&namer, agent->config.memory, &agent->tracer, why)) < 0 ||
+        (code = profiler_new(&agent->profiler, why)) < 0)
         return code;
     tracer_lock(agent->tracer);
     code = definitions_load(agent, why);
@@ -73,6 +74,7 @@ void agent_stop(struct agent *agent)
         tracer_unlock(agent->tracer);
     }
     tracer_free(agent->tracer);
+    profiler_free(agent->profiler);
     pmids_close(agent->pmids);
     config_clear(&agent->config);
 }

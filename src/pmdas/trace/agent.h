@@ -3,6 +3,7 @@
 #ifndef KTRACE_AGENT_H
 #define KTRACE_AGENT_H
 
+#include "kernel/function/profiler.h"
 #include "kernel/tracer.h"
 #include "pmdas/trace/config.h"
 #include "pmdas/trace/pmids.h"
@@ -16,6 +17,7 @@ struct agent {
     struct pmids *pmids;
     pmID common[PMEV_COMMONS];
     struct tracer *tracer;
+    struct profiler *profiler;
     struct definition *definitions;
     struct client *clients;
     struct tally *tallies;

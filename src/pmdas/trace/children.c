@@ -73,6 +73,7 @@ int children_list(const struct request *request, const char *name, bool all, cha
     char *found = NULL;
     size_t size;
     struct below below = { name, open_memstream(&found, &size), 0 };
+    const struct family *family;
     int code = -ENOMEM;
 
     *names = NULL;
@@ -81,6 +82,9 @@ int children_list(const struct request *request, const char *name, bool all, cha
         return code;
     request->client->walked |= strchr(name, '.') == strrchr(name, '.');
     metrics_walk(request, keep_if_below, &below);
+    for (size_t i = 0; below.count == 0 && (family = metrics_family(i)); i++)
+        if (family->walk_unlisted && names_after(name, family->prefix))
+            family->walk_unlisted(request, name, keep_if_below, &below);
     bool whole = fclose(below.out) == 0;
     size_t count = below.count;
 

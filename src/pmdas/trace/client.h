@@ -14,6 +14,7 @@ struct client {
     int context;
     struct identity identity;
     struct stream *streams;
+    struct reading *readings; /* of function statistics */
     struct why error;
     bool denial_logged;
     struct order *check; /* until it is done */

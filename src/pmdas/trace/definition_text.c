@@ -1,6 +1,7 @@
 #include "pmdas/trace/definition_text.h"
 
 #include "engine/summary_shape.h"
+#include "kernel/function/selection.h"
 #include "spec/named.h"
 
 #include <ctype.h>
@@ -99,6 +100,10 @@ int definition_text_check(const char *name, const char *spec, struct definition_
     if (settings[SPEC_DENSE].given)
         code = why_set_at(why, -EINVAL, settings[SPEC_DENSE].at,
                           "a definition cannot be dense, since any client may read it");
+    if (selection_is_meant(spec) && strcmp(name, DEFINITION_DEFAULT) != 0) {
+        traits->kind = DEFINITION_FUNCTIONS;
+        code = selection_check(parsed, true, why);
+    }
     if (parsed->nclauses == 0)
         code = why_set(why, -EINVAL, "the definition of %s names no probe", name);
     spec_free(parsed);

@@ -13,6 +13,7 @@
 /* Each kind is shown by a family of metrics of its own. */
 enum definition_kind {
     DEFINITION_STREAM,
+    DEFINITION_FUNCTIONS,
     DEFINITION_SPANS,
     DEFINITION_STATS,
 };

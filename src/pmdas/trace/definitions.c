@@ -2,6 +2,7 @@
 
 #include "kernel/clock.h"
 #include "kernel/tracepoints.h"
+#include "pmdas/trace/functions.h"
 #include "pmdas/trace/state.h"
 #include "pmdas/trace/tally.h"
 
@@ -107,6 +108,7 @@ static void definition_free(struct agent *agent, struct definition *definition)
     tracer_close(agent->tracer, definition->leader);
     tracer_release(agent->tracer, definition->trigger_order);
     tracer_close(agent->tracer, definition->trigger);
+    profiler_close(definition->functions, PROFILER_DEFINE);
     free(definition->name);
     free(definition->spec);
     free(definition);
@@ -136,6 +138,9 @@ static int send_order(struct agent *agent, struct definition *definition)
 
     if (definition->traits.triggered && start_trigger(agent, definition) < 0)
         return -ENOMEM;
+    if (definition->traits.kind == DEFINITION_FUNCTIONS)
+        return profiler_open(agent->profiler, definition->spec, 0, PROFILER_DEFINE,
+                             &definition->functions, &(struct why){ 0 });
     if (definition->traits.always) {
         if (!(order.feed = definition->leader = tracer_open(agent->tracer, 0)))
             return -ENOMEM;
@@ -170,6 +175,24 @@ static int definition_new(struct agent *agent, const char *name, const char *spe
     return 0;
 }
 
+/* Returns 1 once it is ready, 0 at the monotonic deadline, or why it failed. */
+static int await_start(struct agent *agent, const struct definition *definition, uint64_t deadline,
+                       struct why *why)
+{
+    const struct order *order = definition->order;
+
+    if (definition->functions)
+        return functions_await(agent, definition->functions, deadline, why);
+    if (order && !tracer_await(agent->tracer, order, deadline))
+        return 0;
+    if (order && order->code >= 0 && definition->trigger_order) /* which was carried out first */
+        order = definition->trigger_order;
+    if (!order || order->code >= 0)
+        return 1;
+    *why = order->why;
+    return order->code;
+}
+
 /* The first of a name wins. */
 static int load_one(struct agent *agent, const char *name, const char *spec, bool configured,
                     struct why *why)
@@ -202,6 +225,7 @@ int definitions_load(struct agent *agent, struct why *why)
     const struct config_stream *stream;
     const struct definition *definition;
     struct built_in row;
+    struct why failure;
     int code = 0;
 
     for (stream = agent->config.streams; stream && code >= 0; stream = stream->next)
@@ -214,10 +238,9 @@ int definitions_load(struct agent *agent, struct why *why)
             code = load_one(agent, row.name, row.spec, false, why);
     /* One whose probes are missing stays, since a module may bring them later. */
     LL_FOREACH (agent->definitions, definition)
-        if (definition->order && tracer_await(agent->tracer, definition->order, deadline) &&
-            definition->order->code < 0)
+        if (await_start(agent, definition, deadline, &failure) < 0)
             pmNotifyErr(LOG_ERR, "the definition %s cannot start: %s", definition->name,
-                        definition->order->why.text);
+                        failure.text);
     return code;
 }
 
@@ -234,18 +257,13 @@ static int make_ready(struct agent *agent, const char *name, const char *spec,
 {
     int code = definition_new(agent, name, spec, out, why);
 
-    if (code < 0 || !(*out)->order)
-        return code;
-    const struct order *order = (*out)->order;
-    if (!tracer_await(agent->tracer, order, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC))
+    if (code >= 0)
+        code = await_start(agent, *out, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC, why);
+    if (code == 0)
         return why_set(why, PM_ERR_AGAIN,
                        "the kernel took too long to set this up; try again, or with fewer probes, "
                        "or put it in the configuration file");
-    if (order->code >= 0 && (*out)->trigger_order) /* which was carried out first */
-        order = (*out)->trigger_order;
-    if (order->code < 0)
-        *why = order->why;
-    return order->code;
+    return code < 0 ? code : 0;
 }
 
 static int check_change(const struct agent *agent, const struct definition *old, const char *name,
@@ -273,8 +291,7 @@ int definitions_set(struct agent *agent, const char *name, const char *spec, str
 
     if (code < 0)
         return code;
-    if (old && strcmp(old->spec, wanted) == 0 &&
-        (!old->order || (old->order->done && old->order->code == 0)))
+    if (old && strcmp(old->spec, wanted) == 0 && await_start(agent, old, 0, why) > 0)
         return state_save(agent->state, name, spec, why);
     if (*wanted)
         code = make_ready(agent, name, wanted, &new, why);

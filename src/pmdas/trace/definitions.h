@@ -13,6 +13,7 @@ struct definition {
     bool configured;
     struct order *order; /* its plan keeps the fields listed; NULL in a built-in one on demand */
     struct feed *leader; /* has the backlog, if it is always on */
+    struct function_set *functions; /* in place of those two, in a set of functions */
     /* In a flight recorder: */
     struct feed *trigger; /* NULL if no event is one */
     struct order *trigger_order;

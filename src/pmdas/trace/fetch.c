@@ -6,6 +6,7 @@
 #include "pmdas/trace/tally.h"
 
 #include <errno.h>
+#include <sys/sdt.h>
 #include <unistd.h>
 
 struct fetch {
@@ -65,6 +66,7 @@ static void count_agent(struct fetch *fetch)
     }
     for (const struct definition *each = agent->definitions; each; each = each->next)
         figures->definitions++;
+    figures->functions = profiler_attached(agent->profiler);
     figures->pid = (uint64_t)getpid();
     figures->instances = counts.pool.instances;
     figures->probes = counts.pool.probes;
@@ -193,6 +195,7 @@ int fetch_values(const struct request *request, const pmProfile *profile, int co
     if (pmids_take_news(agent->pmids) || agent->names_changed)
         *(unsigned char *)&result->timestamp = PMCD_NAMES_CHANGE;
     agent->names_changed = false;
+    DTRACE_PROBE2(ktrace, fetch, request->client->context, count);
     *out = result;
     return 0;
 }

@@ -11,6 +11,7 @@ enum cluster {
     CLUSTER_AGENT,
     CLUSTER_COMMON = NAMES_COMMON_CLUSTER,
     CLUSTER_PROBE,
+    CLUSTER_FUNCTION = 13,
     CLUSTER_STATS = 16,
 };
 
@@ -20,6 +21,7 @@ struct figures {
     uint64_t pid, clients, contexts, definitions, instances, probes, tasks, memory;
     uint64_t read, sent, refused, late, overruns, probe_misses;
     uint64_t saved, skipped, failed;
+    uint64_t functions;
     uint64_t lost[RING_LOSSES];
     uint64_t open_spans, all_open_spans;
     struct span_faults spans, all_spans;

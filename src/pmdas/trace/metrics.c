@@ -6,7 +6,7 @@
 enum { ITEM_BITS = 10 };
 
 static const struct family *const families[] = {
-    &field_family, &probe_family, &spans_family, &stats_family, &stream_family,
+    &field_family, &function_family, &probe_family, &spans_family, &stats_family, &stream_family,
 };
 
 const struct family *metrics_family(size_t index)

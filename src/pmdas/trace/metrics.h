@@ -36,6 +36,9 @@ struct family {
     bool (*exists)(const struct request *request, const char *name);
     /* Visits the names that are listed, which can be fewer than those that resolve. */
     void (*walk)(const struct request *request, metrics_name_fn *visit, void *context);
+    /* Visits the names below one that has nothing listed below it. */
+    void (*walk_unlisted)(const struct request *request, const char *parent, metrics_name_fn *visit,
+                          void *context);
 
     /* These get only a metric that the client may read, and store only an administrator. */
     int (*fetch)(const struct request *request, const struct metric *metric, struct values *values);
@@ -51,6 +54,7 @@ struct family {
 };
 
 extern const struct family field_family, probe_family, spans_family, stats_family, stream_family;
+extern const struct family function_family;
 
 const struct family *metrics_family(size_t index); /* NULL after the last */
 pmID metrics_events(const struct agent *agent);    /* of trace.events */

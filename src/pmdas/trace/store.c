@@ -1,6 +1,8 @@
 #include "pmdas/trace/callbacks.h"
 
+#include "kernel/function/selection.h"
 #include "pmdas/trace/definitions.h"
+#include "pmdas/trace/functions.h"
 #include "pmdas/trace/saver.h"
 #include "pmdas/trace/stream.h"
 
@@ -21,10 +23,19 @@ static int define(struct agent *agent, const struct client *client, char *text, 
         return code;
     }
     client_log(client, *spec ? "defined" : "removed", name);
-    if (code > 0)
+    if (code > 0) {
         stream_redefined(agent, name);
+        functions_redefined(agent, name);
+    }
     saver_wake(agent->saver);
     return 0;
+}
+
+static int check_functions(const struct request *request, const char *spec, struct why *why)
+{
+    int code = functions_check(request, spec, why);
+
+    return code ?: why_set(why, PM_ERR_AGAIN, "finding the functions took too long; try again");
 }
 
 static int store_text(const struct request *request, pmID pmid, char *text, struct why *why)
@@ -46,7 +57,7 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
     case FIXED_SNAPSHOT:
         return saver_request(request->agent->saver, text, why);
     case FIXED_CHECK:
-        return client_check(request, text, why);
+        return (selection_is_meant(text) ? check_functions : client_check)(request, text, why);
     case FIXED_CATALOG:
         return client_list(request, text, why);
     default:

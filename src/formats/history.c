@@ -9,6 +9,8 @@
 #include <errno.h>
 
 #define BATCH_BYTES ((size_t)120 << 10)
+#define STREAMS_MAX 64
+#define LAG_MAX 10000000000ULL /* nanoseconds that an event may take to reach a ring */
 #define FOREIGN_PREFIX "metric:"
 
 struct history {
@@ -16,6 +18,10 @@ struct history {
     pmID only;      /* PM_ID_NULL for all */
     bool in_order;  /* as the archive has them */
     bool has_spans; /* which come when they end, and have the time when they began */
+    int streams;
+    bool each_in_order; /* so that one which is past the window has no more for it */
+    pmID past[STREAMS_MAX];
+    int npast;
     struct history_window window;
     struct shapes shapes;
 
@@ -47,8 +53,7 @@ static bool is_ours(const struct pmev_metric *metric)
 
 static int survey(struct history *history, const char *only, struct why *why)
 {
-    int streams = 0;
-
+    history->each_in_order = true;
     for (int i = 0; i < PMEV_COMMONS; i++)
         history->shapes.common[i] = shapes_common(i)->desc.pmid;
     for (const struct pmev_metric *metric = NULL;
@@ -59,11 +64,13 @@ static int survey(struct history *history, const char *only, struct why *why)
         history->has_spans |= strcmp(metric->name, NAMES_FIELD "u64." JOIN_DURATION) == 0;
         if (!history_is_events(metric) || (only && strcmp(metric->name, only) != 0))
             continue;
-        history->in_order =
-            ++streams == 1 && is_ours(metric) && metric->desc.indom == PM_INDOM_NULL;
+        history->streams++;
+        history->each_in_order &= is_ours(metric) && metric->desc.indom == PM_INDOM_NULL;
         history->only = only ? metric->desc.pmid : PM_ID_NULL;
     }
-    if (streams > 0)
+    history->in_order = history->each_in_order && history->streams == 1;
+    history->each_in_order &= !history->has_spans && history->streams <= STREAMS_MAX;
+    if (history->streams > 0)
         return 0;
     if (pmev_reader_damage(history->reader, why_text(why)) < 0)
         return PM_ERR_LOGREC;
@@ -118,6 +125,7 @@ void history_start(struct history *history, struct history_window window)
     history->result.count = history->set = history->value = history->end = history->failure = 0;
     history->mark = history->repeats = history->record.nsec = 0;
     history->ended = false;
+    history->npast = 0;
     history->cursor = (struct pmev_cursor){ 0 };
 }
 
@@ -125,6 +133,38 @@ static pmValueSet one_array(const void *array)
 {
     return (
         pmValueSet){ PM_ID_NULL, 1, PM_VAL_SPTR, { { PM_IN_NULL, { .pval = (void *)array } } } };
+}
+
+static bool is_wanted(const struct history *history, pmID pmid)
+{
+    return (history->only == PM_ID_NULL || history->only == pmid) &&
+           history_is_events(pmev_reader_find(history->reader, pmid));
+}
+
+/* A batch shows it by starting after the window, or by being empty well after it. */
+static bool is_past_window(const struct history *history, const pmValueSet *set)
+{
+    struct pmev_cursor cursor;
+    struct pmev_record first;
+
+    if (pmev_cursor_init(&cursor, set, 0) <= 0 || pmev_cursor_record(&cursor, &first) <= 0)
+        return history->result.nsec - history->window.finish > LAG_MAX;
+    return (uint64_t)first.sec * 1000000000 + first.nsec > history->window.finish;
+}
+
+static void note_streams_past(struct history *history)
+{
+    for (int i = 0; i < history->result.count; i++) {
+        const pmValueSet *set = history->result.sets[i];
+        int known = 0;
+
+        while (known < history->npast && history->past[known] != set->pmid)
+            known++;
+        if (known == history->npast && is_wanted(history, set->pmid) &&
+            is_past_window(history, set))
+            history->past[history->npast++] = set->pmid;
+    }
+    history->ended = history->npast == history->streams;
 }
 
 static int next_result(struct history *history, struct why *why)
@@ -138,6 +178,8 @@ static int next_result(struct history *history, struct why *why)
         history->ended = true;
         return code;
     }
+    if (history->each_in_order && history->result.nsec > history->window.finish)
+        note_streams_past(history);
     if (history->result.count == 0 && !history->mark)
         history->mark = history->result.nsec;
     /* A backlog that reaches back past the interruption shows that it cost nothing. */
@@ -158,8 +200,7 @@ static int next_array(struct history *history, struct why *why)
         }
         const pmValueSet *set = history->result.sets[history->set];
         const struct pmev_metric *metric = pmev_reader_find(history->reader, set->pmid);
-        if (history->value >= set->numval || !history_is_events(metric) ||
-            (history->only != PM_ID_NULL && history->only != set->pmid)) {
+        if (history->value >= set->numval || !is_wanted(history, set->pmid)) {
             history->set++;
             history->value = 0;
             continue;
@@ -238,12 +279,6 @@ static int next_unsorted(struct history *history, struct why *why)
             return code;
         if (record->nsec >= history->window.start && record->nsec <= history->window.finish)
             return 1;
-        if (record->nsec > history->window.finish && record->shape && history->in_order &&
-            !history->has_spans) {
-            history->ended = true;
-            history->mark = history->result.count = 0;
-            history->cursor = (struct pmev_cursor){ 0 };
-        }
     }
 }
 

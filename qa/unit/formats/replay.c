@@ -66,6 +66,14 @@ START_TEST(damage_costs_only_the_rest_of_its_volume)
     ck_assert(tally.count > 2500 && tally.next == 6000);
 }
 
+START_TEST(nothing_far_after_a_window_is_read)
+{
+    write_numbers("a", 0, 20000, 0);
+    ck_assert_int_eq(truncate(in_folder("a.0"), 1000001), 0);
+    struct tally tally = replay_folder(specs[_i], (struct history_window){ 0, EPOCH + 99 * STEP });
+    ck_assert(tally.code == 0 && tally.count == 100);
+}
+
 /* The second stream has the one event that the first lacks, and was logged long after. */
 START_TEST(two_streams_are_merged_by_time)
 {
@@ -98,5 +106,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_window_has_exactly_the_events_within_it, 0, 3);
     tcase_add_test(tests, gaps_and_marks_outlast_a_filter);
     tcase_add_loop_test(tests, damage_costs_only_the_rest_of_its_volume, 0, 3);
+    tcase_add_loop_test(tests, nothing_far_after_a_window_is_read, 0, 3);
     tcase_add_test(tests, two_streams_are_merged_by_time);
 }

@@ -3,7 +3,7 @@
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/stream.h"
 
-/* The default stream is listed for all, since a subtree with no leaf looks broken. */
+/* The default stream can be seen by all, since a subtree with no leaf looks broken. */
 static bool may_see(const struct request *request, const char *name)
 {
     return strcmp(name, DEFINITION_DEFAULT) == 0 ||
@@ -38,12 +38,18 @@ static void help(const struct metric *metric, bool one_line, char *text, size_t 
 static void walk(const struct request *request, metrics_name_fn *visit, void *context)
 {
     char name[PMIDS_NAME_SIZE];
+    bool any = false;
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         snprintf(name, sizeof(name), NAMES_STREAM "%s", each->name);
-        if (each->traits.kind == DEFINITION_STREAM && may_see(request, each->name))
+        if (each->traits.kind == DEFINITION_STREAM && metrics_may_read(request->client, each)) {
             visit(context, name);
+            any = true;
+        }
     }
+    /* Only then, or pmlogger would log its refusal with every batch. */
+    if (!any)
+        visit(context, NAMES_STREAM DEFINITION_DEFAULT);
 }
 
 const struct family stream_family = {

@@ -1,6 +1,8 @@
 #include "engine/summary.h"
 
+#include <endian.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +35,7 @@ struct summary {
     struct entry **entries; /* in the order that they came, with room for half of the slots */
     struct entry **slots;   /* by hash */
     size_t nslots;
+    struct entry *recent; /* events come in runs */
     struct summary_row overflow;
     uint64_t key[KEY_WORDS];
     char scratch[PMEV_TEXT_MAX];
@@ -41,6 +44,21 @@ struct summary {
 static size_t words_for(size_t bytes)
 {
     return (bytes + WORD - 1) / WORD;
+}
+
+/* Stores only whole words: loading one that was stored in pieces stalls the processor. */
+static uint64_t *put_words(uint64_t *to, const char *text, size_t length)
+{
+    uint64_t tail = 0;
+
+    for (; length >= WORD; length -= WORD, text += WORD)
+        memcpy(to++, text, WORD);
+    if (length == 0)
+        return to;
+    while (length > 0)
+        tail = tail << CHAR_BIT | (uint8_t)text[--length];
+    *to = htole64(tail);
+    return to + 1;
 }
 
 /* Puts the event's key in summary->key, and returns its length in words, or a KEY_ code. */
@@ -68,10 +86,8 @@ static int read_key(struct summary *summary, const struct summary_reader *reader
             if (length < 0 || (size_t)length > room)
                 return length < 0 ? KEY_MALFORMED : KEY_TOO_LONG;
             room -= (size_t)length;
-            to[words_for((size_t)length)] = 0;
             *to++ = (uint64_t)length;
-            memcpy(to, text, (size_t)length);
-            to += words_for((size_t)length);
+            to = put_words(to, text, (size_t)length);
         }
     }
     return (int)(to - summary->key);
@@ -84,10 +100,9 @@ static uint64_t hash_key(const struct summary *summary, size_t length)
 
     for (size_t i = 0; i < length; i++) {
         hash = (hash ^ summary->key[i]) * 0x9e3779b97f4a7c15;
-        hash = (hash ^ hash >> 32) * 0xbf58476d1ce4e5b9;
         hash ^= hash >> 32;
     }
-    return hash;
+    return hash * 0xbf58476d1ce4e5b9 >> 32;
 }
 
 /* Returns the text that starts at *words, and steps past it. */
@@ -194,12 +209,14 @@ static bool holds_key(const struct entry *entry, const uint64_t *key, size_t len
 
 static struct summary_row *find_row(struct summary *summary, size_t length)
 {
-    uint64_t hash = hash_key(summary, length);
-    struct entry *entry;
+    struct entry *entry = summary->recent;
 
+    if (entry && holds_key(entry, summary->key, length))
+        return &entry->row;
+    uint64_t hash = hash_key(summary, length);
     for (size_t slot = hash; (entry = summary->slots[slot &= summary->nslots - 1]); slot++)
         if (entry->hash == hash && holds_key(entry, summary->key, length))
-            return &entry->row;
+            return &(summary->recent = entry)->row;
     return add_row(summary, length, hash);
 }
 

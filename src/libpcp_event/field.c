@@ -80,7 +80,10 @@ int pmev_field_integer(const struct pmev_field *field, const struct pmev_event *
 
     if (field->kind != PMEV_INTEGER || !field_is_width(field->width))
         return PM_ERR_TYPE;
-    if (locate_stored(field, event, &bytes) < 0 || bytes.size < field->width)
+    int status = field->place == PMEV_INLINE /* as nearly all are */
+                     ? slice(event->data, event->size, field->offset, field->size, &bytes)
+                     : locate_stored(field, event, &bytes);
+    if (status < 0 || bytes.size < field->width)
         return PM_ERR_CONV;
     *value = field_load(bytes.data + field_low_offset(bytes.size, field->width), field->width,
                         field->is_signed);

@@ -64,10 +64,11 @@ int request_add_settings(struct request *request, pid_t tree, bool roomy, struct
 
 int request_store(const struct request *request, struct why *why)
 {
-    int code = agent_store(request->metric, request->text, why);
+    pmID pmid;
+    int code = request->stream ? agent_lookup(request->metric, &pmid, why) : 0;
 
-    if (code == PM_ERR_NAME && request->stream)
+    if (code == PM_ERR_NAME)
         return why_set(why, code, "no %s is named %s; pminfo -f trace.define lists them",
                        request->noun, request->stream);
-    return code;
+    return code < 0 ? code : agent_store(request->metric, request->text, why);
 }

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *const names[] = { "", "count", "sum", "hist" };
+
 const char *spec_summary_name(enum spec_summary_kind kind)
 {
-    static const char *const names[] = { "", "count", "sum", "hist" };
-
     return names[kind];
 }
 
@@ -50,26 +50,33 @@ static int parse_operands(struct scan *scan, struct spec_summary *summary)
     return status;
 }
 
+static enum spec_summary_kind kind_at(const char *text)
+{
+    enum spec_summary_kind kind = SPEC_COUNT;
+
+    while (kind < SPEC_HIST && strncasecmp(text, names[kind], strlen(names[kind])) != 0)
+        kind++;
+    return kind;
+}
+
 int spec_parse_summary(struct scan *scan, int at, struct spec_clause *clause)
 {
     struct spec_summary *summary = scan->summary;
-    const char *name;
 
     (void)clause;
     if (summary->kind != SPEC_NO_SUMMARY)
         return why_set_at(scan->why, -EINVAL, at,
                           "a spec can have only one count, sum or hist, which takes the events "
                           "of all its clauses");
-    do
-        name = spec_summary_name(++summary->kind);
-    while (strncasecmp(scan->text + at, name, strlen(name)) != 0);
+    summary->kind = kind_at(scan->text + at);
     int status = parse_operands(scan, summary);
     if (status < 0)
         return status;
     struct scan ahead = *scan;
     if (scan_take(&ahead, "|") || scan_take_keyword(&ahead, "if"))
         return why_set_at(scan->why, -EINVAL, scan_at(scan),
-                          "%s must be the last stage; put the others before it", name);
+                          "%s must be the last stage; put the others before it",
+                          spec_summary_name(summary->kind));
     if (!scan_clause_ends(scan))
         return scan_expected(scan, summary->nkeys ? "a comma between keys" : "\"by\" before keys");
     return 0;

@@ -70,7 +70,7 @@ static int take(struct rig *rig, struct taken *taken)
     pmValueSet values = { 0, 1, PM_VAL_DPTR, { { PM_IN_NULL, { .pval = block } } } };
     struct pmev_cursor cursor;
     struct pmev_record record;
-    struct pmev_param params[PMEV_COMMONS + SUMMARY_HEAD_FIELDS];
+    struct pmev_param params[PMEV_COMMONS + SUMMARY_HEAD_FIELDS] = { { .data = "" } };
     int records = pmev_cursor_init(&cursor, &values, 0);
 
     while (pmev_cursor_record(&cursor, &record) > 0) {

@@ -15,6 +15,8 @@ enum {
     BOUND_BITS = 31 - ROW_NUMBER_BITS,
     FIRST_BOUND = HISTOGRAM_ZERO - 1,
     NO_BOUND = HISTOGRAM_BUCKETS,
+    /* All of pmcd waits while they are listed.  A table of the default size never has this many. */
+    BUCKETS_MAX = 300000,
 };
 
 /* Each is in the place of the figure that it shows. */
@@ -200,6 +202,9 @@ static int visit_cells(const struct request *request, const struct metric *metri
     if (leaf_of(metric) != SUMMARY_BUCKETS)
         return visit_rows(metric, &view, visit, context);
     visit_rows(metric, &view, widen_bounds, &bounds);
+    if (bounds.first <= bounds.last &&
+        (view.names->count + 1) * (bounds.last - bounds.first + 2) > BUCKETS_MAX)
+        return PM_ERR_TOOBIG;
     return visit_rows(metric, &view, visit_bounds, &bounds);
 }
 

@@ -86,7 +86,9 @@ static void draw_json_buckets(const struct table_snapshot *table, const char *te
 
 void table_draw_json(const struct table_snapshot *table, struct output *output)
 {
-    for (const struct table_row *row = table->rows; row != table->rows + table->count; row++) {
+    for (size_t index = 0; index < table->count; index++) {
+        const struct table_row *row = &table->rows[index];
+
         print(output, row->is_overflow ? "{\"key\":null" : "{\"key\":{");
         for (size_t i = 0; i < table->nkeys && !row->is_overflow; i++)
             print(output, "%s%s:%s", i ? "," : "", table_text(table, table->keys[i]),

@@ -138,20 +138,35 @@ bool names_to_tracepoint(const char *name, char tracepoint[NAMES_SIZE])
     return names_append(again, colon + 1, strlen(colon + 1)) && strcmp(again, name) == 0;
 }
 
-bool names_to_function(const char *name, char function[NAMES_SIZE])
-{
-    static const char symbol[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$";
-    /* A function with one of the subtree's own names has its first letter escaped. */
-    static const char taken[] = "@(buckets|client|set|usage)";
-    char again[NAMES_SIZE];
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-    snprintf(again, sizeof(again), "%s", name);
-    pmstrncpy(function, NAMES_SIZE, names_last_part(again));
-    if (!*function || function[strspn(function, symbol)])
+/* A function with one of the subtree's own names has its first letter escaped. */
+static bool is_reserved(const char *function)
+{
+    return fnmatch("@(buckets|client|set|usage)", function, FNM_EXTMATCH) == 0;
+}
+
+static bool is_spelling_of(const char *name, const char *function)
+{
+    char again[NAMES_SIZE] = NAMES_FUNCTION;
+
+    if (function[strspn(function, WORD_CHARACTERS ".$")])
         return false;
-    pmstrncpy(again, sizeof(again), NAMES_FUNCTION);
-    if (fnmatch(taken, function, FNM_EXTMATCH) == 0)
+    if (is_reserved(function))
         snprintf(again, sizeof(again), NAMES_FUNCTION "_x%02x", (unsigned char)*function++);
     return names_append(again, function, strlen(function)) && strcmp(again, name) == 0;
+}
+
+bool names_to_function(const char *name, char function[NAMES_SIZE])
+{
+    const char *part = names_after(name, NAMES_FUNCTION);
+    char copy[NAMES_SIZE];
+
+    if (!part || !*part || part[strspn(part, WORD_CHARACTERS)] || is_reserved(part))
+        return false;
+    snprintf(copy, sizeof(copy), "%s", name);
+    const char *unescaped = names_last_part(copy);
+    /* Nothing needs the escape that __x64_sys_read seems to have. */
+    snprintf(function, NAMES_SIZE, "%s", is_spelling_of(name, unescaped) ? unescaped : part);
+    return true;
 }

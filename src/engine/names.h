@@ -56,7 +56,7 @@ void names_describe_field(const char *name, pmDesc *desc);
 void names_field_help(const char *name, bool one_line, char *text, size_t size);
 /* Gives "system:event" for trace.probe.SYSTEM.EVENT.  Each tracepoint has only one spelling. */
 bool names_to_tracepoint(const char *name, char tracepoint[NAMES_SIZE]);
-/* Gives the symbol for trace.function.FUNC.  Each has only one spelling. */
+/* Gives the symbol for trace.function.FUNC.  An escape that no symbol needs is plain text. */
 bool names_to_function(const char *name, char function[NAMES_SIZE]);
 
 #endif

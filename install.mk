@@ -5,6 +5,8 @@ PCP_CONF ?= $(PCP_DIR)/etc/pcp.conf
 AGENT_DIR = $(PCP_PMDAS_DIR)/ktrace
 AGENT_CONFIG = $(PCP_SYSCONF_DIR)/ktrace/ktrace.conf
 SHIPPED_CONFIG = src/pmdas/trace/ktrace.conf
+VIEW_DIR = $(PCP_VAR_DIR)/config/pmchart
+VIEWS = $(wildcard views/*)
 MAN_PAGES = $(wildcard man/*.[1-8])
 man_path = $(PCP_MAN_DIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 
@@ -38,6 +40,7 @@ install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $
 	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" src/pmdas/trace/pmlogger.config
 	sed "s|@AGENT_DIR@|$(AGENT_DIR)|" src/pmdas/trace/pmlogger.control >$(BUILD)/install/pmlogger.control
 	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/pmlogger.control
+	install -D -m 644 -t "$(DESTDIR)$(VIEW_DIR)" $(VIEWS)
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(DESTDIR)$(call man_path,$(page))" &&) true
 	[ -n "$(DESTDIR)" ] || ldconfig
 
@@ -47,6 +50,7 @@ uninstall: $(PCP_CONF)
 	    { echo "pmcd still runs the agent; first: cd $(AGENT_DIR) && ./Remove" >&2; exit 1; }
 	rm -f $(foreach file,$(PCP_LIB_DIR)/libpcp_event.so $(PCP_LIB_DIR)/libpcp_event.so.1 \
 	    $(PCP_INC_DIR)/event.h $(PCP_INC_DIR)/event_archive.h $(PCP_BIN_DIR)/pmktrace \
+	    $(VIEWS:views/%=$(VIEW_DIR)/%) \
 	    $(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(DESTDIR)$(file)")
 	rm -rf "$(DESTDIR)$(AGENT_DIR)"
 	! cmp -s $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)" || rm "$(DESTDIR)$(AGENT_CONFIG)"

@@ -64,7 +64,7 @@ unsigned lane_map_group(const struct lane_map *map, const char *probe)
 void lane_map_name(const struct lane_map *map, unsigned lane, char name[LANE_NAME_SIZE])
 {
     if (lane + 1 >= map->count)
-        snprintf(name, LANE_NAME_SIZE, "overflow");
+        snprintf(name, LANE_NAME_SIZE, "excess");
     else if (!map->cpus)
         snprintf(name, LANE_NAME_SIZE, "lane%u", lane);
     else

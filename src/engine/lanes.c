@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* By default the resolution keeps all the lanes together to about twice this many bars a second. */
-#define BARS_PER_SECOND 1000
-#define NSEC_PER_SEC 1000000000ULL
+/* A lane gets about two bars in each resolution at most, so a default that grows with the number
+ * of lanes keeps a whole chart to about 2000 bars a second. */
+#define RESOLUTION_PER_LANE_NSEC 1000000ULL
+#define RESOLUTION_LEAST_NSEC 10000000ULL
 
 struct lane {
     bool held;
@@ -36,8 +37,9 @@ struct lanes *lanes_new(const struct plan *plan, struct ring *ring)
     lanes->pairing = plan->pairing;
     lanes->ring = ring;
     lanes->last = count - 1;
-    lanes->resolution = plan->given[SPEC_RESOLUTION] ? plan->settings[SPEC_RESOLUTION]
-                                                     : count * NSEC_PER_SEC / BARS_PER_SECOND;
+    lanes->resolution = plan->given[SPEC_RESOLUTION]
+                            ? plan->settings[SPEC_RESOLUTION]
+                            : MAX(count * RESOLUTION_PER_LANE_NSEC, RESOLUTION_LEAST_NSEC);
     return lanes;
 }
 

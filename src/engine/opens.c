@@ -1,8 +1,23 @@
 #include "engine/opens.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 
-enum { SMALLEST = 256, FIRST_BUCKETS = 256, SPARE_BYTES_MAX = 1024 * 1024 };
+enum {
+    CACHE_LINE = 64,
+    NEIGHBOURS = 8,
+    SMALLEST = 256,
+    FIRST_SLOTS = 256,
+    HUGE_PAGE = 2 * 1024 * 1024,
+    SPARE_BYTES_MAX = 1024 * 1024
+};
+
+/* With the hash beside it, a search touches no span but the one that it wants. */
+struct open_slot {
+    struct open *open;
+    uint32_t hash;
+};
 
 static size_t class_bytes(unsigned size_class)
 {
@@ -19,11 +34,11 @@ void opens_clear(struct opens *opens)
     }
     for (size_t i = 0; i < OPENS_CLASSES; i++) {
         while ((open = opens->spare[i])) {
-            opens->spare[i] = open->chain;
+            opens->spare[i] = open->newer;
             free(open);
         }
     }
-    free((void *)opens->buckets);
+    free(opens->slots);
     *opens = (struct opens){ 0 };
 }
 
@@ -56,17 +71,20 @@ bool opens_key(struct open_key *key, uint32_t space, const struct pmev_field *co
                 ? pmev_field_integer(fields[i], event, &key->words[key->count++]) < 0
                 : !add_text(key, fields[i], event))
             return false;
+    /* Keys such as thread ids come in runs, so neighbours get slots that share a cache line. */
+    uint64_t last = key->words[key->count - 1];
     for (size_t i = 0; i < key->count; i++) {
-        hash = (hash ^ key->words[i]) * 0x9e3779b97f4a7c15;
+        hash =
+            (hash ^ (i + 1 < key->count ? key->words[i] : last / NEIGHBOURS)) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 29;
     }
-    key->hash = (uint32_t)(hash >> 32);
+    key->hash = (uint32_t)((hash >> 32) + last % NEIGHBOURS);
     return true;
 }
 
 static bool has_key(const struct open *open, const struct open_key *key)
 {
-    if (open->hash != key->hash || open->key_words != key->count)
+    if (open->key_words != key->count)
         return false;
     for (size_t i = 0; i < key->count; i++)
         if (open->key[i] != key->words[i])
@@ -76,44 +94,58 @@ static bool has_key(const struct open *open, const struct open_key *key)
 
 struct open *opens_find(const struct opens *opens, const struct open_key *key)
 {
-    struct open *open = opens->buckets ? opens->buckets[key->hash & opens->mask] : NULL;
+    for (size_t at = key->hash; opens->slots; at++) {
+        const struct open_slot *slot = &opens->slots[at & opens->mask];
 
-    while (open && !has_key(open, key))
-        open = open->chain;
-    return open;
+        if (!slot->open || (slot->hash == key->hash && has_key(slot->open, key)))
+            return slot->open;
+    }
+    return NULL;
 }
 
-static void link_in(struct opens *opens, struct open *open)
+/* The slot that holds this span; for NULL, the first free one. */
+static struct open_slot *find_slot(const struct opens *opens, uint32_t hash,
+                                   const struct open *open)
 {
-    struct open **bucket = &opens->buckets[open->hash & opens->mask];
+    size_t at = hash;
 
-    open->chain = *bucket;
-    *bucket = open;
+    while (opens->slots[at & opens->mask].open != open)
+        at++;
+    return &opens->slots[at & opens->mask];
 }
 
-static void link_out(struct opens *opens, const struct open *open)
+/* Moves later slots back, so that no search stops short at the hole. */
+static void empty_slot(struct opens *opens, size_t hole)
 {
-    struct open **link = &opens->buckets[open->hash & opens->mask];
+    struct open_slot *slots = opens->slots;
+    size_t mask = opens->mask;
 
-    while (*link != open)
-        link = &(*link)->chain;
-    *link = open->chain;
+    for (size_t at = (hole + 1) & mask; slots[at].open; at = (at + 1) & mask) {
+        if (((at - slots[at].hash) & mask) >= ((at - hole) & mask)) {
+            slots[hole] = slots[at];
+            hole = at;
+        }
+    }
+    slots[hole].open = NULL;
 }
 
-/* Sparse, as each step along a chain is likely to miss the cache. */
 static bool grow(struct opens *opens)
 {
-    size_t count = opens->buckets ? 4 * (opens->mask + 1) : FIRST_BUCKETS;
-    struct open **buckets = (struct open **)calloc(count, sizeof(struct open *));
+    struct open_slot *old = opens->slots;
+    size_t old_count = old ? opens->mask + 1 : 0;
+    size_t count = MAX(2 * old_count, FIRST_SLOTS), bytes = count * sizeof(*old);
+    struct open_slot *slots = aligned_alloc(MIN(bytes, HUGE_PAGE), bytes);
 
-    if (!buckets)
+    if (!slots)
         return false;
-    free((void *)opens->buckets);
-    opens->buckets = buckets;
+    if (bytes >= HUGE_PAGE) /* or each search would miss the TLB too */
+        madvise(slots, bytes, MADV_HUGEPAGE);
+    opens->slots = memset(slots, 0, bytes);
     opens->mask = count - 1;
-    for (struct open *open = opens->oldest; open; open = open->newer)
-        if (!open->inner)
-            link_in(opens, open);
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i].open)
+            *find_slot(opens, old[i].hash, NULL) = old[i];
+    free(old);
     return true;
 }
 
@@ -126,7 +158,7 @@ static struct open *allocate(struct opens *opens, size_t bytes)
             return NULL;
     struct open *open = opens->spare[size_class];
     if (open) {
-        opens->spare[size_class] = open->chain;
+        opens->spare[size_class] = open->newer;
         opens->spare_bytes -= class_bytes(size_class);
     } else if (!(open = malloc(class_bytes(size_class)))) {
         return NULL;
@@ -158,11 +190,9 @@ struct open *opens_add(struct opens *opens, const struct open_key *key, struct o
         cgroup_size ? memcpy(data + event->size, event->cgroup, cgroup_size) : NULL;
 
     open->inner = open->newer = NULL;
-    if ((open->outer = outer)) {
+    if ((open->outer = outer))
         outer->inner = open;
-        link_out(opens, outer);
-    }
-    link_in(opens, open);
+    *find_slot(opens, key->hash, outer) = (struct open_slot){ open, key->hash };
     open->older = opens->newest;
     *(opens->newest ? &opens->newest->newer : &opens->oldest) = open;
     opens->newest = open;
@@ -176,22 +206,28 @@ void opens_remove(struct opens *opens, struct open *open)
 
     if (open->outer)
         open->outer->inner = open->inner;
-    if (open->inner) {
+    if (open->inner)
         open->inner->outer = open->outer;
-    } else {
-        link_out(opens, open);
-        if (open->outer)
-            link_in(opens, open->outer);
-    }
+    else if (open->outer)
+        find_slot(opens, open->hash, open)->open = open->outer;
+    else
+        empty_slot(opens, (size_t)(find_slot(opens, open->hash, open) - opens->slots));
     *(open->older ? &open->older->newer : &opens->oldest) = open->newer;
     *(open->newer ? &open->newer->older : &opens->newest) = open->older;
+    /* Spans tend to end in the order that they began. */
+    if (!open->older && open->newer && open->newer->newer) {
+        const struct open *soon = open->newer->newer;
+        __builtin_prefetch(&opens->slots[soon->hash & opens->mask]);
+        for (size_t at = 0; at < SMALLEST; at += CACHE_LINE)
+            __builtin_prefetch((const char *)(soon->newer ? soon->newer : soon) + at);
+    }
     opens->count--;
     opens->bytes -= bytes;
     if (opens->spare_bytes + bytes > SPARE_BYTES_MAX) {
         free(open);
         return;
     }
-    open->chain = opens->spare[open->size_class];
+    open->newer = opens->spare[open->size_class];
     opens->spare[open->size_class] = open;
     opens->spare_bytes += bytes;
 }

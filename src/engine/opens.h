@@ -14,7 +14,6 @@ struct open_key {
 };
 
 struct open {
-    struct open *chain; /* only the innermost of a key is in a bucket */
     uint32_t hash;
     uint16_t key_words, size_class;
     struct open *older, *newer;
@@ -32,7 +31,7 @@ struct open {
 struct opens { /* starts as all zero */
     struct open *oldest, *newest;
     size_t count, bytes;
-    struct open **buckets;
+    struct open_slot *slots; /* of the innermost span of each key */
     size_t mask;
     struct open *spare[OPENS_CLASSES];
     size_t spare_bytes;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define PIECE_AGE_NSEC 250000000 /* a younger span can wait for the next fetch */
+#define PIECE_NSEC 500000000 /* a shorter one can wait, as pmchart puts a dot at each end */
 #define TID_LIMIT (4 * 1024 * 1024)
 #define OPEN_BYTES_EACH 512 /* on average */
 #define OPEN_BYTES_LEAST (1024 * 1024)
@@ -341,7 +341,7 @@ void pairer_advance(struct pairer *pairer, uint64_t nsec)
     if (!pairer->lanes)
         return;
     for (struct open *open = pairer->opens.oldest; open; open = open->newer)
-        if (!open->muted && open->shown < nsec && open->start.nsec + PIECE_AGE_NSEC <= nsec)
+        if (!open->muted && open->shown + PIECE_NSEC <= nsec)
             show_piece(pairer, open, nsec, SPAN_CONTINUES);
     lanes_flush(pairer->lanes);
 }

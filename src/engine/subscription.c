@@ -370,68 +370,75 @@ pmValueBlock *subscription_take(struct subscription *subscription)
     return pmev_packer_finish(&packer);
 }
 
-struct lane_batch {
-    struct pmev_packer packer;
-    uint64_t records;
-    size_t room;
-};
-
-static void start_batch(struct lane_batch *batch, pmValueBlock **array, void *buffer, size_t room)
+/* An array's room is its length, rounded up to a power of two. */
+static size_t room_for(size_t length)
 {
-    free(*array);
-    *array = buffer;
-    batch->room = room;
-    pmev_packer_init(&batch->packer, buffer, room);
+    size_t room = EMPTY_ROOM;
+
+    while (room < length)
+        room *= 2;
+    return room;
+}
+
+static bool append_records(pmValueBlock **to, const pmValueBlock *from)
+{
+    size_t head = offsetof(pmEventArray, ea_record);
+    size_t used = (*to)->vlen, length = used + from->vlen - head;
+    char *array = length > room_for(used) ? realloc(*to, room_for(length)) : (char *)*to;
+
+    if (!array)
+        return false;
+    memcpy(array + used, (const char *)from + head, from->vlen - head);
+    ((pmEventArray *)array)->ea_nrecords += ((const pmEventArray *)from)->ea_nrecords;
+    *to = (pmValueBlock *)array;
+    (*to)->vlen = (unsigned)length;
+    return true;
 }
 
 /* The bound on records is for each lane, and that on bytes for them all. */
-static void pack_lanes(struct subscription *subscription, struct lane_batch *batches,
-                       pmValueBlock **arrays, size_t lanes)
+static void pack_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes)
 {
+    void *scratch = malloc(RECORD_ROOM);
+    struct pmev_packer packer;
     struct ring_item item;
-    size_t bytes = 0;
 
-    while (bytes < subscription->batch_bytes && ring_peek(subscription->ring, &item)) {
+    for (size_t bytes = 0;
+         scratch && bytes < subscription->batch_bytes && ring_peek(subscription->ring, &item);) {
         const struct rule *rule = item.tag;
         size_t lane = MIN(rule && rule->of_spans ? span_head(&item.event).lane : lanes, lanes - 1);
-        struct lane_batch *batch = &batches[lane];
+        uint64_t records = (uint64_t)((pmEventArray *)arrays[lane])->ea_nrecords;
 
-        if (batch->room == EMPTY_ROOM) {
-            pmValueBlock *larger = malloc(subscription->batch_bytes + RECORD_ROOM);
-            if (!larger)
-                return;
-            start_batch(batch, &arrays[lane], larger, subscription->batch_bytes + RECORD_ROOM);
+        if (!has_place(&item, records, subscription->batch))
+            break;
+        pmev_packer_init(&packer, scratch, RECORD_ROOM);
+        if (pack_item(subscription, &item, &packer) < 0)
+            ring_drop(subscription->ring, RING_MALFORMED);
+        const pmValueBlock *packed = pmev_packer_finish(&packer);
+        if (!append_records(&arrays[lane], packed)) {
+            ring_lose(subscription->ring, RING_FULL, item.event.nsec, 1);
+            break;
         }
-        size_t before = pmev_packer_finish(&batch->packer)->vlen;
-        int packed = has_place(&item, batch->records, subscription->batch)
-                         ? pack_item(subscription, &item, &batch->packer)
-                         : PM_ERR_TOOBIG;
-        if (packed < 0)
-            return;
-        batch->records += (uint64_t)packed;
-        bytes += pmev_packer_finish(&batch->packer)->vlen - before;
+        bytes += packed->vlen;
     }
+    free(scratch);
 }
 
 int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes)
 {
-    struct lane_batch *batches = calloc(lanes, sizeof(*batches));
-    size_t ready = 0;
+    struct pmev_packer packer;
 
-    for (pmValueBlock *array; batches && ready < lanes && (array = malloc(EMPTY_ROOM)); ready++) {
-        arrays[ready] = NULL;
-        start_batch(&batches[ready], &arrays[ready], array, EMPTY_ROOM);
+    for (size_t lane = 0; lane < lanes; lane++) {
+        if (!(arrays[lane] = malloc(EMPTY_ROOM))) {
+            while (lane > 0)
+                free(arrays[--lane]);
+            return -ENOMEM;
+        }
+        pmev_packer_init(&packer, arrays[lane], EMPTY_ROOM);
+        pmev_packer_finish(&packer);
     }
-    if (ready == lanes)
-        pack_lanes(subscription, batches, arrays, lanes);
-    for (size_t i = 0; i < ready; i++) {
-        pmev_packer_finish(&batches[i].packer);
-        if (ready < lanes)
-            free(arrays[i]);
-    }
-    free(batches);
+    pack_lanes(subscription, arrays, lanes);
     release_spent_plans(subscription);
-    return ready == lanes ? 0 : -ENOMEM;
+    return 0;
 }
 
 struct subscription_counts subscription_counts(const struct subscription *subscription)

@@ -119,7 +119,7 @@ static const struct fixed table[] = {
     { AGENT("spans.unpaired", 42), COUNTER(all_spans.unpaired), "ends of spans that had no start",
       NULL },
     { AGENT("spans.crowded", 43), COUNTER(all_spans.crowded),
-      "spans that a chart showed in its overflow lane, as the others were taken", NULL },
+      "spans that a chart showed in its excess lane, as the others were taken", NULL },
     { AGENT("snapshots.saved", 80), COUNTER(saved), "snapshots saved by flight recorders", NULL },
     { AGENT("snapshots.skipped", 81), COUNTER(skipped),
       "triggers that came too soon after the last to save a snapshot", NULL },

@@ -128,9 +128,12 @@ static int find_fields(const struct rule *rule, const struct spec_word *names, s
 {
     const struct pmev_layout *layout = rule->probe->layout;
 
-    for (size_t i = 0; i < count; i++)
-        if (!(fields[i] = filter_field(layout, names[i].text)))
-            return filter_check_field(&names[i], &layout, 1, why);
+    for (size_t i = 0; i < count; i++) {
+        if (!(fields[i] = filter_field(layout, names[i].text))) {
+            filter_check_field(&names[i], &layout, 1, why);
+            return PM_ERR_NAME;
+        }
+    }
     return 0;
 }
 
@@ -167,8 +170,10 @@ static int make_half(const struct sides *sides, struct rule *rule, enum half_rol
     struct plan *plan = sides->builder->plan;
     struct half *half = rule->half = calloc(1, sizeof(*half));
 
-    if (!half)
-        return why_no_memory(sides->why);
+    if (!half) {
+        why_no_memory(sides->why);
+        return -ENOMEM;
+    }
     *half = (struct half){ role, space, sides->repeat, .nkeys = span->nkeys,
                            .nparent = starts ? span->nparent : 0 };
     struct filter **filter = late ? &half->late : &rule->filter;

@@ -224,7 +224,7 @@ static int read_array(struct rig *rig, pmValueBlock *array, size_t lane)
 
 static void fetch_once(struct rig *rig, uint64_t nsec)
 {
-    pmValueBlock *arrays[LANES_MAX];
+    pmValueBlock *arrays[LANES_MAX] = { 0 };
 
     subscription_advance(rig->subscription, EPOCH + nsec);
     if (rig->lanes)

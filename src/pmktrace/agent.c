@@ -165,6 +165,19 @@ int agent_fetch(pmID *pmids, int count, pmResult **result, struct why *why)
     return code < 0 ? explain_refusal(code, "the ktrace agent", why) : 0;
 }
 
+uint64_t agent_count(const char *metric)
+{
+    struct why ignored;
+    pmResult *result;
+    pmID pmid;
+
+    if (agent_lookup(metric, &pmid, &ignored) < 0 || agent_fetch(&pmid, 1, &result, &ignored) < 0)
+        return 0;
+    uint64_t count = agent_number(result->vset[0]);
+    pmFreeResult(result);
+    return count;
+}
+
 int agent_fetch_text(const char *metric, char **text, struct why *why)
 {
     pmAtomValue atom;

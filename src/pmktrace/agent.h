@@ -25,6 +25,8 @@ int agent_lookup(const char *metric, pmID *pmid, struct why *why);
 int agent_fetch(pmID *pmids, int count, pmResult **result, struct why *why);
 /* The value of an unsigned 32- or 64-bit metric. */
 uint64_t agent_number(const pmValueSet *values);
+/* Fetches such a metric; 0 if that fails. */
+uint64_t agent_count(const char *metric);
 /* On success the caller frees *text. */
 int agent_fetch_text(const char *metric, char **text, struct why *why);
 /* Stores text and waits until it has been applied.  A refusal gives the agent's own reason. */

@@ -8,6 +8,7 @@ int check_main(const struct options *options);
 int list_main(const struct options *options);
 int record_main(const struct options *options);
 int sandbox_main(const struct options *options);
+int snapshot_main(const struct options *options);
 int unroll_main(const struct options *options);
 int watch_main(const struct options *options);
 

@@ -150,6 +150,8 @@ int follow_into(const struct agent *agent, const char *metric, const struct opti
         code = fetch_and_pass_on(&follower, why);
         if (sink->events > before)
             follower.last_event = now();
+        if (code == 0 && options->snapshot && follower.held == 0)
+            code = FOLLOW_FINISHED;
         if (code == 0 && follower.stop_time)
             code = check_flushed(&follower, why);
         if (code == 0)

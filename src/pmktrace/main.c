@@ -17,6 +17,8 @@ static const struct subcommand subcommands[] = {
       COMMAND_AFTER_DASHES, record_main },
     { "unroll", "", "Copy an archive, with each event as a sample of its own", "aoSTZz", NO_COMMAND,
       unroll_main },
+    { "snapshot", "NAME [SPEC]", "Print or save what a flight recorder holds", "hjoZz", NO_COMMAND,
+      snapshot_main },
     { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
       sandbox_main },
 };

@@ -22,6 +22,7 @@ struct options {
     uint64_t count;              /* 0 if not given */
     char *words;                 /* the arguments joined by spaces; the caller frees it */
     int nwords;
+    bool snapshot;  /* the words name a flight recorder, which is read once */
     char **command; /* NULL if there is none */
     struct inheritance inheritance;
 };

@@ -78,7 +78,8 @@ static int prepare(void *context, const struct options *options, struct why *why
     for (int i = 0; i < options->nmetrics && code >= 0; i++)
         for (char *rest = options->metrics[i], *name; code >= 0 && (name = strsep(&rest, ","));)
             code = sampler_add(&recording->sampler, name, writer, why);
-    return code < 0 ? code : start(recording, why);
+    /* A snapshot starts with its first event, which is in the past. */
+    return code < 0 || options->snapshot ? code : start(recording, why);
 }
 
 static void show_progress(struct recording *recording, uint64_t now)
@@ -135,7 +136,7 @@ static int record_events(struct recording *recording, const struct options *opti
         child_release(child);
     if (code < 0 || (code = follow_into(agent, metric, &polling, child, &sink, why)) < 0)
         return code;
-    int last = sample(recording, 0, why);
+    int last = options->snapshot ? start(recording, why) : sample(recording, 0, why);
     return last < 0 ? last : code;
 }
 

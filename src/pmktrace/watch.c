@@ -59,25 +59,12 @@ void watch_report(const struct printer *printer, const struct subscription_count
            printer->events == 1 ? "" : "s", printer->missed, rest);
 }
 
-static uint64_t fetch_count(const char *metric)
-{
-    struct why ignored;
-    pmResult *result;
-    pmID pmid;
-
-    if (agent_lookup(metric, &pmid, &ignored) < 0 || agent_fetch(&pmid, 1, &result, &ignored) < 0)
-        return 0;
-    uint64_t count = agent_number(result->vset[0]);
-    pmFreeResult(result);
-    return count;
-}
-
 static void report_counts(const struct printer *printer)
 {
     watch_report(printer, &(struct subscription_counts){
-                              .spans.incomplete = fetch_count("trace.client.spans.incomplete"),
-                              .spans.unpaired = fetch_count("trace.client.spans.unpaired"),
-                              .open = fetch_count("trace.client.spans.open") });
+                              .spans.incomplete = agent_count("trace.client.spans.incomplete"),
+                              .spans.unpaired = agent_count("trace.client.spans.unpaired"),
+                              .open = agent_count("trace.client.spans.open") });
 }
 
 static int print_events(void *context, const struct options *options, const struct agent *agent,
@@ -93,7 +80,7 @@ static int print_events(void *context, const struct options *options, const stru
     signals_catch(child);
     if (child)
         child_release(child);
-    else if (isatty(STDERR_FILENO))
+    else if (!options->snapshot && isatty(STDERR_FILENO))
         report(0, "watching; Ctrl-C stops");
     int end = follow(agent, metric, options, child, &printer, &why);
     if (end < 0)
@@ -135,7 +122,8 @@ int watch_live(const struct options *options, const struct watch_consumer *consu
     if (code >= 0 && options->command)
         code = child_start(&child, options->command, &options->inheritance, NULL, &why);
     if (code < 0 || subscribe(options, &request, &agent, child.pid, profiles, &why) < 0 ||
-        (consumer->prepare && consumer->prepare(consumer->context, options, &why) < 0)) {
+        (consumer->prepare && consumer->prepare(consumer->context, options, &why) < 0) ||
+        (options->snapshot && snapshot_announce(request.stream, &why) < 0)) {
         report_why(&why, options->words);
         child_finish(&child);
         agent_close(&agent);

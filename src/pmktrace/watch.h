@@ -21,4 +21,7 @@ int watch_archive(const struct options *options);
 
 void watch_report(const struct printer *printer, const struct subscription_counts *counts);
 
+/* Says from when the snapshot that has just been taken is complete, or that there is none. */
+int snapshot_announce(const char *name, struct why *why);
+
 #endif

@@ -34,6 +34,7 @@ struct recorder {
     struct pmev_packer packer;
     void *buffer;
     bool packing, started;
+    size_t room;            /* of this batch */
     uint64_t first, latest; /* the times of this batch's first record, and of the last of all */
     uint64_t written;       /* the time of the last result */
     struct shaped record;
@@ -206,8 +207,12 @@ static int describe_shape(struct recorder *recorder, struct shape *shape, const 
 
     /* Named by their contents, so that archives that are read together agree. */
     snprintf(name, sizeof(name), SHAPES_SHAPE "h%08x", shape->hh.hashv);
-    int code = entry && fields ? 0 : why_no_memory(why);
-    if (code >= 0 && names_append(name, shape->probe, strnlen(shape->probe, NAMES_SIZE / 8)))
+    if (!entry || !fields) {
+        free(fields);
+        return why_no_memory(why);
+    }
+    int code = 0;
+    if (names_append(name, shape->probe, strnlen(shape->probe, NAMES_SIZE / 8)))
         code = describe_note(recorder, &note, why);
     free(fields);
     strcpy(name, SHAPES_FORMAT);
@@ -297,11 +302,12 @@ int recorder_probe(struct recorder *recorder, const char *name, const struct pme
 static int pack(struct recorder *recorder, const struct recorder_probe *probe,
                 const struct pmev_event *event, int32_t missed, struct why *why)
 {
-    int code = event->nsec - recorder->first >= BATCH_NSEC ? end_batch(recorder, why) : 0;
+    bool done = event->nsec - recorder->first >= BATCH_NSEC || recorder->room > BATCH_BYTES;
+    int code = done ? end_batch(recorder, why) : 0;
 
     for (size_t room = BATCH_BYTES; code >= 0;) {
         if (!recorder->packing)
-            pmev_packer_init(&recorder->packer, recorder->buffer, room);
+            pmev_packer_init(&recorder->packer, recorder->buffer, recorder->room = room);
         code = probe
                    ? pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_POINT, &recorder->packer)
                    : pmev_packer_missed(&recorder->packer, event->nsec, missed);

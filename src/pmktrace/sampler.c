@@ -110,7 +110,9 @@ static int update_indom(struct sampler *sampler, pmInDom indom, uint64_t nsec,
         code = pmev_writer_instances(writer, nsec, indom, count, instances, names, why_text(why));
     free(known->instances);
     free((void *)known->names);
-    *known = (struct sampled_indom){ indom, count, instances, names, nsec, known->next };
+    known->count = count;
+    known->instances = instances;
+    known->names = names;
     return code;
 }
 

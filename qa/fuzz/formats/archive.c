@@ -74,9 +74,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const uint8_t *end = data + size;
     struct pmev_reader *reader;
     struct unroll_counts counts;
+    struct pmev_result result;
     uint64_t first, last;
+    unsigned choice = 0;
     struct why why;
 
+    for (size_t i = 0; i < size; i++)
+        choice = (choice + data[i]) % 8;
     if (!*folder)
         set_up();
     for (int i = 0; i < FILES; i++) {
@@ -90,11 +94,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     snprintf(name, sizeof(name), "%s/in", folder);
     if (pmev_reader_open(name, &reader, why.text) < 0)
         return 0;
+    while (pmev_reader_next(reader, &result, why.text) > 0)
+        continue;
     pmev_reader_bounds(reader, &first, &last);
-    replay_all(reader, NULL, first / 2 + last / 2);
-    replay_all(reader, "cpu != 7", 0);
+    /* These take large buffers, which sanitizers make slow, so each input gets one at most. */
     snprintf(name, sizeof(name), "%s/out", folder);
-    unroll(reader, (struct history_window){ 0, HISTORY_FOREVER }, name, &counts, &why);
+    if (choice == 0)
+        replay_all(reader, NULL, first / 2 + last / 2);
+    if (choice == 1)
+        replay_all(reader, "cpu != 7", 0);
+    if (choice == 2)
+        unroll(reader, (struct history_window){ 0, HISTORY_FOREVER }, name, &counts, &why);
     remove_archive("out");
     pmev_reader_close(reader);
     return 0;

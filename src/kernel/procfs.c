@@ -73,6 +73,17 @@ bool procfs_read_cgroup(int tid, char path[PROCFS_CGROUP_SIZE])
     return true;
 }
 
+uint64_t procfs_start_time(int pid)
+{
+    enum { FIELDS_AFTER_NAME = 20 };
+    char text[1024];
+    const char *at = read_file(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+
+    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
 /* Returns 0 at the end, having closed the directory, which may be NULL. */
 static int next_number(DIR *directory)
 {

@@ -16,6 +16,7 @@ struct procfs_task {
 bool procfs_read_task(int tid, struct procfs_task *task);
 bool procfs_read_comm(int tid, char comm[PMEV_COMM_SIZE]);
 bool procfs_read_cgroup(int tid, char path[PROCFS_CGROUP_SIZE]); /* in the unified hierarchy */
+uint64_t procfs_start_time(int pid); /* in ticks since boot; 0 if it has gone */
 
 void procfs_walk_tasks(void (*visit)(void *context, int pid, int tid), void *context);
 /* Visits each thread of a process and of its descendants. */

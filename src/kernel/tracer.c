@@ -387,6 +387,15 @@ void tracer_close(struct tracer *tracer, struct feed *feed)
     note_untidy(tracer);
 }
 
+void tracer_stop(struct tracer *tracer, struct feed *feed)
+{
+    if (!feed->demand)
+        return;
+    feed_switch(feed, NULL);
+    subscription_lose(feed->subscription, RING_OVERRUN, capture_horizon(tracer->capture), 1);
+    note_untidy(tracer);
+}
+
 int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *leader)
 {
     bool replaces = feed->demand != NULL;

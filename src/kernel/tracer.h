@@ -22,6 +22,8 @@ void tracer_wait(struct tracer *tracer, pthread_cond_t *condition, uint64_t dead
 /* reader is the process that will fetch, or 0.  Returns NULL if there is no memory. */
 struct feed *tracer_open(struct tracer *tracer, int reader);
 void tracer_close(struct tracer *tracer, struct feed *feed); /* accepts NULL; release its order */
+/* Takes a feed off its plan, if it is running, and marks the gap.  What it holds is kept. */
+void tracer_stop(struct tracer *tracer, struct feed *feed);
 /* Gives feed the same events as another that has started, from now on.  Needs no order. */
 int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *leader);
 /* As subscription_take(), with what the kernel holds now. */

@@ -1,9 +1,11 @@
 #include "pmdas/trace/agent.h"
 
 #include "engine/names.h"
+#include "kernel/clock.h"
 #include "kernel/procfs.h"
 #include "pmdas/trace/client.h"
 #include "pmdas/trace/definitions.h"
+#include "pmdas/trace/journal.h"
 #include "pmdas/trace/metrics.h"
 #include "pmdas/trace/saver.h"
 #include "pmdas/trace/state.h"
@@ -50,10 +52,12 @@ int agent_start(struct agent *agent, struct why *why)
 
     for (unsigned item = 0; item < PMEV_COMMONS; item++)
         agent->common[item] = pmID_build(agent->domain, CLUSTER_COMMON, item);
+    agent->started = clock_now(CLOCK_REALTIME);
     agent->cpus = procfs_cpus();
     snprintf(path, sizeof(path), "%s/pmids", agent->state);
     int code = state_prepare(agent->state, why);
-    if (code < 0 || (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
+    if (code < 0 || (code = journal_prepare(agent, why)) < 0 ||
+        (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
         (code = tracer_new(&namer, agent->config.memory, &agent->tracer, why)) < 0 ||
         (code = profiler_new(&agent->profiler, why)) < 0)
         return code;
@@ -65,6 +69,7 @@ int agent_start(struct agent *agent, struct why *why)
 
 void agent_stop(struct agent *agent)
 {
+    agent->stopping = true;
     saver_free(agent->saver);
     if (agent->tracer) {
         tracer_lock(agent->tracer);

@@ -25,6 +25,9 @@ struct agent {
     uint64_t tallied_to;  /* the horizon then */
     unsigned cpus;
     struct saver *saver;
+    char pmcd[48];    /* tells this pmcd from any other, in the journal */
+    uint64_t started; /* wall time */
+    bool stopping;
     bool names_changed;
     uint64_t refused, delivered_to_departed;
     char help[1024]; /* the last text that was made up for a metric */

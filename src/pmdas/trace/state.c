@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,29 +25,53 @@ int state_prepare(const char *directory, struct why *why)
     return 0;
 }
 
-static bool write_file(const char *path, const char *text)
+static bool write_file(const char *path, const char *text, bool durable)
 {
     FILE *file = fopen(path, "we");
 
     if (!file)
         return false;
-    bool written = fputs(text, file) >= 0 && fflush(file) == 0 && fdatasync(fileno(file)) == 0;
+    bool written =
+        fputs(text, file) >= 0 && fflush(file) == 0 && (!durable || fdatasync(fileno(file)) == 0);
     return fclose(file) == 0 && written;
+}
+
+bool state_replace(const char *path, const char *text, bool durable)
+{
+    char draft[PATH_MAX];
+
+    snprintf(draft, sizeof(draft), "%.*s/.new", (int)(strrchr(path, '/') - path), path);
+    if (write_file(draft, text, durable) && rename(draft, path) == 0)
+        return true;
+    int error = errno;
+    unlink(draft);
+    errno = error;
+    return false;
+}
+
+char *state_read(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    size_t size;
+
+    if (file && getdelim(&text, &size, '\0', file) <= 0) {
+        free(text);
+        text = NULL;
+    }
+    if (file)
+        fclose(file);
+    return text;
 }
 
 int state_save(const char *directory, const char *name, const char *spec, struct why *why)
 {
     char path[PATH_MAX];
-    char draft[PATH_MAX];
 
     stream_path(directory, name, path);
-    stream_path(directory, ".new", draft);
-    if (*spec ? write_file(draft, spec) && rename(draft, path) == 0
-              : unlink(path) == 0 || errno == ENOENT)
+    if (*spec ? state_replace(path, spec, true) : unlink(path) == 0 || errno == ENOENT)
         return 0;
-    int code = why_set(why, -errno, "cannot write %s: %s", path, strerror(errno));
-    unlink(draft);
-    return code;
+    return why_set(why, -errno, "cannot write %s: %s", path, strerror(errno));
 }
 
 static int is_stream(const struct dirent *entry)
@@ -64,14 +87,9 @@ void state_load(const char *directory,
     int count = scandir(stream_path(directory, "", path), &entries, is_stream, alphasort);
 
     for (int i = 0; i < count; i++) {
-        FILE *file = fopen(stream_path(directory, entries[i]->d_name, path), "re");
-        char *spec = NULL;
-        size_t size;
+        char *spec = state_read(stream_path(directory, entries[i]->d_name, path));
 
-        found(context, entries[i]->d_name,
-              file && getdelim(&spec, &size, '\0', file) > 0 ? spec : NULL);
-        if (file)
-            fclose(file);
+        found(context, entries[i]->d_name, spec);
         free(spec);
         free(entries[i]);
     }

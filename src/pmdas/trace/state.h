@@ -4,6 +4,14 @@
 
 #include "spec/why.h"
 
+#include <stdbool.h>
+
+/* Replaces a file whole or not at all, and sets errno if not.  One that is durable outlasts a
+ * power cut. */
+bool state_replace(const char *path, const char *text, bool durable);
+/* For the caller to free; NULL if it is empty or cannot be read. */
+char *state_read(const char *path);
+
 /* Makes the directories that are missing, closed to other users. */
 int state_prepare(const char *directory, struct why *why);
 /* Replaces the file whole or not at all.  An empty spec removes it. */

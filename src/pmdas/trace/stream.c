@@ -2,6 +2,7 @@
 
 #include "engine/names.h"
 #include "pmdas/trace/definitions.h"
+#include "pmdas/trace/journal.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -32,6 +33,8 @@ struct stream *stream_open(struct agent *agent, struct client *client, pmID pmid
 
 void stream_close(struct agent *agent, struct client *client, struct stream *stream)
 {
+    if (stream->journaled && !agent->stopping)
+        journal_erase(agent, client, stream->pmid);
     agent->delivered_to_departed += subscription_counts(stream->feed->subscription).delivered;
     tracer_release(agent->tracer, stream->order);
     tracer_close(agent->tracer, stream->feed);
@@ -49,12 +52,14 @@ bool stream_settle(struct agent *agent, struct client *client, struct stream *st
     if (order->code < 0) {
         stream->error = client_refuse(agent, client, order->code, &order->why);
         if (!stream->stored)
-            feed_switch(stream->feed, NULL);
+            tracer_stop(agent->tracer, stream->feed);
     } else if (stream->stored) {
         free(stream->spec);
         stream->spec = (char *)order->request.text;
         order->request.text = NULL;
         client_log(client, "subscribed", stream->spec);
+        journal_note(agent, client, stream->pmid, stream->spec);
+        stream->journaled = true;
     }
     stream->begun |= order->code >= 0;
     tracer_release(agent->tracer, order);
@@ -136,11 +141,30 @@ static int restart(struct agent *agent, struct client *client, struct stream *st
     return code;
 }
 
+/* A stream that an earlier agent was serving goes on as it was, or not at all. */
+static int resume(struct agent *agent, struct client *client, struct stream *stream)
+{
+    enum journal_finding finding = journal_find(agent, client, stream->pmid, &stream->spec);
+
+    if (finding == JOURNAL_UNSURE)
+        return why_set(&client->error, -ESTALE,
+                       "the agent has restarted and cannot tell that this is the same client; "
+                       "store the spec again");
+    if (finding == JOURNAL_RESUMED) /* nobody counted the events, but there has to be a gap */
+        subscription_lose(stream->feed->subscription, RING_OVERRUN, agent->started, 1);
+    else
+        journal_note(agent, client, stream->pmid, NULL);
+    stream->journaled = true;
+    return 0;
+}
+
 int stream_run(const struct request *request, const struct metric *metric, struct stream *stream)
 {
     struct agent *agent = request->agent;
     struct client *client = request->client;
 
+    if (!stream->journaled && !stream->order && resume(agent, client, stream) < 0)
+        return -ESTALE;
     /* A flight recorder is asked again, without waiting, once its last snapshot has been read. */
     bool has_snapshot = stream->feed->snapshot_idle;
     bool reading = has_snapshot && subscription_counts(stream->feed->subscription).held;
@@ -187,8 +211,15 @@ static void follow_definition(struct agent *agent, struct client *client, pmID p
 
     if (!stream)
         return;
-    if (metrics_find(&(struct request){ agent, client, 0 }, pmid, &metric) < 0 ||
-        !metric.readable) {
+    int code = metrics_find(&(struct request){ agent, client, 0 }, pmid, &metric);
+    if (code == PM_ERR_PMID) { /* it keeps its spec, for a definition that may come back */
+        stream_settle(agent, client, stream);
+        tracer_release(agent->tracer, stream->order);
+        stream->order = NULL;
+        tracer_stop(agent->tracer, stream->feed);
+        return;
+    }
+    if (code < 0 || !metric.readable) {
         stream_close(agent, client, stream);
         return;
     }

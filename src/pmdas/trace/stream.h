@@ -12,6 +12,7 @@ struct stream {
     struct order *order; /* a change that is under way */
     bool stored;         /* whether that comes from a store, so the old feed goes on if it fails */
     bool begun;          /* whether it has ever been fed; only a new stream is given a backlog */
+    bool journaled;      /* whether the journal has been asked about it, or told */
     int error;           /* for the next fetch */
     struct stream *next;
 };

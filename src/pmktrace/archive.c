@@ -4,6 +4,7 @@
 #include "pmktrace/request.h"
 
 #include <errno.h>
+#include <math.h>
 
 static int set_zone(const struct archive *archive, const struct options *options, struct why *why)
 {
@@ -14,8 +15,14 @@ static int set_zone(const struct archive *archive, const struct options *options
     return code < 0 ? why_set(why, code, "cannot set the time zone: %s", pmErrStr(code)) : 0;
 }
 
-static uint64_t to_nsec(struct timespec time)
+/* libpcp can come out a nanosecond short of a time of day, which would miss the very event that
+ * it was copied from. */
+static uint64_t to_nsec(struct timespec time, const char *text)
 {
+    const char *point = strchr(text, '@') ? strchr(text, '.') : NULL;
+
+    if (point && llround(strtod(point, NULL) * CLOCK_SEC) == time.tv_nsec + 1)
+        time.tv_nsec++;
     return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * CLOCK_SEC + (uint64_t)time.tv_nsec;
 }
 
@@ -36,9 +43,9 @@ static int set_window(struct archive *archive, const struct options *options, st
                        "-S and -T need times such as 10s from the start, -10s from the end, or "
                        "@03:04:05");
     if (options->start)
-        archive->window.start = to_nsec(start);
+        archive->window.start = to_nsec(start, options->start);
     if (options->finish)
-        archive->window.finish = to_nsec(finish);
+        archive->window.finish = to_nsec(finish, options->finish);
     if (archive->window.start > bounds[1])
         return why_set(why, -EINVAL, "-S is after the end of the archive, which lasts %.3f s",
                        (double)(bounds[1] - bounds[0]) / CLOCK_SEC);

@@ -3,6 +3,7 @@
 
 #include "engine/join.h"
 #include "engine/names.h"
+#include "kernel/key_names.h"
 #include "spec/nearest.h"
 
 #include <errno.h>
@@ -174,7 +175,8 @@ struct probe_source replay_probes_source(struct replay_probes *probes)
                                   .common = probes->shapes->common,
                                   .resolve = resolve,
                                   .stack_field = stack_field,
-                                  .name_field = name_field };
+                                  .name_field = name_field,
+                                  .namers = recorded_key_names };
 }
 
 void replay_probes_clear(struct replay_probes *probes)

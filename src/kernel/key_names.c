@@ -47,14 +47,16 @@ static bool name_device(uint64_t device, char text[KEY_NAME_SIZE])
 }
 
 const struct key_namer key_names[] = {
+    { "device", "a probe with a device's number in dev", name_device, { { "*", "dev" } } },
     { "syscall",
-      "a probe from syscalls or raw_syscalls",
+      "a probe from syscalls or raw_syscalls that has the call's number; try probe",
       name_syscall,
       { { "raw_syscalls:*", "id" }, { "syscalls:*", "__syscall_nr" } } },
     { "error",
       "a probe with a result in ret or retval",
       name_error,
       { { "*retprobe:*", "retval" }, { "*", "ret" } } },
-    { "device", "a probe with a device's number in dev", name_device, { { "*", "dev" } } },
     { 0 },
 };
+
+const struct key_namer *const recorded_key_names = key_names + 1;

@@ -5,5 +5,7 @@
 #include "engine/probe.h"
 
 extern const struct key_namer key_names[];
+/* Without device, whose numbers may have meant other devices when they were recorded. */
+extern const struct key_namer *const recorded_key_names;
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef KTRACE_BUILDER_H
 #define KTRACE_BUILDER_H
 
+#include "engine/scope.h"
 #include "engine/span.h"
 
 /* All the clauses that have a say in a rule, innermost first. */
@@ -17,6 +18,7 @@ struct builder {
     struct spec *specs[2];
     size_t nspecs;
     struct plan *plan;
+    struct scope scope; /* if the plan has a cgroup */
     size_t capacity;
     uint32_t clause;
     const struct pmev_layout **layouts; /* of each kind of event that the plan will give */

@@ -57,7 +57,7 @@ static unsigned slice_shift(unsigned bits)
     return bits > SLICE_BITS + 1 ? bits - SLICE_BITS - 1 : 0;
 }
 
-bool histogram_add(struct histogram *histogram, uint64_t value)
+bool histogram_add_copies(struct histogram *histogram, uint64_t value, uint64_t copies)
 {
     bool negative = value & histogram->sign;
     uint64_t magnitude = negative ? -value : value;
@@ -67,9 +67,9 @@ bool histogram_add(struct histogram *histogram, uint64_t value)
 
     if (!*bucket && !(*bucket = calloc(1, sizeof(**bucket))))
         return false;
-    (*bucket)->count++;
-    (*bucket)->slices[(magnitude - least_magnitude(bits)) >> slice_shift(bits)]++;
-    histogram->count++;
+    (*bucket)->count += copies;
+    (*bucket)->slices[(magnitude - least_magnitude(bits)) >> slice_shift(bits)] += copies;
+    histogram->count += copies;
     value ^= histogram->sign;
     if (value < histogram->least)
         histogram->least = value;

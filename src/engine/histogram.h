@@ -16,7 +16,12 @@ struct histogram *histogram_new(bool is_signed);  /* NULL if there is no memory 
 void histogram_free(struct histogram *histogram); /* accepts NULL */
 
 /* Allocates only for a bucket's first value.  Returns false, adding nothing, if that fails. */
-bool histogram_add(struct histogram *histogram, uint64_t value);
+bool histogram_add_copies(struct histogram *histogram, uint64_t value, uint64_t copies);
+
+static inline bool histogram_add(struct histogram *histogram, uint64_t value)
+{
+    return histogram_add_copies(histogram, value, 1);
+}
 
 /* The value of rank ceil(count * percent / 100), or 0 if there is none.  The least, at 0, and the
  * greatest, at 100, are exact. */

@@ -45,6 +45,9 @@ void plan_release(struct plan *plan)
         builder_drop_rule(&plan->rules[i]);
     free(plan->rules);
     free(plan->limits);
+    free(plan->cgroup);
+    if (plan->objects)
+        probe_release(plan->objects);
     summary_shape_free(plan->summary);
     builder_free_pairing(plan->pairing);
     free(plan);
@@ -96,6 +99,11 @@ static int add_rule(void *context, struct probe *probe, struct why *why)
     struct builder *builder = context;
     struct plan *plan = builder->plan;
 
+    if (plan->nrules && (plan->objects || probe->collection) && plan->objects != probe)
+        return why_set(why, -EINVAL, "%s cannot be mixed with other probes or collections",
+                       pmev_layout_probe((plan->objects ? plan->objects : probe)->layout));
+    if (probe->collection && !plan->objects)
+        probe_hold(plan->objects = probe);
     if (plan->nrules == PLAN_RULES_MAX)
         return why_set(why, -E2BIG, "the clauses match more than %d probes in all", PLAN_RULES_MAX);
     if (plan->nrules == builder->capacity) {
@@ -224,7 +232,7 @@ static int add_layout(struct builder *builder, const struct pmev_layout *layout,
 int builder_bind(struct builder *builder, struct rule *rule, const struct layers *layers,
                  struct why *why)
 {
-    const struct predicate *predicates[ARRAY_COUNT(layers->clauses)];
+    const struct predicate *predicates[ARRAY_COUNT(layers->clauses) + 1];
     const struct spec_clause *chooser = NULL;
     enum spec_stack stack = SPEC_NO_STACK;
 
@@ -236,7 +244,8 @@ int builder_bind(struct builder *builder, struct rule *rule, const struct layers
         if (clause->stack != SPEC_NO_STACK)
             stack = clause->stack;
     }
-    int code = filter_new(predicates, layers->count, rule->layout, &rule->filter, why);
+    predicates[layers->count] = builder->plan->cgroup ? &builder->scope.either : NULL;
+    int code = filter_new(predicates, layers->count + 1, rule->layout, &rule->filter, why);
     if (code < 0 || (code = add_layout(builder, rule->layout, why)) < 0)
         return code;
     if (rule->filter)
@@ -402,6 +411,10 @@ static int build(struct builder *builder, const struct plan_request *request, st
     struct plan *plan = builder->plan;
     int code = parse_specs(builder, request, why);
 
+    if (code >= 0 && request->cgroup)
+        code = (plan->cgroup = strdup(request->cgroup))
+                   ? scope_init(&builder->scope, plan->cgroup, why)
+                   : why_no_memory(why);
     if (code < 0 || (code = add_specs(builder, why)) < 0 ||
         (code = builder_add_summary(builder, why)) < 0)
         return code;
@@ -426,6 +439,7 @@ int plan_new(const struct plan_request *request, const struct probe_source *sour
     spec_free(builder.specs[0]);
     spec_free(builder.specs[1]);
     free(builder.layouts);
+    scope_clear(&builder.scope);
     if (code < 0) {
         plan_release(builder.plan);
         return code;

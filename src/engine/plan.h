@@ -39,6 +39,8 @@ struct plan {
     unsigned uses;           /* FILTER_USES_* */
     unsigned stacks;         /* 1 << enum spec_stack, for each kind that is wanted */
     struct pairing *pairing; /* NULL if there are no spans */
+    struct probe *objects;   /* if its one probe is a collection */
+    char *cgroup;            /* as requested */
     atomic_uint holders;
 };
 
@@ -47,6 +49,7 @@ struct plan_request {
     const char *base;      /* the stream that a text with no probe narrows, or NULL */
     bool may_replace;      /* whether text may name probes of its own in spite of a base */
     bool definition;       /* whether text may hold the options that only definitions have */
+    const char *cgroup;    /* confines it to the tasks in and below this one; may be NULL */
     struct lane_map lanes; /* if it has any, the spans are shaped for a chart */
     bool triggers;         /* take only the clauses that trigger a snapshot */
 };

@@ -18,7 +18,8 @@ struct probe {
     struct pmev_layout *layout;
     uint32_t id; /* small, and unique among the probes in use */
     enum probe_echo echo;
-    atomic_uint holders; /* its source may free it once this is 0 */
+    const struct collection *collection; /* if its events are the objects that a scan finds */
+    atomic_uint holders;                 /* its source may free it once this is 0 */
 };
 
 /* The probe is lent until the call that it is part of returns; hold it to keep it. */

@@ -143,11 +143,25 @@ void ring_divert_losses(struct ring *ring, uint64_t *counter)
     ring->diverted = counter;
 }
 
+static bool may_grow(const struct ring *ring)
+{
+    return ring->chunks < CHUNKS_GRANTED ||
+           ring->account->memory + sizeof(struct chunk) <= ring->account->budget;
+}
+
+bool ring_has_room(const struct ring *ring, size_t size)
+{
+    size_t bytes = entry_bytes(size) + entry_bytes(0); /* and the gap that may be open */
+
+    return !ring->last || (ring->bytes + bytes <= ring->limit &&
+                           (ring->last->used + bytes <= CHUNK_BYTES || may_grow(ring)));
+}
+
 static bool add_chunk(struct ring *ring)
 {
     struct ring_account *account = ring->account;
 
-    if (ring->chunks >= CHUNKS_GRANTED && account->memory + sizeof(struct chunk) > account->budget)
+    if (!may_grow(ring))
         return false;
     struct chunk *chunk = malloc(sizeof(*chunk));
     if (!chunk)

@@ -44,6 +44,8 @@ void ring_free(struct ring *ring); /* accepts NULL */
 /* Applies to later pushes; nothing is dropped now. */
 void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new);
 
+/* Whether an event of that size can be pushed with no loss, or the ring is as empty as it gets. */
+bool ring_has_room(const struct ring *ring, size_t size);
 /* Copies the event, but for its uid and cgroup. */
 void ring_push(struct ring *ring, const void *tag, const struct pmev_event *event);
 /* Marks a gap after all that has been pushed. */

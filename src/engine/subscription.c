@@ -239,6 +239,34 @@ void subscription_offer(struct subscription *subscription, const struct rule *ru
         sink(subscription, rule, event);
 }
 
+bool subscription_has_room(const struct subscription *subscription, size_t size)
+{
+    return subscription->summary.table ? ring_pending(subscription->ring) == 0
+                                       : ring_has_room(subscription->ring, size);
+}
+
+uint64_t subscription_offer_copies(struct subscription *subscription,
+                                   const struct pmev_event *event, uint64_t copies)
+{
+    const struct rule *rules = subscription->plan->rules;
+
+    if (!subscription->summary.table || subscription->windows) {
+        subscription_offer(subscription, rules, event);
+        return 1;
+    }
+    /* Every rule has the same probe, and so reads it alike. */
+    summary_add_copies(subscription->summary.table, rules->reader, event, copies);
+    return copies;
+}
+
+void subscription_end(struct subscription *subscription, const struct rule *rule,
+                      const struct pmev_event *event)
+{
+    subscription->summary.newest = event->nsec;
+    summary_sink_send(&subscription->summary);
+    ring_push(subscription->ring, rule, event);
+}
+
 void subscription_lose(struct subscription *subscription, enum ring_loss cause, uint64_t nsec,
                        uint64_t count)
 {
@@ -345,7 +373,7 @@ static uint64_t pack(struct subscription *subscription, struct pmev_packer *pack
 
 pmValueBlock *subscription_take(struct subscription *subscription)
 {
-    if (subscription->plan)
+    if (subscription->plan && !subscription->plan->objects)
         summary_sink_send(&subscription->summary);
 
     struct pmev_packer packer;

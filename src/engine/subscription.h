@@ -51,6 +51,17 @@ void subscription_advance(struct subscription *subscription, uint64_t nsec);
 /* The thread is in the current plan's tree; needed if its pairing follows_tree. */
 void subscription_adopt(struct subscription *subscription, int tid);
 
+/* These three are for a plan of objects, whose source can wait, and comes to an end.  Its table,
+ * if it has one, is sent only then. */
+bool subscription_has_room(const struct subscription *subscription, size_t size);
+/* Takes that many copies of an object that matches.  Returns how many were dealt with: one, or all.
+ */
+uint64_t subscription_offer_copies(struct subscription *subscription,
+                                   const struct pmev_event *event, uint64_t copies);
+/* Sends the table, and then a record.  Its rule is borrowed for the life of the subscription. */
+void subscription_end(struct subscription *subscription, const struct rule *rule,
+                      const struct pmev_event *event);
+
 /* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
  * Returns NULL, having taken nothing, if there is no memory. */
 pmValueBlock *subscription_take(struct subscription *subscription);

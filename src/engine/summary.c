@@ -250,26 +250,32 @@ void summary_free(struct summary *summary)
     free(summary);
 }
 
-void summary_add(struct summary *summary, const struct summary_reader *reader,
-                 const struct pmev_event *event)
+void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
+                        const struct pmev_event *event, uint64_t copies)
 {
     uint64_t value = 0;
     int length = read_key(summary, reader, event);
 
     if (length == KEY_MALFORMED ||
         (reader->value && pmev_field_integer(reader->value, event, &value) < 0)) {
-        summary->totals.lost++;
+        summary->totals.lost += copies;
         return;
     }
     struct summary_row *row =
         length == KEY_TOO_LONG ? &summary->overflow : find_row(summary, (size_t)length);
-    if (row->histogram && !histogram_add(row->histogram, value)) {
-        summary->totals.lost++;
+    if (row->histogram && !histogram_add_copies(row->histogram, value, copies)) {
+        summary->totals.lost += copies;
         return;
     }
-    row->count++;
-    row->sum += value;
-    summary->totals.events++;
+    row->count += copies;
+    row->sum += value * copies;
+    summary->totals.events += copies;
+}
+
+void summary_add(struct summary *summary, const struct summary_reader *reader,
+                 const struct pmev_event *event)
+{
+    summary_add_copies(summary, reader, event, 1);
 }
 
 uint64_t *summary_lost(struct summary *summary)

@@ -33,6 +33,8 @@ void summary_free(struct summary *summary); /* accepts NULL */
 
 void summary_add(struct summary *summary, const struct summary_reader *reader,
                  const struct pmev_event *event);
+void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
+                        const struct pmev_event *event, uint64_t copies);
 /* Lends the count of lost events, for others to add to. */
 uint64_t *summary_lost(struct summary *summary);
 

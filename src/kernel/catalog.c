@@ -3,6 +3,7 @@
 #include "kernel/dynamic/dynamic.h"
 #include "kernel/key_names.h"
 #include "kernel/mount.h"
+#include "kernel/objects/collection.h"
 #include "kernel/stacks.h"
 #include "kernel/tracepoints.h"
 
@@ -150,7 +151,8 @@ static int load(struct catalog *catalog, struct entry *entry, const char *event,
                 struct why *why)
 {
     struct format *format = NULL;
-    char *text = tracepoints_read(event, "format");
+    const struct collection *collection = entry->probe.collection;
+    char *text = collection ? collection_format(collection) : tracepoints_read(event, "format");
     int code = text ? format_parse(text, strlen(text), &format, why)
                     : why_set(why, -EIO, "cannot read its format");
 
@@ -209,6 +211,23 @@ static int found_tracepoint(void *context, const char *name, struct why *why)
     return walk->found(walk->context, &entry->probe, why);
 }
 
+static int found_collection(void *context, const char *name, const struct collection *collection,
+                            struct why *why)
+{
+    const struct walk *walk = context;
+    struct entry *entry = find(walk->catalog, name);
+
+    if (!entry) {
+        if (!(entry = entry_new(name, name)))
+            return why_no_memory(why);
+        entry->probe.collection = collection;
+        int code = load(walk->catalog, entry, name, name, why);
+        if (code < 0)
+            return code;
+    }
+    return walk->found(walk->context, &entry->probe, why);
+}
+
 static int make_dynamic(struct catalog *catalog, const struct dynamic_probe *probe, struct why *why)
 {
     const char *name = dynamic_probe_name(probe);
@@ -251,6 +270,8 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
         return why_set_at(why, -EINVAL, 0,
                           "function: gives statistics and no events; define it in trace.define, "
                           "or give it alone to pmktrace watch");
+    if (collection_is_named(text))
+        return collection_match(text, found_collection, &walk, why);
     if (dynamic_names_probe(text))
         return dynamic_resolve(catalog->resolver, text, catalog->viewer, false, found_dynamic,
                                &walk, why);
@@ -313,6 +334,13 @@ static int list_tracepoint(void *out, const char *name, struct why *why)
     return describe(out, name, tracepoints_read(name, "format"));
 }
 
+static int list_collection(void *out, const char *name, const struct collection *collection,
+                           struct why *why)
+{
+    (void)why;
+    return describe(out, name, collection_format(collection));
+}
+
 static int list_dynamic(void *out, struct dynamic_probe *probe, struct why *why)
 {
     (void)why;
@@ -324,6 +352,8 @@ static int list_dynamic(void *out, struct dynamic_probe *probe, struct why *why)
 int catalog_list(struct catalog *catalog, const char *pattern, int viewer, FILE *out,
                  struct why *why)
 {
+    if (collection_is_named(pattern))
+        return collection_match(pattern, list_collection, out, why);
     if (dynamic_names_probe(pattern))
         return dynamic_resolve(catalog->resolver, pattern, viewer, true, list_dynamic, out, why);
     return tracepoints_match(pattern, list_tracepoint, out, why);

@@ -37,14 +37,17 @@ static int route(struct feed *feed, const struct demand *demand)
 
 int feed_switch(struct feed *feed, struct demand *demand)
 {
-    int code = demand ? route(feed, demand) : subscription_set_plan(feed->subscription, NULL);
+    int code = demand && !demand->scan
+                   ? route(feed, demand)
+                   : subscription_set_plan(feed->subscription, demand ? demand->plan : NULL);
 
     if (code < 0)
         return code;
     if (demand)
         demand->users++;
     if (feed->demand) {
-        unroute(feed, feed->demand, NULL);
+        if (!feed->demand->scan)
+            unroute(feed, feed->demand, NULL);
         feed->demand->users--;
     }
     feed->demand = demand;

@@ -12,11 +12,12 @@
 /* A plan that the kernel is to serve. */
 struct demand {
     struct plan *plan;
-    int tree;              /* a process, or 0 */
-    struct tap **taps;     /* by the index of each probe's first rule; the pool fills them in */
-    size_t users;          /* under the capture's lock */
-    bool recording;        /* a flight recorder, whose instance is not drained */
-    struct flight *flight; /* what has been read from that */
+    int tree;                 /* a process, or 0 */
+    struct tap **taps;        /* by the index of each probe's first rule; the pool fills them in */
+    size_t users;             /* under the capture's lock */
+    bool recording;           /* a flight recorder, whose instance is not drained */
+    struct flight *flight;    /* what has been read from that */
+    struct object_scan *scan; /* if the plan is of objects; the pool never sees such a demand */
     struct demand *next;
 };
 

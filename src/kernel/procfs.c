@@ -106,6 +106,14 @@ static DIR *open_threads(int pid)
     return opendir(path);
 }
 
+void procfs_walk_processes(void (*visit)(void *context, int pid), void *context)
+{
+    DIR *processes = opendir("/proc");
+
+    for (int pid; (pid = next_number(processes));)
+        visit(context, pid);
+}
+
 void procfs_walk_tasks(void (*visit)(void *context, int pid, int tid), void *context)
 {
     DIR *processes = opendir("/proc");

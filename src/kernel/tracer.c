@@ -3,6 +3,9 @@
 #include "kernel/clock.h"
 #include "kernel/flight/flight.h"
 #include "kernel/mount.h"
+#include "kernel/objects/container.h"
+#include "kernel/objects/query.h"
+#include "kernel/objects/scans.h"
 #include "kernel/procfs.h"
 
 #include <errno.h>
@@ -31,6 +34,7 @@ struct tracer {
     struct ring_account account;
     struct feed *feeds;
     struct order *orders;
+    struct scans *scans;
     uint64_t wakes_at;
     uint64_t misses_counted_to; /* a wall time, or NEVER if no probe can miss */
     uint64_t probe_misses;
@@ -148,11 +152,16 @@ static int start(struct tracer *tracer, struct order *order, int tree)
 static int compile(struct tracer *tracer, struct order *order)
 {
     struct probe_source source = catalog_source(tracer->catalog, order->viewer);
-    int code = plan_new(&order->request, &source, &order->plan, &order->why);
+    struct plan_request request = order->request;
+    char cgroup[PROCFS_CGROUP_SIZE];
+    int code = order->container ? container_find(order->container, cgroup, &order->why) : 0;
 
-    if (code < 0)
+    request.cgroup = order->container ? cgroup : NULL;
+    if (code < 0 || (code = plan_new(&request, &source, &order->plan, &order->why)) < 0)
         return code;
-    const struct plan *plan = order->plan;
+    struct plan *plan = order->plan;
+    if (plan->objects && (code = query_prepare(plan, &request, order->viewer, &order->why)) < 0)
+        return code;
     if (!tracer->pids_are_ours && (plan->uses || plan->given[SPEC_TREE]))
         return why_set(&order->why, -ENOTSUP,
                        "the agent is inside a PID namespace, so it cannot follow a tree or filter "
@@ -179,6 +188,7 @@ static void order_free(struct order *order)
 {
     free((char *)order->request.text);
     free((char *)order->request.base);
+    free((char *)order->container);
     plan_release(order->plan);
     free(order->listing);
     free(order);
@@ -194,7 +204,9 @@ static void carry_out(struct tracer *tracer, struct order *order)
         tracer_lock(tracer);
     }
     if (code >= 0 && order->kind == ORDER_START && !order->abandoned)
-        code = start(tracer, order, code);
+        code = order->plan->objects
+                   ? scans_admit(tracer->scans, order->feed, order->plan, &order->why)
+                   : start(tracer, order, code);
     if (code >= 0 && order->kind == ORDER_SNAPSHOT && !order->abandoned)
         code = flight_read(tracer->capture, order);
     if (order->recorder)
@@ -271,6 +283,7 @@ static void take_turn(struct tracer *tracer)
     if (tracer->untidy) {
         tracer->untidy = false;
         tracer->tidy_at = earlier(tracer->tidy_at, now + TIDY_DELAY_NSEC);
+        scans_collect(tracer->scans);
         if (drop_unused_demands(tracer))
             reconcile(tracer, &ignored);
     } else if (tracer->misses_at <= now) {
@@ -306,6 +319,7 @@ static int assemble(struct tracer *tracer, const struct catalog_namer *namer, st
     struct probe_source source = catalog_source(tracer->catalog, 0);
     if ((code = lifecycle_new(&source, &tracer->lifecycle, why)) < 0 ||
         (code = capture_new(&tracer->capture, why)) < 0 ||
+        (code = scans_new(tracer->capture, namer->common, &tracer->scans, why)) < 0 ||
         (code = pool_new(tracer->capture, tracer->lifecycle, &tracer->pool, why)) < 0)
         return code;
     tracer->started = pthread_create(&tracer->thread, NULL, run, tracer) == 0;
@@ -352,6 +366,7 @@ void tracer_free(struct tracer *tracer)
             order->recorder->users--;
         order_free(order);
     }
+    scans_free(tracer->scans);
     drop_unused_demands(tracer);
     pool_free(tracer->pool);
     capture_free(tracer->capture);
@@ -444,7 +459,9 @@ struct order *tracer_order(struct tracer *tracer, const struct order *wanted)
     order->feed = wanted->feed;
     order->request.text = strdup(wanted->request.text);
     order->request.base = base ? strdup(base) : NULL;
-    if (!order->request.text || (base && !order->request.base)) {
+    order->container = wanted->container ? strdup(wanted->container) : NULL;
+    if (!order->request.text || (base && !order->request.base) ||
+        (wanted->container && !order->container)) {
         order_free(order);
         return NULL;
     }

@@ -43,7 +43,8 @@ enum order_kind {
 struct order {
     enum order_kind kind;
     struct plan_request request;
-    int viewer; /* the process whose paths and pids the request means, or 0 */
+    int viewer;            /* the process whose paths and pids the request means, or 0 */
+    const char *container; /* the name of the one that it is confined to, or NULL */
     struct feed *feed;
     struct demand *recorder; /* of the feed that keeps the flight recorder on */
 

@@ -170,6 +170,8 @@ static int print(struct follow_sink *sink, const pmValueSet *events, struct why 
     sink->events = printer->events;
     if (code == 0 && limited < 0)
         return why_set(why, limited, "cannot read the agent's events: %s", pmErrStr(limited));
+    /* The whole of a dump is from before any time at which it is stopped. */
+    limited |= printer->of_dump && sink->time_limit != UINT64_MAX;
     return code == 0 && limited ? FOLLOW_LIMITED : code;
 }
 
@@ -178,7 +180,7 @@ static int finish(struct printer *printer, int end, struct why *why)
 {
     struct why ignored;
 
-    if (end == FOLLOW_UNREAD || !printer->table.has_whole)
+    if (end == FOLLOW_UNREAD)
         return end;
     printer->output.length = 0;
     printer_finish(printer);

@@ -10,10 +10,11 @@
 
 static const struct subcommand subcommands[] = {
     { "list", "[GLOB]", "Show probes, with their fields and types", "h", NO_COMMAND, list_main },
-    { "check", "SPEC", "Show the mistake in a spec, if there is one", "h", NO_COMMAND, check_main },
-    { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "ahjSsTtZz",
+    { "check", "SPEC", "Show the mistake in a spec, if there is one", "Ch", NO_COMMAND,
+      check_main },
+    { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "aCehjSsTtZz",
       COMMAND_AFTER_DASHES, watch_main },
-    { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive", "hmoTtv",
+    { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive", "ChmoTtv",
       COMMAND_AFTER_DASHES, record_main },
     { "unroll", "", "Copy an archive, with each event as a sample of its own", "aoSTZz", NO_COMMAND,
       unroll_main },

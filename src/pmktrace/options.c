@@ -8,6 +8,8 @@
 static const pmLongOptions all_options[] = {
     { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
+    { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
+    { "events", 0, 'e', NULL, "go on to trace the objects that match" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
@@ -97,6 +99,16 @@ static int take_option(int letter, char *argument, struct options *options)
         return OPTIONS_RUN;
     case 'c':
         options->config = argument;
+        return OPTIONS_RUN;
+    case 'C':
+        if (!*argument)
+            return report(EXIT_USAGE, "--container needs a name or an id");
+        options->container = true;
+        /* libpcp gives it to each new context. */
+        return setenv("PCP_CONTAINER", argument, 1) == 0 ? OPTIONS_RUN
+                                                         : report(EXIT_FAILURE, "out of memory");
+    case 'e':
+        options->events = true;
         return OPTIONS_RUN;
     case 'j':
         options->json = true;

@@ -17,7 +17,7 @@ struct options {
     const char *host;     /* NULL: this machine's agent, or a private one */
     const char *config;   /* NULL: none */
     const char *timezone; /* NULL: the local one, unless host_zone */
-    bool host_zone, json;
+    bool host_zone, json, events, container;
     uint64_t interval, duration; /* nanoseconds; 0 if not given */
     uint64_t count;              /* 0 if not given */
     char *words;                 /* the arguments joined by spaces; the caller frees it */

@@ -31,6 +31,7 @@ void printer_clear(struct printer *printer)
 {
     plans_clear(&printer->plans);
     table_clear(&printer->table);
+    listing_clear(&printer->listing);
     free(printer->output.text);
 }
 
@@ -226,6 +227,35 @@ static int take_table(struct printer *printer, const struct pmev_param *common,
     return printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 
+static int print_object(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor)
+{
+    struct output *output = &printer->output;
+    const char *name = plan->probe + strlen(COLLECTION_PREFIX);
+    size_t start = output->length;
+    int code = 0;
+
+    if (strcmp(plan->probe, COLLECTION_END) == 0) {
+        listing_flush(&printer->listing, output);
+        printer->dump_ended = true;
+        return printer->of_dump ? LIMIT_REACHED : 0;
+    }
+    if (printer->drill && drill_add(printer->drill, &printer->plans, plan, *cursor) < 0)
+        return LIMIT_REACHED;
+    if (printer->plans.json) {
+        char *to = output_reserve(output, LINE_ROOM + ESCAPE_ROOM(strlen(name)));
+        to = escape_json(PUT_LITERAL(to, "{\"object\":"), name, strlen(name));
+        output_commit(output, PUT_LITERAL(to, ",\"fields\":{"));
+        code = print_fields(printer, plan, cursor, false);
+    } else {
+        code = listing_add(&printer->listing, &printer->plans, plan, cursor, output);
+    }
+    if (code < 0) {
+        output->length = start;
+        return code;
+    }
+    return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
+}
+
 static uint64_t read_identifier(struct pmev_cursor *cursor)
 {
     struct pmev_param param;
@@ -267,6 +297,8 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
         plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
     if (!plan)
         return -ENOMEM;
+    if (collection_is_named(plan->probe))
+        return print_object(printer, plan, cursor);
     span.timed =
         flags & PM_EVENT_FLAG_START && read_duration(printer, plan, cursor, &span.duration);
     if (common[PMEV_TIME].atom.ull + span.duration > printer->time_limit)
@@ -308,6 +340,7 @@ void printer_finish(struct printer *printer)
 {
     const struct table_snapshot *table = &printer->table.whole;
 
+    listing_flush(&printer->listing, &printer->output);
     if (!printer->table.has_whole)
         return;
     if (printer->plans.json) {

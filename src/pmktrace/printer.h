@@ -3,6 +3,8 @@
 #ifndef KTRACE_PRINTER_H
 #define KTRACE_PRINTER_H
 
+#include "pmktrace/drill.h"
+#include "pmktrace/listing.h"
 #include "pmktrace/table.h"
 
 struct printer {
@@ -11,8 +13,12 @@ struct printer {
     uint64_t spans;                   /* how many of the events were */
     uint64_t event_limit, time_limit; /* the caller may lower these */
     bool in_place; /* the caller sets it to have each table drawn over the last, on the terminal */
+    bool of_dump;  /* the caller sets it to have the end of a dump count as a limit */
+    bool dump_ended;
+    struct drill *drill; /* the caller may set it, to be given each object */
 
     struct plans plans;
+    struct listing listing;
     struct table table;
     size_t lines_drawn;
     uint64_t last_nsec, clock_second;
@@ -24,7 +30,7 @@ void printer_init(struct printer *printer, bool json, struct plans_source source
 void printer_clear(struct printer *printer);
 /* Returns 1 if a limit has been reached, 0 if not, or an error. */
 int printer_print(struct printer *printer, const pmValueSet *values);
-/* Prints the last table of statistics that came whole, if there was one. */
+/* Prints the objects that are held back, and the last table of statistics that came whole. */
 void printer_finish(struct printer *printer);
 /* Needs ESCAPE_ROOM() of the parameter and of NAMING_TEXT_MAX at to, and returns the new end. */
 char *printer_put_value(char *to, const struct column *column, const struct pmev_param *param,

@@ -1,5 +1,6 @@
 #include "pmktrace/request.h"
 
+#include "kernel/objects/collection.h"
 #include "pmktrace/agent.h"
 
 #include <ctype.h>
@@ -44,6 +45,10 @@ int request_init(struct request *request, const char *spec, struct why *why)
     if (code < 0 || (code = spec_parse(request->text, strlen(spec), &parsed, why)) < 0)
         return code;
     memcpy(request->settings, parsed->settings, sizeof(request->settings));
+    request->is_summary = parsed->summary.kind != SPEC_NO_SUMMARY;
+    if (parsed->nclauses && collection_is_named(parsed->clauses->probe.text))
+        pmstrncpy(request->collection, sizeof(request->collection),
+                  parsed->clauses->probe.text + strlen(COLLECTION_PREFIX));
     spec_free(parsed);
     return 0;
 }

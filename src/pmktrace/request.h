@@ -11,8 +11,10 @@
 
 struct request {
     char metric[REQUEST_METRIC_MAX];
-    const char *stream; /* in metric: the NAME of stream:NAME, or NULL */
-    const char *noun;   /* what that was called */
+    const char *stream;                      /* in metric: the NAME of stream:NAME, or NULL */
+    const char *noun;                        /* what that was called */
+    char collection[REQUEST_METRIC_MAX / 2]; /* the NAME of objects:NAME, or empty */
+    bool is_summary;
     char text[SPEC_TEXT_MAX + 1];
     struct spec_setting settings[SPEC_OPTIONS]; /* the user's own */
 };

@@ -3,6 +3,7 @@
 #include "kernel/function/selection.h"
 #include "pmktrace/catalog.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/dump.h"
 #include "pmktrace/follow.h"
 #include "pmktrace/profile.h"
 #include "pmktrace/report.h"
@@ -67,8 +68,8 @@ static void report_counts(const struct printer *printer)
                               .open = agent_count("trace.client.spans.open") });
 }
 
-static int print_events(void *context, const struct options *options, const struct agent *agent,
-                        const char *metric, const struct child *child)
+int watch_print(void *context, const struct options *options, const struct agent *agent,
+                const char *metric, const struct child *child)
 {
     struct printer printer;
     struct why why;
@@ -141,8 +142,20 @@ int watch_main(const struct options *options)
 {
     struct watch_consumer consumer = { .consume = selection_is_meant(options->words)
                                                       ? profile_print
-                                                      : print_events };
+                                                      : watch_print };
+    struct request request;
+    struct why why;
+    bool parses = request_init(&request, options->words, &why) >= 0;
+    bool dumps = parses && *request.collection;
 
+    if (options->events && parses && (!dumps || request.is_summary))
+        return report(EXIT_FAILURE, "--events needs a spec that lists objects, such as "
+                                    "'objects:tasks if comm == bash'");
+    if (options->archive && (options->events || options->container))
+        return report(EXIT_USAGE,
+                      "-a reads an archive, so it cannot go with --events or --container");
+    if (dumps)
+        consumer = (struct watch_consumer){ &request, .consume = dump_print };
     if (!options->archive && options->start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
     if (!options->archive)

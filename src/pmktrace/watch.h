@@ -15,6 +15,10 @@ struct watch_consumer {
                    const char *metric, const struct child *child);
 };
 
+/* The consumer that prints events. */
+int watch_print(void *context, const struct options *options, const struct agent *agent,
+                const char *metric, const struct child *child);
+
 /* These return the exit status. */
 int watch_live(const struct options *options, const struct watch_consumer *consumer);
 int watch_archive(const struct options *options);

@@ -45,4 +45,16 @@ const struct pmev_field *filter_field(const struct pmev_layout *layout, const ch
 int filter_check_field(const struct spec_word *name, const struct pmev_layout *const *layouts,
                        size_t count, struct why *why);
 
+typedef void filter_field_fn(void *context, const struct pmev_field *field);
+void filter_visit_fields(const struct filter *filter, filter_field_fn *visit, void *context);
+/* Whether an event that has this one's values in the known fields could be accepted. */
+typedef bool filter_known_fn(void *context, const struct pmev_field *field);
+bool filter_could_accept(const struct filter *filter, const struct pmev_event *event,
+                         filter_known_fn *is_known, void *context);
+/* Lets respell refuse each text that a field is compared with whole, or lend another. */
+typedef int filter_respell_fn(void *context, const struct pmev_field *field, const char **text,
+                              struct why *why);
+int filter_respell(struct filter *filter, filter_respell_fn *respell, void *context,
+                   struct why *why);
+
 #endif

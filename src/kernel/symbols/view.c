@@ -116,15 +116,28 @@ int view_open_directory(pid_t pid, const char *path)
     return open_inside(pid, path, O_RDONLY | O_DIRECTORY);
 }
 
+int view_resolve(pid_t pid, const char *path, char resolved[PATH_MAX])
+{
+    char name[32];
+    int handle = open_inside(pid, path, O_PATH);
+
+    if (handle < 0)
+        return handle;
+    snprintf(name, sizeof(name), "fd/%d", handle);
+    bool found = read_proc_link(0, name, resolved);
+    close(handle);
+    return found ? 0 : -ENOENT;
+}
+
 /* "7f00-7f80 r-xp 00026000 fe:01 1234   /usr/lib/libc.so.6" */
-static bool parse_mapping(char *line, struct view_mapping *mapping)
+static bool parse_mapping(char *line, bool all, struct view_mapping *mapping)
 {
     char *at;
 
     line[strcspn(line, "\n")] = '\0';
     mapping->start = strtoull(line, &at, 16);
     mapping->end = strtoull(at + 1, &at, 16);
-    if (strlen(at) < 6 || at[3] != 'x')
+    if (strlen(at) < 6 || (!all && at[3] != 'x'))
         return false;
     mapping->offset = strtoull(at + 5, &at, 16);
     unsigned long device_major = strtoul(at, &at, 16);
@@ -132,12 +145,12 @@ static bool parse_mapping(char *line, struct view_mapping *mapping)
     mapping->inode = strtoull(at, &at, 10);
     mapping->path = at + strspn(at, " ");
     char *deleted = strstr(at, " (deleted)");
-    if (deleted)
+    if (deleted && !all)
         *deleted = '\0';
-    return mapping->path[0] == '/';
+    return all || mapping->path[0] == '/';
 }
 
-int view_walk_mappings(pid_t pid, view_mapping_fn *visit, void *context)
+static int walk_mappings(pid_t pid, bool all, view_mapping_fn *visit, void *context)
 {
     struct view_mapping mapping;
     char *line = NULL;
@@ -148,11 +161,21 @@ int view_walk_mappings(pid_t pid, view_mapping_fn *visit, void *context)
     if (!maps)
         return errno == ENOENT ? -ESRCH : -errno;
     while (!result && getline(&line, &size, maps) > 0)
-        if (parse_mapping(line, &mapping))
+        if (parse_mapping(line, all, &mapping))
             result = visit(context, &mapping);
     free(line);
     fclose(maps);
     return result;
+}
+
+int view_walk_mappings(pid_t pid, view_mapping_fn *visit, void *context)
+{
+    return walk_mappings(pid, false, visit, context);
+}
+
+int view_walk_all_mappings(pid_t pid, view_mapping_fn *visit, void *context)
+{
+    return walk_mappings(pid, true, visit, context);
 }
 
 int view_open_mapping(pid_t pid, const struct view_mapping *mapping)

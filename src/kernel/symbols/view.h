@@ -6,6 +6,7 @@
 
 #include "spec/why.h"
 
+#include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
@@ -16,6 +17,8 @@
 int view_open(pid_t pid, const char *path);
 /* For listing a directory. */
 int view_open_directory(pid_t pid, const char *path);
+/* Gives the path of any kind of file as /proc would show it, with no links.  Returns 0. */
+int view_resolve(pid_t pid, const char *path, char resolved[PATH_MAX]);
 /* Opens /proc/PID/name; NULL with errno set if it cannot.  The caller closes it. */
 FILE *view_open_proc(pid_t pid, const char *name);
 
@@ -30,6 +33,8 @@ struct view_mapping {
 typedef int view_mapping_fn(void *context, const struct view_mapping *mapping);
 /* Visits the executable mappings of files, by rising address. */
 int view_walk_mappings(pid_t pid, view_mapping_fn *visit, void *context);
+/* Visits all of them, each with its path as /proc shows it, which may be no file's. */
+int view_walk_all_mappings(pid_t pid, view_mapping_fn *visit, void *context);
 /* Opens the very file that is mapped, even if it has since been deleted or replaced. */
 int view_open_mapping(pid_t pid, const struct view_mapping *mapping);
 

@@ -113,7 +113,9 @@ static int on_attribute(int context, int attribute, const char *value, int lengt
     struct client *client = enter(context, 0).client;
 
     (void)pmda;
-    if (client)
+    if (client && attribute == PMDA_ATTR_CONTAINER)
+        client_confine(client, value, length > 0 ? (size_t)length : 0);
+    else if (client)
         access_learn(&client->identity, attribute, value, length > 0 ? (size_t)length : 0);
     return leave(client ? 0 : -ENOMEM);
 }
@@ -140,5 +142,5 @@ void callbacks_install(pmdaInterface *dispatch, struct agent *agent)
     dispatch->version.seven.attribute = on_attribute;
     pmdaSetResultCallBack(dispatch, fetch_free);
     pmdaSetEndContextCallBack(dispatch, on_end);
-    pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE);
+    pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE | PMDA_FLAG_CONTAINER);
 }

@@ -88,6 +88,7 @@ int children_list(const struct request *request, const char *name, bool all, cha
     bool whole = fclose(below.out) == 0;
     size_t count = below.count;
 
+    request->client->has_browsed |= count > 0;
     if (whole && count == 0) {
         code = list_leaf(request, name, all, names);
     } else if (whole && (*names = children_pack(found, count)) &&

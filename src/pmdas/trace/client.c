@@ -47,6 +47,28 @@ void client_end(struct agent *agent, int context)
     free(client);
 }
 
+void client_confine(struct client *client, const char *container, size_t length)
+{
+    length = container ? strnlen(container, length) : 0;
+    client->confined = true;
+    /* Part of a name that is too long might be another's, and an empty one is nobody's. */
+    snprintf(client->container, sizeof(client->container), "%.*s",
+             length < sizeof(client->container) ? (int)length : 0, length ? container : "");
+}
+
+const char *client_container(const struct client *client)
+{
+    return client->confined ? client->container : NULL;
+}
+
+int client_need_host(const struct client *client, const char *what, struct why *why)
+{
+    if (!client->confined)
+        return 0;
+    return why_set(why, -ENOTSUP, "%s is the whole host's, and cannot be confined to a container",
+                   what);
+}
+
 void client_log(const struct client *client, const char *deed, const char *detail)
 {
     struct why line; /* one line of bounded length, whatever the client sent */
@@ -135,6 +157,7 @@ int client_check(const struct request *request, const char *spec, struct why *wh
         .request = { spec, definitions_find(request->agent, DEFINITION_DEFAULT)->spec, true,
                      false },
         .viewer = client->identity.pid,
+        .container = client_container(client),
     };
     int code = ask(request, &client->check, &wanted, why);
 

@@ -8,11 +8,17 @@
 
 #include <uthash.h>
 
+#define CLIENT_CONTAINER_SIZE 1024
+
 struct request;
 
 struct client {
     int context;
     struct identity identity;
+    bool confined; /* it has named a container */
+    char container[CLIENT_CONTAINER_SIZE];
+    bool has_browsed;         /* it has listed a subtree */
+    uint64_t objects_fetched; /* a bit for each metric of trace.objects */
     struct stream *streams;
     struct reading *readings; /* of function statistics */
     struct why error;
@@ -30,6 +36,12 @@ struct client {
 /* Makes it on first sight, as nobody.  Returns NULL if there is no memory. */
 struct client *client_get(struct agent *agent, int context);
 void client_end(struct agent *agent, int context);
+
+/* A container is only the client's own claim, so it narrows and grants nothing. */
+void client_confine(struct client *client, const char *container, size_t length);
+const char *client_container(const struct client *client); /* NULL if it has named none */
+/* Refuses something that is the whole host's, if the client has named a container. */
+int client_need_host(const struct client *client, const char *what, struct why *why);
 
 /* Keeps the reason for the client, and logs it.  Returns code. */
 int client_refuse(struct agent *agent, struct client *client, int code, const struct why *why);

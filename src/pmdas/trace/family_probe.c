@@ -37,4 +37,5 @@ const struct family probe_family = {
     .exists = exists,
     .fetch = stream_fetch,
     .store = stream_store,
+    .narrows = true,
 };

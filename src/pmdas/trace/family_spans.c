@@ -99,5 +99,6 @@ const struct family spans_family = {
     .walk = walk,
     .fetch = fetch,
     .store = stream_store,
+    .narrows = true,
     .instances = instances,
 };

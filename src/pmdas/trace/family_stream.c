@@ -59,4 +59,5 @@ const struct family stream_family = {
     .walk = walk,
     .fetch = stream_fetch,
     .store = stream_store,
+    .narrows = true,
 };

@@ -154,7 +154,8 @@ static pmValueSet *fetch_one(struct fetch *fetch, pmID pmid)
         code = PM_ERR_PERMISSION;
     else if (code >= 0 && metric.fixed)
         code = add_fixed(fetch, &metric, &values);
-    else if (code >= 0 && metric.family->fetch)
+    else if (code >= 0 && metric.family->fetch &&
+             (code = metrics_confine(fetch->request, &metric)) >= 0)
         code = metric.family->fetch(fetch->request, &metric, &values);
     return values_finish(&values, pmid, code);
 }

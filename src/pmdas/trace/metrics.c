@@ -6,7 +6,8 @@
 enum { ITEM_BITS = 10 };
 
 static const struct family *const families[] = {
-    &field_family, &function_family, &probe_family, &spans_family, &stats_family, &stream_family,
+    &field_family, &function_family, &objects_family, &probe_family,
+    &spans_family, &stats_family,    &stream_family,
 };
 
 const struct family *metrics_family(size_t index)
@@ -29,6 +30,14 @@ bool metrics_may_read(struct client *client, const struct definition *definition
     bool open = definition && definition->traits.open;
 
     return access_role(&client->identity) >= (open ? ACCESS_PCP : ACCESS_ADMIN);
+}
+
+int metrics_confine(const struct request *request, const struct metric *metric)
+{
+    struct why why;
+    int code = metric->family->narrows ? 0 : client_need_host(request->client, metric->name, &why);
+
+    return code < 0 ? client_refuse(request->agent, request->client, code, &why) : 0;
 }
 
 static void describe_fixed(const struct request *request, const struct fixed *fixed,
@@ -148,7 +157,7 @@ static int find_owner(const struct request *request, pmInDom indom, struct metri
         return PM_ERR_PERMISSION;
     if (code < 0 || !metric->family || !metric->family->instances || metric->desc.indom != indom)
         return PM_ERR_INDOM;
-    return 0;
+    return metrics_confine(request, metric);
 }
 
 int metrics_instances(const struct request *request, pmInDom indom, metrics_instance_fn *visit,

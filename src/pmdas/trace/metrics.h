@@ -12,7 +12,8 @@ struct metric {
     const struct fixed *fixed; /* one of these two is set */
     const struct family *family;
     const struct definition *definition; /* what it shows, if it shows one */
-    bool readable;                       /* some names are there for all to see, read or not */
+    const char *base; /* if not, the spec of its events, unless its name is a tracepoint's */
+    bool readable;    /* some names are there for all to see, read or not */
 };
 
 /* One client's request. */
@@ -51,15 +52,20 @@ struct family {
                   metrics_instance_fn *visit, void *context);
     /* The client's context has ended. */
     void (*leave)(const struct request *request);
+    /* Whether it shows a client in a container only what is that container's. */
+    bool narrows;
 };
 
 extern const struct family field_family, probe_family, spans_family, stats_family, stream_family;
-extern const struct family function_family;
+extern const struct family function_family, objects_family;
 
 const struct family *metrics_family(size_t index); /* NULL after the last */
 pmID metrics_events(const struct agent *agent);    /* of trace.events */
 /* Whether the client may read a definition, which may be NULL. */
 bool metrics_may_read(struct client *client, const struct definition *definition);
+
+/* Refuses the values of a family that does not narrow, to a client in a container. */
+int metrics_confine(const struct request *request, const struct metric *metric);
 
 /* Lends what is in *metric until the definitions next change. */
 int metrics_find(const struct request *request, pmID pmid, struct metric *metric);

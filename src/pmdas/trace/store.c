@@ -45,6 +45,11 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
 
     if (code < 0)
         return why_set(why, code, "there is no metric %s", pmIDStr(pmid));
+    bool is_shared = metric.family ? !metric.family->narrows
+                                   : metric.fixed->value == FIXED_DEFINE ||
+                                         metric.fixed->value == FIXED_SNAPSHOT;
+    if (is_shared && (code = client_need_host(request->client, metric.name, why)) < 0)
+        return code;
     if (metric.family && metric.family->store)
         return metric.family->store(request, &metric, text, why);
     switch (metric.fixed ? metric.fixed->value : FIXED_PARAMETER) {

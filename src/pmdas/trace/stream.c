@@ -1,6 +1,7 @@
 #include "pmdas/trace/stream.h"
 
 #include "engine/names.h"
+#include "kernel/objects/scans.h"
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/journal.h"
 
@@ -76,16 +77,21 @@ static int send_order(struct agent *agent, struct client *client, struct stream 
         .request = { .text = spec, .base = tracepoint, .may_replace = metric->fixed != NULL },
         /* A definition means the same files and processes to everyone. */
         .viewer = *spec ? client->identity.pid : 0,
+        .container = client_container(client),
         .feed = stream->feed,
     };
 
     if (metric->definition)
         wanted.request.base = metric->definition->spec;
+    else if (metric->base)
+        wanted.request.base = metric->base;
     else if (!names_to_tracepoint(metric->name, tracepoint))
         return PM_ERR_PMID;
     if (metric->definition)
         wanted.request.lanes = definitions_lanes(agent, metric->definition);
     if (metric->definition && metric->definition->traits.flight) {
+        if (client_need_host(client, "a flight recorder", &client->error) < 0)
+            return -ENOTSUP;
         if (!(wanted.recorder = metric->definition->leader->demand))
             return why_set(&client->error, PM_ERR_AGAIN, "the flight recorder %s is not running",
                            metric->definition->name);
@@ -132,7 +138,8 @@ static int restart(struct agent *agent, struct client *client, struct stream *st
     const struct feed *leader = metric->definition ? metric->definition->leader : NULL;
 
     stream->stored = false;
-    if (stream->spec || !leader || !leader->demand || leader->demand->recording)
+    /* A backlog does not keep the cgroups of its events. */
+    if (stream->spec || client->confined || !leader || !leader->demand || leader->demand->recording)
         return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
     int code = tracer_follow(agent->tracer, stream->feed, leader);
     if (code >= 0 && !stream->begun)
@@ -188,9 +195,12 @@ int stream_fetch(const struct request *request, const struct metric *metric, str
 {
     struct stream *stream = stream_open(request->agent, request->client, metric->desc.pmid);
     int code = stream ? stream_run(request, metric, stream) : -ENOMEM;
+    struct why why;
 
     if (code < 0)
         return code;
+    if ((code = scans_advance(stream->feed, request->deadline, &why)) < 0)
+        return client_refuse(request->agent, request->client, code, &why);
     return values_add_block(values, PM_IN_NULL, tracer_take(request->agent->tracer, stream->feed));
 }
 

@@ -1,0 +1,85 @@
+#include "pmktrace/dump.h"
+
+#include "pmktrace/catalog.h"
+#include "pmktrace/report.h"
+#include "pmktrace/signals.h"
+
+#include <inttypes.h>
+
+static void report_objects(const struct printer *printer)
+{
+    char missed[64] = "";
+
+    if (printer->missed)
+        snprintf(missed, sizeof(missed), ", %" PRIu64 " missed", printer->missed);
+    report(0, "%" PRIu64 " object%s%s%s", printer->events, printer->events == 1 ? "" : "s",
+           printer->dump_ended ? "" : ", not the whole dump", missed);
+}
+
+/* Returns as follow().  drill may be NULL. */
+static int print_objects(const struct options *options, const struct agent *agent,
+                         const char *metric, struct drill *drill, struct why *why)
+{
+    struct printer printer;
+
+    printer_init(&printer, options->json, catalog_plans_source());
+    printer.of_dump = true;
+    printer.drill = drill;
+    signals_catch(NULL);
+    int end = follow(agent, metric, options, NULL, &printer, why);
+    if (drill && *drill->why.text)
+        end = why_set(why, -EINVAL, "%s", drill->why.text);
+    if (end >= 0 && end != FOLLOW_UNREAD)
+        report_objects(&printer);
+    printer_clear(&printer);
+    return end;
+}
+
+static int subscribe_to_events(const struct drill *drill, struct why *why)
+{
+    struct output spec = { 0 };
+    struct request request;
+
+    drill_write(drill, &spec);
+    int code = spec.length ? request_init(&request, spec.text, why) : -ENOENT;
+    if (!spec.length)
+        why_set(why, code, "no object that matches has any events, so there is nothing to trace");
+    free(spec.text);
+    if (code < 0 || (code = request_add_settings(&request, 0, false, why)) < 0)
+        return code;
+    return request_store(&request, why);
+}
+
+/* Returns 0 once it has subscribed to the objects' events, or else as follow(). */
+static int drill_down(const struct request *request, bool json, const struct agent *agent,
+                      struct why *why)
+{
+    struct drill drill = { 0 };
+    char metric[REQUEST_METRIC_MAX];
+    char *clauses = NULL;
+
+    snprintf(metric, sizeof(metric), "trace.objects.%s.events", request->collection);
+    int end = agent_fetch_text(metric, &clauses, why);
+    if (end < 0)
+        return end;
+    drill_init(&drill, clauses);
+    /* The limits are on the events. */
+    end = print_objects(&(struct options){ .json = json }, agent, request->metric, &drill, why);
+    if (end == FOLLOW_LIMITED && signals_count() == 0)
+        end = subscribe_to_events(&drill, why);
+    drill_clear(&drill);
+    free(clauses);
+    return end;
+}
+
+int dump_print(void *request, const struct options *options, const struct agent *agent,
+               const char *metric, const struct child *child)
+{
+    struct why why;
+    int end = options->events ? drill_down(request, options->json, agent, &why)
+                              : print_objects(options, agent, metric, NULL, &why);
+
+    if (end < 0)
+        report_why(&why, NULL);
+    return end == 0 ? watch_print(NULL, options, agent, metric, child) : end;
+}

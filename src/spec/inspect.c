@@ -1,0 +1,53 @@
+/* inspect.c - what a filter reads and could accept, for sources that can spare themselves work. */
+#include "spec/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void filter_visit_fields(const struct filter *filter, filter_field_fn *visit, void *context)
+{
+    for (size_t i = 0; i < filter->count; i++)
+        if (filter->nodes[i].kind <= NODE_TEXT)
+            visit(context, filter->nodes[i].field);
+}
+
+static bool passes_alone(const struct node *test, const struct pmev_event *event)
+{
+    static const struct node failed = { .kind = NODE_FALSE }, passed = { .kind = NODE_TRUE };
+    struct node alone = *test;
+
+    alone.jump[false] = &failed;
+    alone.jump[true] = &passed;
+    return filter_accepts(&(struct filter){ .entry = &alone }, event);
+}
+
+/* No group is negated, so the best case is that every test of an unknown field passes. */
+bool filter_could_accept(const struct filter *filter, const struct pmev_event *event,
+                         filter_known_fn *is_known, void *context)
+{
+    const struct node *at = filter->entry;
+
+    while (at->kind <= NODE_TEXT)
+        at = at->jump[!is_known(context, at->field) || passes_alone(at, event)];
+    return at->kind == NODE_TRUE;
+}
+
+int filter_respell(struct filter *filter, filter_respell_fn *respell, void *context,
+                   struct why *why)
+{
+    for (struct node *test = filter->nodes; test < filter->nodes + filter->count; test++) {
+        if (test->kind != NODE_TEXT || test->pattern.shape != PATTERN_WHOLE)
+            continue;
+        const char *text = test->pattern.text;
+        int code = respell(context, test->field, &text, why);
+        if (code < 0)
+            return code;
+        char *copy = strdup(text);
+        if (!copy)
+            return why_no_memory(why);
+        free(test->text);
+        test->text = copy;
+        test->pattern = pattern_literal(copy);
+    }
+    return 0;
+}

@@ -14,23 +14,36 @@ struct constant {
 };
 
 struct addresses {
-    char *listing; /* printk_formats, cut into the texts */
+    const char *recorded; /* another kernel's printk_formats, or NULL */
+    char *listing;        /* printk_formats, cut into the texts */
     struct constant *constants;
     size_t nconstants, constant_users;
     struct kallsyms *symbols;
     size_t symbol_users;
 };
 
-struct addresses *addresses_new(void)
+static struct addresses *create(const char *symbols_path, const char *recorded)
 {
     struct addresses *addresses = calloc(1, sizeof(*addresses));
     struct why ignored;
 
-    if (addresses && kallsyms_new(KALLSYMS_PATH, &addresses->symbols, &ignored) < 0) {
+    if (addresses && kallsyms_new(symbols_path, &addresses->symbols, &ignored) < 0) {
         free(addresses);
         return NULL;
     }
+    if (addresses)
+        addresses->recorded = recorded;
     return addresses;
+}
+
+struct addresses *addresses_new(void)
+{
+    return create(KALLSYMS_PATH, NULL);
+}
+
+struct addresses *addresses_new_recorded(const char *symbols_path, const char *printk_formats)
+{
+    return create(symbols_path, printk_formats ? printk_formats : "");
 }
 
 static void unload_constants(struct addresses *addresses)
@@ -64,7 +77,10 @@ static void load_constants(struct addresses *addresses)
 {
     size_t lines = 1;
 
-    if (!(addresses->listing = tracefs_instance_file_read(NULL, "printk_formats", NULL)))
+    addresses->listing = addresses->recorded
+                             ? strdup(addresses->recorded)
+                             : tracefs_instance_file_read(NULL, "printk_formats", NULL);
+    if (!addresses->listing)
         return;
     for (const char *at = addresses->listing; (at = strchr(at, '\n')); at++)
         lines++;
@@ -83,12 +99,14 @@ static void load_constants(struct addresses *addresses)
     qsort(addresses->constants, addresses->nconstants, sizeof(struct constant), compare_constants);
 }
 
-static uint64_t read_address(const void *bytes)
+static uint64_t read_address(const void *bytes, size_t length)
 {
-    unsigned long address;
+    uint32_t narrow;
+    uint64_t wide;
 
-    memcpy(&address, bytes, sizeof(address));
-    return address;
+    if (length == sizeof(narrow))
+        return *(uint32_t *)memcpy(&narrow, bytes, sizeof(narrow));
+    return *(uint64_t *)memcpy(&wide, bytes, sizeof(wide));
 }
 
 static size_t clamp(int length, size_t size)
@@ -100,13 +118,13 @@ static size_t render_constant(void *context, const struct pmev_event *event, con
                               size_t length, char *text, size_t size)
 {
     const struct addresses *addresses = context;
-    struct constant key = { .address = read_address(bytes) };
+    struct constant key = { .address = read_address(bytes, length) };
     const struct constant *found = addresses->nconstants
                                        ? bsearch(&key, addresses->constants, addresses->nconstants,
                                                  sizeof(key), compare_constants)
                                        : NULL;
 
-    (void)event, (void)length;
+    (void)event;
     if (size == 0)
         return 0;
     return clamp(found ? snprintf(text, size, "%s", found->text)
@@ -119,8 +137,8 @@ static size_t render_symbol(void *context, const struct pmev_event *event, const
 {
     const struct addresses *addresses = context;
 
-    (void)event, (void)length;
-    return kallsyms_describe(addresses->symbols, read_address(bytes), text, size);
+    (void)event;
+    return kallsyms_describe(addresses->symbols, read_address(bytes, length), text, size);
 }
 
 void addresses_attach(struct addresses *addresses, enum format_hint hint, struct pmev_field *field)
@@ -128,7 +146,7 @@ void addresses_attach(struct addresses *addresses, enum format_hint hint, struct
     struct why ignored; /* addresses are then shown as numbers */
 
     if (hint == FORMAT_PLAIN || field->hidden || field->kind != PMEV_INTEGER ||
-        field->size != sizeof(long))
+        (field->size != sizeof(long) && !addresses->recorded))
         return;
     if (hint == FORMAT_STRING_ADDRESS && addresses->constant_users++ == 0)
         load_constants(addresses);

@@ -10,6 +10,8 @@ struct addresses;
 
 struct addresses *addresses_new(void);            /* NULL if there is no memory */
 void addresses_free(struct addresses *addresses); /* accepts NULL */
+/* For the kernel of a recording, which may have 32 bits.  Borrows both; the second may be NULL. */
+struct addresses *addresses_new_recorded(const char *symbols_path, const char *printk_formats);
 
 /* Makes a field that holds an address one that gives text, and leaves others alone. */
 void addresses_attach(struct addresses *addresses, enum format_hint hint, struct pmev_field *field);

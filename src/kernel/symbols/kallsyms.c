@@ -167,6 +167,17 @@ static const struct entry *find(const struct kallsyms *table, uint64_t address)
     return &table->entries[low - 1];
 }
 
+/* Several times quicker than snprintf, for the usual case. */
+static size_t put_place(char *text, const char *name, uint64_t offset)
+{
+    char *to = stpcpy(stpcpy(text, name), "+0x");
+
+    for (int shift = (63 - __builtin_clzll(offset | 1)) & ~3; shift >= 0; shift -= 4)
+        *to++ = "0123456789abcdef"[offset >> shift & 0xf];
+    *to = '\0';
+    return (size_t)(to - text);
+}
+
 size_t kallsyms_describe(struct kallsyms *table, uint64_t address, char *text, size_t size)
 {
     struct why ignored; /* without symbols, addresses are shown bare */
@@ -177,6 +188,8 @@ size_t kallsyms_describe(struct kallsyms *table, uint64_t address, char *text, s
     if (!entry)
         return written(snprintf(text, size, "0x%" PRIx64, address), size);
     const char *module = table->names + entry->module;
+    if (!*module && size > strlen(table->names + entry->name) + sizeof("+0x") + 2 * sizeof(address))
+        return put_place(text, table->names + entry->name, address - entry->address);
     return written(snprintf(text, size, "%s+0x%" PRIx64 "%s%s%s", table->names + entry->name,
                             address - entry->address, *module ? " [" : "", module,
                             *module ? "]" : ""),

@@ -51,9 +51,25 @@ static bool is_ours(const struct pmev_metric *metric)
     return names_after(metric->name, "trace.") && !names_after(metric->name, "trace.objects.");
 }
 
+/* The lanes that an import writes only repeat its events. */
+static const char *sole_stream(const struct pmev_reader *reader)
+{
+    bool we_wrote_it = false;
+
+    for (const struct pmev_metric *metric = NULL; (metric = pmev_reader_metrics(reader, metric));) {
+        if (history_is_events(metric) && strcmp(metric->name, NAMES_EVENTS) != 0 &&
+            !names_after(metric->name, NAMES_SPANS))
+            return NULL;
+        we_wrote_it |= strcmp(metric->name, SHAPES_LIST) == 0 &&
+                       pmev_reader_everywhere(reader, metric->desc.pmid);
+    }
+    return we_wrote_it ? NAMES_EVENTS : NULL;
+}
+
 static int survey(struct history *history, const char *only, struct why *why)
 {
     history->each_in_order = true;
+    only = only ? only : sole_stream(history->reader);
     for (int i = 0; i < PMEV_COMMONS; i++)
         history->shapes.common[i] = shapes_common(i)->desc.pmid;
     for (const struct pmev_metric *metric = NULL;

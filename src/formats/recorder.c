@@ -46,7 +46,7 @@ static int describe(struct recorder *recorder, const struct pmev_metric *metric,
 }
 
 /* Chooses the PMID as the agent does. */
-static int describe_by_name(struct recorder *recorder, struct pmev_metric *metric, struct why *why)
+static void choose_pmid(struct recorder *recorder, struct pmev_metric *metric)
 {
     const struct pmev_metric *known;
     unsigned attempt = 0;
@@ -57,6 +57,19 @@ static int describe_by_name(struct recorder *recorder, struct pmev_metric *metri
            strcmp(known->name, metric->name) != 0);
     metric->desc.indom = PM_INDOM_NULL;
     metric->desc.sem = PM_SEM_INSTANT;
+}
+
+static int describe_by_name(struct recorder *recorder, struct pmev_metric *metric, struct why *why)
+{
+    choose_pmid(recorder, metric);
+    return describe(recorder, metric, why);
+}
+
+int recorder_name_plural(struct recorder *recorder, struct pmev_metric *metric, struct why *why)
+{
+    choose_pmid(recorder, metric);
+    metric->desc.indom = pmInDom_build(NAMES_DOMAIN, pmID_cluster(metric->desc.pmid) * NAMES_ITEMS +
+                                                         pmID_item(metric->desc.pmid));
     return describe(recorder, metric, why);
 }
 
@@ -235,7 +248,7 @@ static void note_in_batch(struct recorder *recorder, struct entry *entry)
     recorder->sets[recorder->nsets++] = &entry->format;
 }
 
-static int describe_field(struct recorder *recorder, struct pmev_field *field, struct why *why)
+int recorder_name_field(struct recorder *recorder, struct pmev_field *field, struct why *why)
 {
     char name[NAMES_SIZE], summary[2 * NAMES_SIZE], help[2 * NAMES_SIZE];
     struct pmev_metric metric = { name, .summary = summary, .help = help };
@@ -261,7 +274,7 @@ static int lay_out(struct recorder *recorder, struct recorder_probe *probe, cons
     for (size_t i = 0; i < count && code >= 0; i++) {
         if (fields[i].hidden)
             continue;
-        code = describe_field(recorder, &fields[i], why);
+        code = recorder_name_field(recorder, &fields[i], why);
         packed[npacked++] = (struct shape_field){ fields[i].pmid, pmev_field_type(&fields[i]) };
     }
     if (code < 0)

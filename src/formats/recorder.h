@@ -50,6 +50,10 @@ struct recorder_source {
 int recorder_batch(struct recorder *recorder, const pmValueSet *events,
                    const struct recorder_source *source, struct why *why);
 
+/* These two choose a PMID as the agent does, and describe it: for a field of records that the
+ * caller packs, and for a metric that has instances of its own. */
+int recorder_name_field(struct recorder *recorder, struct pmev_field *field, struct why *why);
+int recorder_name_plural(struct recorder *recorder, struct pmev_metric *metric, struct why *why);
 /* For describing sampled metrics, and for rotation and flushing. */
 struct pmev_writer *recorder_writer(struct recorder *recorder);
 /* Writes sampled values or a mark after the events so far, and no earlier than the last. */

@@ -58,6 +58,11 @@ const char *replay_format(const struct replay *replay, const char *probe)
     return NULL;
 }
 
+const pmID *replay_common(const struct replay *replay)
+{
+    return replay->probes.shapes->common;
+}
+
 struct subscription *replay_subscription(struct replay *replay)
 {
     return replay->subscription;

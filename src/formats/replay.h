@@ -27,6 +27,7 @@ int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why
 /* These lend what they return, which may be NULL, for the life of the replay. */
 const char *replay_name(const struct replay *replay, pmID pmid);
 const char *replay_format(const struct replay *replay, const char *probe); /* a format file */
+const pmID *replay_common(const struct replay *replay); /* PMEV_COMMONS of them */
 struct subscription *replay_subscription(struct replay *replay);
 
 #endif

@@ -31,11 +31,13 @@ struct run {
     off_t next, end;     /* what is still in the file */
     struct bytes buffer; /* has the whole of the item at its place */
     size_t at;
+    const uint64_t *origin;
 };
 
 struct sorter {
     char folder[PATH_MAX];
     size_t memory;
+    const uint64_t *origin; /* of the items in memory, or NULL */
     struct bytes items, keys;
     FILE *file;
     off_t written;
@@ -146,12 +148,13 @@ static int spill(struct sorter *sorter, struct why *why)
 
     if (code < 0 || count == 0)
         return code;
-    if (sorter->nruns == 0 || sorted_item(sorter, 0)->nsec < sorter->latest) {
+    if (sorter->nruns == 0 || sorted_item(sorter, 0)->nsec < sorter->latest ||
+        sorter->runs[sorter->nruns - 1].origin != sorter->origin) {
         struct run *runs = reallocarray(sorter->runs, sorter->nruns + 1, sizeof(*runs));
         if (!runs)
             return why_no_memory(why);
         sorter->runs = runs;
-        runs[sorter->nruns++] = (struct run){ .next = sorter->written };
+        runs[sorter->nruns++] = (struct run){ .next = sorter->written, .origin = sorter->origin };
     }
     for (size_t i = 0; i < count; i++)
         fwrite_unlocked(sorted_item(sorter, i), stored_size(sorted_item(sorter, i)), 1,
@@ -160,6 +163,21 @@ static int spill(struct sorter *sorter, struct why *why)
     sorter->runs[sorter->nruns - 1].end = sorter->written += (off_t)sorter->items.size;
     sorter->items.size = sorter->keys.size = 0;
     return fflush(sorter->file) != 0 || ferror(sorter->file) ? file_failed(sorter, why) : 0;
+}
+
+int sorter_set_origin(struct sorter *sorter, const uint64_t *origin, struct why *why)
+{
+    int code = sorter->items.size > 0 ? spill(sorter, why) : 0;
+
+    sorter->origin = origin;
+    return code;
+}
+
+static uint64_t time_of(const struct head *head, const uint64_t *origin)
+{
+    if (!origin)
+        return head->nsec;
+    return (int64_t)(head->nsec + *origin) < 0 ? 0 : head->nsec + *origin;
 }
 
 int sorter_add(struct sorter *sorter, const struct sorter_item *item, struct why *why)
@@ -216,7 +234,7 @@ static int run_load_item(struct sorter *sorter, struct run *run, struct why *why
 
 static bool run_precedes(const struct run *a, const struct run *b)
 {
-    uint64_t left = run_item(a)->nsec, right = run_item(b)->nsec;
+    uint64_t left = time_of(run_item(a), a->origin), right = time_of(run_item(b), b->origin);
 
     return left != right ? left < right : a->end < b->end;
 }
@@ -282,6 +300,7 @@ int sorter_take(struct sorter *sorter, struct sorter_item *item, struct why *why
     sorter->taking = true;
     if (!head)
         return code;
-    *item = (struct sorter_item){ head->nsec, head + 1, head->size };
+    const uint64_t *origin = sorter->file ? sorter->runs->origin : sorter->origin;
+    *item = (struct sorter_item){ time_of(head, origin), head + 1, head->size };
     return 1;
 }

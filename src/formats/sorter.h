@@ -20,6 +20,9 @@ struct sorter_item {
 /* The file goes in folder, or if that is NULL in $TMPDIR.  Returns NULL if there is no memory. */
 struct sorter *sorter_new(const char *folder, size_t memory);
 void sorter_free(struct sorter *sorter); /* accepts NULL */
+/* The times of the items added from now on count from *origin, which is borrowed, may be negative,
+ * and need not be known until the first is taken.  A sum below 0 is taken as 0. */
+int sorter_set_origin(struct sorter *sorter, const uint64_t *origin, struct why *why);
 /* Copies the item.  All are added before any is taken. */
 int sorter_add(struct sorter *sorter, const struct sorter_item *item, struct why *why);
 /* Returns 1 and lends the next item until the next call, or 0 at the end. */

@@ -40,7 +40,7 @@ layer_kernel = $(BUILD)/obj/kernel.a $(layer_engine)
 layer_formats = $(BUILD)/obj/formats.a $(layer_kernel)
 layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_formats)
 layer_pmda = $(BUILD)/obj/pmda.a $(layer_formats)
-LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) -lpcp_pmda -lpcp -lm
+LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) -lpcp_pmda -lpcp -lm
 
 $(BUILD)/obj/spec.a: $(call objects,src/spec)
 $(BUILD)/obj/engine.a: $(call objects,src/engine)

@@ -20,6 +20,10 @@ static const struct subcommand subcommands[] = {
       unroll_main },
     { "snapshot", "NAME [SPEC]", "Print or save what a flight recorder holds", "hjoZz", NO_COMMAND,
       snapshot_main },
+    { "import", "FILE...", "Turn other tools' traces into an archive", "aoSt", NO_COMMAND,
+      import_main },
+    { "export", "[SPEC]", "Write an archive for Perfetto, or as CSV", "afoSTZz", NO_COMMAND,
+      export_main },
     { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
       sandbox_main },
 };

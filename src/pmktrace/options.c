@@ -10,11 +10,12 @@ static const pmLongOptions all_options[] = {
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
     { "events", 0, 'e', NULL, "go on to trace the objects that match" },
+    { "format", 1, 'f', "FORMAT", "perfetto or csv; by default, by the output's suffix" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
     { "output", 1, 'o', "NAME", "what to make; it must not exist" },
-    { "start", 1, 'S', "TIME", "start at TIME in the archive, such as 10s or @03:04:05" },
+    { "start", 1, 'S', "TIME", "start at TIME: 10s or @03:04:05, or to import, a date" },
     { "samples", 1, 's', "N", "stop after N events" },
     { "finish", 1, 'T', "TIME", "stop after TIME, such as 10s" },
     { "interval", 1, 't', "TIME", "wait TIME between fetches when idle, or between samples" },
@@ -110,6 +111,9 @@ static int take_option(int letter, char *argument, struct options *options)
     case 'e':
         options->events = true;
         return OPTIONS_RUN;
+    case 'f':
+        options->format = argument;
+        return OPTIONS_RUN;
     case 'j':
         options->json = true;
         return OPTIONS_RUN;
@@ -143,6 +147,7 @@ static int join_words(char **words, int count, struct options *options)
     for (int i = 0; i < count; i++)
         end = stpcpy(stpcpy(end, i ? " " : ""), words[i]);
     options->nwords = count;
+    options->arguments = words;
     return OPTIONS_RUN;
 }
 

@@ -22,8 +22,10 @@ struct options {
     uint64_t count;              /* 0 if not given */
     char *words;                 /* the arguments joined by spaces; the caller frees it */
     int nwords;
-    bool snapshot;  /* the words name a flight recorder, which is read once */
-    char **command; /* NULL if there is none */
+    bool snapshot;      /* the words name a flight recorder, which is read once */
+    char **arguments;   /* the same, one by one */
+    const char *format; /* NULL if it is not given */
+    char **command;     /* NULL if there is none */
     struct inheritance inheritance;
 };
 

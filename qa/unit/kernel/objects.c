@@ -83,7 +83,7 @@ START_TEST(interrupts_are_counted_by_cpu_number)
     ck_assert(interrupts_read_line(&table, device));
     ck_assert_int_eq(table.irq, 24);
     ck_assert_uint_eq(table.ncounts, 4);
-    ck_assert_mem_eq(table.counts, ((uint64_t[]){ 7, 0, 0, 5000000000 }), 4 * sizeof(uint64_t));
+    ck_assert(!memcmp(table.counts, (uint64_t[]){ 7, 0, 0, 5000000000 }, 4 * sizeof(uint64_t)));
     ck_assert(interrupts_read_line(&table, errors));
     ck_assert(table.irq == -1 && table.total == 3 && table.ncounts == 0);
     ck_assert(interrupts_read_line(&table, named));

@@ -60,7 +60,7 @@ static int start(struct iterators *iterators, enum iterator which, struct why *w
 {
     int code = iterators->programs ? 0 : load(iterators, why);
 
-    if (code < 0)
+    if (!iterators->programs)
         return code;
     const struct bpf_program *programs[ITERATORS] = {
         [ITERATOR_TASKS] = iterators->programs->progs.tasks,

@@ -89,7 +89,7 @@ void scans_collect(struct scans *scans)
         if (scan->count.walk)
             scan->count.walk->cancelled = true;
         if (!scan->dump.walk && !scan->count.walk && !scan->awaited) {
-            LL_DELETE(scans->all, scan);
+            LL_DELETE(scans->all, scan); // NOLINT(clang-analyzer-*): it cannot follow utlist
             scan_free(scan);
         }
     }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -33,8 +35,9 @@ static int refuse(int error, struct why *why)
 int mount_tracefs(struct why *why)
 {
     char path[PATH_MAX];
+    struct statfs mounted;
 
-    if (tracefs_tracing_dir_is_mounted(false, NULL) != 1 &&
+    if ((statfs(MOUNT_POINT, &mounted) < 0 || mounted.f_type != TRACEFS_MAGIC) &&
         (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
          mount("tracefs", MOUNT_POINT, "tracefs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0))
         return refuse(errno, why);

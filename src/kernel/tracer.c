@@ -80,16 +80,16 @@ static void demand_free(struct demand *demand)
 /* Returns whether any went. */
 static bool drop_unused_demands(struct tracer *tracer)
 {
-    struct demand *demand;
-    struct demand *next;
     bool dropped = false;
 
-    LL_FOREACH_SAFE (tracer->demands, demand, next) {
-        if (demand->users == 0) {
-            LL_DELETE(tracer->demands, demand);
-            demand_free(demand);
-            dropped = true;
+    for (struct demand **link = &tracer->demands, *demand; (demand = *link);) {
+        if (demand->users) {
+            link = &demand->next;
+            continue;
         }
+        *link = demand->next;
+        demand_free(demand);
+        dropped = true;
     }
     return dropped;
 }

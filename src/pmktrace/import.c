@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #define NSEC_PER_SEC UINT64_C(1000000000)
+#define SORT_MEMORY ((size_t)4 << 20)
 #define PIPE_BUFFER 65536
 /* Seconds between reports of progress, on a terminal and in a log. */
 #define PROGRESS_SHOWN 1
@@ -202,7 +203,7 @@ int import_main(const struct options *options)
 
     snprintf(path, sizeof(path), "%s", options->output ? options->output : "");
     struct import import = { options, dirname(path), time(NULL) + 1, false };
-    struct importer_host host = { &import, import.folder, show_note, show_progress };
+    struct importer_host host = { &import, import.folder, SORT_MEMORY, show_note, show_progress };
     struct conversion conversion = { .host = &host,
                                      .archive = options->output,
                                      .interval = options->interval };

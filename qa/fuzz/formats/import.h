@@ -46,7 +46,9 @@ static void take_all(struct importer *importer)
 /* An input that is for another target is passed over. */
 static int fuzz_import(const uint8_t *data, size_t size, bool is_ours)
 {
-    struct importer_host host = { .folder = P_tmpdir, .note = check_note, .progress = go_on };
+    struct importer_host host = {
+        .folder = P_tmpdir, .memory = 16384, .note = check_note, .progress = go_on
+    };
     struct import_input input = { "input", (const char *)data, size, .fd = -1 };
     struct importer *importer;
     struct why why;

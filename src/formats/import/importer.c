@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SORT_MEMORY ((size_t)4 << 20)
 #define PROGRESS_STEP ((size_t)4 << 20)
 #define PROBES_MAX 16384
 #define CPUS_MAX 8192
@@ -81,7 +80,7 @@ int importer_new(const struct importer_host *host, struct importer **out, struct
     if (!importer)
         return why_no_memory(why);
     importer->host = *host;
-    if (!(importer->sorter = sorter_new(host->folder, SORT_MEMORY)) ||
+    if (!(importer->sorter = sorter_new(host->folder, host->memory)) ||
         !(importer->tasks = tasks_new(false))) {
         importer_free(importer);
         return why_no_memory(why);
@@ -295,28 +294,30 @@ int import_stopped(struct import_file *file, const char *at, const char *reason)
     return 0;
 }
 
-static int find_reader(struct bytes bytes, const struct reader **reader, struct why *why)
+static const struct reader *find_reader(struct bytes bytes, struct why *why)
 {
     for (size_t i = 0; i < COUNT(wrappings); i++)
-        if (bytes_skip(&bytes, wrappings[i].signature, strlen(wrappings[i].signature)))
-            return why_set(why, -EINVAL, "this is %s", wrappings[i].advice);
+        if (bytes_skip(&bytes, wrappings[i].signature, strlen(wrappings[i].signature))) {
+            why_set(why, -EINVAL, "this is %s", wrappings[i].advice);
+            return NULL;
+        }
     for (size_t i = 0; i < COUNT(readers); i++)
-        if ((*reader = readers[i])->recognises(bytes))
-            return 0;
+        if (readers[i]->recognises(bytes))
+            return readers[i];
     why_set(why, -EINVAL, "unknown format; those that can be imported are");
     for (size_t i = 0; i < COUNT(readers); i++)
         why_set(why, -EINVAL, "%s%s %s", why->text, i ? "," : "", readers[i]->name);
-    return -EINVAL;
+    return NULL;
 }
 
 int importer_read(struct importer *importer, const struct import_input *input, struct why *why)
 {
     struct bytes bytes = { .at = input->data, .left = input->size };
-    const struct reader *reader = NULL;
-    int code = find_reader(bytes, &reader, why);
+    const struct reader *reader = find_reader(bytes, why);
+    int code;
 
-    if (code < 0)
-        return code;
+    if (!reader)
+        return -EINVAL;
     struct import_file *file = malloc(sizeof(*file));
     if (!file)
         return why_no_memory(why);

@@ -12,6 +12,7 @@ struct importer;
 struct importer_host {
     void *context;
     const char *folder; /* for scratch files */
+    size_t memory;      /* for sorting */
     /* Something that the user should know about a file, or about all of them if name is NULL. */
     void (*note)(void *context, const char *name, const char *text);
     /* Called every few megabytes.  Returning false stops the reading. */

@@ -105,8 +105,8 @@ static bool read_state(struct text text, uint64_t *value)
     static const char letters[] = "SDTtXZPI", older[] = "SDTtXZxW";
 
     for (*value = 0; text.at < text.end; text.at++) {
-        const char *now = memchr(letters, *text.at, strlen(letters));
-        const char *then = memchr(older, *text.at, strlen(older));
+        const char *now = memchr(letters, *text.at, sizeof(letters) - 1);
+        const char *then = memchr(older, *text.at, sizeof(older) - 1);
 
         if (now || then)
             *value |= 1U << (now ? now - letters : then - older);

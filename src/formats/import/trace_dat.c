@@ -4,6 +4,8 @@
 #include "formats/import/tracing_data.h"
 
 #include <inttypes.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <trace-cmd.h>
 #include <unistd.h>
@@ -261,6 +263,30 @@ static int read_events(struct trace_dat *reader, struct why *why)
     return 0;
 }
 
+static sigjmp_buf before_library;
+
+static void leave_library(int number)
+{
+    siglongjmp(before_library, number);
+}
+
+/* libtracecmd and libtraceevent trust the file.  A fault ends the import, as any error does. */
+static int read_events_guarded(struct trace_dat *reader, struct why *why)
+{
+    struct sigaction guard = { .sa_handler = leave_library }, on_segv, on_bus;
+    volatile int code;
+
+    sigaction(SIGSEGV, &guard, &on_segv);
+    sigaction(SIGBUS, &guard, &on_bus);
+    if (sigsetjmp(before_library, 1) == 0)
+        code = read_events(reader, why);
+    else
+        code = why_set(why, -EFAULT, "it is damaged in a way that makes libtracecmd crash");
+    sigaction(SIGSEGV, &on_segv, NULL);
+    sigaction(SIGBUS, &on_bus, NULL);
+    return code;
+}
+
 static int read_header(struct trace_dat *reader, struct bytes bytes, struct why *why)
 {
     struct tracing_start start = tracing_data_start(reader->data, &bytes);
@@ -283,7 +309,7 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
     int code = reader.data ? read_header(&reader, bytes, why) : why_no_memory(why);
 
     if (code >= 0)
-        code = read_events(&reader, why);
+        code = read_events_guarded(&reader, why);
     if (reader.mended >= 0)
         close(reader.mended);
     if (code >= 0 && reader.cut)

@@ -23,6 +23,7 @@ struct tracing_data {
     char *strings;
     struct addresses *addresses;
     struct tracepoint *by_id[IDS];
+    size_t id_limit;               /* above all that are in use */
     char turned[IMPORT_EVENT_MAX]; /* an event in our own byte order */
 };
 
@@ -40,7 +41,7 @@ static void tracing_data_free(void *object)
 {
     struct tracing_data *data = object;
 
-    for (size_t i = 0; i < IDS; i++)
+    for (size_t i = 0; i < data->id_limit; i++)
         tracepoint_free(data->by_id[i]);
     addresses_free(data->addresses);
     if (data->symbols >= 0)
@@ -82,10 +83,12 @@ static void add_format(struct tracing_data *data, const char *system, struct byt
     if (tracepoint && (tracepoint->system = strndup(system, NAME_MAX)) &&
         (tracepoint->text = strndup(text.at, text.left)) &&
         (label = strstr(tracepoint->text, "\nID:")) &&
-        (id = strtoul(label + strlen("\nID:"), NULL, 10)) < IDS && !data->by_id[id])
+        (id = strtoul(label + strlen("\nID:"), NULL, 10)) < IDS && !data->by_id[id]) {
         data->by_id[id] = tracepoint;
-    else
+        data->id_limit = id < data->id_limit ? data->id_limit : id + 1;
+    } else {
         tracepoint_free(tracepoint);
+    }
 }
 
 static void read_formats(struct tracing_data *data, const char *system, struct bytes *bytes)

@@ -39,14 +39,16 @@ layer_engine = $(BUILD)/obj/engine.a $(layer_spec)
 layer_kernel = $(BUILD)/obj/kernel.a $(layer_engine)
 layer_formats = $(BUILD)/obj/formats.a $(layer_kernel)
 layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_formats)
+layer_web = $(layer_pmktrace)
 layer_pmda = $(BUILD)/obj/pmda.a $(layer_formats)
-LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) -lpcp_pmda -lpcp -lm
+LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) $(HTTP_LIBS) \
+    -lpcp_pmda -lpcp -lm
 
 $(BUILD)/obj/spec.a: $(call objects,src/spec)
 $(BUILD)/obj/engine.a: $(call objects,src/engine)
 $(BUILD)/obj/kernel.a: $(call objects,src/kernel src/kernel/*)
 $(BUILD)/obj/formats.a: $(call objects,src/formats src/formats/*)
-$(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace)
+$(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace src/web)
 $(BUILD)/obj/pmda.a: $(call objects,src/pmdas/trace)
 $(BUILD)/obj/%.a:
 	@rm -f $@
@@ -77,6 +79,13 @@ $(BUILD)/generated/syscall_names.h: $(BUILD)/config.mk
 	$(CC) $(CPPFLAGS) $(CFLAGS) -dM -E -include sys/syscall.h -x c /dev/null | \
 	    sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{ SYS_\1, "\1" },/p' | sort >$@
 $(BUILD)/obj/src/kernel/key_names.o source-flags: $(BUILD)/generated/syscall_names.h
+
+# The rows { "name", "text" } of the files of pmktrace web's page.
+$(BUILD)/generated/page_files.h: $(wildcard src/web/page/*) src/web/page
+	@mkdir -p $(@D)
+	for file in $(filter src/web/page/%,$^); do echo "{ \"$${file##*/}\"," && \
+	    od -An -v -tx1 $$file | sed 's/ /\\x/g; s/.*/"&"/' && echo '},'; done >$@
+$(BUILD)/obj/src/web/server.o source-flags: $(BUILD)/generated/page_files.h
 
 include bpf.mk
 include install.mk

@@ -13,5 +13,6 @@ int sandbox_main(const struct options *options);
 int snapshot_main(const struct options *options);
 int unroll_main(const struct options *options);
 int watch_main(const struct options *options);
+int web_main(const struct options *options);
 
 #endif

@@ -1,9 +1,13 @@
 #include "pmktrace/options.h"
 
 #include "pmktrace/report.h"
+#include "spec/spec.h"
 
 #include <ctype.h>
 #include <pcp/pmapi.h>
+
+#define MEMORY_MIN (UINT64_C(1) << 20)
+#define MEMORY_MAX (UINT64_C(64) << 30)
 
 static const pmLongOptions all_options[] = {
     { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
@@ -13,8 +17,10 @@ static const pmLongOptions all_options[] = {
     { "format", 1, 'f', "FORMAT", "perfetto or csv; by default, by the output's suffix" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
+    { "memory", 1, 'M', "SIZE", "keep events in at most SIZE, such as 1GiB" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
     { "output", 1, 'o', "NAME", "what to make; it must not exist" },
+    { "port", 1, 'p', "PORT", "listen on PORT of the loopback address" },
     { "start", 1, 'S', "TIME", "start at TIME: 10s or @03:04:05, or to import, a date" },
     { "samples", 1, 's', "N", "stop after N events" },
     { "finish", 1, 'T', "TIME", "stop after TIME, such as 10s" },
@@ -70,11 +76,31 @@ static int parse_count(const char *text, uint64_t *count)
     return OPTIONS_RUN;
 }
 
+static int parse_memory(const char *text, uint64_t *bytes)
+{
+    struct why why;
+
+    if (spec_parse_size(text, bytes, &why) < 0 || *bytes < MEMORY_MIN || *bytes > MEMORY_MAX)
+        return report(EXIT_USAGE, "-M needs a size from 1MiB to 64GiB, not \"%s\"", text);
+    return OPTIONS_RUN;
+}
+
+static int parse_port(const char *text, uint16_t *port)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+
+    if (!isdigit((unsigned char)*text) || *end || number > UINT16_MAX)
+        return report(EXIT_USAGE, "-p needs a port from 0 to 65535, not \"%s\"", text);
+    *port = (uint16_t)number;
+    return OPTIONS_RUN;
+}
+
 /* PCP would give these another meaning, or none without -h. */
 static int is_ours(int letter, pmOptions *pcp)
 {
     (void)pcp;
-    return letter && strchr("aSsTtzV?", letter);
+    return letter && strchr("apSsTtzV?", letter);
 }
 
 static int take_option(int letter, char *argument, struct options *options)
@@ -89,6 +115,10 @@ static int take_option(int letter, char *argument, struct options *options)
                           OPTIONS_METRICS_MAX);
         options->metrics[options->nmetrics++] = argument;
         return OPTIONS_RUN;
+    case 'M':
+        return parse_memory(argument, &options->memory);
+    case 'p':
+        return parse_port(argument, &options->port);
     case 'o':
         options->output = argument;
         return OPTIONS_RUN;

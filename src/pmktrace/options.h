@@ -20,6 +20,8 @@ struct options {
     bool host_zone, json, events, container;
     uint64_t interval, duration; /* nanoseconds; 0 if not given */
     uint64_t count;              /* 0 if not given */
+    uint64_t memory;             /* bytes; 0 if not given */
+    uint16_t port;               /* 0 if not given */
     char *words;                 /* the arguments joined by spaces; the caller frees it */
     int nwords;
     bool snapshot;      /* the words name a flight recorder, which is read once */

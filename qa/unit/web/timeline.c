@@ -1,0 +1,260 @@
+/* The store gives back what it was given, and its pictures agree with a plain count. */
+#include "unit/unit.h"
+#include "web/excerpt.h"
+#include "web/picture.h"
+
+#define EPOCH UINT64_C(1700000000000000000)
+#define BUFFER_SIZE 4096
+
+enum { DURATION = 100, NUMBER, TEXT };
+
+struct made {
+    uint64_t start, duration; /* 0 for an instant */
+    int32_t cpu, pid;
+    int64_t number;
+    char text[24];
+};
+
+static struct kinds *kinds;
+static struct timeline *timeline;
+
+static char *metric_name(void *context, pmID pmid)
+{
+    (void)context;
+    return strdup(pmid == DURATION ? "a.duration_ns" : pmid == NUMBER ? "a.number" : "a.text");
+}
+
+static char *format_text(void *context, const char *probe)
+{
+    (void)context, (void)probe;
+    return NULL;
+}
+
+static void set_up(void)
+{
+    ck_assert(kinds = calloc(1, sizeof(*kinds)));
+    ck_assert(timeline = calloc(1, sizeof(*timeline)));
+    kinds->metric_name = metric_name;
+    kinds->format_text = format_text;
+    kinds_init(kinds);
+    timeline->kinds = kinds;
+    timeline->events.first = -2 * EVENTS_PER_CHUNK; /* so that ids wrap */
+}
+
+static void tear_down(void)
+{
+    timeline_clear(timeline);
+    kinds_clear(kinds);
+    free(timeline);
+    free(kinds);
+}
+
+static void add_array(struct pmev_packer *packer)
+{
+    pmValueSet values = {
+        0, 1, PM_VAL_SPTR, { { PM_IN_NULL, { .pval = pmev_packer_finish(packer) } } }
+    };
+
+    ck_assert_int_eq(timeline_add(timeline, &values), 1);
+}
+
+static void add(const struct made *made)
+{
+    _Alignas(16) char buffer[BUFFER_SIZE];
+    const pmID *common = kinds->shapes.common;
+    const struct pmev_param params[] = {
+        { common[PMEV_PROBE], PM_TYPE_STRING, .data = "a:probe", .size = 7 },
+        { common[PMEV_TIME], PM_TYPE_U64, .atom.ull = made->start },
+        { common[PMEV_CPU], PM_TYPE_32, .atom.l = made->cpu },
+        { common[PMEV_PID], PM_TYPE_32, .atom.l = made->pid },
+        { common[PMEV_TID], PM_TYPE_32, .atom.l = made->pid + 1 },
+        { common[PMEV_COMM], PM_TYPE_STRING, .data = "task", .size = 4 },
+        { DURATION, PM_TYPE_U64, .atom.ull = made->duration },
+        { NUMBER, PM_TYPE_64, .atom.ll = made->number },
+        { TEXT, PM_TYPE_STRING, .data = made->text, .size = (uint32_t)strlen(made->text) },
+    };
+    struct pmev_packer packer;
+
+    pmev_packer_init(&packer, buffer, sizeof(buffer));
+    pmev_packer_record(&packer, made->start,
+                       made->duration ? PM_EVENT_FLAG_START : PM_EVENT_FLAG_POINT);
+    for (size_t i = 0; i < sizeof(params) / sizeof(params[0]); i++)
+        pmev_packer_param(&packer, &params[i]);
+    add_array(&packer);
+}
+
+static void add_missed(uint64_t nsec, int32_t count)
+{
+    _Alignas(16) char buffer[BUFFER_SIZE];
+    struct pmev_packer packer;
+
+    pmev_packer_init(&packer, buffer, sizeof(buffer));
+    pmev_packer_missed(&packer, nsec, count);
+    add_array(&packer);
+}
+
+/* In order of their ends, as an agent sends them.  The caller frees the result. */
+static struct made *add_many(uint64_t seed, size_t count)
+{
+    struct made *all = calloc(count, sizeof(*all));
+    uint64_t now = EPOCH;
+
+    ck_assert(all);
+    for (struct made *made = all; made < all + count; made++) {
+        now += unit_below(&seed, 2000);
+        made->duration = unit_below(&seed, 2) * unit_below(&seed, 1 << unit_below(&seed, 15));
+        made->start = now - made->duration;
+        made->cpu = (int32_t)unit_below(&seed, 4) - 1;
+        made->pid = (int32_t)unit_below(&seed, 20);
+        made->number = (int64_t)unit_random(&seed) >> unit_below(&seed, 64);
+        snprintf(made->text, sizeof(made->text), "%.*s%d", (int)unit_below(&seed, 3), "ab",
+                 (int)unit_below(&seed, 50));
+        add(made);
+    }
+    return all;
+}
+
+/* Returns the sum of the items' counts. */
+static uint64_t count_picture(const struct view *view, size_t *most_in_a_row)
+{
+    struct output out = { 0 };
+    uint64_t total = 0;
+
+    picture_write(timeline, view, &out);
+    *most_in_a_row = 0;
+    for (char *at = out.text; (at = strstr(at, "\"items\":["));) {
+        size_t items = 0;
+
+        for (at += strlen("\"items\":"); *at != ']'; at = strchr(at, ']') + 1, items++)
+            total += strtoul(strchr(strchr(at + 2, ',') + 1, ',') + 1, NULL, 10);
+        *most_in_a_row = items > *most_in_a_row ? items : *most_in_a_row;
+    }
+    free(out.text);
+    return total;
+}
+
+START_TEST(events_come_back_as_they_were_and_are_small)
+{
+    const size_t count = 5 * EVENTS_PER_CHUNK;
+    struct made *all = add_many(1, count);
+    struct shaped *record = &timeline->record;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const struct made *made = &all[i];
+
+        events_read(&timeline->events, kinds, timeline->events.first + i, record);
+        const struct pmev_param *text = &record->fields[2];
+        if (record->nsec != made->start || record->common[PMEV_CPU].atom.l != made->cpu ||
+            record->common[PMEV_TID].atom.l != made->pid + 1 ||
+            record->fields[0].atom.ull != made->duration ||
+            record->fields[1].atom.ll != made->number || text->size != strlen(made->text) ||
+            memcmp(text->data, made->text, text->size) != 0)
+            ck_abort_msg("event %u differs", i);
+    }
+    ck_assert_uint_lt(timeline_size(timeline), 64 * count);
+    free(all);
+}
+END_TEST
+
+START_TEST(a_picture_counts_each_event_in_range_once_in_bounded_items)
+{
+    const size_t count = 10000;
+    struct made *all = add_many(2, count);
+    uint64_t seed = 3, whole = all[count - 1].start - EPOCH;
+
+    for (int trial = 0; trial < 150; trial++) {
+        uint64_t from = EPOCH - 1000 + unit_below(&seed, whole), expected = 0;
+        struct view view = { { from, from + 1 + (whole >> unit_below(&seed, 24)) },
+                             1 + (uint32_t)unit_below(&seed, 200),
+                             trial % GROUPINGS,
+                             0,
+                             1000 };
+        size_t items;
+
+        for (const struct made *made = all; made < all + count; made++)
+            expected += made->start < view.period.to &&
+                        (made->start >= from || made->start + made->duration > from);
+        ck_assert_uint_eq(count_picture(&view, &items), expected);
+        ck_assert_uint_le(items, view.width + 5);
+    }
+    free(all);
+}
+END_TEST
+
+START_TEST(spans_nest_whichever_end_comes_first)
+{
+    struct stretch stretches[TRACK_ROWS_MAX];
+
+    for (uint64_t i = 0; i < 3; i++) {
+        uint64_t depth = _i ? i : 2 - i;
+        add(&(struct made){ EPOCH + 10 * depth, 100 - 20 * depth, .number = (int64_t)depth });
+    }
+    ck_assert_uint_eq(track_stretches(timeline_tracks(timeline, BY_CPU), &timeline->events,
+                                      timeline->period, stretches),
+                      3);
+    for (uint64_t depth = 0; depth < 3; depth++)
+        ck_assert_uint_eq(events_duration(&timeline->events, stretches[depth].row->ids[0]),
+                          100 - 20 * depth);
+}
+END_TEST
+
+START_TEST(spans_that_have_no_row_are_still_counted)
+{
+    struct output out = { 0 };
+
+    for (uint64_t i = 0; i < 100; i++)
+        add(&(struct made){ EPOCH + 100 - i, 3000 });
+    ck_assert_int_eq(
+        excerpt_write(timeline, &(struct excerpt){ EPOCH, timeline->period, NULL, 1 }, &out), 0);
+    ck_assert(strstr(out.text, "\"histogram\":[0,0,0,0,0,0,0,0,0,0,100,0,"));
+    ck_assert(strstr(out.text, "\"total\":100,"));
+    ck_assert(strstr(out.text, "\"time\":1,"));
+    free(out.text);
+}
+END_TEST
+
+START_TEST(the_limit_forgets_the_oldest_and_counts_them)
+{
+    const size_t count = 10 * EVENTS_PER_CHUNK, limit = 600000;
+    struct view view = { { 1, 2 * EPOCH }, 100, BY_PROCESS, 0, 1000 };
+    size_t items;
+
+    add(&(struct made){ EPOCH - 100000, .pid = 99 });
+    add_missed(EPOCH - 50000, 1);
+    free(add_many(4, count - 1));
+    timeline_limit(timeline, limit);
+    ck_assert_uint_le(timeline_size(timeline), limit);
+    ck_assert_uint_gt(timeline_size(timeline), limit / 2);
+    ck_assert_uint_eq(timeline->forgotten + timeline->events.count, count);
+    ck_assert_uint_eq(count_picture(&view, &items), timeline->events.count);
+    ck_assert_ptr_null(tracks_find(&timeline->tracks[BY_PROCESS], 99));
+    ck_assert_uint_eq(timeline->ngaps, 0);
+}
+END_TEST
+
+START_TEST(a_gap_runs_from_the_event_before_to_the_event_after)
+{
+    add(&(struct made){ EPOCH + 1000 });
+    add_missed(EPOCH + 2000, 5);
+    add_missed(EPOCH + 3000, 6);
+    timeline_reach(timeline, EPOCH + 5001);
+    timeline_reach(timeline, EPOCH + 7001);
+    ck_assert_uint_eq(timeline->gaps->period.to, EPOCH + 5000);
+    add(&(struct made){ EPOCH + 9000 });
+    add(&(struct made){ EPOCH + 20000 });
+    ck_assert_uint_eq(timeline->ngaps, 1);
+    ck_assert_mem_eq(timeline->gaps, (&(struct gap){ { EPOCH + 1000, EPOCH + 9000 }, 11 }),
+                     sizeof(struct gap));
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_test(tests, events_come_back_as_they_were_and_are_small);
+    tcase_add_test(tests, a_picture_counts_each_event_in_range_once_in_bounded_items);
+    tcase_add_loop_test(tests, spans_nest_whichever_end_comes_first, 0, 2);
+    tcase_add_test(tests, spans_that_have_no_row_are_still_counted);
+    tcase_add_test(tests, the_limit_forgets_the_oldest_and_counts_them);
+    tcase_add_test(tests, a_gap_runs_from_the_event_before_to_the_event_after);
+}

@@ -1,0 +1,69 @@
+// An imported trace, as a user goes through it.  Argument: a directory for what is downloaded.
+import assert from 'node:assert/strict';
+import { detailsOf, drawn, sees, shoot, typeSpec, until, url, viewOf, withPage } from './driver.js';
+
+const [directory] = process.argv.slice(2);
+
+async function showsEverything(page) {
+  await page.goto(url);
+  await sees(page, '#status', '1,203 events · 42 missed');
+  await sees(page, '#summary li', 'Gap: 42 missed');
+  await sees(page, '#entries button', 'sched_switch');
+  assert.ok(await page.isHidden('#follow'));
+  await shoot(page, 'imported');
+}
+
+async function filters(page) {
+  await typeSpec(page, 'sched:sched_switch if next_pid == 101');
+  await sees(page, '#scope', 'first 200 of 400 in view');
+  await typeSpec(page, 'spans:cpu');
+  await sees(page, '#spans', '800 spans');
+  assert.deepEqual(await page.locator('#histogram span:not(:empty)').allTextContents().then((texts) => texts.filter((text) => !text.startsWith('<'))), ['400', '400']);
+}
+
+async function zoomsByKeysAndReadsASpan(page) {
+  await page.focus('#canvas');
+  assert.ok((await drawn(page)).items.every(({ label }) => !label));
+  for (const key of '++++++') await page.keyboard.press(key);
+  const before = await viewOf(page);
+  await page.keyboard.press('ArrowLeft');
+  assert.ok((await viewOf(page)).from < before.from);
+  const span = (await drawn(page)).items.filter(({ label }) => label === 'beta')[1];
+  await page.mouse.click(span.x, span.y);
+  await sees(page, '#fields', 'beta');
+  const { Duration, Task, CPU, next_prio: priority } = await detailsOf(page);
+  assert.deepEqual({ Duration, Task, CPU, priority }, { Duration: '600 µs (600,000 ns)', Task: 'beta', CPU: '1', priority: '110' });
+  await sees(page, '#rows [aria-current=true]', 'beta');
+  await page.keyboard.press('n');
+  await sees(page, '#fields', 'alpha');
+  await page.keyboard.press('t');
+  assert.equal(await page.getAttribute('html', 'data-theme'), 'dark');
+}
+
+async function savesASelection(page) {
+  const alphas = (await drawn(page)).items.filter(({ label }) => label === 'alpha');
+  await page.keyboard.down('Shift');
+  await page.mouse.move(alphas[1].x, alphas[1].y + 100);
+  await page.mouse.down();
+  await page.mouse.move(alphas[3].x, alphas[3].y + 100);
+  await page.mouse.up();
+  await page.keyboard.up('Shift');
+  await sees(page, '#scope', '5 in the selection');
+  await shoot(page, 'selection');
+  for (const format of ['archive', 'perfetto']) {
+    const [download] = await Promise.all([page.waitForEvent('download'), page.click(`#saves [value=${format}]`)]);
+    await download.saveAs(`${directory}/${download.suggestedFilename()}`);
+  }
+}
+
+async function saysWhenThereIsNothingToSave(page) {
+  await page.goto(`${url}#from=-9000000000&to=-8000000000`);
+  await until('the view of the URL', async () => (await viewOf(page)).from === -9e9);
+  await page.click('#saves [value=archive]');
+  await sees(page, '#trouble', 'no events in this range');
+}
+
+await withPage(async (page) => {
+  for (const step of [showsEverything, filters, zoomsByKeysAndReadsASpan, savesASelection,
+    saysWhenThereIsNothingToSave]) await step(page);
+});

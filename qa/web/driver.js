@@ -1,0 +1,98 @@
+// Opens $KTRACE_URL in the chromium on PATH.  Any error in the page, and any request that it makes
+// to another place, fails the test.  With $KTRACE_SHOTS set, screenshots go to that directory.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { chromium } from 'playwright-core';
+
+export const url = process.env.KTRACE_URL;
+const patience = 1000 * Number(process.env.KTRACE_PATIENCE);
+
+export async function withPage(test) {
+  const browser = await chromium.launch({
+    executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
+    args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking',
+      '--disable-component-update', '--disable-sync', '--no-proxy-server'],
+  });
+  const faults = [];
+  const page = await browser.newPage({ viewport: { width: 1360, height: 800 } });
+  page.setDefaultTimeout(patience);
+  page.on('pageerror', (error) => faults.push(error.stack));
+  page.on('dialog', (dialog) => faults.push(`a dialog: ${dialog.message()}`));
+  page.on('request', (request) => request.url().startsWith(url) || faults.push(`a request for ${request.url()}`));
+  try {
+    await test(page);
+  } catch (error) {
+    await shoot(page, 'failure');
+    console.error(faults, page.url(), await page.locator('header, #toolbar, #trouble, #stage').allTextContents());
+    throw error;
+  } finally {
+    await browser.close();
+  }
+  assert.deepEqual(faults, []);
+}
+
+export async function shoot(page, name) {
+  if (process.env.KTRACE_SHOTS) await page.screenshot({ path: `${process.env.KTRACE_SHOTS}/${name}.png` });
+}
+
+/** Waits until an element is shown with that text. */
+export function sees(page, selector, text) {
+  return page.locator(selector, { hasText: text }).first().waitFor();
+}
+
+/** Waits until the function gives something true, and returns that. */
+export async function until(description, attempt) {
+  for (const deadline = Date.now() + patience; Date.now() < deadline;) {
+    const result = await attempt();
+    if (result) return result;
+    await new Promise((resolve) => { setTimeout(resolve, 30); });
+  }
+  throw new Error(`timed out waiting for ${description}`);
+}
+
+export function viewOf(page) {
+  return page.evaluate(async () => (await import('./view.js')).view);
+}
+
+/** Where things have been drawn, once that is a picture of the present view. */
+export function drawn(page) {
+  return until('a picture of the view', () => page.evaluate(async () => {
+    const [{ layout, canvas }, { view }] = await Promise.all([import('./timeline.js'), import('./view.js')]);
+    if (layout?.picture.from !== view.from || layout.picture.to !== view.to || layout.by !== view.by) return null;
+    const corner = canvas.getBoundingClientRect();
+    const point = ([left, right], { y, height }) =>
+      ({ x: corner.x + layout.place((left + right) / 2), y: corner.y + y + height / 2 });
+    return {
+      items: layout.lanes.flatMap(({ rows }) => rows.flatMap((box, depth) => box.row.items.map((item) =>
+        ({ ...point(item, box), depth, count: item[2], id: item[3], label: item[6], span: item[7], parent: item[8] })))),
+      gaps: layout.picture.gaps.map((gap) => ({ ...point(gap, { y: layout.height - 60, height: 0 }), missed: gap[2] })),
+      charts: layout.charts.map(({ chart, y, height }) => ({ ...chart, y: corner.y + y, height, x: corner.x + 170, width: corner.width - 170 })),
+    };
+  }));
+}
+
+/** The canvas's colours in a box of the page, as [red, green, blue]. */
+export function coloursIn(page, { x, y, width = 1, height = 1 }) {
+  return page.evaluate((box) => {
+    const canvas = document.querySelector('canvas'), corner = canvas.getBoundingClientRect();
+    const { data } = canvas.getContext('2d').getImageData(box.x - corner.x, box.y - corner.y, box.width, box.height);
+    const colours = new Set();
+    for (let i = 0; i < data.length; i += 4) colours.add(String(data.subarray(i, i + 3)));
+    return [...colours].map((colour) => colour.split(',').map(Number));
+  }, { x, y, width, height });
+}
+
+export function isVivid(colour) {
+  return Math.max(...colour) - Math.min(...colour) > 60;
+}
+
+export async function typeSpec(page, spec) {
+  await page.fill('#spec', spec);
+  await page.press('#spec', 'Enter');
+  await until('the spec to be taken', async () => (await viewOf(page)).spec === spec);
+}
+
+export function detailsOf(page) {
+  return page.evaluate(() => Object.fromEntries([...document.querySelectorAll('#fields dt')]
+    .map((name) => [name.textContent, name.nextElementSibling.textContent])));
+}

@@ -1,0 +1,45 @@
+/* web.c - serves a timeline to a browser until it is interrupted. */
+#include "pmktrace/commands.h"
+#include "pmktrace/report.h"
+#include "pmktrace/signals.h"
+#include "spec/number.h"
+#include "web/server.h"
+
+#define TURN (10 * NUMBER_MSEC) /* that a busy source gets between requests */
+
+/* Returns the time until its next. */
+static uint64_t give_turn(struct session *session)
+{
+    uint64_t end = session_clock() + TURN, pause;
+
+    do
+        pause = session->source->step(session);
+    while (pause == 0 && session_clock() < end);
+    return pause;
+}
+
+int web_main(const struct options *options)
+{
+    struct session *session = NULL;
+    struct server *server = NULL;
+    struct why why;
+
+    if (options->archive && options->host)
+        return report(EXIT_USAGE, "-a and -h cannot go together");
+    if (!options->archive && (options->start || options->finish))
+        return report(EXIT_USAGE, "-S and -T need an archive");
+    if (server_new(options->port, &server, &why) < 0 || session_new(options, &session, &why) < 0) {
+        server_free(server);
+        return report_why(&why, options->words);
+    }
+    signals_catch(NULL);
+    puts(server_url(server));
+    fflush(stdout);
+    if (isatty(STDERR_FILENO))
+        report(0, "open that in a browser, and keep it to yourself; Ctrl-C stops");
+    while (signals_count() == 0)
+        server_step(server, session, give_turn(session));
+    server_free(server);
+    session_free(session);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,98 @@
+#include "web/kinds.h"
+
+#include "engine/names.h"
+
+#include <pcp/event_archive.h>
+
+void kinds_init(struct kinds *kinds)
+{
+    for (int i = 0; i < PMEV_COMMONS; i++)
+        kinds->shapes.common[i] = shapes_common(i)->desc.pmid;
+}
+
+static void kind_free(void *user)
+{
+    struct kind *kind = user;
+
+    if (!kind)
+        return;
+    for (size_t i = 0; i < kind->shape->count; i++) {
+        free(kind->fields[i].metric);
+        free(kind->fields[i].name);
+    }
+    naming_free(kind->naming);
+    format_free(kind->format);
+    free(kind->format_text);
+    free(kind);
+}
+
+void kinds_clear(struct kinds *kinds)
+{
+    shapes_clear(&kinds->shapes, kind_free);
+    kinds->count = 0;
+}
+
+static const char *title_of(const char *probe)
+{
+    const char *colon = strrchr(probe, ':'), *title = colon ? colon + 1 : probe;
+    const char *call = names_after(title, "sys_enter_");
+
+    return call ? call : title;
+}
+
+static bool starts_task_span(const char *probe)
+{
+    return names_after(probe, "sched:") || names_after(probe, "task:");
+}
+
+static bool name_field(struct kinds *kinds, struct kind *kind, size_t index)
+{
+    struct kind_field *field = &kind->fields[index];
+    pmID pmid = kind->shape->fields[index].pmid;
+    char name[NAMES_SIZE];
+
+    if ((field->metric = kinds->metric_name(kinds->context, pmid)))
+        snprintf(name, sizeof(name), "%s", field->metric);
+    if (!(field->name =
+              strdup(field->metric ? names_last_part(name) : pmIDStr_r(pmid, name, sizeof(name)))))
+        return false;
+    field->style = kind->naming ? naming_find(kind->naming, field->name) : NULL;
+    if (kind->shape->fields[index].type == PM_TYPE_U64 && kind->duration == KIND_NO_FIELD &&
+        strcmp(field->name, "duration_ns") == 0)
+        kind->duration = index;
+    return true;
+}
+
+static void read_format(struct kinds *kinds, struct kind *kind)
+{
+    const char *probe = kind->shape->probe;
+    struct why ignored;
+
+    if ((kind->format_text = kinds->format_text(kinds->context, probe)) &&
+        format_parse(kind->format_text, strlen(kind->format_text), &kind->format, &ignored) >= 0)
+        kind->naming = naming_new(probe, kind->format);
+}
+
+const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
+{
+    struct kind *kind = shape->user;
+
+    if (kind || !(kind = calloc(1, sizeof(*kind) + shape->count * sizeof(*kind->fields))))
+        return kind;
+    *kind = (struct kind){ .shape = shape,
+                           .number = (uint16_t)kinds->count,
+                           .title = title_of(shape->probe),
+                           .is_task = starts_task_span(shape->probe),
+                           .duration = KIND_NO_FIELD };
+    while (kind->probe_number < kinds->count &&
+           strcmp(kinds->list[kind->probe_number]->shape->probe, shape->probe) != 0)
+        kind->probe_number++;
+    read_format(kinds, kind);
+    for (size_t i = 0; i < shape->count; i++) {
+        if (!name_field(kinds, kind, i)) {
+            kind_free(kind);
+            return NULL;
+        }
+    }
+    return shape->user = kinds->list[kinds->count++] = kind;
+}

@@ -1,0 +1,45 @@
+/* kinds.h - what the page needs to know about each shape of record, found out when it is first
+ * seen.  A kind lasts for as long as the server does. */
+#ifndef KTRACE_WEB_KINDS_H
+#define KTRACE_WEB_KINDS_H
+
+#include "formats/shapes.h"
+#include "pmktrace/naming.h"
+
+#define KIND_NO_FIELD SIZE_MAX
+
+struct kind_field {
+    char *metric, *name;
+    const struct naming_style *style;
+};
+
+struct kind {
+    const struct shape *shape;
+    uint16_t number, probe_number; /* the second is that of the first kind with this probe */
+    const char *title;             /* the probe's name, shortened */
+    bool is_task;                  /* its spans are better known by their task than their probe */
+    size_t duration;               /* which field that is, or KIND_NO_FIELD */
+    char *format_text;             /* this and the next two may be NULL */
+    struct format *format;
+    struct naming *naming;
+    struct kind_field fields[];
+};
+
+struct kinds {
+    /* These return text that the caller frees, or NULL. */
+    char *(*metric_name)(void *context, pmID pmid);
+    char *(*format_text)(void *context, const char *probe);
+    void *context;
+
+    struct shapes shapes;
+    struct kind *list[SHAPES_MAX];
+    size_t count;
+};
+
+/* Set the first three members, and zero the rest, beforehand. */
+void kinds_init(struct kinds *kinds);
+void kinds_clear(struct kinds *kinds);
+/* shape is one of kinds->shapes.  Returns NULL if there is no memory. */
+const struct kind *kinds_of(struct kinds *kinds, struct shape *shape);
+
+#endif

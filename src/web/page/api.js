@@ -1,0 +1,86 @@
+// The server's answers.  Times are nanoseconds from State.origin, which is in seconds.
+
+/**
+ * @typedef {{live: boolean, origin: number, generation: number, held: number, missed: number,
+ *   forgotten: number, source: string, spec: string, trouble: string, first: number, last: number,
+ *   loaded?: number}} State
+ * @typedef {[left: number, right: number, count: number, id: number, colour: number, busy: number,
+ *   label?: string, span?: number, parent?: number]} Item
+ * @typedef {{spans: boolean, items: Item[]}} Row
+ * @typedef {{key: number, name?: string, rows: Row[], events: number}} Lane
+ * @typedef {{name: string, points: ([x: number, least: number, most: number] | null)[]}} Line
+ * @typedef {{metric: string, units: string, rate: boolean, instances: number, lines: Line[]}} Chart
+ * @typedef {State & {from: number, to: number, lanes: Lane[], laneCount: number, charts: Chart[],
+ *   gaps: [left: number, right: number, missed: number][]}} Picture
+ * @typedef {{id: number, time: number, duration?: number, probe: string, comm: string, pid: number,
+ *   tid: number, cpu: number, fields: [name: string, value: string][]}} TraceEvent
+ * @typedef {{total: number, events: TraceEvent[], histogram: number[], estimated: boolean}} Excerpt
+ */
+
+/** Places in a picture are in this part of a pixel. */
+export const UNITS = 4;
+
+export class Refusal extends Error {
+  /** @param {string} message @param {number} at the byte of the spec at fault, or -1 */
+  constructor(message, at = -1) {
+    super(message);
+    this.at = at;
+  }
+
+  /** @param {unknown} error */
+  static from(error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {Record<string, string | number>} [args]
+ * @param {string} [body] makes it a POST
+ * @returns {Promise<any>}
+ */
+export async function ask(name, args = {}, body = undefined) {
+  const query = new URLSearchParams(Object.entries(args).map(([key, value]) =>
+    [key, String(typeof value === 'number' ? Math.round(value) : value)]));
+  let response, answer;
+  try {
+    response = await fetch(`api/${name}?${query}`, { method: body === undefined ? 'GET' : 'POST', body });
+    answer = await response.json();
+  } catch {
+    throw new Refusal('pmktrace web does not answer; if it was stopped, run it again and open its new URL');
+  }
+  if (!response.ok) throw new Refusal(answer.error, answer.at);
+  return answer;
+}
+
+/** Wraps a job so that one runs at a time, and any calls meanwhile make it run once more.
+ * @param {() => Promise<void>} job */
+export function coalesce(job) {
+  let running = false, again = false;
+  return async () => {
+    again = true;
+    if (running) return;
+    running = true;
+    try {
+      while (again) {
+        again = false;
+        await job();
+      }
+    } finally {
+      running = false;
+    }
+  };
+}
+
+/** @type {Map<string, string[]> | undefined} */
+let knownProbes;
+
+/** Each probe's fields. */
+export async function probes() {
+  if (knownProbes) return knownProbes;
+  const [{ list }, state] = await Promise.all([ask('probes'), ask('state')]);
+  const found = /** @type {Map<string, string[]>} */ (new Map(list));
+  if (state.live) knownProbes = found; // an archive shows more of its probes as it is read
+  return found;
+}

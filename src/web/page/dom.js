@@ -1,0 +1,41 @@
+// Elements.  Text goes into the page only as text nodes: nothing here or elsewhere parses markup.
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Shows a message, or hides its place if it is empty.
+ * @param {string} id @param {string} text */
+export function say(id, text) {
+  const place = byId(id);
+  if (place.textContent !== text) place.textContent = text;
+  place.hidden = !text;
+}
+
+/** @param {string} id */
+function buttonsOf(id) {
+  return byId(id).querySelectorAll('button');
+}
+
+/** @param {string} id @param {(value: string, button: HTMLButtonElement) => void} choose */
+export function onChoice(id, choose) {
+  for (const button of buttonsOf(id)) button.onclick = () => choose(button.value, button);
+}
+
+/** @param {string} id @param {string} value */
+export function showChoice(id, value) {
+  for (const button of buttonsOf(id)) button.ariaPressed = String(button.value === value);
+}

@@ -1,0 +1,62 @@
+// Numbers and times, for people.
+
+/** @param {number} value */
+export function count(value) {
+  return value.toLocaleString('en-US');
+}
+
+/** @param {number} value @param {string} noun */
+export function plural(value, noun) {
+  return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+}
+
+/** @param {number} value @param {number} base @param {string[]} units */
+function scaled(value, base, units) {
+  let unit = 0;
+  for (; unit < units.length - 1 && Math.abs(value) >= base * 0.9995; unit++) value /= base;
+  return `${Math.abs(value) < 1000 ? Number(value.toPrecision(3)) : Math.round(value)}${units[unit]}`;
+}
+
+/** @param {number} value */
+export function short(value) {
+  return scaled(value, 1000, ['', 'k', 'M', 'G', 'T']);
+}
+
+/** @param {number} nsec */
+export function duration(nsec) {
+  return scaled(nsec, 1000, [' ns', ' µs', ' ms', ' s']);
+}
+
+/** @param {number} value @param {import('./api.js').Chart} chart */
+export function measure(value, { units, rate }) {
+  const per = rate ? '/s' : '';
+  if (units === 'sec') return rate ? `${short(100 * value)}%` : duration(value * 1e9);
+  if (units === 'byte') return scaled(value, 1024, [' B', ' KiB', ' MiB', ' GiB', ' TiB']) + per;
+  return short(value) + (units && units !== 'count' ? ` ${units}` : '') + per;
+}
+
+/** The local time of day.
+ * @param {number} origin @param {number} nsec @param {number} digits after the point */
+export function clock(origin, nsec, digits) {
+  const seconds = Math.floor(nsec / 1e9);
+  const whole = new Date((origin + seconds) * 1000).toTimeString().slice(0, 8);
+  const fraction = String(Math.floor(nsec - seconds * 1e9)).padStart(9, '0');
+  return digits ? `${whole}.${fraction.slice(0, digits)}` : whole;
+}
+
+/** @param {number} origin @param {number} nsec */
+export function date(origin, nsec) {
+  return new Date(origin * 1000 + nsec / 1e6).toLocaleDateString('sv');
+}
+
+/** @param {string} probe @param {boolean} isSpan */
+export function eventName(probe, isSpan) {
+  return probe.replace(isSpan ? /^.*:(sys_enter_)?/ : /^.*:/, '');
+}
+
+/** @param {import('./api.js').Lane} lane @param {string} by */
+export function laneName({ key, name, rows }, by) {
+  if (by === 'cpu') return key < 0 ? 'No CPU' : `CPU ${key}`;
+  if (by === 'process') return key === 0 ? 'idle' : name || 'unknown';
+  return eventName(name ?? '', rows[0].spans);
+}

@@ -1,0 +1,103 @@
+// Where things are on the canvas, for drawing them and for finding what is under the pointer.
+import { UNITS } from './api.js';
+import { view } from './view.js';
+
+export const GUTTER = 168;
+export const AXIS = 28;
+const SPAN_ROW = 18, THIN_ROW = 7, INSTANT_ROW = 12, LANE_PADDING = 4, LANE_MIN = 26;
+const THICK_ROWS = 6; // of a lane; the rest are thin
+const ROOMY = 1.5; // how much taller rows are if all of the lanes then fit
+const CHART = 58;
+const REACH = 4; // pixels by which a click may miss
+
+/**
+ * @typedef {import('./api.js').Picture} Picture
+ * @typedef {{row: import('./api.js').Row, y: number, height: number}} RowBox
+ * @typedef {{lane: import('./api.js').Lane, y: number, height: number, rows: RowBox[]}} LaneBox
+ * @typedef {{chart: import('./api.js').Chart, y: number, height: number}} ChartBox
+ */
+
+/** The most rows that could fit. @param {number} height */
+export function rowsFor(height) {
+  return Math.min(Math.ceil(height / INSTANT_ROW) + 1, 400);
+}
+
+/** @param {import('./api.js').Lane} lane @param {number} y @param {number} scale @returns {LaneBox} */
+function placeLane(lane, y, scale) {
+  const heights = lane.rows.map((row, index) =>
+    Math.round(scale * (!row.spans ? INSTANT_ROW : index < THICK_ROWS ? SPAN_ROW : THIN_ROW)));
+  const used = heights.reduce((sum, each) => sum + each, 0);
+  const height = Math.max(used + 2 * LANE_PADDING, LANE_MIN);
+  let top = y + Math.round((height - used) / 2);
+  const rows = lane.rows.map((row, index) => ({ row, y: (top += heights[index]) - heights[index], height: heights[index] }));
+  return { lane, y, height, rows };
+}
+
+export class Layout {
+  /** The picture may be of an earlier view: it is stretched until the next one comes.
+   * @param {Picture} picture @param {number} pictureWidth @param {string} by
+   * @param {number} width @param {number} height */
+  constructor(picture, pictureWidth, by, width, height) {
+    this.picture = picture;
+    this.by = by;
+    this.width = width;
+    this.height = height;
+    this.perNsec = (width - GUTTER) / (view.to - view.from);
+    this.offset = this.xOf(picture.from);
+    this.perUnit = (picture.to - picture.from) * this.perNsec / pictureWidth / UNITS;
+
+    const chartHeight = Math.min(CHART, Math.floor(height / 2 / Math.max(picture.charts.length, 1)));
+    /** @type {ChartBox[]} */
+    this.charts = picture.charts.map((chart, index) => ({ chart, y: AXIS + index * chartHeight, height: chartHeight }));
+    this.lanesTop = AXIS + this.charts.length * chartHeight;
+    this.lanes = this.placeLanes(ROOMY);
+    if (this.lanesShown() < picture.laneCount) this.lanes = this.placeLanes(1);
+  }
+
+  /** @param {number} scale */
+  placeLanes(scale) {
+    let y = this.lanesTop;
+    return this.picture.lanes.map((lane) => {
+      const box = placeLane(lane, y, scale);
+      y += box.height;
+      return box;
+    }).filter((box) => box.y < this.height);
+  }
+
+  /** How many are shown whole. */
+  lanesShown() {
+    return this.lanes.filter((box) => box.y + box.height <= this.height).length;
+  }
+
+  /** @param {number} nsec */
+  xOf(nsec) {
+    return GUTTER + (nsec - view.from) * this.perNsec;
+  }
+
+  /** @param {number} x */
+  timeAt(x) {
+    return view.from + (x - GUTTER) / this.perNsec;
+  }
+
+  /** @param {number} place in the picture */
+  place(place) {
+    return this.offset + place * this.perUnit;
+  }
+
+  /** @param {number} x @param {number} y */
+  hit(x, y) {
+    const holds = (/** @type {{y: number, height: number}} */ box) => y >= box.y && y < box.y + box.height;
+    const lane = this.lanes.find(holds), chart = this.charts.find(holds);
+    const distance = (/** @type {[number, number, ...unknown[]]} */ [left, right]) =>
+      Math.max(this.place(left) - x, x - this.place(right), 0);
+    let item, gap;
+    if (x >= GUTTER && y >= AXIS) {
+      for (const each of lane?.rows.find(holds)?.row.items ?? []) {
+        if (distance(each) < (item ? distance(item) : REACH)) item = each;
+      }
+      gap = this.picture.gaps.find((each) => distance(each) < REACH);
+    }
+    const onCross = chart && x < GUTTER && x > GUTTER - 24 && y > chart.y + chart.height - 24;
+    return { lane: lane?.lane, chart: chart?.chart, item, gap, removed: onCross ? chart.chart.metric : undefined };
+  }
+}

@@ -1,0 +1,201 @@
+#include "web/picture.h"
+
+#include "web/json.h"
+
+#include <inttypes.h>
+
+#define CELL_PIXELS 2 /* what starts within one cell is drawn as one */
+#define MARGIN_PIXELS 8
+#define LABEL_PIXELS 14
+#define SAMPLES 3 /* of a cell's events, by which it is coloured and shaded */
+#define COLOURS 10
+
+struct painter {
+    const struct timeline *timeline;
+    const struct events *events;
+    const struct view *view;
+    uint64_t cell; /* in nanoseconds */
+    struct output *out;
+};
+
+int64_t view_place(const struct view *view, uint64_t nsec)
+{
+    struct period period = view->period;
+    double offset =
+        nsec < period.from ? -(double)(period.from - nsec) : (double)(nsec - period.from);
+    double x = offset * view->width / (double)(period.to - period.from);
+
+    x = x < -MARGIN_PIXELS ? -MARGIN_PIXELS : x;
+    x = x > view->width + MARGIN_PIXELS ? view->width + MARGIN_PIXELS : x;
+    return (int64_t)(x * VIEW_UNITS);
+}
+
+/* Whichever of the task and the probe the lane does not tell already. */
+static const char *label_of(const struct painter *painter, uint32_t id, bool is_span, size_t *size)
+{
+    const struct kind *kind = timeline_kind(painter->timeline, id);
+
+    if (painter->view->grouping == BY_NAME || (kind->is_task && is_span)) {
+        struct event_task task = events_task(painter->events, id);
+        *size = task.comm_size;
+        return task.comm;
+    }
+    *size = strlen(kind->title);
+    return kind->title;
+}
+
+/* Returns the longest of a few, and estimates the time that all of them take. */
+static uint32_t sample(const struct painter *painter, struct stretch cell, double *busy)
+{
+    uint64_t count = cell.past - cell.first, samples = count < SAMPLES ? count : SAMPLES, most = 0;
+    uint32_t longest = cell.row->ids[cell.first];
+
+    for (uint64_t i = 0; cell.has_spans && i < samples; i++) {
+        uint32_t id = cell.row->ids[cell.first + i * count / samples];
+        uint64_t duration = events_duration(painter->events, id);
+
+        *busy += (double)duration * (double)count / (double)samples;
+        if (duration > most) {
+            most = duration;
+            longest = id;
+        }
+    }
+    return longest;
+}
+
+static void write_span(const struct painter *painter, uint32_t id, const char *label, size_t size)
+{
+    uint64_t family[2];
+
+    events_family(painter->events, id, family);
+    json_bytes(painter->out, NULL, label, size);
+    if (family[0])
+        json_put(painter->out, "%" PRIu64 ",%" PRIu64 ",", family[0], family[1]);
+}
+
+static void write_item(const struct painter *painter, struct stretch cell)
+{
+    const struct events *events = painter->events;
+    uint32_t last = cell.row->ids[cell.past - 1], count = cell.past - cell.first, colour;
+    uint64_t start = events_get(events, cell.row->ids[cell.first])->start;
+    uint64_t end =
+        events_get(events, last)->start + (cell.has_spans ? events_duration(events, last) : 0);
+    double busy = 0;
+    size_t size;
+    uint32_t id = sample(painter, cell, &busy);
+    const char *label = label_of(painter, id, cell.has_spans, &size);
+
+    HASH_VALUE(label, size, colour);
+    busy = 100 * busy / (double)painter->cell;
+    const int64_t numbers[] = { view_place(painter->view, start),
+                                view_place(painter->view, end),
+                                count,
+                                id,
+                                colour % COLOURS,
+                                busy < 100 ? (int64_t)busy : 100 };
+    char *to = PUT_LITERAL(output_reserve(painter->out, 8 * PUT_NUMBER_MAX), "[");
+    for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++)
+        to = PUT_LITERAL(put_signed(to, numbers[i]), ",");
+    if (count == 1 && cell.has_spans) {
+        output_commit(painter->out, to);
+        write_span(painter, id, label,
+                   numbers[1] - numbers[0] < LABEL_PIXELS * VIEW_UNITS ? 0 : size);
+        json_close(painter->out, ']');
+    } else {
+        output_commit(painter->out, PUT_LITERAL(to - 1, "],"));
+    }
+}
+
+/* Cells are fixed in time, so that a picture does not shimmer as it scrolls. */
+static uint32_t end_of_cell(const struct painter *painter, struct stretch rest)
+{
+    const uint32_t *ids = rest.row->ids;
+    uint64_t start = events_get(painter->events, ids[rest.first])->start;
+    uint32_t past = row_seek(rest.row, painter->events, rest.first + 1,
+                             start - start % painter->cell + painter->cell);
+
+    past = past < rest.past ? past : rest.past;
+    bool last_is_wide = rest.has_spans && past - rest.first > 1 &&
+                        events_duration(painter->events, ids[past - 1]) >= painter->cell;
+    return past - last_is_wide;
+}
+
+static void write_row(const struct painter *painter, struct stretch rest)
+{
+    json_put(painter->out, "{\"spans\":%s,\"items\":[", rest.has_spans ? "true" : "false");
+    while (rest.first < rest.past) {
+        struct stretch cell = rest;
+
+        rest.first = cell.past = end_of_cell(painter, rest);
+        write_item(painter, cell);
+    }
+    json_close(painter->out, ']');
+    json_close(painter->out, '}');
+}
+
+static void write_lane(const struct painter *painter, const struct track *track,
+                       const struct stretch *stretches, size_t count)
+{
+    struct event_task task = events_task(painter->events, track->newest);
+    struct output *out = painter->out;
+    uint64_t events = 0;
+
+    json_put(out, "{\"key\":%d,", track->key);
+    if (painter->view->grouping == BY_PROCESS)
+        json_bytes(out, "name", task.comm, task.comm_size);
+    else if (painter->view->grouping == BY_NAME)
+        json_text(out, "name", painter->timeline->kinds->list[track->key]->shape->probe);
+    json_put(out, "\"rows\":[");
+    for (size_t i = 0; i < count; i++) {
+        write_row(painter, stretches[i]);
+        events += stretches[i].past - stretches[i].first;
+    }
+    json_close(out, ']');
+    json_put(out, "\"events\":%" PRIu64 "},", events);
+}
+
+/* Gaps of a kind that the eye could not tell apart are joined. */
+static void write_gaps(const struct timeline *timeline, const struct view *view, struct output *out)
+{
+    const struct gap *gaps = timeline->gaps;
+    size_t i = 0;
+
+    json_put(out, "\"gaps\":[");
+    while (i < timeline->ngaps && gaps[i].period.to < view->period.from)
+        i++;
+    while (i < timeline->ngaps && gaps[i].period.from < view->period.to) {
+        int64_t left = view_place(view, gaps[i].period.from), right;
+        uint64_t missed = 0;
+
+        do {
+            right = view_place(view, gaps[i].period.to);
+            missed += gaps[i++].missed;
+        } while (i < timeline->ngaps && gaps[i].period.from < view->period.to &&
+                 !gaps[i].missed == !missed &&
+                 view_place(view, gaps[i].period.from) - right < CELL_PIXELS * VIEW_UNITS);
+        json_put(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 "],", left, right, missed);
+    }
+    json_close(out, ']');
+}
+
+void picture_write(struct timeline *timeline, const struct view *view, struct output *out)
+{
+    uint64_t cell = (view->period.to - view->period.from) / view->width * CELL_PIXELS + 1;
+    struct painter painter = { timeline, &timeline->events, view, cell, out };
+    struct stretch stretches[TRACK_ROWS_MAX];
+    size_t lanes = 0, rows = 0;
+
+    json_put(out, "\"lanes\":[");
+    for (const struct track *track = timeline_tracks(timeline, view->grouping); track;
+         track = track->hh.next) {
+        size_t count = track_stretches(track, painter.events, view->period, stretches);
+
+        if (count > 0 && lanes++ >= view->top && rows < view->rows) {
+            write_lane(&painter, track, stretches, count);
+            rows += count;
+        }
+    }
+    json_close(out, ']');
+    json_put(out, "\"laneCount\":%zu,", lanes);
+    write_gaps(timeline, view, out);
+}

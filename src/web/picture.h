@@ -1,0 +1,25 @@
+/* picture.h - what the pixels can show of a timeline, as JSON.  The work and the size depend on
+ * the pixels, and only logarithmically on the events. */
+#ifndef KTRACE_WEB_PICTURE_H
+#define KTRACE_WEB_PICTURE_H
+
+#include "web/timeline.h"
+
+#define VIEW_UNITS 4 /* places are in this part of a pixel */
+
+struct view {
+    struct period period; /* not empty */
+    uint32_t width;       /* in pixels; not 0 */
+    enum grouping grouping;
+    uint32_t top, rows; /* the lanes to pass over, and about how many rows there is room for */
+};
+
+/* Where a time lies.  What is outside the view is just outside it. */
+int64_t view_place(const struct view *view, uint64_t nsec);
+
+/* Writes the members "lanes", "laneCount" and "gaps".  A row's item is
+ * [left, right, events, id of one, colour, percent busy], to which a span that is wide enough
+ * adds its label, its identifier and its parent's. */
+void picture_write(struct timeline *timeline, const struct view *view, struct output *out);
+
+#endif

@@ -1,0 +1,65 @@
+/* session.h - the one trace that the server shows, and where its events come from.
+ * Everything runs in one thread: the source takes steps between requests. */
+#ifndef KTRACE_WEB_SESSION_H
+#define KTRACE_WEB_SESSION_H
+
+#include "kernel/clock.h"
+#include "pmktrace/options.h"
+#include "web/graphs.h"
+
+#define SESSION_IDLE UINT64_MAX
+
+struct session;
+
+/* Those that write JSON write the elements of an array. */
+struct source {
+    bool is_live;
+    /* Sets the session's state, origin, host and hooks.  close() follows even a failure. */
+    int (*open)(struct session *session, struct why *why);
+    void (*close)(struct session *session);
+    /* Events come by this spec from now on.  A refusal changes nothing. */
+    int (*start)(struct session *session, const char *spec, struct why *why);
+    int (*check)(struct session *session, const char *spec, struct why *why);
+    /* Does a few milliseconds' work, and returns the nanoseconds until there may be more. */
+    uint64_t (*step)(struct session *session);
+    int (*add_graph)(struct session *session, const char *metric, struct why *why);
+    int (*write_metrics)(struct session *session, struct output *out, struct why *why);
+    /* As [name, [fields]]. */
+    int (*write_probes)(struct session *session, struct output *out, struct why *why);
+    /* Adds the objects that a spec lists, or at least the first limit of them. */
+    int (*list_objects)(struct session *session, const char *spec, struct timeline *objects,
+                        uint32_t limit, struct why *why);
+};
+
+extern const struct source live_source, stored_source;
+
+struct session {
+    const struct options *options;
+    const struct source *source;
+    void *state; /* the source's */
+    char host[MAXHOSTNAMELEN];
+    uint64_t origin; /* the page counts time from here, as its numbers have only 53 bits */
+    size_t memory;   /* that the timeline may take */
+    char *spec;
+    unsigned generation; /* of the spec */
+    uint64_t loaded;     /* the time up to which an archive has been read; 0 when all has */
+    struct why trouble;  /* what is wrong now, or empty */
+
+    struct kinds kinds;
+    struct timeline timeline;
+    struct graphs graphs;
+};
+
+/* Borrows the options.  On success the caller owns *out. */
+int session_new(const struct options *options, struct session **out, struct why *why);
+void session_free(struct session *session); /* accepts NULL */
+/* Starts an empty timeline.  A refusal changes nothing. */
+int session_start(struct session *session, const char *spec, struct why *why);
+int session_check(struct session *session, const char *spec, struct why *why);
+
+static inline uint64_t session_clock(void)
+{
+    return clock_now(CLOCK_MONOTONIC);
+}
+
+#endif

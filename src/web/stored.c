@@ -1,0 +1,247 @@
+/* stored.c - events and samples from an archive.  The page shows them as they are read. */
+#include "engine/names.h"
+#include "pmktrace/archive.h"
+#include "spec/number.h"
+#include "web/json.h"
+#include "web/session.h"
+
+#define USUAL_GRAPHS 2
+#define RESULTS_PER_STEP 16
+
+struct stored {
+    struct archive events, samples;
+    struct period period;
+    bool events_left, samples_left;
+};
+
+static char *copy(const char *text)
+{
+    return text ? strdup(text) : NULL;
+}
+
+static char *metric_name(void *context, pmID pmid)
+{
+    const struct stored *stored = context;
+
+    return copy(replay_name(stored->events.replay, pmid));
+}
+
+static char *format_text(void *context, const char *probe)
+{
+    const struct stored *stored = context;
+
+    return copy(replay_format(stored->events.replay, probe));
+}
+
+static char *instance_name(void *context, pmInDom indom, int instance, uint64_t nsec)
+{
+    const struct stored *stored = context;
+
+    return copy(pmev_reader_instance(stored->samples.reader, indom, instance, nsec));
+}
+
+static bool is_sampled(const struct pmev_metric *metric)
+{
+    return metric->desc.type <= PM_TYPE_DOUBLE && !names_after(metric->name, NAMES_FIELD) &&
+           !names_after(metric->name, "trace.archive.") && !names_after(metric->name, "event.");
+}
+
+static int stored_add_graph(struct session *session, const char *name, struct why *why)
+{
+    struct stored *stored = session->state;
+    const struct pmev_metric *metric = NULL;
+
+    while ((metric = pmev_reader_metrics(stored->samples.reader, metric)) &&
+           strcmp(metric->name, name) != 0)
+        continue;
+    if (!metric)
+        return why_set(why, PM_ERR_NAME, "the archive has no metric %.200s", name);
+    int code = graphs_add(&session->graphs, name, &metric->desc, why);
+    if (code >= 0) {
+        pmev_reader_seek(stored->samples.reader, stored->samples.window.start);
+        stored->samples_left = true;
+    }
+    return code;
+}
+
+static int stored_open(struct session *session, struct why *why)
+{
+    struct stored *stored = session->state = calloc(1, sizeof(*stored));
+    const struct pmev_metric *metric = NULL;
+    struct period *period = &stored->period;
+    struct why ignored;
+
+    if (!stored)
+        return why_no_memory(why);
+    int code = archive_open(&stored->samples, session->options, why);
+    if (code < 0)
+        return code;
+    pmev_reader_bounds(stored->samples.reader, &period->from, &period->to);
+    period->from =
+        period->from > stored->samples.window.start ? period->from : stored->samples.window.start;
+    period->to =
+        (period->to < stored->samples.window.finish ? period->to : stored->samples.window.finish) +
+        1;
+    session->origin = period->from - period->from % NUMBER_SEC;
+    snprintf(session->host, sizeof(session->host), "%s",
+             pmev_reader_label(stored->samples.reader)->host);
+    session->kinds.metric_name = metric_name;
+    session->kinds.format_text = format_text;
+    session->graphs.instance_name = instance_name;
+    session->kinds.context = session->graphs.context = stored;
+    while (!session->options->nmetrics && session->graphs.count < USUAL_GRAPHS &&
+           (metric = pmev_reader_metrics(stored->samples.reader, metric)))
+        if (is_sampled(metric) && !names_after(metric->name, "pmcd."))
+            stored_add_graph(session, metric->name, &ignored);
+    return 0;
+}
+
+static int open_replay(const struct session *session, const char *spec, struct archive *archive,
+                       struct why *why)
+{
+    int code = archive_open(archive, session->options, why);
+
+    if (code < 0 || (code = archive_replay(archive, spec, why)) < 0)
+        archive_close(archive);
+    return code;
+}
+
+static void stored_close(struct session *session)
+{
+    struct stored *stored = session->state;
+
+    archive_close(&stored->events);
+    archive_close(&stored->samples);
+    free(stored);
+}
+
+static int stored_start(struct session *session, const char *spec, struct why *why)
+{
+    struct stored *stored = session->state;
+    struct archive archive;
+    int code = open_replay(session, spec, &archive, why);
+
+    if (code < 0)
+        return code;
+    archive_close(&stored->events);
+    stored->events = archive;
+    stored->events_left = true;
+    return 0;
+}
+
+static int stored_check(struct session *session, const char *spec, struct why *why)
+{
+    struct archive archive;
+    int code = open_replay(session, spec, &archive, why);
+
+    if (code >= 0)
+        archive_close(&archive);
+    return code;
+}
+
+/* Returns whether there may be more. */
+static bool read_events(struct session *session)
+{
+    struct stored *stored = session->state;
+    struct timeline *timeline = &session->timeline;
+    const pmValueSet *batch;
+    struct why why;
+
+    if (!timeline->period.from)
+        timeline->period = stored->period;
+    int code = replay_next(stored->events.replay, &batch, &why);
+    if (code == 0)
+        return false;
+    if (code > 0 && (code = timeline_add(timeline, batch)) < 0)
+        why_set(&why, code, "cannot take the archive's events: %s", pmErrStr(code));
+    if (code >= 0 && timeline_size(timeline) > session->memory)
+        code = why_set(&why, -ENOMEM,
+                       "the rest of the archive does not fit in memory; narrow the "
+                       "spec, or run again with -S, -T or a larger --memory");
+    if (code >= 0)
+        return true;
+    session->trouble = why;
+    if (timeline->latest && timeline->latest < stored->period.to)
+        timeline_add_outage(timeline, (struct period){ timeline->latest, stored->period.to });
+    return false;
+}
+
+static bool read_samples(struct session *session)
+{
+    struct stored *stored = session->state;
+    struct pmev_result result;
+    struct why why;
+    int code = 1;
+
+    for (int i = 0; i < RESULTS_PER_STEP && code > 0; i++) {
+        code = pmev_reader_next(stored->samples.reader, &result, why_text(&why));
+        if (code > 0 && result.nsec > stored->samples.window.finish)
+            return false;
+        if (code > 0 && graphs_take(&session->graphs, result.nsec, result.sets, result.count) < 0)
+            code = why_no_memory(&why);
+    }
+    if (code < 0)
+        session->trouble = why;
+    return code > 0;
+}
+
+static uint64_t stored_step(struct session *session)
+{
+    struct stored *stored = session->state;
+
+    stored->events_left = stored->events_left && read_events(session);
+    stored->samples_left = stored->samples_left && read_samples(session);
+    session->loaded = stored->events_left    ? session->timeline.latest ?: stored->period.from
+                      : stored->samples_left ? stored->period.to
+                                             : 0;
+    return stored->events_left || stored->samples_left ? 0 : SESSION_IDLE;
+}
+
+static int stored_write_metrics(struct session *session, struct output *out, struct why *why)
+{
+    const struct stored *stored = session->state;
+    const struct pmev_metric *metric = NULL;
+
+    (void)why;
+    while ((metric = pmev_reader_metrics(stored->samples.reader, metric)))
+        if (is_sampled(metric))
+            json_text(out, NULL, metric->name);
+    return 0;
+}
+
+/* Those that the archive lists, and any others that have been seen in it. */
+static int stored_write_probes(struct session *session, struct output *out, struct why *why)
+{
+    const struct stored *stored = session->state;
+    struct kinds *kinds = &session->kinds;
+    const struct pmev_metric *metric = NULL;
+
+    while ((metric = pmev_reader_metrics(stored->samples.reader, metric)))
+        if (names_after(metric->name, SHAPES_SHAPE) && metric->summary)
+            shapes_declare(&kinds->shapes, metric->summary, metric->help ?: "");
+    for (struct shape *shape = kinds->shapes.table; shape; shape = shape->hh.next) {
+        const struct kind *kind = kinds_of(kinds, shape);
+        if (!kind)
+            return why_no_memory(why);
+        json_put(out, "[");
+        json_text(out, NULL, shape->probe);
+        json_put(out, "[");
+        for (size_t i = 0; i < shape->count; i++)
+            json_text(out, NULL, kind->fields[i].name);
+        json_close(out, ']');
+        json_close(out, ']');
+    }
+    return 0;
+}
+
+static int stored_list_objects(struct session *session, const char *spec, struct timeline *objects,
+                               uint32_t limit, struct why *why)
+{
+    (void)session, (void)spec, (void)objects, (void)limit;
+    return why_set(why, -ENOTSUP, "only a live host has objects");
+}
+
+const struct source stored_source = {
+    false,       stored_open,      stored_close,         stored_start,        stored_check,
+    stored_step, stored_add_graph, stored_write_metrics, stored_write_probes, stored_list_objects,
+};

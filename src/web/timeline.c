@@ -1,0 +1,175 @@
+#include "web/timeline.h"
+
+#define FORGET_PART 8 /* of the chunks at a time, since each time visits every row */
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static void cover(struct timeline *timeline, struct period period)
+{
+    if (!timeline->period.from || (period.from < timeline->period.from && !timeline->forgotten))
+        timeline->period.from = period.from;
+    timeline->latest = later(timeline->latest, period.to);
+    timeline->period.to = later(timeline->period.to, period.to + 1);
+}
+
+static int push_gap(struct timeline *timeline, struct gap gap)
+{
+    if (!timeline->gaps || timeline->ngaps == timeline->gaps_capacity) {
+        size_t capacity = 2 * timeline->ngaps + 16;
+        struct gap *gaps = reallocarray(timeline->gaps, capacity, sizeof(*gaps));
+
+        if (!gaps)
+            return -ENOMEM;
+        timeline->gaps = gaps;
+        timeline->gaps_capacity = capacity;
+    }
+    timeline->gaps[timeline->ngaps++] = gap;
+    return 0;
+}
+
+static int add_gap(struct timeline *timeline, uint64_t nsec, uint64_t missed)
+{
+    struct gap gap = {
+        { timeline->latest ? timeline->latest : nsec, later(timeline->latest, nsec) }, missed
+    };
+
+    if (timeline->gap_is_open) {
+        const struct gap *open = &timeline->gaps[--timeline->ngaps];
+        gap.period.from = open->period.from;
+        gap.missed += open->missed;
+    }
+    int code = push_gap(timeline, gap);
+    timeline->gap_is_open = timeline->gap_is_new = code == 0;
+    timeline->missed += missed;
+    cover(timeline, gap.period);
+    return code;
+}
+
+int timeline_add_outage(struct timeline *timeline, struct period period)
+{
+    const struct gap *last = timeline->ngaps ? &timeline->gaps[timeline->ngaps - 1] : NULL;
+
+    if (last && !last->missed && last->period.from == period.from)
+        timeline->ngaps--;
+    timeline->gap_is_open = false;
+    cover(timeline, period);
+    return push_gap(timeline, (struct gap){ period, 0 });
+}
+
+static int add_event(struct timeline *timeline, const struct shaped *record)
+{
+    const struct kind *kind = kinds_of(timeline->kinds, record->shape);
+    struct events *events = &timeline->events;
+    uint32_t id = events->first + events->count;
+    int code = kind ? events_add(events, kind, record) : -ENOMEM;
+
+    if (code < 0)
+        return code;
+    bool is_span = events_is_span(kind, record);
+    uint64_t end = later(record->nsec, record->nsec + events_duration(events, id));
+    int32_t pid = record->common[PMEV_PID].atom.l;
+    const int32_t keys[GROUPINGS] = { [BY_CPU] = events_get(events, id)->cpu,
+                                      [BY_PROCESS] =
+                                          pid < 0 ? record->common[PMEV_TID].atom.l : pid,
+                                      [BY_NAME] = kind->probe_number };
+
+    for (int i = 0; i < GROUPINGS && code == 0; i++)
+        code = tracks_add(&timeline->tracks[i], events, keys[i], id, is_span ? &end : NULL);
+    if (timeline->gap_is_open)
+        timeline->gaps[timeline->ngaps - 1].period.to = later(timeline->latest, record->nsec);
+    timeline->gap_is_open = false;
+    cover(timeline, (struct period){ record->nsec, end });
+    return code;
+}
+
+int timeline_add(struct timeline *timeline, const pmValueSet *values)
+{
+    struct shaped *record = &timeline->record;
+    struct pmev_cursor cursor;
+    int count = pmev_cursor_init(&cursor, values, 0), code = count;
+
+    while (code >= 0 && (code = shapes_read(&timeline->kinds->shapes, &cursor, NULL, record)) > 0) {
+        if (!record->shape)
+            code = add_gap(timeline, record->nsec, record->head.missed);
+        else if (!shapes_is_span_end(record))
+            code = add_event(timeline, record);
+    }
+    return code < 0 ? code : count;
+}
+
+void timeline_reach(struct timeline *timeline, uint64_t nsec)
+{
+    timeline->period.to = later(timeline->period.to, nsec);
+    if (timeline->gap_is_open && timeline->gap_is_new)
+        timeline->gaps[timeline->ngaps - 1].period.to = timeline->period.to - 1;
+    timeline->gap_is_new = false;
+}
+
+size_t timeline_size(const struct timeline *timeline)
+{
+    size_t size = timeline->events.size + timeline->ngaps * sizeof(struct gap);
+
+    for (int i = 0; i < GROUPINGS; i++)
+        size += timeline->tracks[i].size;
+    return size;
+}
+
+static void forget_gaps(struct timeline *timeline)
+{
+    size_t gone = 0;
+
+    while (gone + timeline->gap_is_open < timeline->ngaps &&
+           timeline->gaps[gone].period.to < timeline->period.from)
+        gone++;
+    timeline->ngaps -= gone;
+    if (gone)
+        memmove(timeline->gaps, timeline->gaps + gone, timeline->ngaps * sizeof(struct gap));
+}
+
+void timeline_limit(struct timeline *timeline, size_t size)
+{
+    struct events *events = &timeline->events;
+
+    while (timeline_size(timeline) > size && events->count > EVENTS_PER_CHUNK) {
+        uint32_t before = events->count;
+
+        events_forget(events, before / EVENTS_PER_CHUNK / FORGET_PART + 1);
+        timeline->forgotten += before - events->count;
+        timeline->period.from =
+            events_get(events, events->first)->start + events_duration(events, events->first);
+        for (int i = 0; i < GROUPINGS; i++)
+            tracks_prune(&timeline->tracks[i], events);
+        forget_gaps(timeline);
+    }
+}
+
+void timeline_clear(struct timeline *timeline)
+{
+    for (int i = 0; i < GROUPINGS; i++)
+        tracks_clear(&timeline->tracks[i]);
+    events_clear(&timeline->events);
+    free(timeline->gaps);
+    *timeline = (struct timeline){ .kinds = timeline->kinds, .events = timeline->events };
+}
+
+static int by_key(const struct track *a, const struct track *b)
+{
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+const struct track *timeline_tracks(struct timeline *timeline, enum grouping grouping)
+{
+    struct tracks *tracks = &timeline->tracks[grouping];
+    struct kind *const *kinds = timeline->kinds->list;
+
+#define BY_PROBE(a, b) strcmp(kinds[(a)->key]->shape->probe, kinds[(b)->key]->shape->probe)
+    if (!tracks->is_sorted && grouping == BY_NAME)
+        HASH_SORT(tracks->table, BY_PROBE);
+    else if (!tracks->is_sorted)
+        HASH_SORT(tracks->table, by_key);
+    tracks->is_sorted = true;
+    return tracks->table;
+}

@@ -1,0 +1,49 @@
+/* timeline.h - all that the page can show of one trace: its events, in lanes of each grouping, and
+ * its gaps.  Every event that it was given is held, or counted as forgotten. */
+#ifndef KTRACE_WEB_TIMELINE_H
+#define KTRACE_WEB_TIMELINE_H
+
+#include "web/tracks.h"
+
+enum grouping { BY_CPU, BY_PROCESS, BY_NAME, GROUPINGS };
+
+/* From the last event before a loss to the first after it. */
+struct gap {
+    struct period period;
+    uint64_t missed; /* 0 where nothing was being recorded */
+};
+
+struct timeline { /* set kinds, and leave the rest zero */
+    struct kinds *kinds;
+    struct events events;
+    struct tracks tracks[GROUPINGS];
+    struct gap *gaps;
+    size_t ngaps, gaps_capacity;
+    bool gap_is_open, gap_is_new; /* no event has followed the last; nor has timeline_reach() */
+    struct period period;         /* what it holds; the source may widen this */
+    uint64_t latest;              /* the end of the last event or gap */
+    uint64_t missed, forgotten;
+    struct shaped record; /* scratch */
+};
+
+/* Takes an array of records.  Returns how many there were. */
+int timeline_add(struct timeline *timeline, const pmValueSet *values);
+/* Adds a time when nothing was recorded, or makes the last such longer if it starts with this. */
+int timeline_add_outage(struct timeline *timeline, struct period period);
+/* Says that the source has reached nsec.  If it told of a loss on the way, and has had no event
+ * since, the gap may be that long. */
+void timeline_reach(struct timeline *timeline, uint64_t nsec);
+size_t timeline_size(const struct timeline *timeline);
+/* Forgets the oldest events, if need be, to stay within that many bytes. */
+void timeline_limit(struct timeline *timeline, size_t size);
+void timeline_clear(struct timeline *timeline); /* it can be used again */
+
+/* Lends the tracks, linked by hh.next, in the order in which they are shown. */
+const struct track *timeline_tracks(struct timeline *timeline, enum grouping grouping);
+
+static inline const struct kind *timeline_kind(const struct timeline *timeline, uint32_t id)
+{
+    return timeline->kinds->list[events_get(&timeline->events, id)->kind];
+}
+
+#endif

@@ -1,0 +1,197 @@
+#include "web/tracks.h"
+
+static uint64_t start_of(const struct row *row, const struct events *events, uint32_t index)
+{
+    return events_get(events, row->ids[index])->start;
+}
+
+static uint32_t bisect(const struct row *row, const struct events *events, uint32_t low,
+                       uint32_t high, uint64_t nsec)
+{
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (start_of(row, events, middle) < nsec)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint32_t row_seek(const struct row *row, const struct events *events, uint32_t low, uint64_t nsec)
+{
+    uint64_t step = 1;
+
+    for (; low + step <= row->count && start_of(row, events, low + step - 1) < nsec; step *= 8)
+        low += step;
+    return bisect(row, events, low, low + step <= row->count ? low + step - 1 : row->count, nsec);
+}
+
+struct track *tracks_find(const struct tracks *tracks, int32_t key)
+{
+    struct track *track = tracks->last;
+
+    if (!track || track->key != key)
+        HASH_FIND(hh, tracks->table, &key, sizeof(key), track);
+    return track;
+}
+
+static int add_row(struct tracks *tracks, struct track *track)
+{
+    struct row *rows = reallocarray(track->rows, track->nrows + 1, sizeof(*rows));
+
+    if (!rows)
+        return -ENOMEM;
+    rows[track->nrows++] = (struct row){ 0 };
+    track->rows = rows;
+    tracks->size += sizeof(*rows);
+    return 0;
+}
+
+static struct track *add_track(struct tracks *tracks, int32_t key)
+{
+    struct track *track = calloc(1, sizeof(*track));
+
+    if (!track || add_row(tracks, track) < 0) {
+        free(track);
+        return NULL;
+    }
+    track->key = key;
+    HASH_ADD(hh, tracks->table, key, sizeof(key), track);
+    tracks->size += sizeof(*track);
+    tracks->is_sorted = false;
+    return track;
+}
+
+static int resize(struct tracks *tracks, struct row *row)
+{
+    uint32_t capacity = row->count + row->count / 4 + 4;
+    uint32_t *ids = reallocarray(row->ids, capacity, sizeof(*ids));
+
+    if (!ids)
+        return -ENOMEM;
+    tracks->size += ((size_t)capacity - row->capacity) * sizeof(*ids);
+    row->ids = ids;
+    row->capacity = capacity;
+    return 0;
+}
+
+/* Spans come by their ends from an agent and by their starts from an archive.  Taking the first
+ * free row nests them either way, from the inside out or from the outside in. */
+static struct row *choose_row(struct tracks *tracks, struct track *track, struct period span)
+{
+    uint32_t index = 1;
+
+    while (index < track->nrows && track->rows[index].end > span.from)
+        index++;
+    if (index > 1) {
+        const struct row *other = &track->rows[index - 1];
+        track->outward += (span.from <= other->start && span.to >= other->end) -
+                          (span.from >= other->start && span.to <= other->end);
+    }
+    if (index == TRACK_ROWS_MAX || (index == track->nrows && add_row(tracks, track) < 0))
+        index = 0;
+    track->rows->has_strays |= index == 0;
+    return &track->rows[index];
+}
+
+int tracks_add(struct tracks *tracks, const struct events *events, int32_t key, uint32_t id,
+               const uint64_t *end)
+{
+    uint64_t start = events_get(events, id)->start;
+    struct track *track = tracks_find(tracks, key);
+
+    if (!track && !(track = add_track(tracks, key)))
+        return -ENOMEM;
+    tracks->last = track;
+    struct row *row = end ? choose_row(tracks, track, (struct period){ start, *end }) : track->rows;
+    if (row->count == row->capacity && resize(tracks, row) < 0)
+        return -ENOMEM;
+    uint32_t index = row->count;
+    if (start < row->start) {
+        index = bisect(row, events, 0, row->count, start + 1);
+        memmove(row->ids + index + 1, row->ids + index, (row->count - index) * sizeof(id));
+    } else {
+        row->start = start;
+        row->end = end ? *end : start;
+    }
+    row->ids[index] = track->newest = id;
+    row->count++;
+    return 0;
+}
+
+static void track_free(struct tracks *tracks, struct track *track)
+{
+    for (uint32_t i = 0; i < track->nrows; i++) {
+        tracks->size -= sizeof(struct row) + track->rows[i].capacity * sizeof(uint32_t);
+        free(track->rows[i].ids);
+    }
+    tracks->size -= sizeof(*track);
+    free(track->rows);
+    free(track);
+}
+
+static void prune_row(struct tracks *tracks, struct row *row, const struct events *events)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < row->count; i++)
+        if (events_has(events, row->ids[i]))
+            row->ids[kept++] = row->ids[i];
+    row->count = kept;
+    if (row->capacity / 2 > kept)
+        resize(tracks, row); /* it is as good as it was, if that fails */
+}
+
+void tracks_prune(struct tracks *tracks, const struct events *events)
+{
+    struct track *track = tracks->table;
+
+    HASH_CLEAR(hh, tracks->table);
+    tracks->last = NULL;
+    for (struct track *next; track; track = next) {
+        next = track->hh.next;
+        if (!events_has(events, track->newest)) {
+            track_free(tracks, track);
+            continue;
+        }
+        for (uint32_t i = 0; i < track->nrows; i++)
+            prune_row(tracks, &track->rows[i], events);
+        HASH_ADD(hh, tracks->table, key, sizeof(track->key), track);
+    }
+}
+
+void tracks_clear(struct tracks *tracks)
+{
+    tracks_prune(tracks, &(struct events){ 0 });
+}
+
+static struct stretch stretch_of(const struct track *track, uint32_t index,
+                                 const struct events *events, struct period period)
+{
+    const struct row *row = &track->rows[index];
+    uint32_t first = bisect(row, events, 0, row->count, period.from);
+    struct stretch stretch = { row, first, bisect(row, events, first, row->count, period.to),
+                               index > 0 };
+
+    if (stretch.has_spans && first > 0 &&
+        events_duration(events, row->ids[first - 1]) >
+            period.from - start_of(row, events, first - 1))
+        stretch.first--;
+    return stretch;
+}
+
+size_t track_stretches(const struct track *track, const struct events *events, struct period period,
+                       struct stretch stretches[TRACK_ROWS_MAX])
+{
+    size_t count = 0;
+
+    for (uint32_t i = 1; i <= track->nrows; i++) {
+        uint32_t index = (track->outward > 0 ? track->nrows - i : i) % track->nrows;
+
+        stretches[count] = stretch_of(track, index, events, period);
+        count += stretches[count].first < stretches[count].past;
+    }
+    return count;
+}

@@ -9,7 +9,7 @@
 #define RESOLUTION_LEAST_NSEC 10000000ULL
 
 struct lane {
-    bool held;
+    struct open *holder;
     uint64_t sent_until;
     uint64_t busy_until; /* the same, with the waiting bar */
 
@@ -50,6 +50,13 @@ void lanes_free(struct lanes *lanes)
     free(lanes);
 }
 
+struct open *lanes_cpu_holder(const struct lanes *lanes, const struct half *half, int32_t cpu)
+{
+    return (unsigned)cpu < lanes->pairing->lanes.cpus
+               ? lanes->each[half->first_lane + (unsigned)cpu].holder
+               : NULL;
+}
+
 void lanes_claim(struct lanes *lanes, struct open *open)
 {
     unsigned cpus = lanes->pairing->lanes.cpus;
@@ -62,8 +69,8 @@ void lanes_claim(struct lanes *lanes, struct open *open)
         to = from + 1;
     }
     for (struct lane *lane = &lanes->each[from]; lane < &lanes->each[to]; lane++) {
-        if (!lane->held && lane->busy_until <= open->shown) {
-            lane->held = true;
+        if (!lane->holder && lane->busy_until <= open->shown) {
+            lane->holder = open;
             open->lane = (uint16_t)(lane - lanes->each);
             return;
         }
@@ -73,7 +80,7 @@ void lanes_claim(struct lanes *lanes, struct open *open)
 void lanes_release(struct lanes *lanes, struct open *open)
 {
     if (open->lane != SPAN_NO_LANE)
-        lanes->each[open->lane].held = false;
+        lanes->each[open->lane].holder = NULL;
     open->lane = SPAN_NO_LANE;
 }
 

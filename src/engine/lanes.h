@@ -12,6 +12,8 @@ struct lanes;
 struct lanes *lanes_new(const struct plan *plan, struct ring *ring);
 void lanes_free(struct lanes *lanes); /* accepts NULL */
 
+/* The span in the lane that such a start would take, if lanes go by CPU; or NULL. */
+struct open *lanes_cpu_holder(const struct lanes *lanes, const struct half *half, int32_t cpu);
 /* Tries to hold a lane for a span that has none, from the time up to which it has been shown. */
 void lanes_claim(struct lanes *lanes, struct open *open);
 void lanes_release(struct lanes *lanes, struct open *open);

@@ -305,6 +305,18 @@ static void end(struct pairer *pairer, const struct rule *rule, struct open *ope
     forget(pairer, open);
 }
 
+/* Where one probe both ends a CPU's span and starts its next, a span that is still in the lane at
+ * a start has lost its end, and would crowd out all that follow. */
+static void relieve(struct pairer *pairer, const struct rule *rule, int32_t cpu)
+{
+    const struct half *half = rule->half;
+    struct open *holder = pairer->lanes ? lanes_cpu_holder(pairer->lanes, half, cpu) : NULL;
+
+    if (holder && holder->half == half && half->repeat != SPEC_NESTED && half->joins &&
+        half->joins->end == rule->probe)
+        abandon(pairer, holder);
+}
+
 void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event)
 {
     const struct half *half = rule->half;
@@ -312,6 +324,8 @@ void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct p
     pairer->latest = event->nsec;
     if (pairer->members && half->members_only && !is_member(pairer, subject_of(half, event)))
         return;
+    if (half->role == HALF_START)
+        relieve(pairer, rule, event->cpu);
     if (half->role == HALF_BIRTH) {
         pairer_adopt(pairer, subject_of(half, event));
     } else if (!opens_key(&pairer->key, half->space, half->keys, half->nkeys, event)) {

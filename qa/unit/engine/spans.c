@@ -104,6 +104,9 @@ static const struct {
     { PAIR_A "; set lanes=1", "a1@0 a2@10 a3@20 A3@50 A2@60 A1@90", "0:0-90 1:10-60x2=80 crowded=2",
       true },
     { PAIR_A "; set lanes=cpu", "a2@0 A2@50 a3@60 A3@90", "2:0-50 3:60-90", true },
+    /* The first start never ends, and must not keep its CPU's lane. */
+    { "t:begin_a -> t:begin_a by key=n; set lanes=cpu", "a8@0 a4@10 a9@20 a12@60",
+      "0:10-60 incomplete=1 unpaired=3 open=2", true },
 };
 
 START_TEST(events_make_the_spans_that_they_should)

@@ -15,10 +15,15 @@ enum { NAMES_ITEMS = 1024 };
 #define NAMES_FIELD "trace.field."
 #define NAMES_FUNCTION "trace.function."
 #define NAMES_FUNCTION_SET NAMES_FUNCTION "set."
+#define NAMES_HOST NAMES_FIELD "common.host" /* only where several hosts' events are merged */
 #define NAMES_PROBE "trace.probe."
 #define NAMES_SPANS "trace.spans."
 #define NAMES_STATS "trace.stats."
 #define NAMES_STREAM "trace.stream."
+
+/* Among merged events: the probe of a note on a host, and its state if the host's gap follows. */
+#define NAMES_HOST_PROBE "pmktrace:host"
+#define NAMES_HOST_GAP "gap"
 
 /* The parameters that every record starts with, as ROW(name, item, type, units, summary). */
 /* clang-format off */

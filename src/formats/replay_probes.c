@@ -86,6 +86,8 @@ static int lay_out(const struct replay_probes *probes, const struct shape *shape
         fields[i].name = names_last_part(names[i]);
         if (strcmp(fields[i].name, JOIN_DURATION) == 0) /* of a span that was recorded */
             fields[i].source_name = "duration";
+        if (name && strcmp(name, NAMES_HOST) == 0) /* a probe may have a field of that name */
+            fields[i].source_name = "HOST";
         fields[i].pmid = pmid;
         fields[i].offset = (uint32_t)(i * SLOT);
     }

@@ -2,11 +2,44 @@
 
 #include "spec/spec.h"
 
+#include <pcp/event_archive.h>
+
 #define PENDING_STEP_USEC 2000
+#define LOGIN "PMKTRACE_LOGIN" /* keeps a password off the command line */
+
+bool agent_is_lost(int code)
+{
+    static const int codes[] = { PM_ERR_IPC,    PM_ERR_TIMEOUT, PM_ERR_NOTCONN, PM_ERR_NOAGENT,
+                                 PM_ERR_EOF,    -EPIPE,         -ECONNRESET,    -ECONNREFUSED,
+                                 -EHOSTUNREACH, -ENETUNREACH,   -ETIMEDOUT,     -ESTALE,
+                                 -EBADF /* from pmcd, if the agent dies in a fetch */ };
+
+    for (size_t i = 0; i < sizeof(codes) / sizeof(codes[0]); i++)
+        if (code == codes[i])
+            return true;
+    return false;
+}
+
+bool agent_is_here(const char *host)
+{
+    return !host || strcmp(host, "localhost") == 0 || strncmp(host, "unix:", 5) == 0 ||
+           strncmp(host, "local:", 6) == 0;
+}
+
+void agent_name_host(const char *host, char name[AGENT_NAME_SIZE])
+{
+    const char *protocol_end = strncmp(host, "pcp", 3) == 0 ? strstr(host, "://") : NULL;
+
+    if (protocol_end && protocol_end < strchrnul(host, '?'))
+        host = protocol_end + strlen("://");
+    snprintf(name, AGENT_NAME_SIZE, "%.*s", (int)strcspn(host, "?"), host);
+}
 
 static int explain(int code, const char *metric, struct why *why)
 {
     switch (code) {
+    case -ESTALE:
+        return why_set(why, code, "the ktrace agent restarted");
     case PM_ERR_PERMISSION:
     case -EACCES:
     case -EPERM:
@@ -34,6 +67,31 @@ int agent_lookup(const char *metric, pmID *pmid, struct why *why)
 {
     int code = pmLookupName(1, &metric, pmid);
     return code < 0 ? explain(code, metric, why) : 0;
+}
+
+int agent_describe(pmID pmid, struct pmev_metric *metric, struct why *why)
+{
+    char *name = NULL, *summary = NULL, *help = NULL;
+    int code = pmLookupDesc(pmid, &metric->desc);
+
+    if (code >= 0 && (code = pmNameID(pmid, &name)) >= 0) {
+        pmLookupText(pmid, PM_TEXT_ONELINE, &summary);
+        pmLookupText(pmid, PM_TEXT_HELP, &help);
+    }
+    metric->name = name;
+    metric->summary = summary;
+    metric->help = help;
+    if (code < 0)
+        return why_set(why, code, "pmcd cannot describe the metric %s: %s", pmIDStr(pmid),
+                       pmErrStr(code));
+    return 0;
+}
+
+void agent_forget(struct pmev_metric *metric)
+{
+    free((char *)metric->name);
+    free((char *)metric->summary);
+    free((char *)metric->help);
 }
 
 uint64_t agent_number(const pmValueSet *values)
@@ -79,11 +137,28 @@ static int fetch_one(const char *metric, int type, pmAtomValue *atom)
     return code;
 }
 
-static int connect_to(struct agent *agent, const char *host, struct why *why)
+static int new_context(const char *host)
 {
+    const char *login = getenv(LOGIN);
+    char *spec;
+
+    if (!login || !*login || strchr(host, '?') || agent_is_here(host))
+        return pmNewContext(PM_CONTEXT_HOST, host);
+    if (asprintf(&spec, "%s?%s", host, login) < 0)
+        return -ENOMEM;
+    int context = pmNewContext(PM_CONTEXT_HOST, spec);
+    free(spec);
+    return context;
+}
+
+static int connect_to(struct agent *agent, const char *address, struct why *why)
+{
+    char host[AGENT_NAME_SIZE];
     pmAtomValue pid;
 
-    agent->context = pmNewContext(PM_CONTEXT_HOST, host);
+    agent_name_host(address, host);
+    agent->host = address;
+    agent->context = new_context(address);
     if (agent->context < 0)
         return why_set(why, agent->context,
                        "cannot reach pmcd on %s: %s; start pmcd there, or "
@@ -135,6 +210,11 @@ int agent_open(struct agent *agent, const char *host, struct why *why)
     return code < 0 ? code : agent_open_private(agent, &agent->own, why);
 }
 
+int agent_reopen(struct agent *agent, struct why *why)
+{
+    return connect_to(agent, agent->host, why);
+}
+
 void agent_close(struct agent *agent)
 {
     if (agent->connected)
@@ -149,7 +229,7 @@ static int explain_refusal(int code, const char *metric, struct why *why)
     pmAtomValue reason = { 0 }, at = { .l = WHY_NOWHERE };
 
     explain(code, metric, why);
-    if (fetch_one("trace.client.error", PM_TYPE_STRING, &reason) < 0)
+    if (agent_is_lost(code) || fetch_one("trace.client.error", PM_TYPE_STRING, &reason) < 0)
         return code;
     if (*reason.cp) {
         fetch_one("trace.client.error_at", PM_TYPE_32, &at);

@@ -6,11 +6,20 @@
 
 #include <pcp/pmapi.h>
 
+#define AGENT_NAME_SIZE 256
+
+struct fleet;
+struct request;
+struct pmev_metric;
+
 struct agent {
     int context;
     bool connected;
     uint64_t pid;            /* as it was when we connected */
     struct private_pmcd own; /* all zeros unless we had to start it */
+    const char *host;
+    const struct request *request; /* set it to have follow() reconnect, and store that again */
+    struct fleet *fleet;           /* set it, with no connection, to have follow() read that */
 };
 
 /* With no host, uses this machine's agent, or else starts a private one.  Call agent_close()
@@ -19,8 +28,18 @@ int agent_open(struct agent *agent, const char *host, struct why *why);
 /* Connects to a private pmcd that stays the caller's. */
 int agent_open_private(struct agent *agent, const struct private_pmcd *pmcd, struct why *why);
 void agent_close(struct agent *agent); /* accepts one that is all zeros */
+/* Connects again after agent_close(), unless the pmcd was our own. */
+int agent_reopen(struct agent *agent, struct why *why);
+/* Whether an error says that pmcd or the agent has gone or stalled, rather than refused. */
+bool agent_is_lost(int code);
+bool agent_is_here(const char *host); /* accepts NULL */
+/* A host as it may be shown, with no protocol or password. */
+void agent_name_host(const char *host, char name[AGENT_NAME_SIZE]);
 
 int agent_lookup(const char *metric, pmID *pmid, struct why *why);
+/* Call agent_forget() afterwards even if this fails. */
+int agent_describe(pmID pmid, struct pmev_metric *metric, struct why *why);
+void agent_forget(struct pmev_metric *metric);
 /* Fails if any metric has no value.  On success the caller frees *result with pmFreeResult(). */
 int agent_fetch(pmID *pmids, int count, pmResult **result, struct why *why);
 /* The value of an unsigned 32- or 64-bit metric. */

@@ -17,8 +17,8 @@ static void report_objects(const struct printer *printer)
 }
 
 /* Returns as follow().  drill may be NULL. */
-static int print_objects(const struct options *options, const struct agent *agent,
-                         const char *metric, struct drill *drill, struct why *why)
+static int print_objects(const struct options *options, struct agent *agent, const char *metric,
+                         struct drill *drill, struct why *why)
 {
     struct printer printer;
 
@@ -51,7 +51,7 @@ static int subscribe_to_events(const struct drill *drill, struct why *why)
 }
 
 /* Returns 0 once it has subscribed to the objects' events, or else as follow(). */
-static int drill_down(const struct request *request, bool json, const struct agent *agent,
+static int drill_down(const struct request *request, bool json, struct agent *agent,
                       struct why *why)
 {
     struct drill drill = { 0 };
@@ -72,7 +72,7 @@ static int drill_down(const struct request *request, bool json, const struct age
     return end;
 }
 
-int dump_print(void *request, const struct options *options, const struct agent *agent,
+int dump_print(void *request, const struct options *options, struct agent *agent,
                const char *metric, const struct child *child)
 {
     struct why why;

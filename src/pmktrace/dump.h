@@ -6,7 +6,7 @@
 #include "pmktrace/watch.h"
 
 /* As a watch_consumer's consume, with the request as its context. */
-int dump_print(void *request, const struct options *options, const struct agent *agent,
+int dump_print(void *request, const struct options *options, struct agent *agent,
                const char *metric, const struct child *child);
 
 #endif

@@ -1,19 +1,24 @@
 #include "pmktrace/follow.h"
 
+#include "kernel/clock.h"
+#include "pmktrace/fleet.h"
+#include "pmktrace/report.h"
 #include "pmktrace/signals.h"
+
+#include <sys/param.h>
 
 #define MSEC 1000000ULL
 #define SECOND (1000 * MSEC)
 #define PAUSE_MIN (1 * MSEC)
 #define PAUSE_MAX (32 * MSEC)
-#define BUSY_EVENTS 256        /* a fetch that brings this many should have come sooner */
-#define HASTE (2 * SECOND)     /* after this much flushing, a second signal is obeyed */
+#define BUSY_EVENTS 256 /* a fetch that brings this many should have come sooner */
+#define RETRY (200 * MSEC)
 #define PATIENCE (30 * SECOND) /* for the agent to reach the end time */
 
 enum { EVENTS, HELD, HORIZON, AGENT_PID, METRICS };
 
 struct follower {
-    const struct agent *agent;
+    struct agent *agent;
     const struct options *options;
     const struct child *child;
     struct follow_sink *sink;
@@ -25,14 +30,15 @@ struct follower {
     uint64_t stop_time; /* stop_asked on the agent's clock; 0 until the next fetch */
     int signals;        /* how many had come by then */
     enum follow_end end;
+    const char *metric;
+    pmResult *last;    /* the last fetch that had records */
+    uint64_t complete; /* the last horizon with nothing held */
+    uint64_t seen;     /* after a reconnection, until the backlog is over: what came before */
 };
 
 static uint64_t now(void)
 {
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return clock_now(CLOCK_MONOTONIC);
 }
 
 static int write_out(struct output *output, struct why *why)
@@ -43,7 +49,7 @@ static int write_out(struct output *output, struct why *why)
         if (size < 0 && errno == EPIPE)
             return FOLLOW_UNREAD;
         if (size < 0 && errno != EINTR)
-            return why_set(why, -errno, "cannot write the events: %s", strerror(errno));
+            return why_set(why, -EIO, "cannot write the events: %s", strerror(errno));
         done += size > 0 ? (size_t)size : 0;
         if (done < output->length && signals > 0 && signals_count() > signals)
             return why_set(why, -EINTR, "interrupted before all the events were written");
@@ -64,6 +70,49 @@ static void set_stop_time(struct follower *follower, const pmResult *result, uin
         follower->sink->time_limit = follower->stop_time;
 }
 
+static uint64_t time_of(const struct pmev_record *record)
+{
+    return (uint64_t)record->sec * SECOND + record->nsec;
+}
+
+/* A stream with a backlog begins again with what we have had. */
+static int pass_on_unseen(struct follower *follower, const pmValueSet *events, struct why *why)
+{
+    pmValueSet unseen = { events->pmid, 1, PM_VAL_SPTR, { { .inst = PM_IN_NULL } } };
+    struct pmev_cursor cursor, ahead;
+    struct pmev_record record;
+    struct pmev_packer packer;
+    void *buffer = malloc(PMEV_ARRAY_MAX);
+    int code = buffer ? pmev_cursor_init(&cursor, events, 0) : -ENOMEM;
+
+    if (code >= 0) {
+        for (ahead = cursor;
+             pmev_cursor_record(&ahead, &record) > 0 && time_of(&record) <= follower->seen;)
+            cursor = ahead;
+        pmev_packer_init(&packer, buffer, PMEV_ARRAY_MAX);
+        while ((code = pmev_packer_copy(&packer, &cursor)) > 0)
+            continue;
+        unseen.vlist[0].value.pval = pmev_packer_finish(&packer);
+    }
+    code = code < 0 ? why_set(why, code, "cannot read the agent's events: %s", pmErrStr(code))
+                    : follower->sink->take(follower->sink, &unseen, why);
+    free(buffer);
+    return code;
+}
+
+static void keep_if_last(struct follower *follower, pmResult *result)
+{
+    struct pmev_cursor cursor;
+
+    if (pmev_cursor_init(&cursor, result->vset[EVENTS], 0) > 0) {
+        pmResult *earlier = follower->last;
+        follower->last = result;
+        result = earlier;
+    }
+    if (result)
+        pmFreeResult(result);
+}
+
 /* Returns 0 to go on, or as follow(). */
 static int fetch_and_pass_on(struct follower *follower, struct why *why)
 {
@@ -76,15 +125,24 @@ static int fetch_and_pass_on(struct follower *follower, struct why *why)
     /* pmcd's change flags go to whichever fetch comes next, and the printer fetches too. */
     if (agent_number(result->vset[AGENT_PID]) != follower->agent->pid) {
         pmFreeResult(result);
-        return why_set(why, PM_ERR_NOAGENT,
-                       "the ktrace agent restarted and lost this subscription; run this again");
+        return why_set(why, PM_ERR_NOAGENT, "the ktrace agent restarted");
     }
     follower->held = agent_number(result->vset[HELD]);
     follower->horizon = agent_number(result->vset[HORIZON]);
     if (follower->stop_asked && !follower->stop_time)
         set_stop_time(follower, result, sent);
-    code = follower->sink->take(follower->sink, result->vset[EVENTS], why);
-    pmFreeResult(result);
+    follower->sink->horizon = follower->held ? 0 : follower->horizon;
+    code = follower->seen ? pass_on_unseen(follower, result->vset[EVENTS], why)
+                          : follower->sink->take(follower->sink, result->vset[EVENTS], why);
+    if (code < 0) {
+        pmFreeResult(result);
+        return code;
+    }
+    if (follower->held == 0) {
+        follower->complete = follower->horizon;
+        follower->seen = 0;
+    }
+    keep_if_last(follower, result);
     return code == FOLLOW_LIMITED && follower->end ? (int)follower->end : code;
 }
 
@@ -126,37 +184,121 @@ static int check_flushed(const struct follower *follower, struct why *why)
 {
     if (follower->held == 0 && follower->horizon >= follower->stop_time)
         return (int)follower->end;
-    if (signals_count() > follower->signals && now() - follower->stop_asked > HASTE)
+    if (signals_count() > follower->signals && now() - follower->stop_asked > FOLLOW_HASTE)
         return why_set(why, -EINTR, "interrupted before all the events were fetched");
     if (now() - follower->stop_asked > PATIENCE && now() - follower->last_event > PATIENCE)
-        return why_set(why, PM_ERR_TIMEOUT,
-                       "the agent has stalled; the last events may be missing");
+        return why_set(why, -ETIME, "the agent has stalled; the last events may be missing");
     return 0;
 }
 
-int follow_into(const struct agent *agent, const char *metric, const struct options *options,
-                const struct child *child, struct follow_sink *sink, struct why *why)
+static int look_up(struct follower *follower, struct why *why)
 {
-    const char *names[METRICS] = { metric, "trace.client.held", "trace.client.horizon",
+    const char *names[METRICS] = { follower->metric, "trace.client.held", "trace.client.horizon",
                                    "trace.agent.pid" };
-    struct follower follower = { agent, options, child, sink, .pause = PAUSE_MIN };
     int code = 0;
 
-    follower.deadline = options->duration ? now() + options->duration : UINT64_MAX;
     for (int i = 0; i < METRICS && code == 0; i++)
-        code = agent_lookup(names[i], &follower.pmids[i], why);
+        code = agent_lookup(names[i], &follower->pmids[i], why);
+    return code;
+}
+
+/* Returns as follow(). */
+static int keep_up(struct follower *follower, struct why *why)
+{
+    struct follow_sink *sink = follower->sink;
+    int code = look_up(follower, why);
+
     while (code == 0) {
         uint64_t before = sink->events;
-        code = fetch_and_pass_on(&follower, why);
+        code = fetch_and_pass_on(follower, why);
         if (sink->events > before)
-            follower.last_event = now();
-        if (code == 0 && options->snapshot && follower.held == 0)
+            follower->last_event = now();
+        if (code == 0 && follower->options->snapshot && follower->held == 0)
             code = FOLLOW_FINISHED;
-        if (code == 0 && follower.stop_time)
-            code = check_flushed(&follower, why);
+        if (code == 0 && follower->stop_time)
+            code = check_flushed(follower, why);
         if (code == 0)
-            rest(&follower, choose_pause(&follower, sink->events - before));
+            rest(follower, choose_pause(follower, sink->events - before));
     }
+    return code;
+}
+
+int follow_mark(struct follow_sink *sink, uint64_t nsec, struct why *why)
+{
+    pmValueSet values = { PM_ID_NULL, 1, PM_VAL_SPTR, { { .inst = PM_IN_NULL } } };
+    struct pmev_packer packer;
+    pmEventArray array;
+
+    pmev_packer_init(&packer, &array, sizeof(array));
+    pmev_packer_missed(&packer, nsec, 0);
+    values.vlist[0].value.pval = pmev_packer_finish(&packer);
+    return sink->take(sink, &values, why);
+}
+
+static int mark_gap(struct follower *follower, struct why *why)
+{
+    struct follow_sink *sink = follower->sink;
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+
+    if (follower->last && pmev_cursor_init(&cursor, follower->last->vset[EVENTS], 0) > 0)
+        while (pmev_cursor_record(&cursor, &record) > 0)
+            follower->seen = MAX(follower->seen, time_of(&record));
+    uint64_t nsec = MAX(follower->seen, follower->complete);
+    return (sink->interrupt ? sink->interrupt
+                            : follow_mark)(sink, nsec ? nsec : clock_now(CLOCK_REALTIME), why);
+}
+
+/* Returns 0 once the request has been stored again, or as follow(). */
+static int reconnect(struct follower *follower, const char *host, struct why *why)
+{
+    struct agent *agent = follower->agent;
+
+    for (int told = 0;;) {
+        uint64_t time = now();
+        rest(follower, MIN(RETRY, follower->deadline - MIN(time, follower->deadline)));
+        if (follower->stop_asked)
+            return (int)follower->end;
+        int code = agent_reopen(agent, why);
+        if (code >= 0 && !agent_is_lost(code = request_store(agent->request, why)))
+            return code < 0 ? code : report(0, "%s: reconnected", host);
+        agent_close(agent);
+        if (code != told && !agent_is_lost(code) && code != -ENOENT)
+            report(0, "%s", why->text);
+        told = code;
+    }
+}
+
+/* why says how the agent was lost.  Returns as reconnect(). */
+static int recover(struct follower *follower, struct why *why)
+{
+    char host[AGENT_NAME_SIZE] = "this machine";
+    struct agent *agent = follower->agent;
+
+    if (!agent_is_here(agent->host))
+        agent_name_host(agent->host, host);
+    if (agent->connected)
+        report(0, "%s: %s; reconnecting", host, why->text);
+    agent_close(agent);
+    int code = mark_gap(follower, why);
+    return code ? code : reconnect(follower, host, why);
+}
+
+int follow_into(struct agent *agent, const char *metric, const struct options *options,
+                const struct child *child, struct follow_sink *sink, struct why *why)
+{
+    struct follower follower = {
+        agent, options, child, sink, .pause = PAUSE_MIN, .metric = metric
+    };
+
+    if (agent->fleet)
+        return fleet_follow(agent->fleet, options, sink, why);
+    follower.deadline = options->duration ? now() + options->duration : UINT64_MAX;
+    int code = agent->connected ? keep_up(&follower, why) : PM_ERR_NOTCONN;
+    while (agent->request && agent_is_lost(code) && (code = recover(&follower, why)) == 0)
+        code = keep_up(&follower, why);
+    if (follower.last)
+        pmFreeResult(follower.last);
     return code;
 }
 
@@ -175,6 +317,13 @@ static int print(struct follow_sink *sink, const pmValueSet *events, struct why 
     return code == 0 && limited ? FOLLOW_LIMITED : code;
 }
 
+/* The agent that comes back counts from nothing, and may have other PMIDs. */
+static int print_mark(struct follow_sink *sink, uint64_t nsec, struct why *why)
+{
+    printer_restart(sink->context);
+    return follow_mark(sink, nsec, why);
+}
+
 /* A table is worth having even after an error. */
 static int finish(struct printer *printer, int end, struct why *why)
 {
@@ -188,10 +337,10 @@ static int finish(struct printer *printer, int end, struct why *why)
     return code && end >= 0 ? code : end;
 }
 
-int follow(const struct agent *agent, const char *metric, const struct options *options,
+int follow(struct agent *agent, const char *metric, const struct options *options,
            const struct child *child, struct printer *printer, struct why *why)
 {
-    struct follow_sink sink = { printer, print, 0, UINT64_MAX };
+    struct follow_sink sink = { printer, print, 0, UINT64_MAX, .interrupt = print_mark };
 
     if (options->count)
         printer->event_limit = options->count;

@@ -1,11 +1,14 @@
 /* follow.h - fetches a subscription's events until it is time to stop, and what came before that
- * time has all been printed. */
+ * time has all been printed.  An agent that is lost is sought again, behind a mark. */
 #ifndef KTRACE_FOLLOW_H
 #define KTRACE_FOLLOW_H
 
 #include "pmktrace/agent.h"
 #include "pmktrace/options.h"
 #include "pmktrace/printer.h"
+
+#define FOLLOW_HASTE                                                                               \
+    UINT64_C(2000000000) /* ns of flushing, after which a second signal is obeyed */
 
 enum follow_end {
     FOLLOW_FINISHED = 1, /* by a signal or, if there is a child, by its end */
@@ -20,13 +23,20 @@ struct follow_sink {
     int (*take)(struct follow_sink *sink, const pmValueSet *events, struct why *why);
     uint64_t events;     /* so far; take keeps this */
     uint64_t time_limit; /* starts as UINT64_MAX; take ends with FOLLOW_LIMITED at a later event */
+    /* Gets the time from which events are missing, when the agent is lost.  Returns as take.
+     * NULL stands for follow_mark(). */
+    int (*interrupt)(struct follow_sink *sink, uint64_t nsec, struct why *why);
+    uint64_t horizon; /* for take: all up to this time has now come; 0 if the agent holds more */
 };
 
+/* Gives take a gap of 0 records, which says that nobody counted. */
+int follow_mark(struct follow_sink *sink, uint64_t nsec, struct why *why);
+
 /* child may be NULL.  Returns how it ended, or an error. */
-int follow_into(const struct agent *agent, const char *metric, const struct options *options,
+int follow_into(struct agent *agent, const char *metric, const struct options *options,
                 const struct child *child, struct follow_sink *sink, struct why *why);
 /* The same, printing on standard output. */
-int follow(const struct agent *agent, const char *metric, const struct options *options,
+int follow(struct agent *agent, const char *metric, const struct options *options,
            const struct child *child, struct printer *printer, struct why *why);
 
 #endif

@@ -100,7 +100,7 @@ static int parse_port(const char *text, uint16_t *port)
 static int is_ours(int letter, pmOptions *pcp)
 {
     (void)pcp;
-    return letter && strchr("apSsTtzV?", letter);
+    return letter && strchr("ahpSsTtzV?", letter);
 }
 
 static int take_option(int letter, char *argument, struct options *options)
@@ -108,6 +108,13 @@ static int take_option(int letter, char *argument, struct options *options)
     switch (letter) {
     case 'a':
         options->archive = argument;
+        return OPTIONS_RUN;
+    case 'h':
+        if (options->nhosts == OPTIONS_HOSTS_MAX)
+            return report(EXIT_USAGE, "-h may come %d times", OPTIONS_HOSTS_MAX);
+        if (!*argument)
+            return report(EXIT_USAGE, "-h needs the name of a host");
+        options->hosts[options->nhosts++] = argument;
         return OPTIONS_RUN;
     case 'm':
         if (options->nmetrics == OPTIONS_METRICS_MAX)
@@ -209,7 +216,9 @@ static int take_flags(const struct subcommand *subcommand, int argc, char **argv
         pmflush();
         return EXIT_USAGE;
     }
-    options->host = pcp->nhosts ? pcp->hosts[0] : NULL;
+    if (options->nhosts > 1 && !strstr(subcommand->letters, "h+"))
+        return report(EXIT_USAGE, "%s takes only one -h", subcommand->name);
+    options->host = options->nhosts ? options->hosts[0] : pcp->nhosts ? pcp->hosts[0] : NULL;
     options->timezone = pcp->timezone;
     if (options->finish && !options->archive)
         return parse_time('T', options->finish, &options->duration);

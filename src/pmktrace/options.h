@@ -8,13 +8,16 @@
 #include <stdint.h>
 
 #define OPTIONS_METRICS_MAX 64
+#define OPTIONS_HOSTS_MAX 256
 
 struct options {
     const char *archive, *output, *volume; /* each is NULL if it is not given */
     const char *start, *finish;            /* -S and -T as written, for an archive */
     char *metrics[OPTIONS_METRICS_MAX];
     int nmetrics;
-    const char *host;     /* NULL: this machine's agent, or a private one */
+    const char *host;                     /* NULL: this machine's agent, or a private one */
+    const char *hosts[OPTIONS_HOSTS_MAX]; /* each -h; host is the first */
+    int nhosts;
     const char *config;   /* NULL: none */
     const char *timezone; /* NULL: the local one, unless host_zone */
     bool host_zone, json, events, container;
@@ -35,7 +38,7 @@ enum takes_command { NO_COMMAND, COMMAND_AFTER_DASHES, ONLY_COMMAND };
 
 struct subcommand {
     const char *name, *arguments, *summary;
-    const char *letters; /* of its options */
+    const char *letters; /* of its options; "h+" takes several hosts */
     enum takes_command takes;
     int (*run)(const struct options *options);
 };

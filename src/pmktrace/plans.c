@@ -40,6 +40,7 @@ static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t
         plan_free(plan);
         return NULL;
     }
+    plan->is_host_note = strcmp(plan->probe, NAMES_HOST_PROBE) == 0;
     if (!plans->json && (plan->format = plans->source.format(plans->source.context, plan->probe)))
         plan->naming = naming_new(plan->probe, plan->format);
     HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
@@ -64,14 +65,15 @@ const struct column *plans_add_column(struct plans *plans, struct line_plan *pla
     if (!columns)
         return NULL;
     plan->columns = columns;
-    const char *name = plans->source.name(plans->source.context, pmid, &metric) < 0
-                           ? pmIDStr_r(pmid, number, sizeof(number))
-                           : names_last_part(metric);
+    bool named = plans->source.name(plans->source.context, pmid, &metric) >= 0;
+    bool is_host = named && strcmp(metric, NAMES_HOST) == 0;
+    const char *name = named ? names_last_part(metric) : pmIDStr_r(pmid, number, sizeof(number));
     struct column *column = &columns[plan->count];
     *column = (struct column){ .pmid = pmid,
                                .style = plan->naming ? naming_find(plan->naming, name) : NULL,
                                .is_stack = !plans->json && strcmp(name, "stack") == 0,
-                               .is_duration = strcmp(name, "duration_ns") == 0 };
+                               .is_duration = strcmp(name, "duration_ns") == 0,
+                               .is_host = is_host };
     int code = plans->json ? make_label(&column->label, true, "", name, ":")
                            : make_label(&column->label, false, " ", name, "=");
     free(metric);

@@ -1,5 +1,6 @@
 #include "pmktrace/printer.h"
 
+#include "engine/names.h"
 #include "pmktrace/escape.h"
 #include "pmktrace/table_draw.h"
 
@@ -8,6 +9,7 @@
 #define NSEC_PER_SEC 1000000000
 #define COMM_WIDTH 15
 #define LINE_ROOM 384 /* for all of a line's fixed text and leading numbers */
+#define HOST_MAX 256
 #define LIMIT_REACHED 1
 
 /* What a START record says besides its fields. */
@@ -32,6 +34,7 @@ void printer_clear(struct printer *printer)
     plans_clear(&printer->plans);
     table_clear(&printer->table);
     listing_clear(&printer->listing);
+    free(printer->gap_host.text);
     free(printer->output.text);
 }
 
@@ -54,7 +57,33 @@ static char *put_time(struct printer *printer, char *to, uint64_t nsec)
         set_clock(printer, nsec / NSEC_PER_SEC);
     printer->last_nsec = nsec;
     memcpy(to, printer->clock, sizeof(printer->clock));
-    return put_digits(to + printer->clock_length, nsec % NSEC_PER_SEC, 9);
+    to = put_digits(to + printer->clock_length, nsec % NSEC_PER_SEC, 9);
+    printer->time_end = (size_t)(to - printer->output.text);
+    return to;
+}
+
+/* Puts the host after the time of the last line, though it is the last thing in its record. */
+static void insert_host(struct printer *printer, const char *host, size_t size)
+{
+    struct output *output = &printer->output;
+    char column[ESCAPE_ROOM(HOST_MAX) + LINE_ROOM], *end;
+
+    size = size < HOST_MAX ? size : HOST_MAX;
+    if (printer->plans.json) {
+        end = escape_json(PUT_LITERAL(column, ",\"host\":"), host, size);
+    } else {
+        end = escape_word(PUT_LITERAL(column, " "), host, size);
+        if (size > printer->host_width)
+            printer->host_width = size;
+        while (end <= column + printer->host_width)
+            *end++ = ' ';
+    }
+    size_t length = (size_t)(end - column);
+    char *line_end = output_reserve(output, length);
+    char *at = output->text + printer->time_end + (printer->plans.json ? strlen("Z\"") : 0);
+    memmove(at + length, at, (size_t)(line_end - at));
+    memcpy(at, column, length);
+    output_commit(output, line_end + length);
 }
 
 static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
@@ -71,6 +100,9 @@ static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
     else
         to = PUT_LITERAL(put_unsigned(PUT_LITERAL(to, " --- missed "), missed), " ---\n");
     output_commit(&printer->output, to);
+    if (printer->gap_host.length)
+        insert_host(printer, printer->gap_host.text, printer->gap_host.length);
+    printer->gap_host.length = 0;
     printer->missed += missed;
     printer->lines_drawn = 0; /* so that it is not drawn over */
 }
@@ -186,7 +218,7 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
                         size_t first)
 {
     struct output *output = &printer->output;
-    struct pmev_param param = { 0 }, stack = { 0 };
+    struct pmev_param param = { 0 }, stack = { 0 }, host = { 0 };
     bool json = printer->plans.json;
     int code;
 
@@ -198,6 +230,10 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
             stack = param;
             continue;
         }
+        if (column->is_host && param.type == PM_TYPE_STRING) {
+            host = param;
+            continue;
+        }
         char *to = output_reserve(output, column->label.length + ESCAPE_ROOM(param.size) +
                                               ESCAPE_ROOM(NAMING_TEXT_MAX));
         if (json && position > first)
@@ -207,6 +243,8 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
     }
     char *to = output_reserve(output, LINE_ROOM);
     output_commit(output, json ? PUT_LITERAL(to, "}}\n") : PUT_LITERAL(to, "\n"));
+    if (host.data)
+        insert_host(printer, host.data, host.size);
     print_stack(output, &stack);
     return code;
 }
@@ -256,6 +294,32 @@ static int print_object(struct printer *printer, struct line_plan *plan, struct 
     return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 
+static int print_host_note(struct printer *printer, uint64_t nsec, struct pmev_cursor *cursor)
+{
+    struct pmev_param state, host;
+
+    if (pmev_cursor_param(cursor, &state) <= 0 || state.type != PM_TYPE_STRING ||
+        pmev_cursor_param(cursor, &host) <= 0 || host.type != PM_TYPE_STRING)
+        return 0; /* a spec has selected one of them */
+    if (state.size == strlen(NAMES_HOST_GAP) &&
+        memcmp(state.data, NAMES_HOST_GAP, state.size) == 0) {
+        printer->gap_host.length = 0;
+        char *to = output_reserve(&printer->gap_host, host.size + 1);
+        output_commit(&printer->gap_host, put_bytes(to, host.data, host.size));
+        return 0;
+    }
+    char *to = output_reserve(&printer->output, LINE_ROOM + ESCAPE_ROOM(state.size));
+    to = put_time(printer, to, nsec);
+    if (printer->plans.json)
+        to = PUT_LITERAL(escape_json(PUT_LITERAL(to, "Z\",\"state\":"), state.data, state.size),
+                         "}\n");
+    else
+        to = PUT_LITERAL(escape_word(PUT_LITERAL(to, " --- "), state.data, state.size), " ---\n");
+    output_commit(&printer->output, to);
+    insert_host(printer, host.data, host.size);
+    return 0;
+}
+
 static uint64_t read_identifier(struct pmev_cursor *cursor)
 {
     struct pmev_param param;
@@ -297,6 +361,8 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
         plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
     if (!plan)
         return -ENOMEM;
+    if (plan->is_host_note)
+        return print_host_note(printer, common[PMEV_TIME].atom.ull, cursor);
     if (collection_is_named(plan->probe))
         return print_object(printer, plan, cursor);
     span.timed =
@@ -352,4 +418,12 @@ void printer_finish(struct printer *printer)
         table_draw_text(table, SIZE_MAX, &printer->output);
         printer->missed += table->lost;
     }
+}
+
+void printer_restart(struct printer *printer)
+{
+    printer_finish(printer);
+    table_clear(&printer->table);
+    printer->table = (struct table){ 0 };
+    plans_clear(&printer->plans);
 }

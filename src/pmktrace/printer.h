@@ -21,6 +21,9 @@ struct printer {
     struct listing listing;
     struct table table;
     size_t lines_drawn;
+    size_t host_width;      /* of the column; the caller may set it, and it grows */
+    size_t time_end;        /* in the output, for the line that is being made */
+    struct output gap_host; /* whose the next gap is, if a note has just said so */
     uint64_t last_nsec, clock_second;
     char clock[PUT_NUMBER_MAX]; /* clock_second, as text up to its decimal point */
     size_t clock_length;
@@ -32,6 +35,8 @@ void printer_clear(struct printer *printer);
 int printer_print(struct printer *printer, const pmValueSet *values);
 /* Prints the objects that are held back, and the last table of statistics that came whole. */
 void printer_finish(struct printer *printer);
+/* The same, and forgets them and all names, for events from another agent. */
+void printer_restart(struct printer *printer);
 /* Needs ESCAPE_ROOM() of the parameter and of NAMING_TEXT_MAX at to, and returns the new end. */
 char *printer_put_value(char *to, const struct column *column, const struct pmev_param *param,
                         bool json);

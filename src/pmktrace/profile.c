@@ -260,7 +260,7 @@ static int count_and_print(const struct options *options, const struct child *ch
     return end;
 }
 
-int profile_print(void *context, const struct options *options, const struct agent *agent,
+int profile_print(void *context, const struct options *options, struct agent *agent,
                   const char *metric, const struct child *child)
 {
     struct why why;

@@ -10,7 +10,7 @@
 /* Returns once the agent is counting.  tree is a process id, or 0. */
 int profile_begin(const char *spec, pid_t tree, struct why *why);
 /* The consumer of a watch; see watch.h. */
-int profile_print(void *context, const struct options *options, const struct agent *agent,
+int profile_print(void *context, const struct options *options, struct agent *agent,
                   const char *metric, const struct child *child);
 
 #endif

@@ -4,6 +4,7 @@
 #include "kernel/clock.h"
 #include "pmktrace/catalog.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/fleet.h"
 #include "pmktrace/report.h"
 #include "pmktrace/sampler.h"
 #include "pmktrace/signals.h"
@@ -11,6 +12,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/param.h>
 
 #define PROGRESS_STEP (CLOCK_SEC / 4)
 #define MIB (1024.0 * 1024)
@@ -19,6 +21,7 @@
 
 struct recording {
     struct recorder *recorder;
+    struct recorder_source source;
     struct sampler sampler;
     uint64_t volume_bytes, volume_nsec;
     uint64_t interval, next_sample; /* on the monotonic clock, as are the next two */
@@ -37,11 +40,28 @@ static char *format_text(void *context, const char *probe)
     return names_after(probe, SUMMARY_PROBE_PREFIX) ? NULL : catalog_format_text(probe);
 }
 
+static int describe_merged(void *fleet, pmID pmid, struct pmev_writer *writer, struct why *why)
+{
+    return pmev_writer_metric(writer, merge_metric(fleet_merge(fleet), pmid), why_text(why));
+}
+
+/* Notes on hosts are not events. */
+static struct recorder_counts count(const struct recording *recording)
+{
+    struct recorder_counts counts = recorder_counts(recording->recorder);
+
+    if (recording->source.context)
+        counts.events -= MIN(counts.events, merge_notes(fleet_merge(recording->source.context)));
+    return counts;
+}
+
 static int create(struct recording *recording, const char *archive, struct why *why)
 {
     char host[MAXHOSTNAMELEN], *zone = NULL;
     struct why ignored;
 
+    if (pmWhichContext() < 0) /* of several hosts, so it is this one's */
+        return recorder_new(archive, NULL, &recording->recorder, why);
     pmGetContextHostName_r(pmWhichContext(), host, sizeof(host));
     agent_fetch_text("pmcd.timezone", &zone, &ignored);
     int code =
@@ -55,8 +75,10 @@ static int start(struct recording *recording, struct why *why)
 {
     pmResult *result;
     pmID pmid;
-    int code = agent_lookup("trace.agent.pid", &pmid, why);
 
+    if (pmWhichContext() < 0)
+        return recorder_start(recording->recorder, clock_now(CLOCK_REALTIME), why);
+    int code = agent_lookup("trace.agent.pid", &pmid, why);
     if (code < 0 || (code = agent_fetch(&pmid, 1, &result, why)) < 0)
         return code;
     uint64_t nsec =
@@ -84,7 +106,7 @@ static int prepare(void *context, const struct options *options, struct why *why
 
 static void show_progress(struct recording *recording, uint64_t now)
 {
-    struct recorder_counts counts = recorder_counts(recording->recorder);
+    struct recorder_counts counts = count(recording);
 
     fprintf(stderr,
             ERASE_LINE "recording: %" PRIu64 " s, %" PRIu64 " events, %" PRIu64
@@ -109,8 +131,7 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
     struct recording *recording = sink->context;
     struct recorder *recorder = recording->recorder;
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    int code = recorder_batch(
-        recorder, events, &(struct recorder_source){ NULL, describe_parameter, format_text }, why);
+    int code = recorder_batch(recorder, events, &recording->source, why);
 
     if (code >= 0 && now >= recording->next_sample)
         code = sample(recording, now, why);
@@ -122,38 +143,51 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
     return recorder_latest(recorder) > sink->time_limit ? FOLLOW_LIMITED : 0;
 }
 
+/* An archive's own mark also keeps tools from drawing sampled metrics across the gap. */
+static int write_mark(struct follow_sink *sink, uint64_t nsec, struct why *why)
+{
+    struct recorder *recorder = ((struct recording *)sink->context)->recorder;
+    int code = recorder_sample(recorder, &(struct pmev_result){ nsec, 0, NULL }, why);
+
+    return code < 0 ? code : pmev_writer_flush(recorder_writer(recorder), why_text(why));
+}
+
 static int record_events(struct recording *recording, const struct options *options,
-                         const struct agent *agent, const char *metric, const struct child *child,
+                         struct agent *agent, const char *metric, const struct child *child,
                          struct why *why)
 {
-    struct follow_sink sink = { recording, take, 0, UINT64_MAX };
+    struct follow_sink sink = { recording, take, 0, UINT64_MAX, .interrupt = write_mark };
     struct options polling = *options;
 
+    recording->source =
+        agent->fleet ? (struct recorder_source){ agent->fleet, describe_merged, fleet_format_text }
+                     : (struct recorder_source){ NULL, describe_parameter, format_text };
     polling.interval = 0; /* -t is for the samples */
     recording->next_sample = recording->began = clock_now(CLOCK_MONOTONIC);
     int code = sample(recording, recording->began, why);
     if (child)
         child_release(child);
-    if (code < 0 || (code = follow_into(agent, metric, &polling, child, &sink, why)) < 0)
+    if (code < 0 || (code = follow_into(agent, metric, &polling, child, &sink, why)) < 0 ||
+        !agent->connected)
         return code;
     int last = options->snapshot ? start(recording, why) : sample(recording, 0, why);
     return last < 0 ? last : code;
 }
 
-static int consume(void *context, const struct options *options, const struct agent *agent,
+static int consume(void *context, const struct options *options, struct agent *agent,
                    const char *metric, const struct child *child)
 {
     struct recording *recording = context;
     const char *terminal = getenv("TERM");
     bool progress = !child && isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
-    struct recorder_counts counts;
     struct why why, closing;
 
     recording->next_progress = progress ? 0 : UINT64_MAX;
     signals_catch(child);
     int end = record_events(recording, options, agent, metric, child, &why);
     double size = (double)pmev_writer_size(recorder_writer(recording->recorder)) / MIB;
-    int closed = recorder_finish(recording->recorder, &counts, &closing);
+    struct recorder_counts counts = count(recording);
+    int closed = recorder_finish(recording->recorder, NULL, &closing);
     recording->recorder = NULL;
     if (progress)
         fputs(ERASE_LINE, stderr);

@@ -1,6 +1,7 @@
 #include "pmktrace/sampler.h"
 
 #include "formats/history.h"
+#include "pmktrace/agent.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -23,20 +24,12 @@ struct traversal {
 
 int sampler_describe(pmID pmid, struct pmev_writer *writer, struct why *why)
 {
-    char *name = NULL, *summary = NULL, *help = NULL;
-    pmDesc desc;
-    int code = pmLookupDesc(pmid, &desc);
+    struct pmev_metric metric;
+    int code = agent_describe(pmid, &metric, why);
 
-    if (code < 0 || (code = pmNameID(pmid, &name)) < 0)
-        return why_set(why, code, "pmcd cannot describe the metric %s: %s", pmIDStr(pmid),
-                       pmErrStr(code));
-    pmLookupText(pmid, PM_TEXT_ONELINE, &summary);
-    pmLookupText(pmid, PM_TEXT_HELP, &help);
-    code = pmev_writer_metric(writer, &(struct pmev_metric){ name, desc, summary, help },
-                              why_text(why));
-    free(name);
-    free(summary);
-    free(help);
+    if (code >= 0)
+        code = pmev_writer_metric(writer, &metric, why_text(why));
+    agent_forget(&metric);
     return code;
 }
 

@@ -4,7 +4,7 @@
 #include "pmktrace/catalog.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/dump.h"
-#include "pmktrace/follow.h"
+#include "pmktrace/fleet.h"
 #include "pmktrace/profile.h"
 #include "pmktrace/report.h"
 #include "pmktrace/request.h"
@@ -13,12 +13,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-
-static bool is_this_machine(const char *host)
-{
-    return !host || strcmp(host, "localhost") == 0 || strncmp(host, "unix:", 5) == 0 ||
-           strncmp(host, "local:", 6) == 0;
-}
 
 static int set_zone(const struct options *options, struct why *why)
 {
@@ -36,10 +30,16 @@ static int subscribe(const struct options *options, struct request *request, str
 {
     int code = request_add_settings(request, tree, options->output != NULL, why);
 
-    if (code < 0 || (code = agent_open(agent, options->host, why)) < 0 ||
+    if (code < 0 || (options->nhosts <= 1 && (code = agent_open(agent, options->host, why)) < 0) ||
         (code = set_zone(options, why)) < 0)
         return code;
-    code = profiles ? profile_begin(options->words, tree, why) : request_store(request, why);
+    if (options->nhosts > 1)
+        code = fleet_open(options, request, &agent->fleet, why);
+    else
+        code = profiles ? profile_begin(options->words, tree, why) : request_store(request, why);
+    /* What is read once cannot be resumed, and nobody would restart our own pmcd. */
+    if (!options->snapshot && !*request->collection && agent->host != agent->own.host)
+        agent->request = request;
     if (code < 0 && why->at > (int)strlen(options->words))
         why->at = WHY_NOWHERE;
     return code;
@@ -68,14 +68,17 @@ static void report_counts(const struct printer *printer)
                               .open = agent_count("trace.client.spans.open") });
 }
 
-int watch_print(void *context, const struct options *options, const struct agent *agent,
+int watch_print(void *context, const struct options *options, struct agent *agent,
                 const char *metric, const struct child *child)
 {
     struct printer printer;
     struct why why;
 
     (void)context;
-    printer_init(&printer, options->json, catalog_plans_source());
+    printer_init(&printer, options->json,
+                 agent->fleet ? fleet_plans_source(agent->fleet) : catalog_plans_source());
+    if (agent->fleet)
+        printer.host_width = fleet_name_width(agent->fleet);
     /* What a command writes to the terminal must not be drawn over. */
     printer.in_place = !options->json && !child && table_can_redraw();
     signals_catch(child);
@@ -113,7 +116,9 @@ int watch_live(const struct options *options, const struct watch_consumer *consu
     struct request request;
     struct why why;
 
-    if (options->command && !is_this_machine(options->host))
+    if (options->nhosts > 1 && (options->command || options->nmetrics || options->host_zone))
+        return report(EXIT_USAGE, "several -h cannot go with -m, -z or a command");
+    if (options->command && !agent_is_here(options->host))
         return report(EXIT_USAGE,
                       "the agent on %s cannot trace a command that runs here; leave "
                       "out -h, or run pmktrace there",
@@ -127,11 +132,13 @@ int watch_live(const struct options *options, const struct watch_consumer *consu
         (options->snapshot && snapshot_announce(request.stream, &why) < 0)) {
         report_why(&why, options->words);
         child_finish(&child);
+        fleet_close(agent.fleet);
         agent_close(&agent);
         return EXIT_FAILURE;
     }
     int end = consumer->consume(consumer->context, options, &agent, request.metric,
                                 options->command ? &child : NULL);
+    fleet_close(agent.fleet);
     agent_close(&agent);
     if (options->command)
         return await_command(&child, end);

@@ -11,12 +11,12 @@ struct watch_consumer {
     /* Called once subscribed.  If it fails, the command is not run.  May be NULL. */
     int (*prepare)(void *context, const struct options *options, struct why *why);
     /* Releases the child, which may be NULL.  Returns as follow(), having reported any error. */
-    int (*consume)(void *context, const struct options *options, const struct agent *agent,
+    int (*consume)(void *context, const struct options *options, struct agent *agent,
                    const char *metric, const struct child *child);
 };
 
 /* The consumer that prints events. */
-int watch_print(void *context, const struct options *options, const struct agent *agent,
+int watch_print(void *context, const struct options *options, struct agent *agent,
                 const char *metric, const struct child *child);
 
 /* These return the exit status. */

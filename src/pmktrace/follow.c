@@ -260,8 +260,14 @@ static int reconnect(struct follower *follower, const char *host, struct why *wh
         if (follower->stop_asked)
             return (int)follower->end;
         int code = agent_reopen(agent, why);
-        if (code >= 0 && !agent_is_lost(code = request_store(agent->request, why)))
-            return code < 0 ? code : report(0, "%s: reconnected", host);
+        if (code >= 0) {
+            code = request_store(agent->request, why);
+            if (code >= 0)
+                return report(0, "%s: reconnected", host);
+            /* A command that has gone meanwhile is about to be reported as over. */
+            if (!agent_is_lost(code) && !(code == -ESRCH && follower->child))
+                return code;
+        }
         agent_close(agent);
         if (code != told && !agent_is_lost(code) && code != -ENOENT)
             report(0, "%s", why->text);

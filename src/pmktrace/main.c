@@ -24,7 +24,7 @@ static const struct subcommand subcommands[] = {
       import_main },
     { "export", "[SPEC]", "Write an archive for Perfetto, or as CSV", "afoSTZz", NO_COMMAND,
       export_main },
-    { "web", "[SPEC]", "Serve a timeline to a browser", "ahmMpSTt", NO_COMMAND, web_main },
+    { "web", "[SPEC]", "Serve a timeline to a browser", "ah+mMpSTt", NO_COMMAND, web_main },
     { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
       sandbox_main },
 };

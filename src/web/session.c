@@ -67,7 +67,9 @@ int session_new(const struct options *options, struct session **out, struct why 
     if (!session)
         return why_no_memory(why);
     session->options = options;
-    session->source = options->archive ? &stored_source : &live_source;
+    session->source = options->archive      ? &stored_source
+                      : options->nhosts > 1 ? &merged_source
+                                            : &live_source;
     session->memory = options->memory ?: options->archive ? STORED_MEMORY : LIVE_MEMORY;
     session->graphs.points_max = options->archive ? SIZE_MAX : LIVE_POINTS;
     session->timeline.kinds = &session->kinds;

@@ -31,7 +31,7 @@ struct source {
                         uint32_t limit, struct why *why);
 };
 
-extern const struct source live_source, stored_source;
+extern const struct source live_source, merged_source, stored_source;
 
 struct session {
     const struct options *options;

@@ -1,0 +1,104 @@
+/* merged.c - events from several hosts.  Nothing here waits for any one of them, so the page gets
+ * no sampled metrics, objects or list of probes. */
+#include "pmktrace/fleet.h"
+#include "spec/number.h"
+#include "web/session.h"
+
+#define PAUSE (10 * NUMBER_MSEC)
+
+static char *metric_name(void *session, pmID pmid)
+{
+    const struct fleet *fleet = ((struct session *)session)->state;
+    const struct pmev_metric *metric = merge_metric(fleet_merge(fleet), pmid);
+
+    return metric ? strdup(metric->name) : NULL;
+}
+
+static char *format_text(void *session, const char *probe)
+{
+    return fleet_format_text(((struct session *)session)->state, probe);
+}
+
+static int merged_open(struct session *session, struct why *why)
+{
+    (void)why;
+    session->kinds.metric_name = metric_name;
+    session->kinds.format_text = format_text;
+    session->kinds.context = session;
+    session->origin = (uint64_t)time(NULL) * NUMBER_SEC;
+    snprintf(session->host, sizeof(session->host), "%d-hosts", session->options->nhosts);
+    return 0;
+}
+
+static void merged_close(struct session *session)
+{
+    fleet_close(session->state);
+}
+
+static int merged_start(struct session *session, const char *spec, struct why *why)
+{
+    struct request request;
+    struct fleet *fleet = NULL;
+    int code = request_init(&request, spec, why);
+
+    if (code < 0 || (code = request_add_settings(&request, 0, false, why)) < 0)
+        return code;
+    code = fleet_open(session->options, &request, &fleet, why);
+    if (code < 0 && why->at > (int)strlen(spec))
+        why->at = WHY_NOWHERE;
+    if (code < 0)
+        return code;
+    fleet_close(session->state);
+    session->state = fleet;
+    return 0;
+}
+
+static int merged_check(struct session *session, const char *spec, struct why *why)
+{
+    struct request request;
+
+    (void)session;
+    return request_init(&request, spec, why);
+}
+
+static uint64_t merged_step(struct session *session)
+{
+    struct timeline *timeline = &session->timeline;
+    const pmValueSet *batch = NULL;
+    int taken = fleet_next(session->state, &batch, &session->trouble);
+    int code = taken < 0 ? 0 : timeline_add(timeline, batch);
+    uint64_t horizon = merge_horizon(fleet_merge(session->state));
+
+    if (code < 0)
+        why_set(&session->trouble, code, "cannot take the hosts' events: %s", pmErrStr(code));
+    if (!timeline->period.from)
+        timeline->period.from = horizon;
+    if (taken == 0)
+        timeline_reach(timeline, horizon);
+    timeline_limit(timeline, session->memory);
+    return taken > 0 ? 0 : PAUSE;
+}
+
+static int merged_add_graph(struct session *session, const char *metric, struct why *why)
+{
+    (void)session, (void)metric;
+    return why_set(why, -EINVAL, "sampled metrics need a single -h");
+}
+
+static int write_nothing(struct session *session, struct output *out, struct why *why)
+{
+    (void)session, (void)out, (void)why;
+    return 0;
+}
+
+static int merged_list_objects(struct session *session, const char *spec, struct timeline *objects,
+                               uint32_t limit, struct why *why)
+{
+    (void)session, (void)spec, (void)objects, (void)limit;
+    return why_set(why, -EINVAL, "objects need a single -h");
+}
+
+const struct source merged_source = {
+    true,        merged_open,      merged_close,  merged_start,  merged_check,
+    merged_step, merged_add_graph, write_nothing, write_nothing, merged_list_objects,
+};

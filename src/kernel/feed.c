@@ -51,7 +51,11 @@ int feed_switch(struct feed *feed, struct demand *demand)
         feed->demand->users--;
     }
     feed->demand = demand;
-    feed->snapshot_idle = feed->complete_since = feed->complete_until = 0;
+    feed->snapshot_idle = 0;
+    if (demand && feed->snapshot_until) { /* nobody counted what has happened since */
+        subscription_lose(feed->subscription, RING_OVERRUN, feed->complete_until, 1);
+        feed->snapshot_until = feed->complete_since = feed->complete_until = 0;
+    }
     if (feed->backlog)
         subscription_keep_recent(feed->subscription, feed->backlog);
     return 0;

@@ -166,7 +166,7 @@ static int compile(struct tracer *tracer, struct order *order)
         return why_set(&order->why, -ENOTSUP,
                        "the agent is inside a PID namespace, so it cannot follow a tree or filter "
                        "on the running task; run it in the host's (--pid=host)");
-    if (!plan->given[SPEC_TREE])
+    if (!plan->given[SPEC_TREE] || order->kind == ORDER_SNAPSHOT) /* whose tree may have died */
         return 0;
     int pid = (int)plan->settings[SPEC_TREE];
     int tree = procfs_translate_pid(order->viewer, pid);
@@ -194,38 +194,14 @@ static void order_free(struct order *order)
     free(order);
 }
 
-static void carry_out(struct tracer *tracer, struct order *order)
-{
-    int code = 0;
-
-    if (!order->abandoned) {
-        tracer_unlock(tracer);
-        code = order->kind == ORDER_LIST ? list(tracer, order) : compile(tracer, order);
-        tracer_lock(tracer);
-    }
-    if (code >= 0 && order->kind == ORDER_START && !order->abandoned)
-        code = order->plan->objects
-                   ? scans_admit(tracer->scans, order->feed, order->plan, &order->why)
-                   : start(tracer, order, code);
-    if (code >= 0 && order->kind == ORDER_SNAPSHOT && !order->abandoned)
-        code = flight_read(tracer->capture, order);
-    if (order->recorder)
-        order->recorder->users--;
-    order->code = code < 0 ? code : 0;
-    order->done = true;
-    LL_DELETE(tracer->orders, order);
-    if (order->abandoned)
-        order_free(order);
-    tracer->untidy = true;
-    pthread_cond_broadcast(&tracer->done);
-}
-
 static void report_misses(void *context, const struct probe *probe, uint64_t count)
 {
     struct tracer *tracer = context;
 
     tracer_lock(tracer);
     pool_lose(tracer->pool, probe, capture_horizon(tracer->capture), count);
+    for (const struct demand *demand = tracer->demands; demand; demand = demand->next)
+        flight_note_misses(demand, probe, count);
     tracer->probe_misses += count;
     tracer_unlock(tracer);
 }
@@ -239,6 +215,34 @@ static void count_misses(struct tracer *tracer)
     tracer_lock(tracer);
     tracer->misses_counted_to = wall;
     tracer->misses_at = clock_now(CLOCK_MONOTONIC) + MISSES_PERIOD_NSEC;
+}
+
+static void carry_out(struct tracer *tracer, struct order *order)
+{
+    int code = 0;
+
+    if (!order->abandoned) {
+        tracer_unlock(tracer);
+        code = order->kind == ORDER_LIST ? list(tracer, order) : compile(tracer, order);
+        tracer_lock(tracer);
+    }
+    if (code >= 0 && order->kind == ORDER_START && !order->abandoned)
+        code = order->plan->objects
+                   ? scans_admit(tracer->scans, order->feed, order->plan, &order->why)
+                   : start(tracer, order, code);
+    if (code >= 0 && order->kind == ORDER_SNAPSHOT && tracer->misses_at != NEVER)
+        count_misses(tracer);
+    if (code >= 0 && order->kind == ORDER_SNAPSHOT && !order->abandoned)
+        code = flight_read(tracer->capture, order);
+    if (order->recorder)
+        order->recorder->users--;
+    order->code = code < 0 ? code : 0;
+    order->done = true;
+    LL_DELETE(tracer->orders, order);
+    if (order->abandoned)
+        order_free(order);
+    tracer->untidy = true;
+    pthread_cond_broadcast(&tracer->done);
 }
 
 static void tidy(struct tracer *tracer)

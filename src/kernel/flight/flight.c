@@ -16,6 +16,7 @@ enum {
 struct flight {
     struct pages *pages;
     uint64_t started;
+    uint64_t misses, missed_at; /* of kprobes: how many so far, and when the last were noticed */
 };
 
 struct replay {
@@ -24,6 +25,7 @@ struct replay {
     struct router *router;
     struct roster *roster;
     uint64_t after, until, complete_since; /* on the trace clock */
+    uint64_t misses, missed_at;            /* still to be marked */
     unsigned count;
 };
 
@@ -31,6 +33,10 @@ static int check_plan(const struct plan *plan, struct why *why)
 {
     if (plan->stacks || (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP)))
         return why_set(why, -ENOTSUP, "a flight recorder keeps no stack, UID or CGROUP");
+    if (plan->summary || plan->pairing)
+        return why_set(why, -ENOTSUP,
+                       "a flight recorder gives only events; make spans and statistics from its "
+                       "archive, with pmktrace watch -a");
     return 0;
 }
 
@@ -61,6 +67,32 @@ void flight_free(struct flight *flight)
     free(flight);
 }
 
+void flight_note_misses(const struct demand *demand, const struct probe *probe, uint64_t count)
+{
+    for (size_t i = 0; demand->flight && i < demand->plan->nrules; i++) {
+        if (demand->plan->rules[i].probe == probe) {
+            demand->flight->misses += count;
+            demand->flight->missed_at = clock_now(CLOCK_BOOTTIME);
+            return;
+        }
+    }
+}
+
+static void mark_gap(struct replay *replay, uint64_t nsec, uint64_t count)
+{
+    router_lose(replay->router, capture_wall(replay->capture, nsec), count);
+    if (nsec > replay->complete_since)
+        replay->complete_since = nsec;
+}
+
+static void mark_misses(struct replay *replay, uint64_t until)
+{
+    if (replay->misses && replay->missed_at <= until) {
+        mark_gap(replay, replay->missed_at, replay->misses);
+        replay->misses = 0;
+    }
+}
+
 static bool deliver(void *context, const struct merge_record *record)
 {
     struct replay *replay = context;
@@ -77,11 +109,9 @@ static bool deliver(void *context, const struct merge_record *record)
                                 .tid = head.tid,
                                 .size = record->size,
                                 .data = record->data };
-    if (record->missed) {
-        router_lose(replay->router, event.nsec, record->missed);
-        if (record->nsec > replay->complete_since)
-            replay->complete_since = record->nsec;
-    }
+    mark_misses(replay, record->nsec);
+    if (record->missed)
+        mark_gap(replay, record->nsec, record->missed);
     roster_describe(replay->roster, record->nsec, &event);
     router_deliver(replay->router, head.probe, &event);
     return true;
@@ -137,8 +167,13 @@ static int replay_into(struct replay *replay, const struct flight *flight, struc
     if (keep && keep < replay->until && !feed->snapshot_until)
         replay->after = later(replay->after, replay->until - keep);
     replay->complete_since = later(replay->after, roster_since(replay->roster));
+    if (feed->snapshot_until && feed->snapshot_until < flight->started) /* it was redefined */
+        mark_gap(replay, flight->started, 1);
+    replay->misses = flight->missed_at > replay->after ? flight->misses : 0;
+    replay->missed_at = flight->missed_at;
     code = pages_replay(flight->pages, replay->after, replay->until, deliver, replay);
     if (code == 0 && !replay->order->abandoned) {
+        mark_misses(replay, replay->until);
         feed->snapshot_until = replay->until;
         feed->complete_since = capture_wall(replay->capture, replay->complete_since);
         feed->complete_until = capture_wall(replay->capture, replay->until);

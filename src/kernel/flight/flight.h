@@ -8,6 +8,9 @@
 int flight_start(struct demand *demand, struct why *why);
 void flight_free(struct flight *flight); /* accepts NULL */
 
+/* The kernel has missed hits of a probe.  Does nothing unless the demand is a recorder of it. */
+void flight_note_misses(const struct demand *demand, const struct probe *probe, uint64_t count);
+
 /* Carries out an ORDER_SNAPSHOT that has its plan, and leaves the recorder as it was.  Needs the
  * capture's lock, and lets go of it often. */
 int flight_read(struct capture *capture, struct order *order);

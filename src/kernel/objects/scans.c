@@ -104,19 +104,18 @@ static struct object_scan *scan_of(const struct feed *feed)
 int scans_admit(struct scans *scans, struct feed *feed, struct plan *plan, struct why *why)
 {
     struct object_scan *scan = calloc(1, sizeof(*scan));
-    bool replaces_dump = scan_of(feed) != NULL;
 
     if (!scan)
         return why_no_memory(why);
     scan->demand = (struct demand){ .plan = plan_hold(plan), .scan = scan };
     scan->scans = scans;
     scan->feed = feed;
+    if (scan_of(feed)) /* before the switch, which may open a table that this would close */
+        subscription_drop_all(feed->subscription, RING_OVERWRITTEN);
     if (feed_switch(feed, &scan->demand) < 0) {
         scan_free(scan);
         return why_no_memory(why);
     }
-    if (replaces_dump)
-        subscription_drop_all(feed->subscription, RING_OVERWRITTEN);
     feed->read_at = clock_now(CLOCK_MONOTONIC);
     LL_PREPEND(scans->all, scan);
     return 0;

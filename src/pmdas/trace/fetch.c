@@ -29,7 +29,10 @@ static void count_client(struct fetch *fetch)
         struct subscription_counts counts = subscription_counts(stream->feed->subscription);
         const struct feed *feed = stream->feed;
 
-        if (feed->complete_until && feed->complete_until < figures->horizon)
+        bool snapshots =
+            feed->complete_until || (stream->order && stream->order->kind == ORDER_SNAPSHOT);
+
+        if (snapshots && feed->complete_until < figures->horizon)
             figures->horizon = feed->complete_until;
         if (feed->complete_since > figures->since)
             figures->since = feed->complete_since;

@@ -242,6 +242,8 @@ static void follow_definition(struct agent *agent, struct client *client, pmID p
         stream->error = send_order(agent, client, stream, &metric, superseded->request.text);
     else if (superseded || stream->feed->demand)
         stream->error = restart(agent, client, stream, &metric);
+    if (stream->error < 0)
+        tracer_stop(agent->tracer, stream->feed);
     tracer_release(agent->tracer, superseded);
 }
 

@@ -16,7 +16,7 @@ async function showsEverything(page) {
 async function filters(page) {
   await typeSpec(page, 'sched:sched_switch if next_pid == 101');
   await sees(page, '#scope', 'first 200 of 400 in view');
-  await typeSpec(page, 'spans:cpu');
+  await page.getByTitle('spans:cpu').click();
   await sees(page, '#spans', '800 spans');
   assert.deepEqual(await page.locator('#histogram span:not(:empty)').allTextContents().then((texts) => texts.filter((text) => !text.startsWith('<'))), ['400', '400']);
 }

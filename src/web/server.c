@@ -295,6 +295,7 @@ void server_step(struct server *server, struct session *session, uint64_t nsec)
     if (MHD_get_timeout(server->daemon, &msec) == MHD_YES && msec * NUMBER_MSEC < nsec)
         nsec = msec * NUMBER_MSEC;
     signals_wait(MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, nsec);
+    signals_wait(-1, 0); /* a wait that ends at once, for a request, lets no signal in */
     server->session = session;
     MHD_run(server->daemon);
 }

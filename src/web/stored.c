@@ -1,6 +1,7 @@
 /* stored.c - events and samples from an archive.  The page shows them as they are read. */
 #include "engine/names.h"
 #include "pmktrace/archive.h"
+#include "spec/named.h"
 #include "spec/number.h"
 #include "web/json.h"
 #include "web/session.h"
@@ -64,12 +65,35 @@ static int stored_add_graph(struct session *session, const char *name, struct wh
     return code;
 }
 
+/* The first that have values, which parameters of events never do. */
+static void add_usual_graphs(struct session *session)
+{
+    const struct stored *stored = session->state;
+    struct pmev_reader *reader = stored->samples.reader;
+    const struct pmev_metric *found[USUAL_GRAPHS];
+    struct pmev_result result;
+    struct why ignored;
+    size_t count = 0;
+
+    for (int i = 0;
+         i < RESULTS_PER_STEP && count == 0 && pmev_reader_next(reader, &result, ignored.text) > 0;
+         i++) {
+        for (int j = 0; j < result.count && count < USUAL_GRAPHS; j++) {
+            const struct pmev_metric *metric = pmev_reader_find(reader, result.sets[j]->pmid);
+
+            if (metric && result.sets[j]->numval > 0 && is_sampled(metric) &&
+                !names_after(metric->name, "pmcd."))
+                found[count++] = metric;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        stored_add_graph(session, found[i]->name, &ignored);
+}
+
 static int stored_open(struct session *session, struct why *why)
 {
     struct stored *stored = session->state = calloc(1, sizeof(*stored));
-    const struct pmev_metric *metric = NULL;
     struct period *period = &stored->period;
-    struct why ignored;
 
     if (!stored)
         return why_no_memory(why);
@@ -89,10 +113,8 @@ static int stored_open(struct session *session, struct why *why)
     session->kinds.format_text = format_text;
     session->graphs.instance_name = instance_name;
     session->kinds.context = session->graphs.context = stored;
-    while (!session->options->nmetrics && session->graphs.count < USUAL_GRAPHS &&
-           (metric = pmev_reader_metrics(stored->samples.reader, metric)))
-        if (is_sampled(metric) && !names_after(metric->name, "pmcd."))
-            stored_add_graph(session, metric->name, &ignored);
+    if (!session->options->nmetrics)
+        add_usual_graphs(session);
     return 0;
 }
 
@@ -209,6 +231,15 @@ static int stored_write_metrics(struct session *session, struct output *out, str
     return 0;
 }
 
+static void write_spans_of(const char *probe, struct output *out)
+{
+    const struct named_spans *spans;
+
+    for (size_t i = 0; (spans = named_ready_made(i)); i++)
+        if (strcmp(spans->needs, probe) == 0)
+            json_put(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
+}
+
 /* Those that the archive lists, and any others that have been seen in it. */
 static int stored_write_probes(struct session *session, struct output *out, struct why *why)
 {
@@ -223,6 +254,8 @@ static int stored_write_probes(struct session *session, struct output *out, stru
         const struct kind *kind = kinds_of(kinds, shape);
         if (!kind)
             return why_no_memory(why);
+        if (kind->duration == KIND_NO_FIELD)
+            write_spans_of(shape->probe, out);
         json_put(out, "[");
         json_text(out, NULL, shape->probe);
         json_put(out, "[");

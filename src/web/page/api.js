@@ -80,7 +80,8 @@ let knownProbes;
 export async function probes() {
   if (knownProbes) return knownProbes;
   const [{ list }, state] = await Promise.all([ask('probes'), ask('state')]);
-  const found = /** @type {Map<string, string[]>} */ (new Map(list));
+  const found = /** @type {Map<string, string[]>} */ (new Map());
+  for (const [name, fields] of list) found.set(name, [...new Set([...found.get(name) ?? [], ...fields])]);
   if (state.live) knownProbes = found; // an archive shows more of its probes as it is read
   return found;
 }

@@ -67,9 +67,9 @@ async function loadMetrics() {
  * @type {Record<string, (object: Record<string, string>) => {text: string, note: string, spec?: string}>} */
 const COLLECTIONS = {
   tasks: ({ comm, tid }) => ({ text: comm, note: tid, spec: `spans:syscall if tid == ${Number(tid)}; spans:cpu if tid == ${Number(tid)}` }),
-  irqs: ({ irq, name, actions }) => ({ text: actions || name || irq, note: irq, spec: Number(irq) >= 0 ? `irq:irq_handler_entry if irq == ${Number(irq)} -> irq:irq_handler_exit by CPU, irq` : undefined }),
-  inodes: ({ path, ino }) => ({ text: path?.replace(/.*\/(?=.)/, '') || 'no path', note: ino }),
-  pages: ({ pfn, type, comm }) => ({ text: `${type} ${comm ?? ''}`, note: pfn }),
+  irqs: ({ irq, label, name }) => ({ text: name, note: label, spec: Number(irq) >= 0 ? `irq:irq_handler_entry if irq == ${Number(irq)} -> irq:irq_handler_exit by CPU, irq` : undefined }),
+  inodes: ({ path, inode }) => ({ text: path?.replace(/.*\/(?=.)/, '') || 'no path', note: inode }),
+  pages: ({ frame, type, comm }) => ({ text: `${type} ${comm ?? ''}`, note: frame }),
 };
 
 /** @returns {Promise<Entry[]>} */

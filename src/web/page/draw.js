@@ -25,7 +25,9 @@ function drawAxis(pen, layout) {
     const x = Math.round(layout.xOf(time)), label = clock(origin, time, digits);
     pen.box(pen.theme.grid, x, AXIS, 1, layout.height);
     pen.box(pen.theme.line, x, 8, 1, AXIS - 8);
-    if (x + 7 * label.length < layout.width) {
+    const end = x + 7 * label.length, { selection } = view;
+    const underSelection = selection && end > layout.xOf(selection.from) - 24 && x < layout.xOf(selection.to) + 24;
+    if (end < layout.width && !underSelection) {
       pen.text(step >= 864e11 ? date(origin, time) : label.slice(digits > 6 ? 6 : 0), x + 5, AXIS / 2 + 1, { colour: pen.theme.soft, size: 11 });
     }
   }
@@ -73,9 +75,10 @@ function drawSelection(pen, layout) {
   const { from, to } = view.selection;
   const left = Math.max(layout.xOf(from), GUTTER - 1), right = Math.min(layout.xOf(to), layout.width);
   if (left > right) return;
-  pen.box(pen.theme.wash, left, 0, right - left, layout.height);
-  for (const x of [left, right]) pen.box(pen.theme.accent, Math.round(x), 0, 1, layout.height);
-  pen.badge(duration(to - from), (left + right) / 2, AXIS + 13, pen.theme.accent);
+  pen.box(pen.theme.wash, left, AXIS, right - left, layout.height);
+  pen.box(pen.theme.accent, left, AXIS / 2, right - left, 1);
+  for (const x of [left, right]) pen.box(pen.theme.accent, Math.round(x), 8, 1, layout.height);
+  pen.badge(duration(to - from), (left + right) / 2, AXIS / 2 + 1, pen.theme.accent);
 }
 
 /** @param {Pen} pen @param {Layout} layout */

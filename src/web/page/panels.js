@@ -79,7 +79,7 @@ const showExcerpt = coalesce(async () => {
 function detailsOf({ probe, time, duration: nsec, comm, pid, tid, cpu, fields }) {
   return [['Probe', probe], ['Time', clock(origin, time, 9)],
     ...(nsec === undefined ? [] : [['Duration', `${duration(nsec)} (${count(nsec)} ns)`]]),
-    ...(tid < 0 && !comm ? [] : [['Task', comm], ['PID / TID', `${pid} / ${tid}`]]),
+    ...(tid < 0 && !comm ? [] : [['Task', comm], ['PID / TID', `${pid < 0 ? 'unknown' : pid} / ${tid}`]]),
     ...(cpu < 0 ? [] : [['CPU', String(cpu)]]), ...fields];
 }
 

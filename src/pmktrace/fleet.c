@@ -104,9 +104,7 @@ int fleet_open(const struct options *options, const struct request *request, str
                struct why *why)
 {
     if (request->is_summary || *request->collection || selection_is_meant(request->text))
-        return why_set(why, -EINVAL,
-                       "only events and spans are merged from several hosts; record them and count "
-                       "with watch -a, or give one -h");
+        return why_set(why, -EINVAL, COURIER_ONLY_EVENTS);
     struct fleet *fleet = calloc(1, sizeof(*fleet));
     if (!fleet)
         return why_no_memory(why);

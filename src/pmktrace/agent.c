@@ -9,10 +9,11 @@
 
 bool agent_is_lost(int code)
 {
+    /* pmcd gives the last two for a fetch during which the agent dies, or it is signalled. */
     static const int codes[] = { PM_ERR_IPC,    PM_ERR_TIMEOUT, PM_ERR_NOTCONN, PM_ERR_NOAGENT,
                                  PM_ERR_EOF,    -EPIPE,         -ECONNRESET,    -ECONNREFUSED,
                                  -EHOSTUNREACH, -ENETUNREACH,   -ETIMEDOUT,     -ESTALE,
-                                 -EBADF /* from pmcd, if the agent dies in a fetch */ };
+                                 -EBADF,        -EINTR };
 
     for (size_t i = 0; i < sizeof(codes) / sizeof(codes[0]); i++)
         if (code == codes[i])

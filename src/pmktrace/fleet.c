@@ -276,7 +276,7 @@ int fleet_follow(struct fleet *fleet, const struct options *options, struct foll
             signals = signals_count();
             recall(fleet, now);
         } else if (signals_count() > signals && now - fleet->recalled > FOLLOW_HASTE) {
-            return why_set(why, -EINTR, "interrupted before all the events were fetched");
+            return why_set(why, -ECANCELED, "interrupted before all the events were fetched");
         }
     }
     if (code >= 0 && fleet->failed)

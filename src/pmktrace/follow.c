@@ -52,7 +52,7 @@ static int write_out(struct output *output, struct why *why)
             return why_set(why, -EIO, "cannot write the events: %s", strerror(errno));
         done += size > 0 ? (size_t)size : 0;
         if (done < output->length && signals > 0 && signals_count() > signals)
-            return why_set(why, -EINTR, "interrupted before all the events were written");
+            return why_set(why, -ECANCELED, "interrupted before all the events were written");
     }
     output->length = 0;
     return 0;
@@ -185,7 +185,7 @@ static int check_flushed(const struct follower *follower, struct why *why)
     if (follower->held == 0 && follower->horizon >= follower->stop_time)
         return (int)follower->end;
     if (signals_count() > follower->signals && now() - follower->stop_asked > FOLLOW_HASTE)
-        return why_set(why, -EINTR, "interrupted before all the events were fetched");
+        return why_set(why, -ECANCELED, "interrupted before all the events were fetched");
     if (now() - follower->stop_asked > PATIENCE && now() - follower->last_event > PATIENCE)
         return why_set(why, -ETIME, "the agent has stalled; the last events may be missing");
     return 0;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,10 +14,12 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <tracefs.h>
 #include <unistd.h>
 
 #define MOUNT_POINT "/sys/kernel/tracing"
+#define SWEEP_SECONDS 600
 #define PREFIX "ktrace_"
 #define ROOT_PID_NAMESPACE 0xeffffffcUL /* fixed by the kernel */
 
@@ -101,4 +104,23 @@ void mount_sweep(void)
 {
     tracefs_instances_walk(sweep_instance, NULL);
     dynamic_event_sweep(owner_is_dead);
+}
+
+void mount_sweep_after_exit(void)
+{
+    int owner = (int)syscall(SYS_pidfd_open, getpid(), 0);
+
+    if (owner >= 0 && fork() == 0) {
+        /* Any file of an instance that stayed open here would keep it from being removed. */
+        dup2(owner, STDIN_FILENO);
+        closefrom(STDIN_FILENO + 1);
+        setsid();
+        while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1) < 0 && errno == EINTR)
+            continue;
+        alarm(SWEEP_SECONDS);
+        mount_sweep();
+        _exit(0);
+    }
+    if (owner >= 0)
+        close(owner);
 }

@@ -124,6 +124,9 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
         pmNotifyErr(LOG_WARNING, "inside a PID namespace: events carry the host's process ids, and "
                                  "trees and filters on the running task are refused");
     pmdaMain(dispatch);
+    /* pmcd kills its agents 150 ms after it tells them to go, and an instance takes most of that.
+     */
+    mount_sweep_after_exit();
     return 0;
 }
 

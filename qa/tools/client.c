@@ -7,7 +7,10 @@
  *
  * A failure prints "error: " and PCP's words.  The reply to a line ends with a line ".".
  * A record is "PROBE NAME=VALUE..." or "missed COUNT".  A parameter that has no name, or not the
- * type of its descriptor, is fatal. */
+ * type of its descriptor, is fatal.
+ *
+ * With -n COUNT there are that many contexts, which obey each command in turn.  With -r COUNT the
+ * arguments are obeyed that many times, by new contexts each time. */
 #include <err.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -211,30 +214,64 @@ static void become(const char *number)
         err(1, "cannot become user %u", id);
 }
 
+struct crowd {
+    const char *host;
+    int *contexts;
+    size_t count;
+};
+
+static void arrive(struct crowd *crowd)
+{
+    for (size_t i = 0; i < crowd->count; i++)
+        if ((crowd->contexts[i] = pmNewContext(PM_CONTEXT_HOST, crowd->host)) < 0)
+            errx(1, "%s: %s", crowd->host, pmErrStr(crowd->contexts[i]));
+}
+
+static void all_obey(const struct crowd *crowd, const char *line)
+{
+    for (size_t i = 0; i < crowd->count; i++) {
+        char *copy = strdup(line);
+
+        pmUseContext(crowd->contexts[i]);
+        obey(copy);
+        free(copy);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    const char *host = "unix:";
+    struct crowd crowd = { .host = "unix:", .count = 1 };
+    unsigned long rounds = 1;
     char *line = NULL;
     size_t size;
 
-    for (int option; (option = getopt(argc, argv, "h:u:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "h:n:r:u:")) != -1;) {
         if (option == 'h')
-            host = optarg;
+            crowd.host = optarg;
+        else if (option == 'n')
+            crowd.count = strtoul(optarg, NULL, 10);
+        else if (option == 'r')
+            rounds = strtoul(optarg, NULL, 10);
         else if (option == 'u')
             become(optarg);
         else
-            errx(2, "usage: client [-h HOST] [-u UID] [COMMAND...]");
+            errx(2, "usage: client [-h HOST] [-n COUNT] [-r COUNT] [-u UID] [COMMAND...]");
     }
-    int code = pmNewContext(PM_CONTEXT_HOST, host);
-    if (code < 0)
-        errx(1, "%s: %s", host, pmErrStr(code));
-    for (int i = optind; i < argc; i++)
-        obey(argv[i]);
-    while (optind == argc && getline(&line, &size, stdin) > 0) {
-        obey(strtok(line, "\n"));
-        puts(".");
-        fflush(stdout);
+    if (!(crowd.contexts = calloc(crowd.count, sizeof(int))))
+        err(1, "%zu contexts", crowd.count);
+    while (rounds--) {
+        arrive(&crowd);
+        for (int i = optind; i < argc; i++)
+            all_obey(&crowd, argv[i]);
+        while (optind == argc && getline(&line, &size, stdin) > 0) {
+            all_obey(&crowd, strtok(line, "\n"));
+            puts(".");
+            fflush(stdout);
+        }
+        for (size_t i = 0; i < crowd.count; i++)
+            pmDestroyContext(crowd.contexts[i]);
     }
+    free(crowd.contexts);
     free(line);
     return 0;
 }

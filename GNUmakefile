@@ -42,7 +42,7 @@ layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_formats)
 layer_web = $(layer_pmktrace)
 layer_pmda = $(BUILD)/obj/pmda.a $(layer_formats)
 LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) $(HTTP_LIBS) \
-    -lpcp_pmda -lpcp -lm
+    -lcap -lpcp_pmda -lpcp -lm
 
 $(BUILD)/obj/spec.a: $(call objects,src/spec)
 $(BUILD)/obj/engine.a: $(call objects,src/engine)

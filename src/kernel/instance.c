@@ -53,6 +53,38 @@ int instance_write_event(struct instance *instance, const char *event, const cha
     return instance_write(instance, path, text);
 }
 
+int instance_holds(struct instance *instance, const char *file, const char *text)
+{
+    char *content = tracefs_instance_file_read(instance->tracefs, file, NULL);
+    int holds = content ? strstr(content, text) != NULL : -ENOENT;
+
+    free(content);
+    return holds;
+}
+
+size_t instance_events_on(struct instance *instance)
+{
+    char *lines = tracefs_instance_file_read(instance->tracefs, "set_event", NULL);
+    size_t count = 0;
+
+    for (const char *at = lines; at && (at = strchr(at, '\n')); at++)
+        count++;
+    free(lines);
+    return count;
+}
+
+bool instance_repair(struct instance *instance)
+{
+    bool reclocked = instance_holds(instance, "trace_clock", "[boot]") == 0;
+    bool stopped = instance_holds(instance, "tracing_on", "1") == 0;
+
+    if (reclocked)
+        instance_write(instance, "trace_clock", "boot");
+    if (stopped)
+        instance_write(instance, "tracing_on", "1");
+    return reclocked || stopped;
+}
+
 int instance_resize(struct instance *instance, size_t kib, struct why *why)
 {
     char text[32];

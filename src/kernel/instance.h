@@ -26,6 +26,11 @@ int instance_write(struct instance *instance, const char *file, const char *text
 /* The same for a file of an event, which is named "system/event". */
 int instance_write_event(struct instance *instance, const char *event, const char *file,
                          const char *text);
+/* Whether a control file has that text in it: 1 or 0, or -ENOENT if the file has gone. */
+int instance_holds(struct instance *instance, const char *file, const char *text);
+size_t instance_events_on(struct instance *instance);
+/* Puts back the switch and the clock, if another tool has changed them.  Returns whether it had. */
+bool instance_repair(struct instance *instance);
 /* From now on records only that process and its descendants, present and future. */
 int instance_follow_tree(struct instance *instance, int pid, struct why *why);
 

@@ -13,6 +13,8 @@
 /* For each CPU; on a machine with many, each gets its share of the second but at least the last. */
 enum { BUFFER_KIB = 8192, ALL_CPUS_KIB = 65536, LEAST_KIB = 1024 };
 
+#define UNUSED_PID "4194303" /* the last there can be */
+
 enum role {
     LIFECYCLE,
     SHARED,  /* free for any role again once nothing in it is wanted */
@@ -27,7 +29,8 @@ struct member {
     struct tap tap;
     enum role role;
     struct slots slots;
-    size_t kib;     /* of each CPU's buffer; SIZE_MAX until it has been set */
+    size_t kib; /* of each CPU's buffer; SIZE_MAX until it has been set */
+    int tree;
     bool undrained; /* a flight recorder's */
     struct member *next;
 };
@@ -152,6 +155,7 @@ static int scope(struct pool *pool, struct member *member, const struct demand *
     capture_lock(pool->capture);
     member->tap.stacks = demand->plan->stacks;
     capture_unlock(pool->capture);
+    member->tree = demand->tree;
     return demand->tree ? instance_follow_tree(member->tap.instance, demand->tree, why) : 0;
 }
 
@@ -183,6 +187,7 @@ static int claim(struct pool *pool, enum role role, const struct demand *demand,
         remove_member(pool, member);
     if (!(member = find_member(pool, is_free)) && !(member = add_member(pool, SHARED, why)))
         return -ENOSPC;
+    instance_repair(member->tap.instance);
     int code = slots_apply(&member->slots, member->tap.instance, why);
     member->role = role;
     if (demand->recording)
@@ -264,6 +269,37 @@ int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *
         pool->probes = probes;
     pool->spare_failed = false;
     return code;
+}
+
+static bool audit_member(struct member *member)
+{
+    struct instance *instance = member->tap.instance;
+    struct why ignored;
+    bool damaged = slots_audit(&member->slots, instance);
+
+    damaged |= instance_repair(instance);
+    /* An empty list would record everyone, so a tree that has ended gets an id that none has. */
+    if (damaged && member->tree && instance_follow_tree(instance, member->tree, &ignored) < 0)
+        instance_write(instance, "set_event_pid", UNUSED_PID);
+    return damaged;
+}
+
+bool pool_audit(struct pool *pool)
+{
+    bool found = false;
+
+    for (struct member *member = pool->members; member; member = member->next) {
+        if (member->undrained || !audit_member(member))
+            continue;
+        found = true;
+        capture_lock(pool->capture);
+        capture_catch_up(pool->capture);
+        router_lose(member->tap.router, capture_horizon(pool->capture), 1);
+        if (member->role == LIFECYCLE)
+            capture_seed(pool->capture);
+        capture_unlock(pool->capture);
+    }
+    return found;
 }
 
 /* One free instance is kept, with no buffers, since making one takes a grace period. */

@@ -30,6 +30,8 @@ void pool_free(struct pool *pool); /* accepts NULL */
 
 /* Only the last demand may be new.  If this fails, leave that one out and call again. */
 int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why);
+/* Looks for what other tools have undone, and marks the gaps.  If it finds any, reconcile. */
+bool pool_audit(struct pool *pool);
 /* Does one slow thing that could wait, such as removing an instance.  False if none is left. */
 bool pool_tidy(struct pool *pool);
 

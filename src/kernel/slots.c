@@ -3,6 +3,8 @@
 #include "kernel/catalog.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -13,6 +15,7 @@ struct slot {
     size_t nfilters, capacity;
     char *filter; /* as the kernel has it, or NULL */
     bool on;
+    bool gone; /* its module was unloaded, or another tool removed it */
     UT_hash_handle hh;
 };
 
@@ -51,7 +54,7 @@ bool slots_wants(const struct slots *slots, const struct probe *probe)
 {
     const struct slot *slot = find(slots, probe);
 
-    return slot && slot->nfilters;
+    return slot && slot->nfilters && !slot->gone;
 }
 
 int slots_want(struct slots *slots, const struct rule *rules)
@@ -103,6 +106,8 @@ int slots_apply(struct slots *slots, struct instance *instance, struct why *why)
     for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next) {
         bool wanted = slot->nfilters > 0;
 
+        if (slot->gone) /* its name may be another probe's by now */
+            continue;
         if (wanted) {
             filter_render(slot->filters, slot->nfilters, text);
             set_filter(slot, instance, text);
@@ -117,6 +122,29 @@ int slots_apply(struct slots *slots, struct instance *instance, struct why *why)
                             pmev_layout_probe(slot->probe->layout), strerror(-code));
     }
     return first;
+}
+
+bool slots_audit(struct slots *slots, struct instance *instance)
+{
+    char path[PATH_MAX];
+    size_t on = 0;
+    bool found = false;
+
+    for (const struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
+        on += slot->on;
+    if (on == 0 || instance_events_on(instance) >= on)
+        return false;
+    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next) {
+        snprintf(path, sizeof(path), "events/%s/enable", catalog_event(slot->probe));
+        int enabled = slot->on ? instance_holds(instance, path, "1") : 1;
+        if (enabled <= 0) {
+            set_filter(slot, instance, "");
+            slot->on = false;
+            slot->gone = enabled < 0;
+            found = true;
+        }
+    }
+    return found;
 }
 
 bool slots_drop_one(struct slots *slots, struct instance *instance)

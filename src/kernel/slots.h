@@ -21,6 +21,9 @@ int slots_want(struct slots *slots, const struct rule *rules);
 bool slots_wants(const struct slots *slots, const struct probe *probe);
 /* Writes the difference to the kernel.  Goes on after a failure, and reports the first. */
 int slots_apply(struct slots *slots, struct instance *instance, struct why *why);
+/* Finds probes that another tool has turned off, for slots_apply() to turn on again, and those
+ * that have left the kernel.  Returns whether there is a new one of either. */
+bool slots_audit(struct slots *slots, struct instance *instance);
 /* Forgets one slot that is off, taking its filter out.  False if there is none. */
 bool slots_drop_one(struct slots *slots, struct instance *instance);
 

@@ -18,6 +18,7 @@
 /* A client that leaves is often followed at once by another, which tidying would hold up. */
 #define TIDY_DELAY_NSEC (250 * CLOCK_MSEC)
 #define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
+#define AUDIT_PERIOD_NSEC CLOCK_SEC
 #define NEVER UINT64_MAX
 
 struct tracer {
@@ -45,7 +46,7 @@ struct tracer {
     struct lifecycle *lifecycle;
     struct pool *pool;
     struct demand *demands;
-    uint64_t tidy_at, misses_at;
+    uint64_t tidy_at, misses_at, audit_at;
 };
 
 void tracer_lock(struct tracer *tracer)
@@ -245,6 +246,18 @@ static void carry_out(struct tracer *tracer, struct order *order)
     pthread_cond_broadcast(&tracer->done);
 }
 
+static void audit(struct tracer *tracer)
+{
+    struct why ignored;
+
+    tracer_unlock(tracer);
+    bool damaged = pool_audit(tracer->pool);
+    tracer_lock(tracer);
+    if (damaged)
+        reconcile(tracer, &ignored);
+    tracer->audit_at = clock_now(CLOCK_MONOTONIC) + AUDIT_PERIOD_NSEC;
+}
+
 static void tidy(struct tracer *tracer)
 {
     tracer_unlock(tracer);
@@ -292,12 +305,15 @@ static void take_turn(struct tracer *tracer)
             reconcile(tracer, &ignored);
     } else if (tracer->misses_at <= now) {
         count_misses(tracer);
+    } else if (tracer->audit_at <= now) {
+        audit(tracer);
     } else if (tracer->orders) {
         carry_out(tracer, tracer->orders);
     } else if (tracer->tidy_at <= now) {
         tidy(tracer);
     } else {
-        tracer->wakes_at = earlier(next_sleeper, earlier(tracer->tidy_at, tracer->misses_at));
+        tracer->wakes_at = earlier(earlier(next_sleeper, tracer->audit_at),
+                                   earlier(tracer->tidy_at, tracer->misses_at));
         capture_wait(tracer->capture, &tracer->work, tracer->wakes_at);
     }
 }

@@ -12,12 +12,15 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <unistd.h>
 
 static int acquire_field(void *context, struct pmev_field *field, struct why *why)
 {
     struct agent *agent = context;
     char name[PMIDS_NAME_SIZE];
 
+    if (agent->stopping) /* the table may be the next agent's by now */
+        return why_set(why, -ESHUTDOWN, "the agent is stopping");
     if (!names_of_field(field, name))
         return why_set(why, -E2BIG, "the name of the field %.80s is too long", field->name);
     int code = pmids_assign(agent->pmids, name, &field->pmid, why);
@@ -56,7 +59,8 @@ int agent_start(struct agent *agent, struct why *why)
     agent->cpus = procfs_cpus();
     snprintf(path, sizeof(path), "%s/pmids", agent->state);
     int code = state_prepare(agent->state, why);
-    if (code < 0 || (code = journal_prepare(agent, why)) < 0 ||
+    if (code < 0 || (code = agent->state_lock = state_lock(agent->state, why)) < 0 ||
+        (code = journal_prepare(agent, why)) < 0 ||
         (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
         (code = tracer_new(&namer, agent->config.memory, &agent->tracer, why)) < 0 ||
         (code = profiler_new(&agent->profiler, why)) < 0)
@@ -78,6 +82,9 @@ void agent_stop(struct agent *agent)
         definitions_clear(agent);
         tracer_unlock(agent->tracer);
     }
+    /* The kernel can take a minute to let go of many probes, and the next agent need not wait. */
+    if (agent->state_lock >= 0)
+        close(agent->state_lock);
     tracer_free(agent->tracer);
     profiler_free(agent->profiler);
     pmids_close(agent->pmids);

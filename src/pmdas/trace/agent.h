@@ -6,6 +6,7 @@
 #include "kernel/function/profiler.h"
 #include "kernel/tracer.h"
 #include "pmdas/trace/config.h"
+#include "pmdas/trace/log.h"
 #include "pmdas/trace/pmids.h"
 
 #define AGENT_DOMAIN 229
@@ -27,7 +28,10 @@ struct agent {
     struct saver *saver;
     char pmcd[48];    /* tells this pmcd from any other, in the journal */
     uint64_t started; /* wall time */
-    bool stopping;
+    _Atomic bool stopping;
+    bool inherited; /* an earlier agent left entries in the journal */
+    int state_lock; /* a descriptor, or -1 */
+    struct log log;
     bool names_changed;
     uint64_t refused, delivered_to_departed;
     char help[1024]; /* the last text that was made up for a metric */

@@ -1,6 +1,7 @@
 #include "pmdas/trace/client.h"
 
 #include "pmdas/trace/definitions.h"
+#include "pmdas/trace/journal.h"
 #include "pmdas/trace/stream.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ void client_end(struct agent *agent, int context)
             family->leave(&(struct request){ .agent = agent, .client = client });
     while (client->streams)
         stream_close(agent, client, client->streams);
+    journal_forget(agent, client);
     tracer_release(agent->tracer, client->check);
     tracer_release(agent->tracer, client->listing);
     HASH_DEL(agent->clients, client);
@@ -69,23 +71,12 @@ int client_need_host(const struct client *client, const char *what, struct why *
                    what);
 }
 
-void client_log(const struct client *client, const char *deed, const char *detail)
-{
-    struct why line; /* one line of bounded length, whatever the client sent */
-    char who[48] = "an unidentified client";
-
-    if (client->identity.has_uid)
-        snprintf(who, sizeof(who), "uid %u, pid %d", client->identity.uid, client->identity.pid);
-    why_set(&line, 0, "%s", detail);
-    pmNotifyErr(LOG_INFO, "%s: %s: %s", who, deed, line.text);
-}
-
 int client_refuse(struct agent *agent, struct client *client, int code, const struct why *why)
 {
     client->error = *why;
     agent->refused++;
     if (!client->denial_logged)
-        client_log(client, "refused", why->text);
+        log_refusal(&agent->log, &client->identity, why->text);
     client->denial_logged |= code == PM_ERR_PERMISSION;
     return code;
 }

@@ -45,7 +45,6 @@ int client_need_host(const struct client *client, const char *what, struct why *
 
 /* Keeps the reason for the client, and logs it.  Returns code. */
 int client_refuse(struct agent *agent, struct client *client, int code, const struct why *why);
-void client_log(const struct client *client, const char *deed, const char *detail);
 
 /* A walk of the namespace fetches each metric once, and should turn nothing on.  Returns whether
  * this fetch may be that one. */

@@ -94,7 +94,9 @@ static int set_size(struct reading *reading, const char *name, const char *value
 
     if (!memory && strcasecmp(name, "backlog") != 0)
         return why_set(reading->why, -EINVAL,
-                       "[agent] has memory, backlog and snapshots, and no \"%.64s\"", name);
+                       "[agent] has memory, backlog, snapshots, all_streams and user_streams, and "
+                       "no \"%.64s\"",
+                       name);
     if (*line)
         return why_set(reading->why, -EINVAL, "%s is set on line %d too", name, *line);
     *line = reading->line;
@@ -104,6 +106,17 @@ static int set_size(struct reading *reading, const char *name, const char *value
     return code;
 }
 
+static int set_count(const char *name, const char *value, uint64_t *count, struct why *why)
+{
+    size_t digits = strspn(value, "0123456789");
+    char after = value[digits + strspn(value + digits, " \t")];
+
+    *count = strtoull(value, NULL, 10);
+    if (digits == 0 || digits > 9 || *count == 0 || (after && !strchr("#;", after)))
+        return why_set(why, -EINVAL, "%s takes a whole number from 1 to 999999999", name);
+    return 0;
+}
+
 static int set_snapshots(struct reading *reading, const char *value)
 {
     if (*value != '/' || strlen(value) > PATH_MAX / 2)
@@ -111,6 +124,17 @@ static int set_snapshots(struct reading *reading, const char *value)
     free(reading->config->snapshots);
     reading->config->snapshots = strdup(value);
     return reading->config->snapshots ? 0 : why_no_memory(reading->why);
+}
+
+static int set_option(struct reading *reading, const char *name, const char *value)
+{
+    if (strcasecmp(name, "snapshots") == 0)
+        return set_snapshots(reading, value);
+    if (strcasecmp(name, "all_streams") == 0)
+        return set_count(name, value, &reading->config->all_streams, reading->why);
+    if (strcasecmp(name, "user_streams") == 0)
+        return set_count(name, value, &reading->config->user_streams, reading->why);
+    return set_size(reading, name, value);
 }
 
 static int add_stream(struct reading *reading, const char *name, const char *value)
@@ -165,8 +189,7 @@ static int take(struct reading *reading, const char *section, const char *name, 
     if (is_section(section, "streams"))
         return add_stream(reading, name, value);
     if (is_section(section, "agent"))
-        return strcasecmp(name, "snapshots") == 0 ? set_snapshots(reading, value)
-                                                  : set_size(reading, name, value);
+        return set_option(reading, name, value);
     return why_set(reading->why, -EINVAL, "\"%.64s\" must come under [agent] or [streams]", name);
 }
 
@@ -201,7 +224,9 @@ int config_read(const char *path, bool optional, struct config *config, struct w
 {
     struct reading reading = { .config = config, .file = fopen(path, "re"), .why = why };
 
-    *config = (struct config){ .memory = 1ULL << 30, .backlog = 64ULL << 10 };
+    *config = (struct config){
+        .memory = 1ULL << 30, .backlog = 64ULL << 10, .all_streams = 8192, .user_streams = 4096
+    };
     if (!reading.file && optional && errno == ENOENT)
         return 0;
     if (!reading.file)

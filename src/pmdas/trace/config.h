@@ -14,9 +14,10 @@ struct config_stream {
 };
 
 struct config {
-    uint64_t memory;  /* bytes, for all rings together */
-    uint64_t backlog; /* bytes, for each always-on definition */
-    char *snapshots;  /* a directory, or NULL for one in the state directory */
+    uint64_t memory;                    /* bytes, for all rings together */
+    uint64_t backlog;                   /* bytes, for each always-on definition */
+    uint64_t all_streams, user_streams; /* the most that contexts may read at once */
+    char *snapshots;                    /* a directory, or NULL for one in the state directory */
     struct config_stream *streams;
 };
 

@@ -65,7 +65,7 @@ int functions_begin(const struct request *request, const char *stem, const char 
     }
     functions_end(request->client, functions_reading(request->client, stem));
     LL_PREPEND(request->client->readings, reading);
-    client_log(request->client, "counts", spec);
+    log_deed(&request->agent->log, &request->client->identity, "counts", "", spec);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* A file is named PMCD-CONTEXT-PMID.  It holds a line "UID CLIENT", and then the spec if there is
- * one.  A process is its pid and start time, or 0 if pmcd did not say which it is. */
+ * one.  A process is its pid and start time, or 0 if pmcd did not say which it is.
+ * An empty file says that the spec is in doubt. */
 #include "pmdas/trace/journal.h"
 
 #include "engine/names.h"
@@ -8,6 +9,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -43,7 +45,9 @@ int journal_prepare(struct agent *agent, struct why *why)
     if (!directory)
         return why_set(why, -errno, "cannot use %s: %s", path, strerror(errno));
     for (const struct dirent *entry; (entry = readdir(directory));)
-        if (!names_after(entry->d_name, agent->pmcd))
+        if (names_after(entry->d_name, agent->pmcd))
+            agent->inherited = true;
+        else
             unlinkat(dirfd(directory), entry->d_name, 0);
     closedir(directory);
     return 0;
@@ -61,9 +65,36 @@ void journal_note(const struct agent *agent, const struct client *client, pmID p
                  !spec   ? ""
                  : *spec ? spec
                          : "\n") < 0 ||
-        !state_replace(entry_path(agent, client, pmid, path), text, false))
+        !state_replace(entry_path(agent, client, pmid, path), text, false)) {
         pmNotifyErr(LOG_WARNING, "a subscription will not survive a restart: %s", strerror(errno));
+        journal_doubt(agent, client, pmid);
+    }
     free(text);
+}
+
+void journal_doubt(const struct agent *agent, const struct client *client, pmID pmid)
+{
+    char path[PATH_MAX];
+    int fd = open(entry_path(agent, client, pmid, path), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+    if (fd >= 0)
+        close(fd);
+}
+
+void journal_forget(const struct agent *agent, const struct client *client)
+{
+    char path[PATH_MAX];
+    char prefix[sizeof(agent->pmcd) + 16];
+
+    snprintf(path, sizeof(path), "%s/contexts", agent->state);
+    snprintf(prefix, sizeof(prefix), "%s%d-", agent->pmcd, client->context);
+    DIR *directory = agent->inherited && !agent->stopping ? opendir(path) : NULL;
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (names_after(entry->d_name, prefix))
+            unlinkat(dirfd(directory), entry->d_name, 0);
+    closedir(directory);
 }
 
 void journal_erase(const struct agent *agent, const struct client *client, pmID pmid)
@@ -82,6 +113,8 @@ enum journal_finding journal_find(const struct agent *agent, const struct client
     const char *stored = text ? names_after(text, owner_line(client, owner)) : NULL;
     enum journal_finding finding = stored ? JOURNAL_RESUMED : JOURNAL_NEW;
 
+    if (!text && access(path, F_OK) == 0)
+        return JOURNAL_UNSURE;
     if (stored && *stored && (client->identity.pid == 0 || !(*spec = strdup(stored))))
         finding = JOURNAL_UNSURE;
     free(text);

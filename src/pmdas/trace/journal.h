@@ -17,6 +17,10 @@ int journal_prepare(struct agent *agent, struct why *why);
 /* spec is NULL if none has been stored. */
 void journal_note(const struct agent *agent, const struct client *client, pmID pmid,
                   const char *spec);
+/* For when neither the old spec nor the new one would be right. */
+void journal_doubt(const struct agent *agent, const struct client *client, pmID pmid);
+/* Removes what earlier agents wrote of a context that has ended. */
+void journal_forget(const struct agent *agent, const struct client *client);
 void journal_erase(const struct agent *agent, const struct client *client, pmID pmid);
 /* If it is resumed, gives its spec, or NULL, for the caller to free. */
 enum journal_finding journal_find(const struct agent *agent, const struct client *client, pmID pmid,

@@ -2,6 +2,7 @@
 #include "kernel/mount.h"
 #include "pmdas/trace/callbacks.h"
 #include "pmdas/trace/fixed.h"
+#include "pmdas/trace/privilege.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -116,7 +117,7 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
         signal(endings[i], hang_up);
     }
     pthread_sigmask(SIG_BLOCK, &signals, NULL); /* in the threads that start now */
-    int code = agent_start(agent, why);
+    int code = privilege_drop(why) ?: agent_start(agent, why);
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
     if (code < 0)
         return code;
@@ -134,7 +135,7 @@ int main(int argc, char **argv)
 {
     pmdaInterface dispatch = { 0 };
     struct arguments arguments = { 0 };
-    struct agent agent = { 0 };
+    struct agent agent = { .state_lock = -1 };
     struct why why;
 
     pmSetProgname(argv[0]);

@@ -2,12 +2,16 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { LOCK_TRIES = 300, LOCK_STEP_USEC = 10000 }; /* pmcd waits five seconds for a reply */
 
 static const char *stream_path(const char *directory, const char *name, char path[PATH_MAX])
 {
@@ -23,6 +27,23 @@ int state_prepare(const char *directory, struct why *why)
         (mkdir(stream_path(directory, "", path), 0700) < 0 && errno != EEXIST))
         return why_set(why, -errno, "cannot make %s: %s", directory, strerror(errno));
     return 0;
+}
+
+int state_lock(const char *directory, struct why *why)
+{
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return why_set(why, -errno, "cannot open %s: %s", directory, strerror(errno));
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        /* A file system that has no locks is no reason not to run. */
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return fd;
+        usleep(LOCK_STEP_USEC);
+    }
+    close(fd);
+    return why_set(why, -EBUSY, "another agent is using %s; stop it, or give this one another -S",
+                   directory);
 }
 
 static bool write_file(const char *path, const char *text, bool durable)

@@ -14,6 +14,9 @@ char *state_read(const char *path);
 
 /* Makes the directories that are missing, closed to other users. */
 int state_prepare(const char *directory, struct why *why);
+/* Keeps other agents out until the descriptor that it returns is closed.  Waits a little for one
+ * that is on its way out. */
+int state_lock(const char *directory, struct why *why);
 /* Replaces the file whole or not at all.  An empty spec removes it. */
 int state_save(const char *directory, const char *name, const char *spec, struct why *why);
 /* spec is NULL for a file that cannot be read. */

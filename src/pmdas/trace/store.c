@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-static int define(struct agent *agent, const struct client *client, char *text, struct why *why)
+static int define(struct agent *agent, struct client *client, char *text, struct why *why)
 {
     char *name;
     char *spec;
@@ -22,7 +22,7 @@ static int define(struct agent *agent, const struct client *client, char *text, 
             why->at += (int)(spec - text);
         return code;
     }
-    client_log(client, *spec ? "defined" : "removed", name);
+    log_deed(&agent->log, &client->identity, *spec ? "defined" : "removed", name, spec);
     if (code > 0) {
         stream_redefined(agent, name);
         functions_redefined(agent, name);

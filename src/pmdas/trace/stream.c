@@ -6,6 +6,7 @@
 #include "pmdas/trace/journal.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <utlist.h>
 
 struct stream *stream_find(const struct client *client, pmID pmid)
@@ -40,6 +41,7 @@ void stream_close(struct agent *agent, struct client *client, struct stream *str
     tracer_release(agent->tracer, stream->order);
     tracer_close(agent->tracer, stream->feed);
     LL_DELETE(client->streams, stream);
+    free(stream->name);
     free(stream->spec);
     free(stream);
 }
@@ -54,11 +56,13 @@ bool stream_settle(struct agent *agent, struct client *client, struct stream *st
         stream->error = client_refuse(agent, client, order->code, &order->why);
         if (!stream->stored)
             tracer_stop(agent->tracer, stream->feed);
+        else
+            journal_note(agent, client, stream->pmid, stream->spec);
     } else if (stream->stored) {
         free(stream->spec);
         stream->spec = (char *)order->request.text;
         order->request.text = NULL;
-        client_log(client, "subscribed", stream->spec);
+        log_deed(&agent->log, &client->identity, "subscribed to", stream->name, stream->spec);
         journal_note(agent, client, stream->pmid, stream->spec);
         stream->journaled = true;
     }
@@ -101,6 +105,41 @@ static int send_order(struct agent *agent, struct client *client, struct stream 
     return stream->order ? 0 : -ENOMEM;
 }
 
+static int check_limits(const struct agent *agent, uid_t uid, struct why *why)
+{
+    uint64_t all = 0;
+    uint64_t own = 0;
+
+    for (const struct client *each = agent->clients; each; each = each->hh.next) {
+        for (const struct stream *stream = each->streams; stream; stream = stream->next) {
+            all += stream->name != NULL;
+            own += stream->name && each->identity.uid == uid;
+        }
+    }
+    if (own >= agent->config.user_streams)
+        return why_set(why, -EDQUOT,
+                       "user %u reads %" PRIu64 " streams already; end one, or raise "
+                       "user_streams in the agent's configuration",
+                       uid, own);
+    if (all >= agent->config.all_streams)
+        return why_set(why, -EDQUOT,
+                       "%" PRIu64 " streams are being read already; end one, or raise "
+                       "all_streams in the agent's configuration",
+                       all);
+    return 0;
+}
+
+static int admit(const struct request *request, const struct metric *metric, struct stream *stream,
+                 struct why *why)
+{
+    if (stream->name)
+        return 0;
+    int code = check_limits(request->agent, request->client->identity.uid, why);
+    if (code >= 0 && !(stream->name = strdup(metric->name)))
+        return why_no_memory(why);
+    return code;
+}
+
 int stream_store(const struct request *request, const struct metric *metric, const char *spec,
                  struct why *why)
 {
@@ -110,11 +149,14 @@ int stream_store(const struct request *request, const struct metric *metric, con
 
     if (!stream)
         return why_no_memory(why);
+    int code = admit(request, metric, stream, why);
+    if (code < 0)
+        return code;
     if (stream->order)
         tracer_await(agent->tracer, stream->order, request->deadline);
     if (stream_settle(agent, client, stream))
         return why_set(why, PM_ERR_AGAIN, "an earlier store is still being applied");
-    int code = send_order(agent, client, stream, metric, spec);
+    code = send_order(agent, client, stream, metric, spec);
     if (code < 0)
         return why_set(why, code, "%s",
                        client->error.text[0] ? client->error.text : pmErrStr(code));
@@ -127,7 +169,10 @@ int stream_store(const struct request *request, const struct metric *metric, con
         return code;
     }
     stream->error = 0;
-    stream_settle(agent, client, stream);
+    if (stream_settle(agent, client, stream)) { /* the client is told "done" before it is */
+        journal_doubt(agent, client, stream->pmid);
+        stream->journaled = true;
+    }
     return 0;
 }
 
@@ -155,12 +200,13 @@ static int resume(struct agent *agent, struct client *client, struct stream *str
 
     if (finding == JOURNAL_UNSURE)
         return why_set(&client->error, -ESTALE,
-                       "the agent has restarted and cannot tell that this is the same client; "
+                       "the agent has restarted and cannot tell what this client was reading; "
                        "store the spec again");
     if (finding == JOURNAL_RESUMED) /* nobody counted the events, but there has to be a gap */
         subscription_lose(stream->feed->subscription, RING_OVERRUN, agent->started, 1);
     else
         journal_note(agent, client, stream->pmid, NULL);
+    log_deed(&agent->log, &client->identity, "reads", stream->name, stream->spec ?: "");
     stream->journaled = true;
     return 0;
 }
@@ -169,7 +215,11 @@ int stream_run(const struct request *request, const struct metric *metric, struc
 {
     struct agent *agent = request->agent;
     struct client *client = request->client;
+    struct why why;
+    int code = admit(request, metric, stream, &why);
 
+    if (code < 0)
+        return client_refuse(agent, client, code, &why);
     if (!stream->journaled && !stream->order && resume(agent, client, stream) < 0)
         return -ESTALE;
     /* A flight recorder is asked again, without waiting, once its last snapshot has been read. */
@@ -184,7 +234,7 @@ int stream_run(const struct request *request, const struct metric *metric, struc
     /* A feed that has stopped gives up what it holds before it says why. */
     bool draining = !stream->feed->demand && subscription_counts(stream->feed->subscription).held;
     if (stream->error && !draining) {
-        int code = stream->error;
+        code = stream->error;
         stream->error = 0;
         return code;
     }

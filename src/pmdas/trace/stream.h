@@ -7,6 +7,7 @@
 
 struct stream {
     pmID pmid;
+    char *name; /* the metric's, once it has been admitted */
     struct feed *feed;
     char *spec;          /* the last store that was accepted, or NULL */
     struct order *order; /* a change that is under way */

@@ -1,0 +1,20 @@
+/* log.h - who did what, a line each.  What an administrator did is always written; refusals and
+ * others' deeds are rationed, so that no client without rights can fill the disk. */
+#ifndef KTRACE_LOG_H
+#define KTRACE_LOG_H
+
+#include "pmdas/trace/access.h"
+
+#include <stdint.h>
+
+struct log { /* all zero to start with */
+    uint64_t minute_ends;
+    unsigned lines; /* of the rationed kind, in this minute */
+};
+
+/* Writes "WHO: DEED SUBJECT: TEXT", with all of the text. */
+void log_deed(struct log *log, struct identity *who, const char *deed, const char *subject,
+              const char *text);
+void log_refusal(struct log *log, const struct identity *who, const char *reason);
+
+#endif

@@ -114,6 +114,26 @@ void router_remove(struct router *router, const struct subscription *subscriptio
     }
 }
 
+static void remove_all(struct router *router, uint32_t probe)
+{
+    while (probe < router->nprobes && router->by_probe[probe].count) {
+        struct route route = router->by_probe[probe].routes[0];
+        router_remove(router, route.subscription, route.rules);
+    }
+}
+
+int router_move(struct router *from, struct router *to, uint32_t probe)
+{
+    int code = 0;
+
+    for (size_t i = 0; code == 0 && probe < from->nprobes && i < from->by_probe[probe].count; i++) {
+        const struct route *route = &from->by_probe[probe].routes[i];
+        code = router_add(to, route->subscription, route->rules);
+    }
+    remove_all(code < 0 ? to : from, probe);
+    return code;
+}
+
 void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event)
 {
     if (probe >= router->nprobes)

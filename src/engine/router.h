@@ -15,6 +15,8 @@ int router_add(struct router *router, struct subscription *subscription, const s
 /* Undoes one router_add(), if there was one. */
 void router_remove(struct router *router, const struct subscription *subscription,
                    const struct rule *rules);
+/* Moves all of a probe's routes to a router that has none for it.  On failure nothing changes. */
+int router_move(struct router *from, struct router *to, uint32_t probe);
 
 void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event);
 /* The source lost count events of unknown probes: marks the gap once in every subscription. */

@@ -65,13 +65,25 @@ void capture_wait(struct capture *capture, pthread_cond_t *condition, uint64_t d
     pthread_cond_clockwait(condition, &capture->lock, CLOCK_MONOTONIC, &until);
 }
 
+/* The majority vote of Boyer and Moore. */
+static void vote(struct tap *tap, uint32_t probe)
+{
+    if (tap->lead == 0)
+        tap->busiest = probe;
+    if (tap->busiest == probe)
+        tap->lead++;
+    else
+        tap->lead--;
+}
+
 static void route(struct capture *capture, const struct merge_record *record)
 {
-    const struct tap *tap = record->owner;
+    struct tap *tap = record->owner;
     struct record_head head = record_head(record->data, record->size);
     struct pmev_event event;
 
     capture->routed_to = record->nsec;
+    vote(tap, head.probe);
     event.nsec = wallclock_convert(&capture->clock, record->nsec);
     if (record->missed) {
         DTRACE_PROBE2(ktrace, loss, record->cpu, record->missed);

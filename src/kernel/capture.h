@@ -19,6 +19,8 @@ struct tap {
     const struct lifecycle *lifecycle; /* set in the one that feeds the task table */
     unsigned stacks;                   /* as in struct plan */
     bool active;                       /* whether anything but the task table's events is on */
+    uint32_t busiest;                  /* the probe that has most of the events, if one has */
+    uint64_t lead; /* at least its events less all others', since this was last zeroed */
     struct tap *next;
 };
 

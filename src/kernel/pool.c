@@ -15,6 +15,8 @@ enum { BUFFER_KIB = 8192, ALL_CPUS_KIB = 65536, LEAST_KIB = 1024 };
 
 #define UNUSED_PID "4194303" /* the last there can be */
 
+enum { FLOOD_EVENTS = 100000 };
+
 enum role {
     LIFECYCLE,
     SHARED,  /* free for any role again once nothing in it is wanted */
@@ -300,6 +302,73 @@ bool pool_audit(struct pool *pool)
         capture_unlock(pool->capture);
     }
     return found;
+}
+
+/* Returns the place in the demand of the tap that it has the probe from, or NULL. */
+static struct tap **tap_of(const struct demand *demand, const struct tap *tap, uint32_t probe)
+{
+    const struct plan *plan = demand->plan;
+
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
+        if (demand->taps[rule - plan->rules] == tap && (probe == 0 || rule->probe->id == probe))
+            return &demand->taps[rule - plan->rules];
+    return NULL;
+}
+
+/* Returns one who wants the probe, if another shares the instance and does not. */
+static const struct demand *find_flooder(const struct demand *demands, const struct tap *tap,
+                                         uint32_t probe)
+{
+    const struct demand *flooder = NULL;
+    bool has_bystander = false;
+
+    for (const struct demand *demand = demands; demand; demand = demand->next) {
+        if (tap_of(demand, tap, probe))
+            flooder = demand;
+        else
+            has_bystander |= tap_of(demand, tap, 0) != NULL;
+    }
+    return has_bystander ? flooder : NULL;
+}
+
+/* The probe is not yet on in the new instance, so no event comes twice. */
+static void hand_over(struct pool *pool, const struct demand *demands, struct tap *from,
+                      struct tap *to, uint32_t probe)
+{
+    capture_lock(pool->capture);
+    capture_catch_up(pool->capture);
+    if (router_move(from->router, to->router, probe) == 0) {
+        router_lose_probe(to->router, probe, capture_horizon(pool->capture), 1);
+        for (const struct demand *demand = demands; demand; demand = demand->next) {
+            struct tap **tap = tap_of(demand, from, probe);
+            if (tap)
+                *tap = to;
+        }
+    }
+    capture_unlock(pool->capture);
+}
+
+bool pool_isolate_flood(struct pool *pool, const struct demand *demands)
+{
+    bool claimed = false;
+    struct why ignored;
+
+    for (struct member *member = pool->members; member; member = member->next) {
+        capture_lock(pool->capture);
+        uint32_t probe = member->tap.busiest;
+        bool floods = member->tap.lead >= FLOOD_EVENTS;
+        member->tap.lead = 0;
+        capture_unlock(pool->capture);
+        if (claimed || !floods || (member->role != SHARED && member->role != DYNAMIC))
+            continue;
+        const struct demand *flooder = find_flooder(demands, &member->tap, probe);
+        struct member *own = NULL;
+        claimed = flooder != NULL;
+        if (claimed && claim(pool, member->role, flooder, &own, &ignored) >= 0 &&
+            !own->slots.wanted)
+            hand_over(pool, demands, &member->tap, &own->tap, probe);
+    }
+    return claimed;
 }
 
 /* One free instance is kept, with no buffers, since making one takes a grace period. */

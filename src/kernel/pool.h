@@ -32,6 +32,9 @@ void pool_free(struct pool *pool); /* accepts NULL */
 int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why);
 /* Looks for what other tools have undone, and marks the gaps.  If it finds any, reconcile. */
 bool pool_audit(struct pool *pool);
+/* Moves a probe that has flooded since the last call away from others' quiet ones, marking a
+ * gap for its own subscribers.  If it returns true, reconcile before anything else. */
+bool pool_isolate_flood(struct pool *pool, const struct demand *demands);
 /* Does one slow thing that could wait, such as removing an instance.  False if none is left. */
 bool pool_tidy(struct pool *pool);
 

@@ -251,9 +251,9 @@ static void audit(struct tracer *tracer)
     struct why ignored;
 
     tracer_unlock(tracer);
-    bool damaged = pool_audit(tracer->pool);
+    bool changed = pool_audit(tracer->pool) || pool_isolate_flood(tracer->pool, tracer->demands);
     tracer_lock(tracer);
-    if (damaged)
+    if (changed)
         reconcile(tracer, &ignored);
     tracer->audit_at = clock_now(CLOCK_MONOTONIC) + AUDIT_PERIOD_NSEC;
 }

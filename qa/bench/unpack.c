@@ -1,5 +1,7 @@
 /* unpack - times unpacking plus freeing against libpcp's, then the cursor and the packer.
  * Each figure is the best of several runs. */
+#include "libpcp_event/versions.h"
+
 #include <dlfcn.h>
 #include <pcp/event.h>
 #include <stdio.h>
@@ -72,7 +74,7 @@ static double time_unpack(struct unpacker with, pmValueSet *values, int records,
     double best = 0;
 
     while (runs-- > 0) {
-        pmResult **results;
+        pmLowResResult **results;
         double start = now_nsec();
 
         require(with.unpack(values, 0, &results) == records, "unpack");

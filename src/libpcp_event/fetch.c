@@ -11,7 +11,7 @@ static int stock_fetch(enum resolution resolution, int count, pmID *pmids, void 
 {
     if (resolution == NANOSECONDS)
         return stock()->pmFetchHighRes(count, pmids, (pmHighResResult **)result);
-    return stock()->pmFetch(count, pmids, (pmResult **)result);
+    return stock()->pmFetchLowRes(count, pmids, (pmLowResResult **)result);
 }
 
 /* Steps the context on as any fetch does.  Every context has event.flags, but libpcp 6.0 frees
@@ -104,7 +104,7 @@ static int fetch(enum resolution resolution, int count, pmID *pmids, void **resu
     return status;
 }
 
-int pmFetch(int count, pmID *pmids, pmResult **result)
+int pmFetchLowRes(int count, pmID *pmids, pmLowResResult **result)
 {
     return fetch(MICROSECONDS, count, pmids, (void **)result);
 }
@@ -114,7 +114,9 @@ int pmFetchHighRes(int count, pmID *pmids, pmHighResResult **result)
     return fetch(NANOSECONDS, count, pmids, (void **)result);
 }
 
+#ifndef pmHighResFetch
 int pmHighResFetch(int count, pmID *pmids, pmHighResResult **result)
 {
     return fetch(NANOSECONDS, count, pmids, (void **)result);
 }
+#endif

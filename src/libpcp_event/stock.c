@@ -16,7 +16,8 @@ static void *find(const char *name)
 
 static void find_all(void)
 {
-#define STOCK_FIND(name) calls.name = find(#name);
+#define QUOTED(symbol) #symbol /* a step apart, as a name may be a macro for the symbol */
+#define STOCK_FIND(name) calls.name = find(QUOTED(name));
     STOCK_CALLS(STOCK_FIND)
 }
 

@@ -2,13 +2,13 @@
 #ifndef PCP_EVENT_STOCK_H
 #define PCP_EVENT_STOCK_H
 
-#include <pcp/pmapi.h>
+#include "versions.h"
 
 #define STOCK_CALLS(CALL)                                                                          \
-    CALL(pmFetch)                                                                                  \
+    CALL(pmFetchLowRes)                                                                            \
     CALL(pmFetchHighRes)                                                                           \
     CALL(pmFreeHighResResult)                                                                      \
-    CALL(pmFreeResult)                                                                             \
+    CALL(pmFreeLowResResult)                                                                       \
     CALL(pmLookupDesc)                                                                             \
     CALL(pmLookupDescs)                                                                            \
     CALL(pmLookupName)                                                                             \

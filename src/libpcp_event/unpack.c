@@ -206,7 +206,7 @@ HOT int unpack(const pmValueSet *values, int index, enum resolution resolution, 
     return start.dense ? unpack_dense(&start, out) : unpack_all(start, resolution, out);
 }
 
-int pmUnpackEventRecords(pmValueSet *values, int index, pmResult ***results)
+int pmUnpackEventRecords(pmValueSet *values, int index, pmLowResResult ***results)
 {
     return unpack(values, index, MICROSECONDS, (void ***)results);
 }
@@ -216,7 +216,7 @@ int pmUnpackHighResEventRecords(pmValueSet *values, int index, pmHighResResult *
     return unpack(values, index, NANOSECONDS, (void ***)results);
 }
 
-void pmFreeEventResult(pmResult **results)
+void pmFreeEventResult(pmLowResResult **results)
 {
     free((void *)results);
 }
@@ -226,10 +226,10 @@ void pmFreeHighResEventResult(pmHighResResult **results)
     free((void *)results);
 }
 
-void pmFreeResult(pmResult *result)
+void pmFreeLowResResult(pmLowResResult *result)
 {
     if (!is_in_arena(result))
-        stock()->pmFreeResult(result);
+        stock()->pmFreeLowResResult(result);
 }
 
 void pmFreeHighResResult(pmHighResResult *result)

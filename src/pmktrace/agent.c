@@ -138,6 +138,16 @@ static int fetch_one(const char *metric, int type, pmAtomValue *atom)
     return code;
 }
 
+static bool pmcd_has_agent(void)
+{
+    const char *metric = "pmcd.agent.status";
+    pmDesc desc;
+    pmID pmid;
+
+    return pmLookupName(1, &metric, &pmid) >= 0 && pmLookupDesc(pmid, &desc) >= 0 &&
+           pmLookupInDom(desc.indom, "ktrace") >= 0;
+}
+
 static int new_context(const char *host)
 {
     const char *login = getenv(LOGIN);
@@ -167,7 +177,13 @@ static int connect_to(struct agent *agent, const char *address, struct why *why)
                        host, pmErrStr(agent->context));
     int code = fetch_one("trace.agent.pid", PM_TYPE_U64, &pid);
     if (code < 0) {
+        bool names_lost = code == PM_ERR_NAME && pmcd_has_agent();
         pmDestroyContext(agent->context);
+        if (names_lost)
+            return why_set(why, AGENT_NAMES_LOST,
+                           "pmcd has the ktrace agent but not its names, which the Install and "
+                           "Remove of PCP's trace agent erase; run ./Install in "
+                           "$PCP_PMDAS_DIR/ktrace again");
         if (code != PM_ERR_NAME)
             return explain(code, "trace.agent.pid", why);
         return why_set(why, code,
@@ -205,7 +221,7 @@ int agent_open(struct agent *agent, const char *host, struct why *why)
     *agent = (struct agent){ 0 };
     /* Not "local:", which falls back on TCP, where the agent cannot tell who we are. */
     int code = connect_to(agent, host ? host : "unix:", why);
-    if (code == 0 || host)
+    if (code == 0 || code == AGENT_NAMES_LOST || host)
         return code;
     code = private_start(&agent->own, NULL, false, why);
     return code < 0 ? code : agent_open_private(agent, &agent->own, why);

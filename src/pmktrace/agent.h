@@ -2,11 +2,13 @@
 #ifndef KTRACE_CLIENT_AGENT_H
 #define KTRACE_CLIENT_AGENT_H
 
+#include "libpcp_event/versions.h"
 #include "pmktrace/private.h"
 
 #include <pcp/pmapi.h>
 
 #define AGENT_NAME_SIZE 256
+#define AGENT_NAMES_LOST PM_ERR_PMNS /* from agent_open(), which then starts no private one */
 
 struct fleet;
 struct request;

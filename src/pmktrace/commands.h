@@ -7,6 +7,7 @@
 int check_main(const struct options *options);
 int export_main(const struct options *options);
 int import_main(const struct options *options);
+int doctor_main(const struct options *options);
 int list_main(const struct options *options);
 int record_main(const struct options *options);
 int sandbox_main(const struct options *options);

@@ -61,8 +61,7 @@ static int write_out(struct output *output, struct why *why)
 /* sent is when the fetch was asked for, so the result is never too early. */
 static void set_stop_time(struct follower *follower, const pmResult *result, uint64_t sent)
 {
-    uint64_t stamp =
-        (uint64_t)result->timestamp.tv_sec * SECOND + (result->timestamp.tv_usec + 1) * 1000ULL;
+    uint64_t stamp = result_nsec(result) + 1000; /* pmcd may have cut it to microseconds */
 
     follower->stop_time = stamp - (sent - follower->stop_asked);
     /* A tree that has gone has no more to say, and its last words may follow its reaping. */

@@ -27,6 +27,8 @@ static const struct subcommand subcommands[] = {
     { "web", "[SPEC]", "Serve a timeline to a browser", "ah+mMpSTt", NO_COMMAND, web_main },
     { "sandbox", "[-- CMD...]", "Run a command with a private pmcd and agent", "c", ONLY_COMMAND,
       sandbox_main },
+    { "doctor", "", "Say what this kernel and PCP support, and what to fix", "", NO_COMMAND,
+      doctor_main },
 };
 #define NSUBCOMMANDS (sizeof(subcommands) / sizeof(subcommands[0]))
 

@@ -73,6 +73,22 @@ static int find_files(struct private_pmcd *pmcd, const char *config, struct why 
     return code < 0 ? code : check_quotable(pmcd->config, why);
 }
 
+static int find_pmcd(char program[PATH_MAX], struct why *why)
+{
+    if (!exists(program, "%s/pmcd", setting("PCP_BINADM_DIR")))
+        return why_set(why, -ENOENT, "there is no %s; install the pcp package", program);
+    return 0;
+}
+
+int private_check_programs(struct why *why)
+{
+    struct private_pmcd pmcd;
+    char program[PATH_MAX];
+    int code = find_pmcd(program, why);
+
+    return code < 0 ? code : find_files(&pmcd, "/dev/null", why);
+}
+
 static int make_directory(struct private_pmcd *pmcd, struct why *why)
 {
     static const char name[] = "/ktrace.XXXXXX";
@@ -150,6 +166,18 @@ static int query_finish(const struct query *query, char **text, struct why *why)
         return why_set(why, -ECHILD, "pmdaktrace failed with status %d", status);
     line += strncmp(line, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
     return why_set(why, -ECHILD, "%.*s", (int)strcspn(line, "\n"), line);
+}
+
+int private_ask_agent(char *option, char **text, struct why *why)
+{
+    struct private_pmcd pmcd;
+    int code = find_files(&pmcd, "/dev/null", why);
+
+    *text = NULL;
+    if (code < 0)
+        return code;
+    struct query query = query_start((char *[]){ pmcd.agent, option, NULL });
+    return query_finish(&query, text, why);
 }
 
 static void add_stock_agent(const struct stock_agent *agent, FILE *conf, FILE *roots, FILE *rest)
@@ -238,9 +266,9 @@ int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, s
     char program[PATH_MAX];
 
     *pmcd = (struct private_pmcd){ 0 };
-    if (!exists(program, "%s/pmcd", setting("PCP_BINADM_DIR")))
-        return why_set(why, -ENOENT, "there is no %s; install the pcp package", program);
-    int code = find_files(pmcd, config ? config : "/dev/null", why);
+    int code = find_pmcd(program, why);
+    if (code == 0)
+        code = find_files(pmcd, config ? config : "/dev/null", why);
     if (code < 0 || (code = make_directory(pmcd, why)) < 0)
         return code;
 

@@ -26,4 +26,9 @@ struct private_pmcd {
 int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, struct why *why);
 void private_stop(struct private_pmcd *pmcd); /* accepts one that is all zeros */
 
+/* Fails unless the programs that a private pmcd needs are here. */
+int private_check_programs(struct why *why);
+/* Runs pmdaktrace with one option, such as --check.  The caller frees *text, which may be NULL. */
+int private_ask_agent(char *option, char **text, struct why *why);
+
 #endif

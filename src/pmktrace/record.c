@@ -81,8 +81,7 @@ static int start(struct recording *recording, struct why *why)
     int code = agent_lookup("trace.agent.pid", &pmid, why);
     if (code < 0 || (code = agent_fetch(&pmid, 1, &result, why)) < 0)
         return code;
-    uint64_t nsec =
-        (uint64_t)result->timestamp.tv_sec * CLOCK_SEC + result->timestamp.tv_usec * 1000;
+    uint64_t nsec = result_nsec(result);
     pmFreeResult(result);
     return recorder_start(recording->recorder, nsec, why);
 }

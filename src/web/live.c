@@ -56,11 +56,6 @@ static char *instance_name(void *context, pmInDom indom, int instance, uint64_t 
     return pmNameInDom(indom, instance, &name) < 0 ? NULL : name;
 }
 
-static uint64_t time_of(const pmResult *result)
-{
-    return (uint64_t)result->timestamp.tv_sec * NUMBER_SEC + result->timestamp.tv_usec * 1000ULL;
-}
-
 static int connect_agent(const struct session *session, struct agent *agent, struct why *why)
 {
     return agent_open(agent, ((const struct live *)session->state)->host, why);
@@ -193,7 +188,7 @@ static int fetch_events(struct subscriber *subscriber, struct timeline *timeline
     else if ((code = timeline_add(timeline, result->vset[EVENTS])) < 0)
         why_set(why, code, "cannot take the agent's events: %s", pmErrStr(code));
     if (code >= 0 && !timeline->period.from)
-        timeline->period = (struct period){ time_of(result), time_of(result) + 1 };
+        timeline->period = (struct period){ result_nsec(result), result_nsec(result) + 1 };
     if (code >= 0 && !holds)
         timeline_reach(timeline, horizon);
     pmFreeResult(result);
@@ -215,7 +210,7 @@ static void sample(struct session *session)
         pmids[i] = graphs->list[i].desc.pmid;
     if (pmFetch((int)graphs->count, pmids, &result) < 0)
         return;
-    graphs_take(graphs, time_of(result), result->vset, result->numpmid);
+    graphs_take(graphs, result_nsec(result), result->vset, result->numpmid);
     pmFreeResult(result);
 }
 

@@ -1,6 +1,7 @@
 /* Any text as a format file gives a reason or a layout, and the layout packs any event safely.
  * The event is what follows the first NUL, or else the text itself. */
 #include "kernel/format.h"
+#include "libpcp_event/versions.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@ static void pack(const struct format *format, const struct pmev_event *event)
     uint32_t buffer[PMEV_TEXT_MAX];
     struct pmev_layout *layout;
     struct pmev_packer packer;
-    pmResult **results;
+    pmLowResResult **results;
 
     if (pmev_layout_new(format->name, common, format->fields, format->count, &layout) < 0)
         abort();

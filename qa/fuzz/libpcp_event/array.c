@@ -1,5 +1,7 @@
 /* Any bytes as a packed array: the cursor and unpacking stay inside it, and agree.
  * The first byte chooses the array's type, and its length is that of the input. */
+#include "libpcp_event/versions.h"
+
 #include <pcp/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +37,7 @@ static void touch_sets(pmValueSet **sets, int count)
 
 static int unpack(pmValueSet *values)
 {
-    pmResult **results;
+    pmLowResResult **results;
     int records = pmUnpackEventRecords(values, 0, &results);
 
     for (int i = 0; i < records; i++)

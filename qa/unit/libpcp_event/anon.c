@@ -1,6 +1,7 @@
 /* The anonymous metrics. */
 #include "archives.h"
 #include "arrays.h"
+#include "libpcp_event/versions.h"
 
 static const struct {
     const char *name;
@@ -18,7 +19,7 @@ static void expect_metric(const char *name, pmID pmid, int type)
     pmID found;
     pmDesc desc;
     char *text, **names;
-    pmResult *result;
+    pmLowResResult *result;
     pmHighResResult *fine;
 
     ck_assert(pmLookupName(1, &name, &found) == 1 && found == pmid);
@@ -30,10 +31,10 @@ static void expect_metric(const char *name, pmID pmid, int type)
     free(text);
     ck_assert_int_eq(pmLookupDesc(pmid, &desc), 0);
     ck_assert(desc.pmid == pmid && desc.type == type && desc.indom == PM_INDOM_NULL);
-    ck_assert_int_ge(pmFetch(1, &pmid, &result), 0);
+    ck_assert_int_ge(pmFetchLowRes(1, &pmid, &result), 0);
     ck_assert(result->numpmid == 1 && result->vset[0]->pmid == pmid);
     ck_assert(result->vset[0]->numval == 0 && result->timestamp.tv_sec > 0);
-    pmFreeResult(result);
+    pmFreeLowResResult(result);
     ck_assert_int_ge(pmFetchHighRes(1, &pmid, &fine), 0);
     ck_assert(fine->numpmid == 1 && fine->vset[0]->pmid == pmid && fine->vset[0]->numval == 0);
     pmFreeHighResResult(fine);
@@ -54,7 +55,11 @@ static int open_archive(int mode)
 
     ck_assert_int_ge(context, 0);
     ck_assert_int_eq(pmGetArchiveLabel(&label), 0);
+#ifdef PMAPI_VERSION_4
+    ck_assert_int_eq(pmSetMode(mode, &label.start, &(struct timespec){ 0, 200000000 }), 0);
+#else
     ck_assert_int_eq(pmSetMode(mode, &label.ll_start, 200), 0);
+#endif
     return context;
 }
 
@@ -62,7 +67,7 @@ static void expect_gap_metrics_resolve(void)
 {
     uint32_t words[8];
     struct pmev_packer packer;
-    pmResult **results;
+    pmLowResResult **results;
 
     pmev_packer_init(&packer, words, sizeof(words));
     pmev_packer_missed(&packer, 0, 3);
@@ -113,19 +118,19 @@ START_TEST(anonymous_and_real_metrics_mix_in_one_call)
     int with_values = 0;
     pmID pmids[4];
     pmDesc descs[4];
-    pmResult *result;
+    pmLowResResult *result;
 
     ck_assert_int_eq(pmLookupName(4, names, pmids), 4);
     ck_assert_int_eq(pmLookupDescs(4, pmids, descs), 4);
     for (int i = 0; i < 4; i++)
         ck_assert(descs[i].pmid == pmids[i] && pmID_domain(pmids[i]) == (i % 2 ? 29 : 0));
-    while (pmFetch(4, pmids, &result) >= 0) {
+    while (pmFetchLowRes(4, pmids, &result) >= 0) {
         pmValueSet **sets = result->vset;
 
         for (int i = 0; i < result->numpmid; i++)
             ck_assert(sets[i]->pmid == pmids[i] && (i % 2 || sets[i]->numval == 0));
         with_values += result->numpmid == 4 && sets[1]->numval == 3;
-        pmFreeResult(result);
+        pmFreeLowResResult(result);
     }
     ck_assert_int_gt(with_values, 0);
     pmDestroyContext(context);
@@ -137,10 +142,10 @@ START_TEST(fetching_only_anonymous_metrics_reaches_the_end_of_an_archive)
     pmID pmids[] = { 1, 2, 3 };
     int context = open_archive(_i ? PM_MODE_INTERP : PM_MODE_FORW);
     int status, fetches = 0;
-    pmResult *result;
+    pmLowResResult *result;
 
-    while ((status = pmFetch(3, pmids, &result)) >= 0 && fetches++ < 1000)
-        pmFreeResult(result);
+    while ((status = pmFetchLowRes(3, pmids, &result)) >= 0 && fetches++ < 1000)
+        pmFreeLowResResult(result);
     ck_assert_int_eq(status, PM_ERR_EOL);
     ck_assert_int_gt(fetches, 0);
     pmDestroyContext(context);

@@ -1,5 +1,6 @@
 /* The packer and the cursor. */
 #include "arrays.h"
+#include "libpcp_event/versions.h"
 
 #include <errno.h>
 
@@ -88,7 +89,7 @@ START_TEST(the_cursor_and_unpacking_agree_on_damaged_arrays)
         struct model model;
         pmValueBlock *array = random_array(&seed, ARRAY_ROOM, &model);
         pmValueSet values = values_of(array);
-        pmResult **results;
+        pmLowResResult **results;
 
         for (int hits = 0; hits < 3; hits++)
             ((char *)array)[4 + unit_below(&seed, array->vlen - 4)] = (char)unit_random(&seed);

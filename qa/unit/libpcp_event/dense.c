@@ -1,4 +1,5 @@
 /* Whatever reads a dense array sees what it would in an ordinary one. */
+#include "libpcp_event/versions.h"
 #include "unit/unit.h"
 
 #include <pcp/event.h>
@@ -75,12 +76,12 @@ static void expect_same_bytes(pmValueBlock *dense, const pmValueBlock *ordinary,
 static void expect_same_results(pmValueBlock *dense, pmValueBlock *ordinary, int records)
 {
     pmValueSet values[] = { value_of(dense), value_of(ordinary) };
-    pmResult **results[2];
+    pmLowResResult **results[2];
 
     for (int i = 0; i < 2; i++)
         ck_assert_int_eq(pmUnpackEventRecords(&values[i], 0, &results[i]), records);
     for (int i = 0; i < records; i++) {
-        const pmResult *ours = results[0][i], *theirs = results[1][i];
+        const pmLowResResult *ours = results[0][i], *theirs = results[1][i];
 
         ck_assert(timercmp(&ours->timestamp, &theirs->timestamp, ==));
         ck_assert_int_eq(ours->numpmid, theirs->numpmid);
@@ -180,7 +181,7 @@ START_TEST(an_array_is_full_when_it_could_not_be_unpacked)
     struct pmev_layout *layout;
     struct pmev_dense dense;
     void *buffer = malloc(ROOM);
-    pmResult **results;
+    pmLowResResult **results;
     int records = 0;
 
     ck_assert_int_eq(pmev_layout_new("p", commons, NULL, 0, &layout), 0);

@@ -1,6 +1,7 @@
 /* Our pmUnpackEventRecords() and its kin, against libpcp's. */
 #include "archives.h"
 #include "arrays.h"
+#include "libpcp_event/versions.h"
 
 #include <dlfcn.h>
 
@@ -50,7 +51,7 @@ static bool same_set(const pmValueSet *a, const pmValueSet *b)
         return count;                                                                              \
     }
 
-DEFINE_COMPARISON(compare, pmResult, tv_usec, pmUnpackEventRecords, pmFreeEventResult)
+DEFINE_COMPARISON(compare, pmLowResResult, tv_usec, pmUnpackEventRecords, pmFreeEventResult)
 DEFINE_COMPARISON(compare_high_res, pmHighResResult, tv_nsec, pmUnpackHighResEventRecords,
                   pmFreeHighResEventResult)
 
@@ -84,7 +85,7 @@ START_TEST(random_arrays_unpack_as_in_libpcp)
         pmValueBlock *array = random_array(&seed, ARRAY_ROOM, &model);
         pmValueBlock *wide = as_high_res(array, &model);
         pmValueSet values = values_of(array), wide_values = values_of(wide);
-        pmResult **results;
+        pmLowResResult **results;
 
         ck_assert_int_eq(compare(&values, 0), model.count);
         ck_assert_int_eq(compare_high_res(&wide_values, 0), model.count);
@@ -133,7 +134,7 @@ START_TEST(results_outlive_the_array_and_can_be_freed_one_by_one)
     void *buffer = malloc(ARRAY_ROOM);
     struct pmev_param param = { .type = PM_TYPE_STRING, .data = "kept", .size = 4 };
     struct pmev_packer packer;
-    pmResult **results;
+    pmLowResResult **results;
 
     pmev_packer_init(&packer, buffer, ARRAY_ROOM);
     for (int i = 0; i < 5; i++) {
@@ -145,7 +146,7 @@ START_TEST(results_outlive_the_array_and_can_be_freed_one_by_one)
     free(memset(buffer, 0, ARRAY_ROOM));
     for (int i = 0; i < 5; i++) {
         ck_assert_str_eq(results[i]->vset[0]->vlist[0].value.pval->vbuf, "kept");
-        pmFreeResult(results[i]);
+        pmFreeLowResResult(results[i]);
     }
     free((void *)results);
 }
@@ -156,7 +157,7 @@ START_TEST(libpcp_can_print_empty_values)
     uint32_t words[16];
     struct pmev_param empty = { .type = _i ? PM_TYPE_AGGREGATE : PM_TYPE_STRING };
     struct pmev_packer packer;
-    pmResult **results;
+    pmLowResResult **results;
     char printed[64] = "";
     FILE *out = fmemopen(printed, sizeof(printed), "w");
 

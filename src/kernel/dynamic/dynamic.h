@@ -19,6 +19,10 @@ struct dynamic_probe;
 int dynamic_resolver_new(struct dynamic_resolver **out, struct why *why);
 void dynamic_resolver_free(struct dynamic_resolver *resolver); /* accepts NULL */
 
+/* Each fails if this kernel was built without that kind of probe. */
+int dynamic_check_kprobes(struct why *why);
+int dynamic_check_uprobes(struct why *why);
+
 /* Whether text starts with "kprobe:", "uprobe:", "usdt:" and so on. */
 bool dynamic_names_probe(const char *text);
 

@@ -95,11 +95,18 @@ static void append_logged_reason(const char *group, const char *event, struct wh
     free(entry);
 }
 
+int dynamic_check_uprobes(struct why *why)
+{
+    if (!tracefs_file_exists(NULL, "uprobe_events"))
+        return why_set(why, -ENOTSUP, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS)");
+    return 0;
+}
+
 static int explain(const struct dynamic_probe *probe, const char *group, const char *event,
                    int code, struct why *why)
 {
-    if (probe->file && !tracefs_file_exists(NULL, "uprobe_events"))
-        return why_set(why, -ENOTSUP, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS)");
+    if (probe->file && dynamic_check_uprobes(why) < 0)
+        return -ENOTSUP;
     why_set(why, code, "the kernel refused %s: %s", probe->name, strerror(-code));
     append_logged_reason(group, event, why);
     if (!probe->file && code == -EINVAL)

@@ -16,7 +16,7 @@ struct target {
     uint64_t text_start;
 };
 
-static int check_support(struct why *why)
+int dynamic_check_kprobes(struct why *why)
 {
     if (!tracefs_file_exists(NULL, "kprobe_events"))
         return why_set_at(why, -ENOTSUP, 0,
@@ -194,7 +194,7 @@ int kprobe_resolve(const struct resolution *resolution, struct why *why)
     const struct probe_text *text = resolution->text;
     struct kernel_functions functions = { 0 };
 
-    int result = check_support(why);
+    int result = dynamic_check_kprobes(why);
     if (result >= 0)
         result = kernel_functions_find(KALLSYMS_PATH, text->scope.pattern, text->name.pattern,
                                        &functions, why);

@@ -25,7 +25,7 @@ static int leave(int code)
     return code;
 }
 
-static int on_fetch(int count, pmID *pmids, pmResult **result, pmdaExt *pmda)
+static int on_fetch(int count, pmID *pmids, pmLowResResult **result, pmdaExt *pmda)
 {
     struct request request = enter(pmda->e_context, FETCH_PATIENCE_NSEC);
 
@@ -33,7 +33,7 @@ static int on_fetch(int count, pmID *pmids, pmResult **result, pmdaExt *pmda)
                                 : -ENOMEM);
 }
 
-static int on_store(pmResult *result, pmdaExt *pmda)
+static int on_store(pmLowResResult *result, pmdaExt *pmda)
 {
     struct request request = enter(pmda->e_context, STORE_PATIENCE_NSEC);
 

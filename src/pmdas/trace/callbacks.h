@@ -2,6 +2,7 @@
 #ifndef KTRACE_CALLBACKS_H
 #define KTRACE_CALLBACKS_H
 
+#include "libpcp_event/versions.h"
 #include "pmdas/trace/metrics.h"
 
 #include <pcp/pmda.h>
@@ -10,10 +11,10 @@
 void callbacks_install(pmdaInterface *dispatch, struct agent *agent);
 
 int fetch_values(const struct request *request, const pmProfile *profile, int count,
-                 const pmID *pmids, pmResult **out);
-void fetch_free(pmResult *result);
+                 const pmID *pmids, pmLowResResult **out);
+void fetch_free(pmLowResResult *result);
 
-int store_values(const struct request *request, const pmResult *result);
+int store_values(const struct request *request, const pmLowResResult *result);
 
 /* As pmdaInstance(3). */
 int instances_list(const struct request *request, pmInDom indom, int instance, const char *name,

@@ -163,7 +163,7 @@ static pmValueSet *fetch_one(struct fetch *fetch, pmID pmid)
     return values_finish(&values, pmid, code);
 }
 
-void fetch_free(pmResult *result)
+void fetch_free(pmLowResResult *result)
 {
     for (int i = 0; i < result->numpmid; i++)
         values_free_set(result->vset[i]);
@@ -176,11 +176,12 @@ static bool is_count(pmID pmid)
 }
 
 int fetch_values(const struct request *request, const pmProfile *profile, int count,
-                 const pmID *pmids, pmResult **out)
+                 const pmID *pmids, pmLowResResult **out)
 {
     struct agent *agent = request->agent;
     struct fetch fetch = { .request = request, .profile = profile };
-    pmResult *result = calloc(1, sizeof(pmResult) + (size_t)count * sizeof(pmValueSet *));
+    pmLowResResult *result =
+        calloc(1, sizeof(pmLowResResult) + (size_t)count * sizeof(pmValueSet *));
 
     if (!result)
         return -ENOMEM;

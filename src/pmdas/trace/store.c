@@ -71,7 +71,7 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
 }
 
 /* On success the caller frees *text. */
-static int read_text(const pmResult *result, char **text, struct why *why)
+static int read_text(const pmLowResResult *result, char **text, struct why *why)
 {
     /* Two changes could not be refused as one. */
     if (result->numpmid != 1 || result->vset[0]->numval < 1)
@@ -96,7 +96,7 @@ static int read_text(const pmResult *result, char **text, struct why *why)
     return *text ? 0 : why_no_memory(why);
 }
 
-int store_values(const struct request *request, const pmResult *result)
+int store_values(const struct request *request, const pmLowResResult *result)
 {
     struct client *client = request->client;
     struct why why;

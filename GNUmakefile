@@ -42,7 +42,7 @@ layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_formats)
 layer_web = $(layer_pmktrace)
 layer_pmda = $(BUILD)/obj/pmda.a $(layer_formats)
 LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) $(HTTP_LIBS) \
-    -lcap -lpcp_pmda -lpcp -lm
+    -lcap $(PCP_LIBS) -lm
 
 $(BUILD)/obj/spec.a: $(call objects,src/spec)
 $(BUILD)/obj/engine.a: $(call objects,src/engine)
@@ -57,7 +57,7 @@ $(BUILD)/obj/%.a:
 $(BUILD)/lib/libpcp_event.so.1: $(call objects,src/libpcp_event) src/libpcp_event/exports
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F) -Wl,--version-script=src/libpcp_event/exports \
-	    -o $@ $(filter %.o,$^) -lpcp -ldl
+	    -o $@ $(filter %.o,$^) $(PCP_LIBS) -ldl
 $(BUILD)/lib/libpcp_event.so: $(BUILD)/lib/libpcp_event.so.1
 	ln -sf $(<F) $@
 

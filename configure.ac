@@ -5,7 +5,7 @@ AC_CONFIG_SRCDIR([include/pcp/event.h])
 AC_PROG_CC
 PKG_PROG_PKG_CONFIG
 
-PKG_CHECK_MODULES([PCP], [libpcp >= 6 libpcp < 8 libpcp_pmda])
+PKG_CHECK_MODULES([PCP], [libpcp_pmda libpcp >= 6 libpcp < 8])
 PKG_CHECK_MODULES([TRACE], [libtracefs >= 1.6 libtraceevent >= 1.7])
 PKG_CHECK_MODULES([PROBE], [libelf libbpf >= 1.0])
 PKG_CHECK_MODULES([INIH], [inih])

@@ -29,7 +29,8 @@ def main(count, spec, field):
     group = pmapi.fetchgroup(cpmapi.PM_CONTEXT_HOST, "unix:")
     subscribe(group.get_context(), f"{spec}; set batch={BATCH}")
     events = group.extend_event("trace.events", f"trace.field.string.{field}", maxnum=BATCH)
-    missed = group.extend_item("trace.client.missed")  # a fetch group passes over gaps
+    # A fetch group passes over gaps, and would make a rate of this counter.
+    missed = group.extend_item("trace.client.missed", scale="instant")
     while count > 0:
         time.sleep(0.05)
         group.fetch()

@@ -9,6 +9,9 @@
 #define FETCH_PATIENCE_NSEC (100 * CLOCK_MSEC)
 #define STORE_PATIENCE_NSEC CLOCK_SEC
 
+/* libpcp exports it, and declares it in a header that is not always installed. */
+void __pmFreeResultValues(pmResult *result); // NOLINT(bugprone-reserved-identifier,cert-dcl*)
+
 static struct agent *served; /* the end of a context comes with no pointer of ours */
 
 /* Takes the lock, which leave() gives back.  There is no client if there is no memory. */
@@ -36,8 +39,12 @@ static int on_fetch(int count, pmID *pmids, pmLowResResult **result, pmdaExt *pm
 static int on_store(pmLowResResult *result, pmdaExt *pmda)
 {
     struct request request = enter(pmda->e_context, STORE_PATIENCE_NSEC);
+    int code = request.client ? store_values(&request, result) : -ENOMEM;
 
-    return leave(request.client ? store_values(&request, result) : -ENOMEM);
+    /* libpcp_pmda 6.0 never frees a store's values, and no version frees those that are gone. */
+    __pmFreeResultValues(result);
+    result->numpmid = 0;
+    return leave(code);
 }
 
 static int on_pmid(const char *name, pmID *pmid, pmdaExt *pmda)

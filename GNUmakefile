@@ -36,16 +36,18 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 layer_libpcp_event = $(BUILD)/lib/libpcp_event.so
 layer_spec = $(BUILD)/obj/spec.a $(layer_libpcp_event)
 layer_engine = $(BUILD)/obj/engine.a $(layer_spec)
-layer_kernel = $(BUILD)/obj/kernel.a $(layer_engine)
+layer_recorder = $(BUILD)/obj/recorder.a $(layer_engine)
+layer_kernel = $(BUILD)/obj/kernel.a $(layer_recorder)
 layer_formats = $(BUILD)/obj/formats.a $(layer_kernel)
 layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_formats)
 layer_web = $(layer_pmktrace)
-layer_pmda = $(BUILD)/obj/pmda.a $(layer_formats)
+layer_pmda = $(BUILD)/obj/pmda.a $(layer_kernel)
 LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) $(HTTP_LIBS) \
     -lcap $(PCP_LIBS) -lm
 
 $(BUILD)/obj/spec.a: $(call objects,src/spec)
 $(BUILD)/obj/engine.a: $(call objects,src/engine)
+$(BUILD)/obj/recorder.a: $(call objects,src/recorder)
 $(BUILD)/obj/kernel.a: $(call objects,src/kernel src/kernel/*)
 $(BUILD)/obj/formats.a: $(call objects,src/formats src/formats/*)
 $(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace src/web)

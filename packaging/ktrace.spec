@@ -2,7 +2,7 @@ Name:           ktrace
 Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Linux kernel probe events as Performance Co-Pilot metrics
-License:        LGPL-2.1-only
+License:        LGPL-2.1-or-later
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc glibc-devel make autoconf automake pkgconf-pkg-config clang bpftool

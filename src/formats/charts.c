@@ -2,8 +2,8 @@
 
 #include "engine/names.h"
 #include "engine/router.h"
-#include "formats/shapes.h"
 #include "kernel/symbols/grow.h"
+#include "recorder/shapes.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

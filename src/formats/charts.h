@@ -3,7 +3,7 @@
 #ifndef KTRACE_CHARTS_H
 #define KTRACE_CHARTS_H
 
-#include "formats/recorder.h"
+#include "recorder/recorder.h"
 
 struct charts;
 

@@ -4,7 +4,7 @@
 #ifndef KTRACE_HISTORY_H
 #define KTRACE_HISTORY_H
 
-#include "formats/shapes.h"
+#include "recorder/shapes.h"
 #include "spec/why.h"
 
 #include <pcp/event_archive.h>

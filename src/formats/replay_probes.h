@@ -3,7 +3,7 @@
 #define KTRACE_REPLAY_PROBES_H
 
 #include "engine/probe.h"
-#include "formats/shapes.h"
+#include "recorder/shapes.h"
 
 #include <pcp/event_archive.h>
 

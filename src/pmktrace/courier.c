@@ -1,10 +1,10 @@
 #include "pmktrace/courier.h"
 
-#include "formats/shapes.h"
 #include "pmktrace/catalog.h"
 #include "pmktrace/follow.h"
 #include "pmktrace/process.h"
 #include "pmktrace/signals.h"
+#include "recorder/shapes.h"
 
 #include <fcntl.h>
 #include <pcp/event_archive.h>

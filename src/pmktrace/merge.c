@@ -1,8 +1,8 @@
 #include "pmktrace/merge.h"
 
 #include "engine/names.h"
-#include "formats/shapes.h"
 #include "kernel/clock.h"
+#include "recorder/shapes.h"
 
 #include <errno.h>
 #include <sys/param.h>

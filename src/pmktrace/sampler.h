@@ -2,7 +2,7 @@
 #ifndef KTRACE_SAMPLER_H
 #define KTRACE_SAMPLER_H
 
-#include "formats/recorder.h"
+#include "recorder/recorder.h"
 
 struct sampler { /* starts as all zeros */
     pmID *pmids;

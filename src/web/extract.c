@@ -1,7 +1,7 @@
 #include "web/extract.h"
 
 #include "engine/names.h"
-#include "formats/recorder.h"
+#include "recorder/recorder.h"
 
 #define BATCH_BYTES ((size_t)128 * 1024)
 #define BATCH_RECORDS 1000

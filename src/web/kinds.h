@@ -3,8 +3,8 @@
 #ifndef KTRACE_WEB_KINDS_H
 #define KTRACE_WEB_KINDS_H
 
-#include "formats/shapes.h"
 #include "pmktrace/naming.h"
+#include "recorder/shapes.h"
 
 #define KIND_NO_FIELD SIZE_MAX
 

@@ -2,7 +2,7 @@
 #ifndef KTRACE_QA_NUMBERED_H
 #define KTRACE_QA_NUMBERED_H
 
-#include "formats/recorder.h"
+#include "recorder/recorder.h"
 #include "unit/unit.h"
 
 #include <ftw.h>

@@ -1,7 +1,7 @@
 /* merge.c - hosts that deliver at random, with PMIDs that clash. */
 #include "pmktrace/merge.h"
 #include "engine/names.h"
-#include "formats/shapes.h"
+#include "recorder/shapes.h"
 #include "unit/unit.h"
 
 #define HOSTS 3

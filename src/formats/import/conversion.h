@@ -4,7 +4,7 @@
 #define KTRACE_CONVERSION_H
 
 #include "formats/import/importer.h"
-#include "formats/recorder.h"
+#include "recorder/recorder.h"
 
 struct conversion {
     struct importer *importer;

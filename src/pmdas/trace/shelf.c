@@ -1,9 +1,9 @@
 #include "pmdas/trace/shelf.h"
 
 #include "engine/names.h"
-#include "formats/recorder.h"
 #include "kernel/clock.h"
 #include "kernel/tracepoints.h"
+#include "recorder/recorder.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "formats/shapes.h"
+#include "recorder/shapes.h"
 
 #include "engine/names.h"
 

@@ -1,7 +1,7 @@
-#include "formats/recorder.h"
+#include "recorder/recorder.h"
 
 #include "engine/names.h"
-#include "formats/shapes.h"
+#include "recorder/shapes.h"
 
 #include <errno.h>
 #include <utlist.h>

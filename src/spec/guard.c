@@ -18,13 +18,21 @@ static uint64_t hash_text(const char *text, size_t length)
     return hash;
 }
 
+/* Puts a signed field's values in the order of unsigned ones. */
+static uint64_t ordered(const struct pmev_field *field, uint64_t bits)
+{
+    uint64_t mask = filter_mask(field->width);
+
+    return (field->is_signed ? bits ^ (mask - mask / 2) : bits) & mask;
+}
+
 static bool guard_of(const struct node *test, struct guard *guard)
 {
-    /* A range that wraps round is not one stretch of numbers. */
-    if (test->kind == NODE_RANGE && test->span <= test->mask - (test->low & test->mask)) {
-        uint64_t low = test->low & test->mask;
+    if (test->kind == NODE_RANGE) {
+        uint64_t low = ordered(test->field, test->low);
+
         *guard = (struct guard){ { test->field, 0 }, low, low + test->span };
-        return true;
+        return test->span <= test->mask - low; /* one that wraps round is not one stretch */
     }
     if (test->kind != NODE_TEXT || test->negated || test->pattern.shape > PATTERN_PREFIX)
         return false;
@@ -36,20 +44,33 @@ static bool guard_of(const struct node *test, struct guard *guard)
     return true;
 }
 
-static size_t find_in(const struct node *node, struct guard *guards, size_t most)
+/* Returns the new count.  Guards with one key become their overlap, as in a < x && x < b. */
+static size_t add_guards(const struct node *node, struct guard *guards, size_t count, size_t most)
 {
-    size_t found = 0;
+    struct guard guard;
 
-    if (node->kind != NODE_ALL)
-        return guard_of(node, guards);
-    for (const struct node *member = node->members; member && found < most; member = member->next)
-        found += find_in(member, guards + found, most - found);
-    return found;
+    if (node->kind == NODE_ALL) {
+        for (const struct node *member = node->members; member; member = member->next)
+            count = add_guards(member, guards, count, most);
+        return count;
+    }
+    if (!guard_of(node, &guard))
+        return count;
+    for (struct guard *old = guards; old < guards + count; old++) {
+        if (old->key.field == guard.key.field && old->key.prefix == guard.key.prefix) {
+            old->low = guard.low > old->low ? guard.low : old->low;
+            old->high = guard.high < old->high ? guard.high : old->high;
+            return count;
+        }
+    }
+    if (count < most)
+        guards[count++] = guard;
+    return count;
 }
 
 size_t guard_find(const struct filter *filter, struct guard *guards, size_t most)
 {
-    return most ? find_in(filter->root, guards, most) : 0;
+    return add_guards(filter->root, guards, 0, most);
 }
 
 /* Out of line, so that keys that are numbers do not pay for the large frame. */
@@ -71,6 +92,6 @@ bool guard_read(const struct guard_key *key, const struct pmev_event *event, uin
         return read_text(key, event, value);
     if (pmev_field_integer(key->field, event, value) < 0)
         return false;
-    *value &= filter_mask(key->field->width);
+    *value = ordered(key->field, *value);
     return true;
 }

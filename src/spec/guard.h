@@ -5,7 +5,7 @@
 
 #include "spec/filter.h"
 
-/* The number is an integer field's bits, or a hash of the start of a text. */
+/* The number is an integer field's value, or a hash of the start of a text. */
 struct guard_key {
     const struct pmev_field *field;
     size_t prefix; /* how much of a text is hashed, at most */
@@ -13,7 +13,7 @@ struct guard_key {
 
 struct guard {
     struct guard_key key;
-    uint64_t low, high;
+    uint64_t low, high; /* low is above high if no event can meet it */
 };
 
 /* Returns how many it found, which may be none. */

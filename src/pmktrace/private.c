@@ -274,9 +274,16 @@ int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, s
 
     char *command[] = { program, "-fA",    "-cpmcd.conf", "-i127.0.0.1", "-p0",
                         "-l",    PMCD_LOG, "-x/dev/null", NULL };
-    /* pmcd runs pmcpp on a namespace named by -n, but not on the default one. */
-    char *settings[] = { pmcd->socket_setting, pmcd->run_setting,   pmcd->tmp_setting,
-                         "PMNS_DEFAULT=pmns",  "PMCD_ROOT_AGENT=0", NULL };
+    /* pmcd runs pmcpp on a namespace named by -n, but not on the default one.  With malloc's own
+     * thresholds it would fault in every large batch afresh. */
+    char *settings[] = { pmcd->socket_setting,
+                         pmcd->run_setting,
+                         pmcd->tmp_setting,
+                         "PMNS_DEFAULT=pmns",
+                         "PMCD_ROOT_AGENT=0",
+                         "MALLOC_MMAP_THRESHOLD_=33554432",
+                         "MALLOC_TRIM_THRESHOLD_=67108864",
+                         NULL };
     code = keeper_start(&pmcd->keeper, pmcd->directory, command, settings, why);
     return code < 0 ? code : launch(pmcd, sampled, why);
 }

@@ -33,6 +33,7 @@ struct gap {
 /* In order: the gap in front, the entries, the gap behind. */
 struct ring {
     struct ring_account *account;
+    struct ring_share *share; /* or NULL */
     struct gap front, behind;
     struct chunk *first, *last;
     size_t start; /* of the oldest entry, in the first chunk */
@@ -72,6 +73,8 @@ static void free_first_chunk(struct ring *ring)
     ring->start = 0;
     ring->chunks--;
     ring->account->memory -= sizeof(*chunk);
+    if (ring->share)
+        ring->share->memory -= sizeof(*chunk);
     free(chunk);
 }
 
@@ -143,10 +146,19 @@ void ring_divert_losses(struct ring *ring, uint64_t *counter)
     ring->diverted = counter;
 }
 
+void ring_charge(struct ring *ring, struct ring_share *share)
+{
+    ring->share = share;
+    share->memory += ring->chunks * sizeof(struct chunk);
+}
+
 static bool may_grow(const struct ring *ring)
 {
+    const struct ring_share *share = ring->share;
+
     return ring->chunks < CHUNKS_GRANTED ||
-           ring->account->memory + sizeof(struct chunk) <= ring->account->budget;
+           (ring->account->memory + sizeof(struct chunk) <= ring->account->budget &&
+            (!share || share->memory + sizeof(struct chunk) <= share->budget));
 }
 
 bool ring_has_room(const struct ring *ring, size_t size)
@@ -172,6 +184,8 @@ static bool add_chunk(struct ring *ring)
     ring->last = chunk;
     ring->chunks++;
     account->memory += sizeof(*chunk);
+    if (ring->share)
+        ring->share->memory += sizeof(*chunk);
     return true;
 }
 

@@ -30,6 +30,11 @@ struct ring_account {
     struct span_faults spans;
 };
 
+/* A smaller budget, for some of those rings. */
+struct ring_share {
+    size_t budget, memory;
+};
+
 struct ring_item {
     const void *tag; /* as pushed; NULL for a gap */
     struct pmev_event event;
@@ -41,6 +46,8 @@ struct ring;
 /* The ring borrows the account.  Returns NULL if there is no memory. */
 struct ring *ring_new(struct ring_account *account);
 void ring_free(struct ring *ring); /* accepts NULL */
+/* Holds the ring to a share too, which it borrows.  Call it once at most. */
+void ring_charge(struct ring *ring, struct ring_share *share);
 /* Applies to later pushes; nothing is dropped now. */
 void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new);
 

@@ -190,6 +190,11 @@ int subscription_set_plan(struct subscription *subscription, struct plan *plan)
     return 0;
 }
 
+void subscription_charge(struct subscription *subscription, struct ring_share *share)
+{
+    ring_charge(subscription->ring, share);
+}
+
 void subscription_keep_recent(struct subscription *subscription, size_t bytes)
 {
     ring_set_limit(subscription->ring, bytes, false);

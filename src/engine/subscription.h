@@ -31,6 +31,8 @@ void subscription_free(struct subscription *subscription); /* accepts NULL */
 /* Takes a hold on plan, which may be NULL.  What matched the old plan is still delivered.
  * On failure nothing changes. */
 int subscription_set_plan(struct subscription *subscription, struct plan *plan);
+/* As ring_charge(). */
+void subscription_charge(struct subscription *subscription, struct ring_share *share);
 /* Keeps only the newest events that fit in bytes, until the plan is next set. */
 void subscription_keep_recent(struct subscription *subscription, size_t bytes);
 /* Adds what another subscription with the same plan holds, leaving that one as it is. */

@@ -161,6 +161,11 @@ static int compile(struct tracer *tracer, struct order *order)
     if (code < 0 || (code = plan_new(&request, &source, &order->plan, &order->why)) < 0)
         return code;
     struct plan *plan = order->plan;
+    if (order->probe_bound && plan->nrules >= order->probe_bound)
+        return why_set(&order->why, -EDQUOT,
+                       "this takes %zu probes, and %zu are left; end another stream, or raise "
+                       "user_probes or all_probes in the agent's configuration",
+                       plan->nrules, order->probe_bound - 1);
     if (plan->objects && (code = query_prepare(plan, &request, order->viewer, &order->why)) < 0)
         return code;
     if (!tracer->pids_are_ours && (plan->uses || plan->given[SPEC_TREE]))
@@ -477,6 +482,7 @@ struct order *tracer_order(struct tracer *tracer, const struct order *wanted)
     order->request = wanted->request;
     order->viewer = wanted->viewer;
     order->feed = wanted->feed;
+    order->probe_bound = wanted->probe_bound;
     order->request.text = strdup(wanted->request.text);
     order->request.base = base ? strdup(base) : NULL;
     order->container = wanted->container ? strdup(wanted->container) : NULL;

@@ -46,6 +46,7 @@ struct order {
     int viewer;            /* the process whose paths and pids the request means, or 0 */
     const char *container; /* the name of the one that it is confined to, or NULL */
     struct feed *feed;
+    size_t probe_bound;      /* a plan must have fewer probes than this, unless it is 0 */
     struct demand *recorder; /* of the feed that keeps the flight recorder on */
 
     bool done; /* what follows is valid once this is set */

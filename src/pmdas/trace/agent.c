@@ -7,6 +7,7 @@
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/journal.h"
 #include "pmdas/trace/metrics.h"
+#include "pmdas/trace/quotas.h"
 #include "pmdas/trace/saver.h"
 #include "pmdas/trace/state.h"
 
@@ -80,6 +81,7 @@ void agent_stop(struct agent *agent)
         while (agent->clients)
             client_end(agent, agent->clients->context);
         definitions_clear(agent);
+        quotas_clear(agent);
         tracer_unlock(agent->tracer);
     }
     /* The kernel can take a minute to let go of many probes, and the next agent need not wait. */

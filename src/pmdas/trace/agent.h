@@ -25,6 +25,7 @@ struct agent {
     uint64_t tallied_for; /* the deadline of the last request to read one */
     uint64_t tallied_to;  /* the horizon then */
     unsigned cpus;
+    struct user_quota *quotas;
     struct saver *saver;
     char pmcd[48];    /* tells this pmcd from any other, in the journal */
     uint64_t started; /* wall time */

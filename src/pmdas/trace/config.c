@@ -13,6 +13,23 @@
 
 enum { LINE_BYTES = SPEC_TEXT_MAX + 256 };
 
+#define NUMBER(member, is_size)                                                                    \
+    {                                                                                              \
+#member, offsetof(struct config, member), is_size                                          \
+    }
+
+static const struct {
+    const char *name;
+    size_t offset;
+    bool is_size; /* or else a count */
+} numbers[] = {
+    NUMBER(memory, true),       NUMBER(user_memory, true),   NUMBER(backlog, true),
+    NUMBER(all_streams, false), NUMBER(user_streams, false), NUMBER(all_probes, false),
+    NUMBER(user_probes, false),
+};
+
+enum { NUMBERS = sizeof(numbers) / sizeof(numbers[0]) };
+
 struct reading {
     struct config *config;
     FILE *file;
@@ -20,7 +37,7 @@ struct reading {
     bool continues, has_equals; /* the line being read, which the library does not pass on */
     struct config_stream *open; /* the one that a line indented more than its own continues */
     size_t indent, open_indent;
-    int memory_line, backlog_line;
+    int set_on[NUMBERS]; /* the line of each, or 0 */
     int code;
     struct why *why;
 };
@@ -86,23 +103,12 @@ static int parse_size(const char *value, uint64_t *size, struct why *why)
     return spec_parse_size(word, size, why);
 }
 
-static int set_size(struct reading *reading, const char *name, const char *value)
+static int set_size(const char *name, const char *value, uint64_t *size, struct why *why)
 {
-    bool memory = strcasecmp(name, "memory") == 0;
-    uint64_t *size = memory ? &reading->config->memory : &reading->config->backlog;
-    int *line = memory ? &reading->memory_line : &reading->backlog_line;
+    int code = parse_size(value, size, why);
 
-    if (!memory && strcasecmp(name, "backlog") != 0)
-        return why_set(reading->why, -EINVAL,
-                       "[agent] has memory, backlog, snapshots, all_streams and user_streams, and "
-                       "no \"%.64s\"",
-                       name);
-    if (*line)
-        return why_set(reading->why, -EINVAL, "%s is set on line %d too", name, *line);
-    *line = reading->line;
-    int code = parse_size(value, size, reading->why);
     if (code >= 0 && *size < 1024)
-        return why_set(reading->why, -EINVAL, "%s must be at least 1KiB", name);
+        return why_set(why, -EINVAL, "%s must be at least 1KiB", name);
     return code;
 }
 
@@ -130,11 +136,22 @@ static int set_option(struct reading *reading, const char *name, const char *val
 {
     if (strcasecmp(name, "snapshots") == 0)
         return set_snapshots(reading, value);
-    if (strcasecmp(name, "all_streams") == 0)
-        return set_count(name, value, &reading->config->all_streams, reading->why);
-    if (strcasecmp(name, "user_streams") == 0)
-        return set_count(name, value, &reading->config->user_streams, reading->why);
-    return set_size(reading, name, value);
+    for (size_t i = 0; i < NUMBERS; i++) {
+        uint64_t *number = (uint64_t *)((char *)reading->config + numbers[i].offset);
+
+        if (strcasecmp(name, numbers[i].name) != 0)
+            continue;
+        if (reading->set_on[i])
+            return why_set(reading->why, -EINVAL, "%s is set on line %d too", name,
+                           reading->set_on[i]);
+        reading->set_on[i] = reading->line;
+        return (numbers[i].is_size ? set_size : set_count)(name, value, number, reading->why);
+    }
+    return why_set(
+        reading->why, -EINVAL,
+        "[agent] has memory, backlog, snapshots, user_memory, all_streams, user_streams, "
+        "all_probes and user_probes, and no \"%.64s\"",
+        name);
 }
 
 static int add_stream(struct reading *reading, const char *name, const char *value)
@@ -225,7 +242,13 @@ int config_read(const char *path, bool optional, struct config *config, struct w
     struct reading reading = { .config = config, .file = fopen(path, "re"), .why = why };
 
     *config = (struct config){
-        .memory = 1ULL << 30, .backlog = 64ULL << 10, .all_streams = 8192, .user_streams = 4096
+        .memory = 1ULL << 30,
+        .user_memory = 768ULL << 20,
+        .backlog = 64ULL << 10,
+        .all_streams = 8192,
+        .user_streams = 4096,
+        .all_probes = 200000,
+        .user_probes = 100000,
     };
     if (!reading.file && optional && errno == ENOENT)
         return 0;

@@ -4,9 +4,9 @@
 #include "kernel/objects/scans.h"
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/journal.h"
+#include "pmdas/trace/quotas.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <utlist.h>
 
 struct stream *stream_find(const struct client *client, pmID pmid)
@@ -83,6 +83,7 @@ static int send_order(struct agent *agent, struct client *client, struct stream 
         .viewer = *spec ? client->identity.pid : 0,
         .container = client_container(client),
         .feed = stream->feed,
+        .probe_bound = 1 + quotas_probes_left(agent, client->identity.uid, stream),
     };
 
     if (metric->definition)
@@ -105,36 +106,12 @@ static int send_order(struct agent *agent, struct client *client, struct stream 
     return stream->order ? 0 : -ENOMEM;
 }
 
-static int check_limits(const struct agent *agent, uid_t uid, struct why *why)
-{
-    uint64_t all = 0;
-    uint64_t own = 0;
-
-    for (const struct client *each = agent->clients; each; each = each->hh.next) {
-        for (const struct stream *stream = each->streams; stream; stream = stream->next) {
-            all += stream->name != NULL;
-            own += stream->name && each->identity.uid == uid;
-        }
-    }
-    if (own >= agent->config.user_streams)
-        return why_set(why, -EDQUOT,
-                       "user %u reads %" PRIu64 " streams already; end one, or raise "
-                       "user_streams in the agent's configuration",
-                       uid, own);
-    if (all >= agent->config.all_streams)
-        return why_set(why, -EDQUOT,
-                       "%" PRIu64 " streams are being read already; end one, or raise "
-                       "all_streams in the agent's configuration",
-                       all);
-    return 0;
-}
-
 static int admit(const struct request *request, const struct metric *metric, struct stream *stream,
                  struct why *why)
 {
     if (stream->name)
         return 0;
-    int code = check_limits(request->agent, request->client->identity.uid, why);
+    int code = quotas_admit(request->agent, request->client->identity.uid, stream, why);
     if (code >= 0 && !(stream->name = strdup(metric->name)))
         return why_no_memory(why);
     return code;

@@ -55,12 +55,10 @@ void tasks_walk(const struct tasks *tasks, tasks_visit_fn *visit, void *context)
         visit(context, task->tid, task->pid, task->comm);
 }
 
-/* Returns the task, which may be NULL. */
-static struct task *before_change(const struct tasks *tasks, struct task *task)
+static void before_change(const struct tasks *tasks, const struct task *task)
 {
     if (task && tasks->watcher)
         tasks->watcher(tasks->watcher_context, task->tid, task->pid, task->comm);
-    return task;
 }
 
 static void forget(struct tasks *tasks, struct task *task)
@@ -265,7 +263,10 @@ void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, 
 
 void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length)
 {
-    set_comm(before_change(tasks, look_up(tasks, tid)), comm, length);
+    struct task *task = look_up(tasks, tid);
+
+    before_change(tasks, task);
+    set_comm(task, comm, length);
 }
 
 void tasks_executed(struct tasks *tasks, int pid, int old_tid)

@@ -1,7 +1,7 @@
 /* meter.bpf.c - counts and times calls.  A program's cookie is the number of its function.
  *
  * A call is known by its stack frame, so recursion, sleeping and interrupts need no care.  The
- * calls in progress are kept without locks, as a lock's own functions may be the ones probed. */
+ * calls in progress are kept without locks, as what is probed may hold any of them. */
 #include "kernel/function/timing.h"
 #include "kernel/function/tree.bpf.h"
 

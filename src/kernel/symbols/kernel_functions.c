@@ -49,6 +49,9 @@ static int add(struct search *search, const struct kernel_symbol *symbol, struct
         function.refusal = "it ran at boot, and its code has been freed";
     else if (strstr(symbol->name, ".cold"))
         function.refusal = "it is a fragment of another function";
+    else if (strstr(symbol->name, "_raw_spin_") || strstr(symbol->name, "queued_spin_"))
+        function.refusal =
+            "it is part of the kernel's spin locks, where a probe can hang the machine";
     items[found->count++] = function;
     return 0;
 }

@@ -26,7 +26,7 @@ static int append(struct values *values, int format, pmValue value)
 {
     int count = values->set ? values->set->numval : 0;
 
-    if (count == values->capacity) {
+    if (!values->set || count == values->capacity) {
         int capacity = 2 * count + 1;
         pmValueSet *set = realloc(values->set, sizeof(*set) + (size_t)capacity * sizeof(pmValue));
         if (!set)

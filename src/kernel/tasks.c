@@ -57,7 +57,7 @@ void tasks_walk(const struct tasks *tasks, tasks_visit_fn *visit, void *context)
 
 static void before_change(const struct tasks *tasks, const struct task *task)
 {
-    if (task && tasks->watcher)
+    if (tasks->watcher)
         tasks->watcher(tasks->watcher_context, task->tid, task->pid, task->comm);
 }
 
@@ -247,7 +247,10 @@ void tasks_describe(struct tasks *tasks, struct pmev_event *event)
 void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, const char *comm,
                 size_t length)
 {
-    before_change(tasks, find(tasks, tid));
+    const struct task *old = find(tasks, tid);
+
+    if (old)
+        before_change(tasks, old);
     const struct task *from = look_up(tasks, parent);
     struct task *task = find_or_add(tasks, tid);
 

@@ -93,6 +93,8 @@ int tracepoints_match(const char *pattern, tracepoints_found_fn *found, void *co
         if (!strchr(name, ':') || listed_as_dynamic(dynamic, name))
             continue;
         if (fnmatch(pattern, compared_part(pattern, name), 0) == 0) {
+            if (!tracepoints_exists(name)) /* a dynamic one, which went between the two lists */
+                continue;
             matched = true;
             code = found(context, name, why);
         } else if (!matched) {

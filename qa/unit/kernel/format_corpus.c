@@ -2,6 +2,7 @@
 #include "kernel/format.h"
 #include "unit/unit.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <limits.h>
 #include <sched.h>
@@ -64,6 +65,8 @@ static void check_file(const char *path, struct tally *tally)
     struct format *format;
     struct why why = { "" };
 
+    if (!file && errno == ENOENT) /* another tracer's probe, which has just gone */
+        return;
     ck_assert_msg(file, "cannot open %s", path);
     size_t length = fread(text, 1, sizeof(text) - 1, file);
     text[length] = '\0';

@@ -9,6 +9,9 @@
 #include <errno.h>
 #include <utlist.h>
 
+/* A client that fetches only once would otherwise take a busy flight recorder for an empty one. */
+#define SNAPSHOT_PATIENCE_NSEC 1500000000ULL
+
 struct stream *stream_find(const struct client *client, pmID pmid)
 {
     struct stream *stream;
@@ -97,7 +100,8 @@ static int send_order(struct agent *agent, struct client *client, struct stream 
     if (metric->definition && metric->definition->traits.flight) {
         if (client_need_host(client, "a flight recorder", &client->error) < 0)
             return -ENOTSUP;
-        if (!(wanted.recorder = metric->definition->leader->demand))
+        const struct feed *leader = metric->definition->leader;
+        if (!leader || !(wanted.recorder = leader->demand))
             return why_set(&client->error, PM_ERR_AGAIN, "the flight recorder %s is not running",
                            metric->definition->name);
         wanted.kind = ORDER_SNAPSHOT;
@@ -204,8 +208,10 @@ int stream_run(const struct request *request, const struct metric *metric, struc
     bool reading = has_snapshot && subscription_counts(stream->feed->subscription).held;
     if (!stream->feed->demand && !stream->order && !stream->error && !reading) {
         stream->error = restart(agent, client, stream, metric);
+        bool snapshots = stream->order && stream->order->kind == ORDER_SNAPSHOT;
         if (stream->order && !has_snapshot)
-            tracer_await(agent->tracer, stream->order, request->deadline);
+            tracer_await(agent->tracer, stream->order,
+                         request->deadline + (snapshots ? SNAPSHOT_PATIENCE_NSEC : 0));
         stream_settle(agent, client, stream);
     }
     /* A feed that has stopped gives up what it holds before it says why. */

@@ -1,5 +1,6 @@
 #include "kernel/symbols/elf_file.h"
 
+#include "kernel/symbols/by_address.h"
 #include "kernel/symbols/grow.h"
 #include "kernel/symbols/view.h"
 
@@ -344,15 +345,9 @@ int elf_file_symbols(struct elf_file *file, const struct elf_symbol **symbols, s
 const struct elf_symbol *elf_file_function_at(const struct elf_file *file, uint64_t address)
 {
     const struct elf_symbol *best = NULL;
-    size_t low = 0, high = file->count;
+    size_t low = count_up_to(address, file->symbols, file->count, sizeof(*file->symbols),
+                             offsetof(struct elf_symbol, address));
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (file->symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     for (size_t i = low; i-- > 0 && file->symbols[i].address == file->symbols[low - 1].address;) {
         const struct elf_symbol *symbol = &file->symbols[i];
         if (symbol->kind != ELF_OBJECT &&

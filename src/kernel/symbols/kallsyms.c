@@ -1,5 +1,6 @@
 #include "kernel/symbols/kallsyms.h"
 
+#include "kernel/symbols/by_address.h"
 #include "kernel/symbols/grow.h"
 #include "kernel/symbols/written.h"
 
@@ -153,15 +154,9 @@ int kallsyms_load(struct kallsyms *table, struct why *why)
 
 static const struct entry *find(const struct kallsyms *table, uint64_t address)
 {
-    size_t low = 0, high = table->count;
+    size_t low = count_up_to(address, table->entries, table->count, sizeof(*table->entries),
+                             offsetof(struct entry, address));
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->entries[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     if (!low || address - table->entries[low - 1].address >= FUNCTION_SIZE_MAX)
         return NULL;
     return &table->entries[low - 1];

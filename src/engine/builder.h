@@ -19,10 +19,9 @@ struct builder {
     size_t nspecs;
     struct plan *plan;
     struct scope scope; /* if the plan has a cgroup */
-    size_t capacity;
     uint32_t clause;
     const struct pmev_layout **layouts; /* of each kind of event that the plan will give */
-    size_t nlayouts, layouts_capacity;
+    size_t nlayouts;
 };
 
 /* Adds a rule with no filter for each probe that matches. */

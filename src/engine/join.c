@@ -19,30 +19,15 @@ struct draft {
     size_t count;
 };
 
-int join_name_field(const struct probe_source *source, struct pmev_field *field, struct why *why)
-{
-    field->pmid = PMEV_ANON_PMID(pmev_field_type(field));
-    return source->name_field ? source->name_field(source->context, field, why) : 0;
-}
-
-static int lay_out(const struct probe_source *source, const char *probe,
-                   const struct pmev_field *fields, size_t count, struct pmev_layout **out,
-                   struct why *why)
-{
-    int code = pmev_layout_new(probe, source->common, fields, count, out);
-
-    return code < 0 ? why_set(why, code, "cannot lay out %s: %s", probe, pmErrStr(code)) : 0;
-}
-
 int join_merged_layout(const struct probe_source *source, struct pmev_layout **out, struct why *why)
 {
     struct pmev_field fields[] = { { HEAD_FIELD(JOIN_DURATION, duration) },
                                    { HEAD_FIELD("span_merged", merged) } };
-    int code = join_name_field(source, &fields[0], why);
+    int code = probe_name_field(source, &fields[0], why);
 
-    if (code < 0 || (code = join_name_field(source, &fields[1], why)) < 0)
+    if (code < 0 || (code = probe_name_field(source, &fields[1], why)) < 0)
         return code;
-    return lay_out(source, "spans:merged", fields, 2, out, why);
+    return probe_lay_out(source, "spans:merged", fields, 2, out, why);
 }
 
 static bool is_variable(const struct pmev_field *field)
@@ -92,7 +77,7 @@ static int add_fields(struct draft *draft, const struct rule *start, const struc
             snprintf(draft->names[draft->count], NAME_SIZE, "%s_%s", of_end ? "end" : "start",
                      from->name);
             field->name = field->source_name = draft->names[draft->count];
-            int code = join_name_field(draft->source, field, why);
+            int code = probe_name_field(draft->source, field, why);
             if (code < 0)
                 return code;
         }
@@ -117,7 +102,7 @@ static int draw_up(struct draft *draft, const struct rule *start, const struct r
 
     draft->fields[draft->count++] =
         (struct pmev_field){ HEAD_FIELD(JOIN_DURATION, duration), .source_name = "duration" };
-    int code = join_name_field(draft->source, draft->fields, why);
+    int code = probe_name_field(draft->source, draft->fields, why);
     if (code >= 0)
         code = add_fields(draft, start, start, why);
     size_t of_start = draft->count;
@@ -129,8 +114,8 @@ static int draw_up(struct draft *draft, const struct rule *start, const struct r
     for (size_t i = 1; i < draft->count; i++)
         if (draft->fields[i].place == PMEV_INLINE)
             draft->fields[i].offset += i < of_start ? join->start_at : join->end_at;
-    return lay_out(draft->source, pmev_layout_probe(start->probe->layout), draft->fields,
-                   draft->count, &join->probe.layout, why);
+    return probe_lay_out(draft->source, pmev_layout_probe(start->probe->layout), draft->fields,
+                         draft->count, &join->probe.layout, why);
 }
 
 int join_new(const struct probe_source *source, const struct rule *start, const struct rule *end,

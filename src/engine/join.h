@@ -16,8 +16,6 @@ void join_free(struct join *join); /* accepts NULL */
 uint32_t join_bytes(const struct join *join, const struct pmev_event *start,
                     const struct pmev_event *end, struct span_head *bytes);
 
-/* Gives a field that the engine has made up its PMID. */
-int join_name_field(const struct probe_source *source, struct pmev_field *field, struct why *why);
 /* The layout of a bar that stands for several spans.  On success the caller owns *out. */
 int join_merged_layout(const struct probe_source *source, struct pmev_layout **out,
                        struct why *why);

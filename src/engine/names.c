@@ -1,5 +1,8 @@
 #include "engine/names.h"
 
+#include "spec/array.h"
+#include "spec/spec.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <pcp/pmda.h>
@@ -53,20 +56,26 @@ bool names_append(char name[NAMES_SIZE], const char *text, size_t length)
     return true;
 }
 
-char *names_last_part(char *name)
+/* In place, as text only gets shorter. */
+static char *unescape(char *text)
 {
-    char *dot = strrchr(name, '.');
-    char *part = dot ? dot + 1 : name;
-    char *to = part;
+    char *to = text;
 
-    for (const char *at = part; *at; to++) {
+    for (const char *at = text; *at; to++) {
         bool escaped = is_escape(at);
 
         *to = (char)(escaped ? strtol((char[]){ at[2], at[3], '\0' }, NULL, 16) : *at);
         at += escaped ? 4 : 1;
     }
     *to = '\0';
-    return part;
+    return text;
+}
+
+char *names_last_part(char *name)
+{
+    char *dot = strrchr(name, '.');
+
+    return unescape(dot ? dot + 1 : name);
 }
 
 uint32_t names_hash(const char *name)
@@ -90,7 +99,7 @@ bool names_of_field(const struct pmev_field *field, char name[NAMES_SIZE])
 {
     size_t i = 0;
 
-    while (i + 1 < sizeof(types) / sizeof(types[0]) && types[i].type != pmev_field_type(field))
+    while (i + 1 < ARRAY_COUNT(types) && types[i].type != pmev_field_type(field))
         i++;
     pmstrncpy(name, NAMES_SIZE, types[i].prefix);
     return names_append(name, field->name, strlen(field->name));
@@ -99,10 +108,10 @@ bool names_of_field(const struct pmev_field *field, char name[NAMES_SIZE])
 void names_describe_field(const char *name, pmDesc *desc)
 {
     desc->type = PM_TYPE_UNKNOWN;
-    for (size_t i = 0; i < sizeof(types) / sizeof(types[0]); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(types); i++)
         if (names_after(name, types[i].prefix))
             desc->type = types[i].type;
-    for (size_t i = 0; i < sizeof(stated_units) / sizeof(stated_units[0]); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(stated_units); i++)
         if (desc->type <= PM_TYPE_U64 && fnmatch(stated_units[i].pattern, name, FNM_EXTMATCH) == 0)
             desc->units = stated_units[i].units;
 }
@@ -119,26 +128,18 @@ bool names_to_tracepoint(const char *name, char tracepoint[NAMES_SIZE])
 {
     const char *text = names_after(name, NAMES_PROBE);
     char again[NAMES_SIZE] = NAMES_PROBE;
-    size_t length = 0;
 
-    if (!text || strlen(text) >= NAMES_SIZE)
+    if (!text || strlen(text) >= NAMES_SIZE || !strchr(text, '.'))
         return false;
-    for (; *text; text += is_escape(text) ? 4 : 1) {
-        if (is_escape(text))
-            tracepoint[length++] = (char)strtol((char[]){ text[2], text[3], '\0' }, NULL, 16);
-        else
-            tracepoint[length++] = (char)(*text == '.' ? ':' : *text);
-    }
-    tracepoint[length] = '\0';
+    pmstrncpy(tracepoint, NAMES_SIZE, text);
+    *strchr(tracepoint, '.') = ':';
 
-    const char *colon = strchr(tracepoint, ':');
+    const char *colon = strchr(unescape(tracepoint), ':');
     if (!colon || !names_append(again, tracepoint, (size_t)(colon - tracepoint)))
         return false;
     pmstrncat(again, sizeof(again), ".");
     return names_append(again, colon + 1, strlen(colon + 1)) && strcmp(again, name) == 0;
 }
-
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* A function with one of the subtree's own names has its first letter escaped. */
 static bool is_reserved(const char *function)
@@ -150,7 +151,7 @@ static bool is_spelling_of(const char *name, const char *function)
 {
     char again[NAMES_SIZE] = NAMES_FUNCTION;
 
-    if (function[strspn(function, WORD_CHARACTERS ".$")])
+    if (function[strspn(function, SPEC_NAME_CHARACTERS ".$")])
         return false;
     if (is_reserved(function))
         snprintf(again, sizeof(again), NAMES_FUNCTION "_x%02x", (unsigned char)*function++);
@@ -162,7 +163,7 @@ bool names_to_function(const char *name, char function[NAMES_SIZE])
     const char *part = names_after(name, NAMES_FUNCTION);
     char copy[NAMES_SIZE];
 
-    if (!part || !*part || part[strspn(part, WORD_CHARACTERS)] || is_reserved(part))
+    if (!part || !*part || part[strspn(part, SPEC_NAME_CHARACTERS)] || is_reserved(part))
         return false;
     snprintf(copy, sizeof(copy), "%s", name);
     const char *unescaped = names_last_part(copy);

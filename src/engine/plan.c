@@ -8,15 +8,14 @@
 
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
-#define SECOND 1000000000ULL
 
 static const uint64_t default_settings[SPEC_OPTIONS] = {
     [SPEC_BUFFER] = 32 * MIB,
     [SPEC_OVERFLOW] = SPEC_DROP_OLD,
     [SPEC_BATCH] = 8000, /* stock clients take quadratic time to free a batch */
     [SPEC_BATCH_BYTES] = 4 * MIB,
-    [SPEC_IDLE] = 600 * SECOND,
-    [SPEC_TIMEOUT] = 3600 * SECOND,
+    [SPEC_IDLE] = 600 * NUMBER_SEC,
+    [SPEC_TIMEOUT] = 3600 * NUMBER_SEC,
     [SPEC_OPEN] = 131072,
     [SPEC_ROWS] = 4096,
 };
@@ -106,14 +105,10 @@ static int add_rule(void *context, struct probe *probe, struct why *why)
         probe_hold(plan->objects = probe);
     if (plan->nrules == PLAN_RULES_MAX)
         return why_set(why, -E2BIG, "the clauses match more than %d probes in all", PLAN_RULES_MAX);
-    if (plan->nrules == builder->capacity) {
-        size_t capacity = 2 * builder->capacity + 4;
-        struct rule *rules = reallocarray(plan->rules, capacity, sizeof(*rules));
-        if (!rules)
-            return why_no_memory(why);
-        plan->rules = rules;
-        builder->capacity = capacity;
-    }
+    struct rule *rules = grow(plan->rules, plan->nrules, sizeof(*rules));
+    if (!rules)
+        return why_no_memory(why);
+    plan->rules = rules;
     probe_hold(probe);
     plan->rules[plan->nrules++] =
         (struct rule){ .probe = probe, .layout = probe->layout, .clause = builder->clause };
@@ -199,14 +194,10 @@ static int shape_rule(const struct builder *builder, struct rule *rule,
         }
         count++;
     }
-    if (code >= 0) {
-        const char *probe = pmev_layout_probe(rule->layout);
-        code = pmev_layout_new(probe, source->common, fields, count, &layout);
-        if (code < 0)
-            why_set(why, code, "cannot lay out %s: %s", probe, pmErrStr(code));
-        else
-            rule->layout = layout;
-    }
+    if (code >= 0)
+        code = probe_lay_out(source, pmev_layout_probe(rule->layout), fields, count, &layout, why);
+    if (code >= 0)
+        rule->layout = layout;
     free(fields);
     return code;
 }
@@ -215,15 +206,11 @@ static int add_layout(struct builder *builder, const struct pmev_layout *layout,
 {
     if (builder->nlayouts == PLAN_RULES_MAX)
         return why_set(why, -E2BIG, "the clauses make more than %d kinds of span", PLAN_RULES_MAX);
-    if (builder->nlayouts == builder->layouts_capacity) {
-        size_t capacity = 2 * builder->nlayouts + 4;
-        const struct pmev_layout **layouts =
-            reallocarray(builder->layouts, capacity, sizeof(const struct pmev_layout *));
-        if (!layouts)
-            return why_no_memory(why);
-        builder->layouts = layouts;
-        builder->layouts_capacity = capacity;
-    }
+    const struct pmev_layout **layouts =
+        grow(builder->layouts, builder->nlayouts, sizeof(const struct pmev_layout *));
+    if (!layouts)
+        return why_no_memory(why);
+    builder->layouts = layouts;
     builder->layouts[builder->nlayouts++] = layout;
     return 0;
 }

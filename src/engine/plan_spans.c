@@ -1,7 +1,7 @@
 /* plan_spans.c - turns a clause that is a span into the rules for its halves. */
 #include "engine/builder.h"
 #include "engine/join.h"
-#include "spec/number.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -393,7 +393,7 @@ int builder_finish_spans(struct builder *builder, struct why *why)
     pairing->params[SPAN_END_TIME] = builder->source->common[PMEV_TIME];
     for (size_t i = 0; i < ARRAY_COUNT(params) && code >= 0; i++) {
         struct pmev_field field = params[i];
-        code = join_name_field(builder->source, &field, why);
+        code = probe_name_field(builder->source, &field, why);
         pairing->params[i] = field.pmid;
     }
     if (code >= 0 && pairing->lanes.count)

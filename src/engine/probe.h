@@ -54,6 +54,13 @@ struct probe_source {
     const struct key_namer *namers; /* up to an empty one; may be NULL */
 };
 
+/* Gives a field that the engine has made up its PMID. */
+int probe_name_field(const struct probe_source *source, struct pmev_field *field, struct why *why);
+/* As pmev_layout_new(), with the source's common parameters. */
+int probe_lay_out(const struct probe_source *source, const char *probe,
+                  const struct pmev_field *fields, size_t count, struct pmev_layout **out,
+                  struct why *why);
+
 static inline void probe_hold(struct probe *probe)
 {
     atomic_fetch_add(&probe->holders, 1);

@@ -1,19 +1,14 @@
 #include "engine/subscription.h"
 
+#include "engine/batcher.h"
 #include "engine/pairer.h"
-#include "engine/span_record.h"
 #include "engine/summary_sink.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
-enum {
-    RETIRED_MAX = 16,
-    RECORD_ROOM = 1024 * 1024, /* for one record that is larger than a whole batch */
-    EMPTY_ROOM = 64,
-};
+enum { RETIRED_MAX = 16 };
 
 struct window {
     uint64_t start, events;
@@ -35,9 +30,8 @@ struct subscription {
     uint64_t last_span_id;
     struct window *windows; /* one for each of the plan's limits */
     struct subscription_carriers carriers;
-    bool keeps_echoes, dense;
-    uint64_t batch, batch_bytes;
-    uint64_t delivered, missed;
+    bool keeps_echoes;
+    struct batcher batcher;
     struct retired retired[RETIRED_MAX];
     size_t nretired;
 };
@@ -54,8 +48,7 @@ struct subscription *subscription_new(struct ring_account *account,
     subscription->account = account;
     subscription->carriers = *carriers;
     subscription->summary.ring = subscription->ring;
-    subscription->batch = 1;
-    subscription->batch_bytes = EMPTY_ROOM;
+    subscription->batcher = batcher_of(subscription->ring);
     return subscription;
 }
 
@@ -182,9 +175,9 @@ int subscription_set_plan(struct subscription *subscription, struct plan *plan)
         const uint64_t *settings = plan->settings;
         ring_set_limit(subscription->ring, plan->summary ? SIZE_MAX : settings[SPEC_BUFFER],
                        settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
-        subscription->batch = settings[SPEC_BATCH];
-        subscription->batch_bytes = settings[SPEC_BATCH_BYTES];
-        subscription->dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
+        subscription->batcher.records = settings[SPEC_BATCH];
+        subscription->batcher.bytes = settings[SPEC_BATCH_BYTES];
+        subscription->batcher.dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
         subscription->keeps_echoes = settings[SPEC_SELF] || plan->given[SPEC_TREE];
     }
     return 0;
@@ -297,187 +290,29 @@ void subscription_adopt(struct subscription *subscription, int tid)
         pairer_adopt(subscription->pairer, tid);
 }
 
-/* Takes the oldest item, whose packing gave code, unless there was no room.  Returns the number
- * of records packed. */
-static inline int settle_item(struct subscription *subscription, const struct ring_item *item,
-                              int code)
-{
-    const struct rule *rule = item->tag;
-
-    if (code == PM_ERR_TOOBIG)
-        return code;
-    if (code < 0) {
-        ring_drop(subscription->ring, RING_MALFORMED);
-        return 0;
-    }
-    if (rule)
-        subscription->delivered++;
-    else
-        subscription->missed += (uint64_t)item->missed;
-    ring_pop(subscription->ring);
-    return rule && rule->of_spans ? 2 : 1;
-}
-
-static inline int pack_item(struct subscription *subscription, const struct ring_item *item,
-                            struct pmev_packer *packer)
-{
-    const struct rule *rule = item->tag;
-    int code;
-
-    if (!rule)
-        code = pmev_packer_missed(packer, item->event.nsec, item->missed);
-    else if (rule->of_spans)
-        code = span_record_pack(rule->of_spans, rule->layout, &item->event, packer);
-    else
-        code = pmev_layout_pack(rule->layout, &item->event, PM_EVENT_FLAG_POINT, packer);
-    return settle_item(subscription, item, code);
-}
-
-/* Stops at a span, which has no dense form.  Returns NULL if it packed nothing. */
-static pmValueBlock *pack_dense(struct subscription *subscription, void *buffer, size_t bytes)
-{
-    struct pmev_dense dense;
-    struct ring_item item;
-    uint64_t records = 0;
-
-    pmev_dense_init(&dense, buffer, bytes);
-    while (records < subscription->batch && ring_peek(subscription->ring, &item)) {
-        const struct rule *rule = item.tag;
-        int code = !rule            ? pmev_dense_missed(&dense, item.event.nsec, item.missed)
-                   : rule->of_spans ? PM_ERR_TOOBIG
-                                    : pmev_dense_event(&dense, rule->layout, &item.event);
-        if ((code = settle_item(subscription, &item, code)) < 0)
-            break;
-        records += (uint64_t)code;
-    }
-    return records ? pmev_dense_finish(&dense) : NULL;
-}
-
-/* A span's two records stay together, so a batch has room for one whatever its size. */
-static bool has_place(const struct ring_item *item, uint64_t records, uint64_t most)
-{
-    const struct rule *rule = item->tag;
-
-    return records + 1 < most || records == 0 || (records < most && !(rule && rule->of_spans));
-}
-
-/* Returns the number of records packed. */
-static uint64_t pack(struct subscription *subscription, struct pmev_packer *packer, uint64_t most)
-{
-    struct ring_item item;
-    uint64_t records = 0;
-
-    while (ring_peek(subscription->ring, &item) && has_place(&item, records, most)) {
-        int packed = pack_item(subscription, &item, packer);
-        if (packed < 0)
-            break;
-        records += (uint64_t)packed;
-    }
-    return records;
-}
-
 pmValueBlock *subscription_take(struct subscription *subscription)
 {
     if (subscription->plan && !subscription->plan->objects)
         summary_sink_send(&subscription->summary);
 
-    struct pmev_packer packer;
-    bool waiting = ring_pending(subscription->ring) > 0;
-    size_t bytes = waiting ? subscription->batch_bytes : EMPTY_ROOM;
-    size_t room = waiting && bytes < RECORD_ROOM ? RECORD_ROOM : bytes;
-    void *buffer = malloc(room);
-
-    if (!buffer)
-        return NULL;
-    if (waiting && subscription->dense && pack_dense(subscription, buffer, bytes)) {
-        release_spent_plans(subscription);
-        return buffer;
-    }
-    pmev_packer_init(&packer, buffer, bytes);
-    if (waiting && pack(subscription, &packer, subscription->batch) == 0) {
-        pmev_packer_init(&packer, buffer, room);
-        while (pack(subscription, &packer, 1) == 0 && ring_drop(subscription->ring, RING_MALFORMED))
-            continue;
-    }
+    pmValueBlock *array = batcher_take(&subscription->batcher);
     release_spent_plans(subscription);
-    return pmev_packer_finish(&packer);
-}
-
-/* An array's room is its length, rounded up to a power of two. */
-static size_t room_for(size_t length)
-{
-    size_t room = EMPTY_ROOM;
-
-    while (room < length)
-        room *= 2;
-    return room;
-}
-
-static bool append_records(pmValueBlock **to, const pmValueBlock *from)
-{
-    size_t head = offsetof(pmEventArray, ea_record);
-    size_t used = (*to)->vlen, length = used + from->vlen - head;
-    char *array = length > room_for(used) ? realloc(*to, room_for(length)) : (char *)*to;
-
-    if (!array)
-        return false;
-    memcpy(array + used, (const char *)from + head, from->vlen - head);
-    ((pmEventArray *)array)->ea_nrecords += ((const pmEventArray *)from)->ea_nrecords;
-    *to = (pmValueBlock *)array;
-    (*to)->vlen = (unsigned)length;
-    return true;
-}
-
-/* The bound on records is for each lane, and that on bytes for them all. */
-static void pack_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes)
-{
-    void *scratch = malloc(RECORD_ROOM);
-    struct pmev_packer packer;
-    struct ring_item item;
-
-    for (size_t bytes = 0;
-         scratch && bytes < subscription->batch_bytes && ring_peek(subscription->ring, &item);) {
-        const struct rule *rule = item.tag;
-        size_t lane = MIN(rule && rule->of_spans ? span_head(&item.event).lane : lanes, lanes - 1);
-        uint64_t records = (uint64_t)((pmEventArray *)arrays[lane])->ea_nrecords;
-
-        if (!has_place(&item, records, subscription->batch))
-            break;
-        pmev_packer_init(&packer, scratch, RECORD_ROOM);
-        if (pack_item(subscription, &item, &packer) < 0)
-            ring_drop(subscription->ring, RING_MALFORMED);
-        const pmValueBlock *packed = pmev_packer_finish(&packer);
-        if (!append_records(&arrays[lane], packed)) {
-            ring_lose(subscription->ring, RING_FULL, item.event.nsec, 1);
-            break;
-        }
-        bytes += packed->vlen;
-    }
-    free(scratch);
+    return array;
 }
 
 int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes)
 {
-    struct pmev_packer packer;
+    int code = batcher_take_lanes(&subscription->batcher, arrays, lanes);
 
-    for (size_t lane = 0; lane < lanes; lane++) {
-        if (!(arrays[lane] = malloc(EMPTY_ROOM))) {
-            while (lane > 0)
-                free(arrays[--lane]);
-            return -ENOMEM;
-        }
-        pmev_packer_init(&packer, arrays[lane], EMPTY_ROOM);
-        pmev_packer_finish(&packer);
-    }
-    pack_lanes(subscription, arrays, lanes);
     release_spent_plans(subscription);
-    return 0;
+    return code;
 }
 
 struct subscription_counts subscription_counts(const struct subscription *subscription)
 {
     return (struct subscription_counts){
-        subscription->delivered, subscription->missed, ring_pending(subscription->ring),
+        subscription->batcher.delivered, subscription->batcher.missed,
+        ring_pending(subscription->ring),
         subscription->pairer ? pairer_open(subscription->pairer) : 0, subscription->span_faults
     };
 }

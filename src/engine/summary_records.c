@@ -1,7 +1,5 @@
 #include "engine/summary_records.h"
 
-#include "engine/join.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -65,12 +63,12 @@ static int lay_out(const char *probe, struct pmev_field *fields, size_t count,
                    const struct probe_source *source, struct pmev_layout **out, struct why *why)
 {
     for (size_t i = 0; i < count; i++) {
-        int code = join_name_field(source, &fields[i], why);
+        int code = probe_name_field(source, &fields[i], why);
         if (code < 0)
             return code;
         fields[i].offset = (uint32_t)(i * SLOT);
     }
-    return pmev_layout_new(probe, source->common, fields, count, out) < 0 ? why_no_memory(why) : 0;
+    return probe_lay_out(source, probe, fields, count, out, why);
 }
 
 int summary_records_lay_out(struct summary_shape *shape, const struct probe_source *source,

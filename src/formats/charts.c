@@ -2,8 +2,8 @@
 
 #include "engine/names.h"
 #include "engine/router.h"
-#include "kernel/symbols/grow.h"
 #include "recorder/shapes.h"
+#include "spec/array.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

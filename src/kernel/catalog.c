@@ -25,7 +25,6 @@ struct entry {
 struct catalog {
     struct catalog_namer namer;
     struct addresses *addresses;
-    struct dynamic_resolver *resolver;
     struct entry *entries;
     char group[MOUNT_NAME_SIZE];
     unsigned long made;
@@ -49,11 +48,6 @@ int catalog_new(const struct catalog_namer *namer, struct addresses *addresses,
     catalog->namer = *namer;
     catalog->addresses = addresses;
     mount_owned_name("p", catalog->group);
-    int code = dynamic_resolver_new(&catalog->resolver, why);
-    if (code < 0) {
-        free(catalog);
-        return code;
-    }
     *out = catalog;
     return 0;
 }
@@ -96,10 +90,8 @@ void catalog_collect(struct catalog *catalog)
 
 void catalog_free(struct catalog *catalog)
 {
-    if (catalog) {
+    if (catalog)
         catalog_collect(catalog);
-        dynamic_resolver_free(catalog->resolver);
-    }
     free(catalog);
 }
 
@@ -273,8 +265,7 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
     if (collection_is_named(text))
         return collection_match(text, found_collection, &walk, why);
     if (dynamic_names_probe(text))
-        return dynamic_resolve(catalog->resolver, text, catalog->viewer, false, found_dynamic,
-                               &walk, why);
+        return dynamic_resolve(text, catalog->viewer, false, found_dynamic, &walk, why);
     return tracepoints_match(text, found_tracepoint, &walk, why);
 }
 
@@ -349,13 +340,12 @@ static int list_dynamic(void *out, struct dynamic_probe *probe, struct why *why)
     return 0;
 }
 
-int catalog_list(struct catalog *catalog, const char *pattern, int viewer, FILE *out,
-                 struct why *why)
+int catalog_list(const char *pattern, int viewer, FILE *out, struct why *why)
 {
     if (collection_is_named(pattern))
         return collection_match(pattern, list_collection, out, why);
     if (dynamic_names_probe(pattern))
-        return dynamic_resolve(catalog->resolver, pattern, viewer, true, list_dynamic, out, why);
+        return dynamic_resolve(pattern, viewer, true, list_dynamic, out, why);
     return tracepoints_match(pattern, list_tracepoint, out, why);
 }
 

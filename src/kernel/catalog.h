@@ -27,8 +27,7 @@ void catalog_free(struct catalog *catalog); /* accepts NULL; no probe may still 
 /* Files are looked up as the process viewer sees them, until this is next called. */
 struct probe_source catalog_source(struct catalog *catalog, int viewer);
 /* Writes "probe: NAME" and a description for each match. */
-int catalog_list(struct catalog *catalog, const char *pattern, int viewer, FILE *out,
-                 struct why *why);
+int catalog_list(const char *pattern, int viewer, FILE *out, struct why *why);
 /* Frees the probes that nobody holds, and takes those that we made out of the kernel. */
 void catalog_collect(struct catalog *catalog);
 /* Calls report for each probe whose hits the kernel has missed since the last call. */

@@ -179,14 +179,14 @@ static int compile(struct tracer *tracer, struct order *order)
     return tree < 0 ? why_set(&order->why, tree, "there is no process %d", pid) : tree;
 }
 
-static int list(struct tracer *tracer, struct order *order)
+static int list(struct order *order)
 {
     size_t size;
     FILE *out = open_memstream(&order->listing, &size);
 
     if (!out)
         return why_no_memory(&order->why);
-    int code = catalog_list(tracer->catalog, order->request.text, order->viewer, out, &order->why);
+    int code = catalog_list(order->request.text, order->viewer, out, &order->why);
     return fclose(out) == 0 ? code : why_no_memory(&order->why);
 }
 
@@ -229,7 +229,7 @@ static void carry_out(struct tracer *tracer, struct order *order)
 
     if (!order->abandoned) {
         tracer_unlock(tracer);
-        code = order->kind == ORDER_LIST ? list(tracer, order) : compile(tracer, order);
+        code = order->kind == ORDER_LIST ? list(order) : compile(tracer, order);
         tracer_lock(tracer);
     }
     if (code >= 0 && order->kind == ORDER_START && !order->abandoned)

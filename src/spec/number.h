@@ -2,10 +2,10 @@
 #ifndef KTRACE_NUMBER_H
 #define KTRACE_NUMBER_H
 
+#include "spec/array.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-#define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 #define NUMBER_MSEC UINT64_C(1000000)
 #define NUMBER_SEC (1000 * NUMBER_MSEC)

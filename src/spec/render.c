@@ -103,7 +103,7 @@ static const char *kernel_name(const struct writer *writer, const struct pmev_fi
 
     if (field->place == PMEV_HEADER)
         return task_name(writer, field);
-    if (!name || !*name || name[scan_name_length(&(struct scan){ .next = name })])
+    if (!name || !*name || name[strspn(name, SPEC_NAME_CHARACTERS)])
         return NULL;
     return kernel_reads_alike(field) && !is_shadowed(writer, field, name) ? name : NULL;
 }

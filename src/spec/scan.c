@@ -1,6 +1,6 @@
 #include "spec/scan.h"
 
-#include "spec/number.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -108,7 +108,7 @@ bool scan_take_keyword(struct scan *scan, const char *keyword)
 
 size_t scan_name_length(const struct scan *scan)
 {
-    return strspn(scan->next, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return strspn(scan->next, SPEC_NAME_CHARACTERS);
 }
 
 bool scan_word_ends(const struct scan *scan, const char *stops)

@@ -13,6 +13,7 @@
 #define SPEC_TABLE_KEYS_MAX 8
 #define SPEC_KEYS_MAX 4
 #define SPEC_LANES_MAX 256
+#define SPEC_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct predicate;
 

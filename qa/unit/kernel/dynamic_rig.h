@@ -52,13 +52,8 @@ static inline int rig_keep(void *context, struct dynamic_probe *probe, struct wh
 
 static inline int rig_resolve_as(const char *text, pid_t viewer, bool listing)
 {
-    struct dynamic_resolver *resolver;
-
     rig_forget_probes();
-    ck_assert_int_eq(dynamic_resolver_new(&resolver, &rig.why), 0);
-    int result = dynamic_resolve(resolver, text, viewer, listing, rig_keep, NULL, &rig.why);
-    dynamic_resolver_free(resolver);
-    return result;
+    return dynamic_resolve(text, viewer, listing, rig_keep, NULL, &rig.why);
 }
 
 static inline size_t rig_resolve(const char *text)

@@ -1,9 +1,9 @@
 #include "kernel/dynamic/arch.h"
 
+#include "spec/array.h"
+
 #include <stdio.h>
 #include <string.h>
-
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 /* The kernel's name, then the assembler's for 8, 4, 2 and 1 bytes. */
 static const char *const x86_registers[][5] = {
@@ -19,8 +19,8 @@ static const char *const x86_registers[][5] = {
 
 static bool x86_register(const char *name, char out[ARCH_REGISTER_MAX])
 {
-    for (size_t i = 0; i < COUNT(x86_registers); i++)
-        for (size_t width = 1; width < COUNT(*x86_registers); width++)
+    for (size_t i = 0; i < ARRAY_COUNT(x86_registers); i++)
+        for (size_t width = 1; width < ARRAY_COUNT(*x86_registers); width++)
             if (strcmp(name, x86_registers[i][width]) == 0)
                 return snprintf(out, ARCH_REGISTER_MAX, "%%%s", x86_registers[i][0]) > 0;
     return false;
@@ -44,7 +44,7 @@ static const char *const arm64_arguments[] = { "%x0", "%x1", "%x2", "%x3",
 
 const struct arch arch_x86_64 = {
     .arguments = x86_arguments,
-    .narguments = COUNT(x86_arguments),
+    .narguments = ARRAY_COUNT(x86_arguments),
     .first_stack_slot = 1,
     .large_structs_on_stack = true,
     .att_syntax = true,
@@ -53,7 +53,7 @@ const struct arch arch_x86_64 = {
 
 const struct arch arch_arm64 = {
     .arguments = arm64_arguments,
-    .narguments = COUNT(arm64_arguments),
+    .narguments = ARRAY_COUNT(arm64_arguments),
     .register_named = arm64_register,
 };
 

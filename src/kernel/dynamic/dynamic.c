@@ -9,32 +9,11 @@
 
 #define UNTYPED_ARGUMENTS 6
 
-/* BTF and symbol tables take megabytes to keep and milliseconds to load, so each is kept for
- * one call.  That also means that a new module or a rebuilt program is never seen stale. */
-struct dynamic_resolver {
-    const struct arch *arch;
-};
-
 static int (*const resolvers[])(const struct resolution *, struct why *) = {
     [PROBE_KERNEL] = kprobe_resolve,
     [PROBE_USER] = uprobe_resolve,
     [PROBE_MARKER] = usdt_resolve,
 };
-
-int dynamic_resolver_new(struct dynamic_resolver **out, struct why *why)
-{
-    struct dynamic_resolver *resolver = malloc(sizeof(*resolver));
-    if (!resolver)
-        return why_no_memory(why);
-    resolver->arch = arch_native();
-    *out = resolver;
-    return 0;
-}
-
-void dynamic_resolver_free(struct dynamic_resolver *resolver)
-{
-    free(resolver);
-}
 
 bool dynamic_names_probe(const char *text)
 {
@@ -85,12 +64,14 @@ static int open_file(struct resolution *resolution, pid_t viewer, struct why *wh
     return result;
 }
 
-int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t viewer, bool listing,
-                    dynamic_found_fn *found, void *context, struct why *why)
+/* BTF and symbol tables take megabytes to keep and milliseconds to load, so each is kept for
+ * one call.  That also means that a new module or a rebuilt program is never seen stale. */
+int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_fn *found,
+                    void *context, struct why *why)
 {
     struct probe_text *parsed;
 
-    if (!resolver->arch)
+    if (!arch_native())
         return why_set_at(why, -ENOTSUP, 0, "dynamic probes work on x86-64 and arm64 only");
     int result = probe_text_parse(text, &parsed, why);
     if (result < 0)
@@ -98,7 +79,7 @@ int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t v
     recognise_module(parsed);
 
     struct resolution resolution = {
-        .arch = resolver->arch,
+        .arch = arch_native(),
         .text = parsed,
         .listing = listing,
         .found = found,

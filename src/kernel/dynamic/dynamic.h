@@ -13,11 +13,7 @@
 
 #define DYNAMIC_GLOB_MAX 512
 
-struct dynamic_resolver;
 struct dynamic_probe;
-
-int dynamic_resolver_new(struct dynamic_resolver **out, struct why *why);
-void dynamic_resolver_free(struct dynamic_resolver *resolver); /* accepts NULL */
 
 /* Each fails if this kernel was built without that kind of probe. */
 int dynamic_check_kprobes(struct why *why);
@@ -36,8 +32,8 @@ typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct 
  * names are looked up as the process viewer sees them, or as we do if it is 0.  why->at counts
  * from the start of text.  A listing may pass DYNAMIC_GLOB_MAX.  A marker whose sites
  * differ in type gives several probes with one name. */
-int dynamic_resolve(struct dynamic_resolver *resolver, const char *text, pid_t viewer, bool listing,
-                    dynamic_found_fn *found, void *context, struct why *why);
+int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_fn *found,
+                    void *context, struct why *why);
 
 void dynamic_probe_free(struct dynamic_probe *probe); /* accepts NULL */
 /* What events call it: "kprobe:vfs_read". */

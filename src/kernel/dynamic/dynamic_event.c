@@ -2,7 +2,6 @@
  * It is only ever appended to: opening it with O_TRUNC would remove everyone's events. */
 #include "kernel/dynamic/dynamic_probe.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -60,11 +59,9 @@ __attribute__((format(printf, 1, 2))) static int command(const char *fmt, ...)
 
 static bool is_event_name(const char *name)
 {
-    size_t length = 0;
+    size_t length = fetch_identifier_length(name);
 
-    while (isascii(name[length]) && (isalnum((unsigned char)name[length]) || name[length] == '_'))
-        length++;
-    return length && !name[length] && length <= EVENT_NAME_MAX && !isdigit((unsigned char)*name);
+    return length && !name[length] && length <= EVENT_NAME_MAX;
 }
 
 /* A definition under a name that is in use would add a site to that event. */

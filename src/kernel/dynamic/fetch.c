@@ -29,13 +29,16 @@ bool fetch_type_named(const char *name, struct fetch_type *out)
     return strcasecmp(name, "string") == 0;
 }
 
+size_t fetch_identifier_length(const char *text)
+{
+    return isdigit((unsigned char)*text) ? 0 : strspn(text, SPEC_NAME_CHARACTERS);
+}
+
 bool fetch_name_is_valid(const char *name)
 {
-    size_t length = 0;
+    size_t length = fetch_identifier_length(name);
 
-    while (isascii(name[length]) && (isalnum((unsigned char)name[length]) || name[length] == '_'))
-        length++;
-    return length && !name[length] && length <= FETCH_NAME_MAX && !isdigit((unsigned char)*name) &&
+    return length && !name[length] && length <= FETCH_NAME_MAX &&
            strncmp(name, "common_", 7) != 0 && strncmp(name, "__probe_", 8) != 0;
 }
 

@@ -4,7 +4,7 @@
 #define KTRACE_FETCH_H
 
 #include "kernel/dynamic/arch.h"
-#include "spec/why.h"
+#include "spec/spec.h"
 
 #include <stdint.h>
 
@@ -42,6 +42,8 @@ struct fetch_list {
 
 /* "s8" to "u64", "x8" to "x64", or "string", in any case. */
 bool fetch_type_named(const char *name, struct fetch_type *out);
+/* Of the C identifier that text starts with, or 0. */
+size_t fetch_identifier_length(const char *text);
 /* Whether the kernel takes this as the name of a field. */
 bool fetch_name_is_valid(const char *name);
 /* N for "argN", else 0. */

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <tracefs.h>
 
-#define SYMBOL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$"
-
 /* The functions that share one name. */
 struct target {
     const struct kernel_function *sites;
@@ -37,7 +35,7 @@ static void screen(struct kernel_functions *functions, enum kernel_list list)
 
 static bool is_symbol(const char *name)
 {
-    return !name[strspn(name, SYMBOL_CHARACTERS)];
+    return !name[strspn(name, SPEC_NAME_CHARACTERS ".$")];
 }
 
 /* The kernel takes a name for the first function that has it, so namesakes go by address. */

@@ -1,6 +1,7 @@
 #include "kernel/dynamic/probe_text.h"
 
-#include <ctype.h>
+#include "spec/array.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -34,7 +35,7 @@ struct parser {
 
 const struct probe_kind *probe_kind_of(const char *text)
 {
-    for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
         size_t length = strlen(kinds[i].name);
         if (strncasecmp(text, kinds[i].name, length) == 0 && text[length] == ':')
             return kinds[i].counts && !strchr(text + length + 1, ':') ? &probe_kernel_function
@@ -158,12 +159,9 @@ static int parse_identifier(struct parser *parser, const char *what, struct prob
 {
     skip_blanks(parser);
     const char *start = parser->text + parser->at;
-    size_t length = 0;
+    size_t length = fetch_identifier_length(start);
 
-    while (isascii(start[length]) &&
-           (isalnum((unsigned char)start[length]) || start[length] == '_'))
-        length++;
-    if (!length || isdigit((unsigned char)*start))
+    if (!length)
         return expected(parser, what);
     if (length >= sizeof(step->name))
         return why_set_at(parser->why, -E2BIG, parser->at, "this name is too long");

@@ -33,7 +33,8 @@ static struct bare_type strip(const struct btf *btf, __u32 id)
     return bare;
 }
 
-const struct btf_type *typed_value_type(const struct typed_value *value)
+/* The type behind any typedefs and qualifiers. */
+static const struct btf_type *typed_value_type(const struct typed_value *value)
 {
     return strip(value->btf, value->type).type;
 }

@@ -12,8 +12,6 @@ struct typed_value {
     struct fetch fetch;
 };
 
-/* The type behind any typedefs and qualifiers. */
-const struct btf_type *typed_value_type(const struct typed_value *value);
 /* Whether it points at plain char, and if so whether at const char. */
 bool typed_value_points_at_text(const struct typed_value *value, bool *is_const);
 

@@ -3,7 +3,7 @@
  * marker whose sites disagree becomes a probe for each set of types, all with the same name. */
 #include "kernel/dynamic/dynamic_probe.h"
 #include "kernel/dynamic/sdt.h"
-#include "kernel/symbols/grow.h"
+#include "spec/array.h"
 #include "spec/nearest.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "kernel/dynamic/dynamic_probe.h"
 #include "kernel/function/meter.h"
 #include "kernel/function/selection.h"
-#include "kernel/symbols/grow.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -23,12 +23,8 @@ bool selection_is_meant(const char *text)
 /* Whether it has nothing after its probe. */
 static bool is_plain(const struct spec_clause *clause)
 {
-    const unsigned char *bytes = (const unsigned char *)clause;
-
-    for (size_t i = offsetof(struct spec_clause, predicate); i < sizeof(*clause); i++)
-        if (bytes[i])
-            return false;
-    return true;
+    return !clause->predicate && !clause->nselect && !clause->limit && !clause->stack &&
+           !clause->span && !clause->trigger;
 }
 
 static int check_settings(const struct spec_setting *settings, bool definition, struct why *why)
@@ -108,18 +104,13 @@ static int find_tree(const struct spec_setting *setting, int viewer, struct why 
 
 int selection_resolve(const struct spec *spec, int viewer, struct selection *out, struct why *why)
 {
-    struct dynamic_resolver *resolver = NULL;
-
     out->count = 0;
     int code = out->tree = find_tree(&spec->settings[SPEC_TREE], viewer, why);
-    if (code >= 0)
-        code = dynamic_resolver_new(&resolver, why);
     for (size_t i = 0; code >= 0 && i < spec->nclauses; i++) {
         const struct spec_word *probe = &spec->clauses[i].probe;
-        if ((code = dynamic_resolve(resolver, probe->text, viewer, false, add, out, why)) < 0)
+        if ((code = dynamic_resolve(probe->text, viewer, false, add, out, why)) < 0)
             why->at += probe->at;
     }
-    dynamic_resolver_free(resolver);
     return code < 0 ? code : 0;
 }
 

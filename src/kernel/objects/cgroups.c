@@ -1,5 +1,7 @@
 #include "kernel/objects/cgroups.h"
 
+#include "spec/array.h"
+
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -16,7 +18,7 @@ const char *cgroups_mount(void)
     static const char *const places[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
     struct statfs status;
 
-    for (size_t i = 0; i < sizeof(places) / sizeof(places[0]); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(places); i++)
         if (statfs(places[i], &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC)
             return places[i];
     return NULL;

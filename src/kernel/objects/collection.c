@@ -1,5 +1,6 @@
 #include "kernel/objects/collection.h"
 
+#include "spec/array.h"
 #include "spec/nearest.h"
 
 #include <fnmatch.h>
@@ -13,7 +14,7 @@ static const struct collection *const collections[] = {
     &inode_collection,
     &page_collection,
 };
-#define COLLECTIONS (sizeof(collections) / sizeof(collections[0]))
+#define COLLECTIONS ARRAY_COUNT(collections)
 
 const struct collection *collection_at(size_t index)
 {

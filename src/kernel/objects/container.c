@@ -1,6 +1,7 @@
 #include "kernel/objects/container.h"
 
 #include "kernel/objects/cgroups.h"
+#include "spec/array.h"
 
 #include <fts.h>
 #include <limits.h>
@@ -46,7 +47,7 @@ enum container_fit container_fit(const char *name, const char *cgroup)
 
     if (strcmp(name, cgroup) == 0)
         return CONTAINER_BY_NAME;
-    for (size_t i = 0; *name && i < sizeof(wrappings) / sizeof(wrappings[0]); i++) {
+    for (size_t i = 0; *name && i < ARRAY_COUNT(wrappings); i++) {
         size_t before = strlen(wrappings[i].before), after = strlen(wrappings[i].after);
 
         if ((size_t)(end - last) <= before + after ||

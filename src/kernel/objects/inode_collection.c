@@ -2,7 +2,7 @@
 #include "kernel/objects/cgroups.h"
 #include "kernel/objects/iterators.h"
 #include "kernel/objects/walk.h"
-#include "kernel/symbols/grow.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -181,7 +181,7 @@ static const char *type_of(uint32_t mode)
 {
     size_t i = 0;
 
-    while (i < sizeof(type_modes) / sizeof(type_modes[0]) && type_modes[i] != (mode & S_IFMT))
+    while (i < ARRAY_COUNT(type_modes) && type_modes[i] != (mode & S_IFMT))
         i++;
     return types[i];
 }

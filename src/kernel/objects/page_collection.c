@@ -6,6 +6,7 @@
 #include "kernel/objects/walk.h"
 #include "kernel/procfs.h"
 #include "kernel/symbols/view.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <linux/kernel-page-flags.h>
@@ -125,7 +126,7 @@ static const char *type_of(uint64_t bits, uint64_t mapcount)
 
     if (mapcount > 1)
         return types[0];
-    while (i < sizeof(type_flags) / sizeof(type_flags[0]) && !(bits & type_flags[i]))
+    while (i < ARRAY_COUNT(type_flags) && !(bits & type_flags[i]))
         i++;
     return types[i + 1];
 }

@@ -1,8 +1,8 @@
 #include "kernel/symbols/elf_file.h"
 
 #include "kernel/symbols/by_address.h"
-#include "kernel/symbols/grow.h"
 #include "kernel/symbols/view.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <gelf.h>

@@ -1,8 +1,8 @@
 #include "kernel/symbols/kallsyms.h"
 
 #include "kernel/symbols/by_address.h"
-#include "kernel/symbols/grow.h"
 #include "kernel/symbols/written.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "kernel/symbols/kernel_functions.h"
 
-#include "kernel/symbols/grow.h"
+#include "spec/array.h"
 #include "spec/nearest.h"
 
 #include <errno.h>

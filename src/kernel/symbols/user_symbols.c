@@ -1,9 +1,9 @@
 #include "kernel/symbols/user_symbols.h"
 
 #include "kernel/symbols/elf_file.h"
-#include "kernel/symbols/grow.h"
 #include "kernel/symbols/view.h"
 #include "kernel/symbols/written.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <inttypes.h>

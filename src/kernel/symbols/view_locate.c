@@ -1,6 +1,7 @@
 /* view_locate.c - from the name of a program or a library to its file. */
 #include "kernel/symbols/elf_file.h"
 #include "kernel/symbols/view.h"
+#include "spec/array.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -152,7 +153,7 @@ static int locate_name(pid_t pid, const char *name)
         try_programs(&search);
     if (search.fd < 0)
         try_linker_cache(&search);
-    for (size_t i = 0; i < sizeof(library_directories) / sizeof(*library_directories); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(library_directories); i++)
         if (search.fd < 0)
             try_library_directory(&search, library_directories[i]);
     return search.fd < 0 ? -ENOENT : search.fd;

@@ -110,8 +110,9 @@ static int add_rule(void *context, struct probe *probe, struct why *why)
         return why_no_memory(why);
     plan->rules = rules;
     probe_hold(probe);
-    plan->rules[plan->nrules++] =
-        (struct rule){ .probe = probe, .layout = probe->layout, .clause = builder->clause };
+    plan->rules[plan->nrules++] = (struct rule){
+        .probe = probe, .layout = probe->layout, .of_spans = probe->spans, .clause = builder->clause
+    };
     return 0;
 }
 

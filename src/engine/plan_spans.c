@@ -23,6 +23,8 @@ static const struct call {
 };
 
 #define NEVER_RETURNS "syscalls:sys_enter_@(exit|exit_group|*sigreturn)"
+#define COMPLETIONS                                                                                \
+    "@(block:block_@(*_complete|rq_error|io_done)|nvme:*_complete_rq|scsi:*_cmd_done)"
 
 /* One clause.  Its starts are the rules from first[0] up to first[1], where its ends begin. */
 struct sides {
@@ -256,6 +258,27 @@ static int check_predicate(const struct sides *sides, const struct predicate *pr
     return code;
 }
 
+/* A recorded span has the probe of its start, but is no half. */
+static int drop_finished(const struct sides *sides, size_t first, const struct spec_word *probe)
+{
+    struct plan *plan = sides->builder->plan;
+    size_t past = plan->nrules;
+
+    plan->nrules = first;
+    for (size_t i = first; i < past; i++) {
+        if (plan->rules[i].of_spans)
+            builder_drop_rule(&plan->rules[i]);
+        else
+            plan->rules[plan->nrules++] = plan->rules[i];
+    }
+    if (plan->nrules > first || past == first)
+        return 0;
+    return why_set_at(sides->why, PM_ERR_NAME, probe->at,
+                      "the events of %.128s are finished spans; write the span as it was recorded, "
+                      "or give only a predicate, such as 'duration > 1ms'",
+                      probe->text);
+}
+
 static int resolve_sides(struct sides *sides)
 {
     const struct plan *plan = sides->builder->plan;
@@ -266,6 +289,8 @@ static int resolve_sides(struct sides *sides)
     sides->first[0] = plan->nrules;
     for (int side = 0; side < 2 && code >= 0; side++) {
         code = builder_resolve(sides->builder, probes[side], sides->why);
+        if (code >= 0)
+            code = drop_finished(sides, sides->first[side], probes[side]);
         sides->first[side + 1] = plan->nrules;
         if (code >= 0)
             code = check_predicate(sides, predicates[side], side);
@@ -377,6 +402,19 @@ static int follow_tree(struct builder *builder, struct why *why)
     return find_fields(rule, &key, 1, &rule->half->subject, why);
 }
 
+/* A tree's instance records only what its own tasks run. */
+static int check_ends_in_tree(const struct plan *plan, struct why *why)
+{
+    for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+        if (rule->half && rule->half->role == HALF_END &&
+            fnmatch(COMPLETIONS, probe_of(rule), FNM_EXTMATCH) == 0)
+            return why_set(why, -EINVAL,
+                           "%s runs in an interrupt, outside any command or tree, so these spans "
+                           "would never end; trace the whole machine, and add 'if comm == NAME'",
+                           probe_of(rule));
+    return 0;
+}
+
 int builder_finish_spans(struct builder *builder, struct why *why)
 {
     static const struct pmev_field params[] = {
@@ -388,7 +426,7 @@ int builder_finish_spans(struct builder *builder, struct why *why)
     struct plan *plan = builder->plan;
     struct pairing *pairing = plan->pairing;
     struct pmev_layout *merged = NULL;
-    int code = 0;
+    int code = plan->given[SPEC_TREE] ? check_ends_in_tree(plan, why) : 0;
 
     pairing->params[SPAN_END_TIME] = builder->source->common[PMEV_TIME];
     for (size_t i = 0; i < ARRAY_COUNT(params) && code >= 0; i++) {

@@ -19,7 +19,9 @@ struct probe {
     uint32_t id; /* small, and unique among the probes in use */
     enum probe_echo echo;
     const struct collection *collection; /* if its events are the objects that a scan finds */
-    atomic_uint holders;                 /* its source may free it once this is 0 */
+    const struct pairing
+        *spans;          /* if they are spans that were finished before they were recorded */
+    atomic_uint holders; /* its source may free it once this is 0 */
 };
 
 /* The probe is lent until the call that it is part of returns; hold it to keep it. */

@@ -2,6 +2,7 @@
 
 #include "engine/names.h"
 #include "engine/router.h"
+#include "formats/replay_spans.h"
 #include "formats/replay_tree.h"
 
 #include <errno.h>
@@ -96,27 +97,40 @@ static void discover_shapes(struct replay *replay, struct history_window window)
         continue;
 }
 
+/* Halves that the archive has are paired afresh.  Failing that, it may have the spans themselves.
+ */
+static int try_plan(struct replay *replay, const char *spec, struct why *why)
+{
+    struct plan_request wanted = { .text = spec, .base = REPLAY_EVERY_PROBE, .may_replace = true };
+    struct probe_source source = replay_probes_source(&replay->probes);
+    int code = plan_new(&wanted, &source, &replay->plan, why);
+    char *rewritten = code == PM_ERR_NAME ? replay_spans_rewrite(replay->reader, spec) : NULL;
+
+    if (rewritten) {
+        wanted.text = rewritten;
+        code = plan_new(&wanted, &source, &replay->plan, why);
+    }
+    free(rewritten);
+    return code;
+}
+
 static int make_plan(struct replay *replay, const struct replay_request *request, struct why *why)
 {
     const struct history_window all = { 0, HISTORY_FOREVER };
-    struct plan_request wanted = { .text = request->spec,
-                                   .base = REPLAY_EVERY_PROBE,
-                                   .may_replace = true };
-    struct probe_source source = replay_probes_source(&replay->probes);
     bool complete = declare_shapes(replay);
 
     if (!complete) {
         discover_shapes(replay, request->window);
         complete = memcmp(&request->window, &all, sizeof(all)) == 0;
     }
-    int code = plan_new(&wanted, &source, &replay->plan, why);
+    int code = try_plan(replay, request->spec, why);
     if (complete || (code >= 0 && !replay->plan->given[SPEC_TREE]))
         return code;
     /* What is lacking may lie outside the window. */
     plan_release(replay->plan);
     replay->plan = NULL;
     discover_shapes(replay, all);
-    return plan_new(&wanted, &source, &replay->plan, why);
+    return try_plan(replay, request->spec, why);
 }
 
 static int subscribe(struct replay *replay, const struct replay_request *request, struct why *why)

@@ -1,4 +1,4 @@
-/* replay_probes.c - each field has a slot of its own, and text follows the slots. */
+/* replay_probes.c - an event is room for the head of a span, a slot for each field, and text. */
 #include "formats/replay_probes.h"
 
 #include "engine/join.h"
@@ -12,6 +12,8 @@
 #include <utlist.h>
 
 #define SLOT sizeof(pmAtomValue)
+#define SLOTS sizeof(struct span_head) /* where they start */
+#define NOT_A_SPAN SIZE_MAX
 
 struct made_field {
     char name[NAMES_SIZE];
@@ -67,32 +69,80 @@ const char *replay_probes_name(const struct replay_probes *probes, pmID pmid)
     return metric ? metric->name : made ? made->name : NULL;
 }
 
-static int lay_out(const struct replay_probes *probes, const struct shape *shape,
-                   struct pmev_layout **layout)
+static bool is_named(const struct replay_probes *probes, const struct shape_field *field,
+                     const char *name)
+{
+    const char *known = replay_probes_name(probes, field->pmid);
+
+    return known && strcmp(known, name) == 0;
+}
+
+/* A span's fields are up to two identifiers, and then its duration. */
+static size_t find_duration(const struct replay_probes *probes, const struct shape *shape)
+{
+    size_t first = 0;
+
+    if (shape->count > 0 && is_named(probes, shape->fields, NAMES_FIELD "u64.span_id"))
+        first = 1;
+    for (size_t i = first; i <= 2 * first && i < shape->count; i++)
+        if (is_named(probes, &shape->fields[i], NAMES_FIELD "u64." JOIN_DURATION))
+            return i;
+    return NOT_A_SPAN;
+}
+
+static struct pmev_field make_field(const struct replay_probes *probes,
+                                    const struct shape_field *recorded, char name[NAMES_SIZE])
+{
+    struct pmev_field field = fields_by_type[recorded->type];
+    const char *known = replay_probes_name(probes, recorded->pmid);
+
+    field.pmid = recorded->pmid;
+    if (known && *known)
+        snprintf(name, NAMES_SIZE, "%s", known);
+    else
+        snprintf(name, NAMES_SIZE, "pmid_%u_%u_%u", pmID_domain(field.pmid),
+                 pmID_cluster(field.pmid), pmID_item(field.pmid));
+    if (strcmp(name, NAMES_HOST) == 0) /* a probe may have a field of that name */
+        field.source_name = "HOST";
+    field.name = names_last_part(name);
+    return field;
+}
+
+/* The engine wants the duration first, and packs the identifiers by itself. */
+static void arrange_as_span(struct pmev_field *fields, size_t duration)
+{
+    struct pmev_field first = fields[duration];
+
+    for (size_t i = duration; i > 0; i--) {
+        fields[i] = fields[i - 1];
+        fields[i].hidden = true;
+    }
+    fields[0] = first;
+    fields[0].source_name = "duration";
+}
+
+static int lay_out(struct replay_probes *probes, const struct shape *shape, struct probe *probe)
 {
     struct pmev_field *fields = calloc(shape->count + 1, sizeof(*fields));
     char(*names)[NAMES_SIZE] = calloc(shape->count + 1, sizeof(*names));
+    size_t duration = find_duration(probes, shape);
     int code = -ENOMEM;
 
     for (size_t i = 0; fields && names && i < shape->count; i++) {
-        pmID pmid = shape->fields[i].pmid;
-        const char *name = replay_probes_name(probes, pmid);
-
-        snprintf(names[i], NAMES_SIZE, "%s", name ? name : "");
-        if (!*names[i])
-            snprintf(names[i], NAMES_SIZE, "pmid_%u_%u_%u", pmID_domain(pmid), pmID_cluster(pmid),
-                     pmID_item(pmid));
-        fields[i] = fields_by_type[shape->fields[i].type];
-        fields[i].name = names_last_part(names[i]);
-        if (strcmp(fields[i].name, JOIN_DURATION) == 0) /* of a span that was recorded */
-            fields[i].source_name = "duration";
-        if (name && strcmp(name, NAMES_HOST) == 0) /* a probe may have a field of that name */
-            fields[i].source_name = "HOST";
-        fields[i].pmid = pmid;
-        fields[i].offset = (uint32_t)(i * SLOT);
+        fields[i] = make_field(probes, &shape->fields[i], names[i]);
+        fields[i].offset = (uint32_t)(SLOTS + i * SLOT);
+    }
+    if (fields && duration != NOT_A_SPAN) {
+        arrange_as_span(fields, duration);
+        probe->spans = &probes->spans;
+        probes->spans.params[SPAN_END_TIME] = probes->shapes->common[PMEV_TIME];
+        for (size_t i = 0; i < duration; i++)
+            if (shape->fields[i].type == PM_TYPE_U64)
+                probes->spans.params[i ? SPAN_PARENT : SPAN_ID] = shape->fields[i].pmid;
     }
     if (fields && names)
-        code = pmev_layout_new(shape->probe, probes->shapes->common, fields, shape->count, layout);
+        code = pmev_layout_new(shape->probe, probes->shapes->common, fields, shape->count,
+                               &probe->layout);
     free(fields);
     free(names);
     return code;
@@ -102,13 +152,22 @@ static struct probe *probe_of(struct replay_probes *probes, struct shape *shape)
 {
     struct probe *probe = shape->user ? NULL : calloc(1, sizeof(*probe));
 
-    if (probe && lay_out(probes, shape, &probe->layout) >= 0) {
+    if (probe && lay_out(probes, shape, probe) >= 0) {
         probe->id = ++probes->count;
         shape->user = probe;
     } else {
         free(probe);
     }
     return shape->user;
+}
+
+static bool matches(const struct replay_probes *probes, const char *text, const struct shape *shape,
+                    const char *name)
+{
+    if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
+        return find_duration(probes, shape) != NOT_A_SPAN;
+    return strcmp(text, REPLAY_EVERY_PROBE) == 0 || strcmp(text, name) == 0 ||
+           fnmatch(text, name, 0) == 0;
 }
 
 static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
@@ -124,8 +183,7 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
         const char *colon = strchr(shape->probe, ':');
         const char *name = strchr(text, ':') || !colon ? shape->probe : colon + 1;
 
-        if (strcmp(text, REPLAY_EVERY_PROBE) != 0 && strcmp(text, name) != 0 &&
-            fnmatch(text, name, 0) != 0) {
+        if (!matches(probes, text, shape, name)) {
             nearest_offer(&nearest, name);
             continue;
         }
@@ -135,6 +193,9 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
     }
     if (matched)
         return code;
+    if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
+        return why_set(why, PM_ERR_NAME,
+                       "none of these spans ended while the archive was recorded");
     why_set(why, PM_ERR_NAME, "the archive has no events of \"%.100s\"", text);
     nearest_suggest(&nearest, why);
     return PM_ERR_NAME;
@@ -199,12 +260,29 @@ void replay_probes_clear(struct replay_probes *probes)
     probes->made = NULL;
 }
 
+static void write_span_head(struct replay_probes *probes, const struct shaped *record)
+{
+    const struct pmev_param *fields = record->fields;
+    size_t duration = MIN(record->leading, record->count - 1);
+    struct span_head head = {
+        .duration = fields[duration].atom.ull,
+        .until = record->nsec + fields[duration].atom.ull,
+        .id = duration > 0 ? fields[0].atom.ull : 0,
+        .parent = duration > 1 && fields[1].type == PM_TYPE_U64 ? fields[1].atom.ull : 0,
+    };
+
+    memcpy(probes->data, &head, sizeof(head));
+}
+
 bool replay_probes_event(struct replay_probes *probes, const struct shaped *record,
                          struct pmev_event *event)
 {
     const struct pmev_param *common = record->common;
-    size_t size = record->count * SLOT;
+    const struct probe *probe = record->shape->user;
+    size_t size = SLOTS + record->count * SLOT;
 
+    if (probe->spans)
+        write_span_head(probes, record);
     for (size_t i = 0; i < record->count; i++) {
         const struct pmev_param *field = &record->fields[i];
         pmAtomValue slot = field->atom;
@@ -216,7 +294,7 @@ bool replay_probes_event(struct replay_probes *probes, const struct shaped *reco
             slot.ul = field->size << 16 | (uint32_t)size;
             size += field->size;
         }
-        memcpy(probes->data + i * SLOT, &slot, SLOT);
+        memcpy(probes->data + SLOTS + i * SLOT, &slot, SLOT);
     }
     *event = (struct pmev_event){ .nsec = record->nsec,
                                   .cpu = common[PMEV_CPU].atom.l,

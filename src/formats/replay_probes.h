@@ -2,12 +2,13 @@
 #ifndef KTRACE_REPLAY_PROBES_H
 #define KTRACE_REPLAY_PROBES_H
 
-#include "engine/probe.h"
+#include "engine/span.h"
 #include "recorder/shapes.h"
 
 #include <pcp/event_archive.h>
 
 #define REPLAY_EVERY_PROBE "*:*"
+#define REPLAY_EVERY_SPAN "span:*"
 #define REPLAY_EVENT_MAX UINT16_MAX /* a location word has 16 bits for a start */
 
 struct replay_probes { /* set the first two, and leave the rest zero */
@@ -15,6 +16,7 @@ struct replay_probes { /* set the first two, and leave the rest zero */
     struct shapes *shapes; /* the user of one is its struct probe, once it has been resolved */
     uint32_t count;
     struct made_field *made;
+    struct pairing spans; /* how recorded ones are packed again */
     char data[REPLAY_EVENT_MAX];
 };
 
@@ -22,7 +24,8 @@ struct probe_source replay_probes_source(struct replay_probes *probes);
 void replay_probes_clear(struct replay_probes *probes);
 /* Lends the name of a parameter, which the engine may have made up; NULL if it has none. */
 const char *replay_probes_name(const struct replay_probes *probes, pmID pmid);
-/* The event is valid until the next call.  Returns false if the record is too large. */
+/* The record's probe has been resolved.  The event is valid until the next call.  Returns false if
+ * the record is too large. */
 bool replay_probes_event(struct replay_probes *probes, const struct shaped *record,
                          struct pmev_event *event);
 

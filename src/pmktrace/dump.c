@@ -4,18 +4,6 @@
 #include "pmktrace/report.h"
 #include "pmktrace/signals.h"
 
-#include <inttypes.h>
-
-static void report_objects(const struct printer *printer)
-{
-    char missed[64] = "";
-
-    if (printer->missed)
-        snprintf(missed, sizeof(missed), ", %" PRIu64 " missed", printer->missed);
-    report(0, "%" PRIu64 " object%s%s%s", printer->events, printer->events == 1 ? "" : "s",
-           printer->dump_ended ? "" : ", not the whole dump", missed);
-}
-
 /* Returns as follow().  drill may be NULL. */
 static int print_objects(const struct options *options, struct agent *agent, const char *metric,
                          struct drill *drill, struct why *why)
@@ -30,7 +18,7 @@ static int print_objects(const struct options *options, struct agent *agent, con
     if (drill && *drill->why.text)
         end = why_set(why, -EINVAL, "%s", drill->why.text);
     if (end >= 0 && end != FOLLOW_UNREAD)
-        report_objects(&printer);
+        watch_report(&printer, &(struct subscription_counts){ 0 });
     printer_clear(&printer);
     return end;
 }
@@ -72,14 +60,14 @@ static int drill_down(const struct request *request, bool json, struct agent *ag
     return end;
 }
 
-int dump_print(void *request, const struct options *options, struct agent *agent,
-               const char *metric, const struct child *child)
+int dump_print(void *context, const struct options *options, struct agent *agent,
+               const struct request *request, const struct child *child)
 {
     struct why why;
     int end = options->events ? drill_down(request, options->json, agent, &why)
-                              : print_objects(options, agent, metric, NULL, &why);
+                              : print_objects(options, agent, request->metric, NULL, &why);
 
     if (end < 0)
         report_why(&why, NULL);
-    return end == 0 ? watch_print(NULL, options, agent, metric, child) : end;
+    return end == 0 ? watch_print(context, options, agent, request, child) : end;
 }

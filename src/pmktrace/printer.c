@@ -283,7 +283,7 @@ static int print_object(struct printer *printer, struct line_plan *plan, struct 
         char *to = output_reserve(output, LINE_ROOM + ESCAPE_ROOM(strlen(name)));
         to = escape_json(PUT_LITERAL(to, "{\"object\":"), name, strlen(name));
         output_commit(output, PUT_LITERAL(to, ",\"fields\":{"));
-        code = print_fields(printer, plan, cursor, false);
+        code = print_fields(printer, plan, cursor, 0);
     } else {
         code = listing_add(&printer->listing, &printer->plans, plan, cursor, output);
     }
@@ -291,6 +291,7 @@ static int print_object(struct printer *printer, struct line_plan *plan, struct 
         output->length = start;
         return code;
     }
+    printer->objects++;
     return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 

@@ -10,7 +10,7 @@
 struct printer {
     struct output output; /* the caller writes it out and empties it */
     uint64_t events, missed;
-    uint64_t spans;                   /* how many of the events were */
+    uint64_t spans, objects;          /* how many of the events were */
     uint64_t event_limit, time_limit; /* the caller may lower these */
     bool in_place; /* the caller sets it to have each table drawn over the last, on the terminal */
     bool of_dump;  /* the caller sets it to have the end of a dump count as a limit */

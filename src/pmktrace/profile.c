@@ -261,11 +261,11 @@ static int count_and_print(const struct options *options, const struct child *ch
 }
 
 int profile_print(void *context, const struct options *options, struct agent *agent,
-                  const char *metric, const struct child *child)
+                  const struct request *request, const struct child *child)
 {
     struct why why;
 
-    (void)context, (void)agent, (void)metric;
+    (void)context, (void)agent, (void)request;
     signals_catch(child);
     if (child)
         child_release(child);

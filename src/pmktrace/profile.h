@@ -11,6 +11,6 @@
 int profile_begin(const char *spec, pid_t tree, struct why *why);
 /* The consumer of a watch; see watch.h. */
 int profile_print(void *context, const struct options *options, struct agent *agent,
-                  const char *metric, const struct child *child);
+                  const struct request *request, const struct child *child);
 
 #endif

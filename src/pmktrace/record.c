@@ -20,6 +20,7 @@
 #define VOLUME_MIN 4096
 
 struct recording {
+    const struct request *request;
     struct recorder *recorder;
     struct recorder_source source;
     struct sampler sampler;
@@ -45,13 +46,19 @@ static int describe_merged(void *fleet, pmID pmid, struct pmev_writer *writer, s
     return pmev_writer_metric(writer, merge_metric(fleet_merge(fleet), pmid), why_text(why));
 }
 
-/* Notes on hosts are not events. */
+static bool has_whole_dump(const struct recording *recording)
+{
+    return *recording->request->collection && recorder_has(recording->recorder, COLLECTION_END);
+}
+
+/* Notes on hosts, and the end of a dump, are not events. */
 static struct recorder_counts count(const struct recording *recording)
 {
     struct recorder_counts counts = recorder_counts(recording->recorder);
 
     if (recording->source.context)
         counts.events -= MIN(counts.events, merge_notes(fleet_merge(recording->source.context)));
+    counts.events -= MIN(counts.events, has_whole_dump(recording));
     return counts;
 }
 
@@ -96,6 +103,7 @@ static int prepare(void *context, const struct options *options, struct why *why
     signal(SIGXFSZ, SIG_IGN);
     struct pmev_writer *writer = recorder_writer(recording->recorder);
     pmev_writer_rotate(writer, recording->volume_bytes, recording->volume_nsec);
+    code = recorder_spec(recording->recorder, options->words, why);
     for (int i = 0; i < options->nmetrics && code >= 0; i++)
         for (char *rest = options->metrics[i], *name; code >= 0 && (name = strsep(&rest, ","));)
             code = sampler_add(&recording->sampler, name, writer, why);
@@ -139,6 +147,9 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
     if (now >= recording->next_progress)
         show_progress(recording, now);
     sink->events = recorder_counts(recorder).events;
+    /* The whole of a dump is from before any time at which it is stopped. */
+    if (*recording->request->collection)
+        return has_whole_dump(recording) || sink->time_limit != UINT64_MAX ? FOLLOW_LIMITED : 0;
     return recorder_latest(recorder) > sink->time_limit ? FOLLOW_LIMITED : 0;
 }
 
@@ -152,10 +163,10 @@ static int write_mark(struct follow_sink *sink, uint64_t nsec, struct why *why)
 }
 
 static int record_events(struct recording *recording, const struct options *options,
-                         struct agent *agent, const char *metric, const struct child *child,
-                         struct why *why)
+                         struct agent *agent, const struct child *child, struct why *why)
 {
     struct follow_sink sink = { recording, take, 0, UINT64_MAX, .interrupt = write_mark };
+    const char *metric = recording->request->metric;
     struct options polling = *options;
 
     recording->source =
@@ -174,18 +185,20 @@ static int record_events(struct recording *recording, const struct options *opti
 }
 
 static int consume(void *context, const struct options *options, struct agent *agent,
-                   const char *metric, const struct child *child)
+                   const struct request *request, const struct child *child)
 {
     struct recording *recording = context;
     const char *terminal = getenv("TERM");
     bool progress = !child && isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
     struct why why, closing;
 
+    recording->request = request;
     recording->next_progress = progress ? 0 : UINT64_MAX;
     signals_catch(child);
-    int end = record_events(recording, options, agent, metric, child, &why);
+    int end = record_events(recording, options, agent, child, &why);
     double size = (double)pmev_writer_size(recorder_writer(recording->recorder)) / MIB;
     struct recorder_counts counts = count(recording);
+    bool cut_short = *request->collection && !has_whole_dump(recording);
     int closed = recorder_finish(recording->recorder, NULL, &closing);
     recording->recorder = NULL;
     if (progress)
@@ -196,8 +209,10 @@ static int consume(void *context, const struct options *options, struct agent *a
     }
     if (end < 0)
         report_why(&why, NULL);
-    report(0, "%" PRIu64 " event%s, %" PRIu64 " missed, %.1f MiB in %s", counts.events,
-           counts.events == 1 ? "" : "s", counts.missed, size, options->output);
+    report(0, "%" PRIu64 " %s%s%s, %" PRIu64 " missed, %.1f MiB in %s", counts.events,
+           *request->collection && !request->is_summary ? "object" : "event",
+           counts.events == 1 ? "" : "s", cut_short ? WATCH_CUT_SHORT : "", counts.missed, size,
+           options->output);
     return end;
 }
 

@@ -45,7 +45,17 @@ static int subscribe(const struct options *options, struct request *request, str
     return code;
 }
 
-void watch_report(const struct printer *printer, const struct subscription_counts *counts)
+static void report_objects(const struct printer *printer)
+{
+    char missed[64] = "";
+
+    if (printer->missed)
+        snprintf(missed, sizeof(missed), ", %" PRIu64 " missed", printer->missed);
+    report(0, "%" PRIu64 " object%s%s%s", printer->events, printer->events == 1 ? "" : "s",
+           printer->of_dump && !printer->dump_ended ? WATCH_CUT_SHORT : "", missed);
+}
+
+static void report_events(const struct printer *printer, const struct subscription_counts *counts)
 {
     static const char *const words[] = { "incomplete", "ended with no start", "still open" };
     const uint64_t halves[] = { counts->spans.incomplete, counts->spans.unpaired, counts->open };
@@ -60,6 +70,14 @@ void watch_report(const struct printer *printer, const struct subscription_count
            printer->events == 1 ? "" : "s", printer->missed, rest);
 }
 
+void watch_report(const struct printer *printer, const struct subscription_counts *counts)
+{
+    if (printer->of_dump || (printer->objects && printer->objects == printer->events))
+        report_objects(printer);
+    else
+        report_events(printer, counts);
+}
+
 static void report_counts(const struct printer *printer)
 {
     watch_report(printer, &(struct subscription_counts){
@@ -69,7 +87,7 @@ static void report_counts(const struct printer *printer)
 }
 
 int watch_print(void *context, const struct options *options, struct agent *agent,
-                const char *metric, const struct child *child)
+                const struct request *request, const struct child *child)
 {
     struct printer printer;
     struct why why;
@@ -86,7 +104,7 @@ int watch_print(void *context, const struct options *options, struct agent *agen
         child_release(child);
     else if (!options->snapshot && isatty(STDERR_FILENO))
         report(0, "watching; Ctrl-C stops");
-    int end = follow(agent, metric, options, child, &printer, &why);
+    int end = follow(agent, request->metric, options, child, &printer, &why);
     if (end < 0)
         report_why(&why, NULL);
     else if (end != FOLLOW_UNREAD)
@@ -136,7 +154,7 @@ int watch_live(const struct options *options, const struct watch_consumer *consu
         agent_close(&agent);
         return EXIT_FAILURE;
     }
-    int end = consumer->consume(consumer->context, options, &agent, request.metric,
+    int end = consumer->consume(consumer->context, options, &agent, &request,
                                 options->command ? &child : NULL);
     fleet_close(agent.fleet);
     agent_close(&agent);
@@ -162,7 +180,7 @@ int watch_main(const struct options *options)
         return report(EXIT_USAGE,
                       "-a reads an archive, so it cannot go with --events or --container");
     if (dumps)
-        consumer = (struct watch_consumer){ &request, .consume = dump_print };
+        consumer.consume = dump_print;
     if (!options->archive && options->start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
     if (!options->archive)

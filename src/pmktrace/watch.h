@@ -4,6 +4,9 @@
 
 #include "engine/subscription.h"
 #include "pmktrace/follow.h"
+#include "pmktrace/request.h"
+
+#define WATCH_CUT_SHORT ", not the whole dump"
 
 /* What becomes of a live subscription's events. */
 struct watch_consumer {
@@ -12,12 +15,12 @@ struct watch_consumer {
     int (*prepare)(void *context, const struct options *options, struct why *why);
     /* Releases the child, which may be NULL.  Returns as follow(), having reported any error. */
     int (*consume)(void *context, const struct options *options, struct agent *agent,
-                   const char *metric, const struct child *child);
+                   const struct request *request, const struct child *child);
 };
 
 /* The consumer that prints events. */
 int watch_print(void *context, const struct options *options, struct agent *agent,
-                const char *metric, const struct child *child);
+                const struct request *request, const struct child *child);
 
 /* These return the exit status. */
 int watch_live(const struct options *options, const struct watch_consumer *consumer);

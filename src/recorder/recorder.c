@@ -198,6 +198,24 @@ uint64_t recorder_latest(const struct recorder *recorder)
     return recorder->latest;
 }
 
+bool recorder_has(const struct recorder *recorder, const char *probe)
+{
+    const struct shape *shape = recorder->shapes.table;
+
+    while (shape && strcmp(shape->probe, probe) != 0)
+        shape = shape->hh.next;
+    return shape;
+}
+
+int recorder_spec(struct recorder *recorder, const char *spec, struct why *why)
+{
+    char name[NAMES_SIZE];
+    struct pmev_metric note = { name, .summary = "the spec that was recorded", .help = spec };
+
+    snprintf(name, sizeof(name), SHAPES_SPEC "h%08x", names_hash(spec));
+    return *spec ? describe_note(recorder, &note, why) : 0;
+}
+
 struct pmev_writer *recorder_writer(struct recorder *recorder)
 {
     return recorder->writer;

@@ -25,6 +25,9 @@ int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, s
 int recorder_start(struct recorder *recorder, uint64_t nsec, struct why *why);
 struct recorder_counts recorder_counts(const struct recorder *recorder);
 uint64_t recorder_latest(const struct recorder *recorder); /* the time of the last event */
+bool recorder_has(const struct recorder *recorder, const char *probe);
+/* Keeps the spec that the events come by. */
+int recorder_spec(struct recorder *recorder, const char *spec, struct why *why);
 
 /* Copies the fields, and ignores their PMIDs.  format is the text of a tracefs format file, by
  * which replay names flags and enums, or NULL.  *out is lent for the life of the recorder. */

@@ -14,6 +14,7 @@
 #define SHAPES_LIST "trace.archive.shapes"    /* there is one of the next for every shape */
 #define SHAPES_SHAPE "trace.archive.shape."   /* the probe; the fields' PMIDs and types */
 #define SHAPES_FORMAT "trace.archive.format." /* the probe; the text of its format file */
+#define SHAPES_SPEC "trace.archive.spec."     /* the spec that was recorded */
 
 struct shape_field {
     pmID pmid;

@@ -9,8 +9,8 @@
 
 /* A key is a run of words, to be hashed and compared a word at a time.  A number takes one.  Text
  * takes its length and then its bytes, or one of these marks and then what to make it from. */
-#define MARK_SIGNED UINT64_MAX
-#define MARK_UNSIGNED (UINT64_MAX - 1)
+#define MARK_NEGATIVE UINT64_MAX
+#define MARK_NUMBER (UINT64_MAX - 1)
 #define MARK_PROBE (UINT64_MAX - 2)
 
 enum {
@@ -73,14 +73,18 @@ static int read_key(struct summary *summary, const struct summary_reader *reader
         const struct pmev_field *field = reader->keys[i];
         const char *text;
 
-        if (!field) {
+        if (shape->keys[i].is_probe) {
             *to++ = MARK_PROBE;
-            *to++ = (uintptr_t)(shape->keys[i].is_probe ? reader->probe : "");
+            *to++ = (uintptr_t)reader->probe;
+        } else if (!field) {
+            *to++ = 0; /* as an empty text */
         } else if (field->kind == PMEV_INTEGER) {
-            if (shape->keys[i].is_text)
-                *to++ = field->is_signed ? MARK_SIGNED : MARK_UNSIGNED;
-            if (pmev_field_integer(field, event, to++) < 0)
+            uint64_t number;
+            if (pmev_field_integer(field, event, &number) < 0)
                 return KEY_MALFORMED;
+            if (shape->keys[i].is_text)
+                *to++ = field->is_signed && (int64_t)number < 0 ? MARK_NEGATIVE : MARK_NUMBER;
+            *to++ = number;
         } else {
             int length = pmev_field_text(field, event, summary->scratch, &text);
             if (length < 0 || (size_t)length > room)
@@ -119,7 +123,7 @@ static char *take_text(const struct summary_key *key, const uint64_t **words)
     if (at[0] == MARK_PROBE)
         return strdup((const char *)(uintptr_t)at[1]); // NOLINT(performance-no-int-to-ptr)
     if (!key->namer || !key->namer->write(at[1], text))
-        snprintf(text, sizeof(text), at[0] == MARK_SIGNED ? "%" PRId64 : "%" PRIu64, at[1]);
+        snprintf(text, sizeof(text), at[0] == MARK_NEGATIVE ? "%" PRId64 : "%" PRIu64, at[1]);
     return strdup(text);
 }
 

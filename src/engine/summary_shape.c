@@ -5,6 +5,7 @@
 #include "spec/filter.h"
 
 #include <fnmatch.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,6 +96,26 @@ static const char *only_probe(struct probes probes)
     return name;
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+/* Two layouts can have one name: spans from the same start, or the sites of a marker. */
+static int list_probes(struct summary_shape *shape, struct probes probes, struct why *why)
+{
+    for (size_t i = 0; i < probes.count; i++) {
+        char *name = strdup(pmev_layout_probe(probes.layouts[i]));
+        char **kept = name ? (char **)tsearch(name, &shape->probe_names, compare_names) : NULL;
+
+        if (!kept || *kept != name)
+            free(name);
+        if (!kept)
+            return why_no_memory(why);
+    }
+    return 0;
+}
+
 int summary_shape_new(const struct spec_summary *stage, const struct pmev_layout *const *layouts,
                       size_t count, const struct probe_source *source, struct summary_shape **out,
                       struct why *why)
@@ -109,7 +130,9 @@ int summary_shape_new(const struct spec_summary *stage, const struct pmev_layout
     }
     shape->kind = stage->kind;
     shape->nkeys = stage->nkeys;
-    int code = stage->value.text ? bind_value(shape, &stage->value, probes, why) : 0;
+    int code = list_probes(shape, probes, why);
+    if (code >= 0 && stage->value.text)
+        code = bind_value(shape, &stage->value, probes, why);
     for (size_t i = 0; i < stage->nkeys && code >= 0; i++)
         code = bind_key(&shape->keys[i], &stage->keys[i], probes, source->namers, why);
     if (code < 0 || (code = summary_records_lay_out(shape, source, why)) < 0) {
@@ -130,6 +153,7 @@ void summary_shape_free(struct summary_shape *shape)
         pmev_layout_free(shape->layouts[i]);
     free(shape->value);
     free(shape->probe);
+    tdestroy(shape->probe_names, free);
     free(shape);
 }
 
@@ -148,7 +172,9 @@ pmUnits summary_units(const char *value, bool of_spans)
 bool summary_reader_init(struct summary_reader *reader, const struct summary_shape *shape,
                          const struct pmev_layout *layout)
 {
-    *reader = (struct summary_reader){ .probe = pmev_layout_probe(layout) };
+    char **name = (char **)tfind(pmev_layout_probe(layout), &shape->probe_names, compare_names);
+
+    *reader = (struct summary_reader){ .probe = *name };
     for (size_t i = 0; i < shape->nkeys; i++)
         if ((reader->keys[i] = key_field(&shape->keys[i], layout)))
             reader->uses |= filter_field_uses(reader->keys[i]);

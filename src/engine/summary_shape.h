@@ -19,7 +19,8 @@ struct summary_shape {
     enum spec_summary_kind kind;
     char *value; /* the name of what is added up; empty in a count */
     bool value_signed, in_nsec;
-    char *probe; /* empty if there are several */
+    char *probe;       /* empty if there are several */
+    void *probe_names; /* for tsearch(): one copy of each, so that its address can be a key */
     struct summary_key keys[SPEC_TABLE_KEYS_MAX];
     size_t nkeys;
     struct pmev_layout *layouts[SUMMARY_RECORDS];
@@ -42,7 +43,8 @@ void summary_shape_free(struct summary_shape *shape); /* accepts NULL */
 /* What a value's name implies.  It is NULL in a count. */
 pmUnits summary_units(const char *value, bool of_spans);
 
-/* The reader borrows the layout.  Returns false if its events have no value to add up. */
+/* The reader borrows the layout, which is one that the shape was made for.  Returns false if its
+ * events have no value to add up. */
 bool summary_reader_init(struct summary_reader *reader, const struct summary_shape *shape,
                          const struct pmev_layout *layout);
 

@@ -7,9 +7,12 @@
 
 #define SECOND 1000000000ULL
 
-/* qa:sample has every field, and qa:bare has only u8, as text. */
+/* qa:sample has every field, and qa:bare has only u8, as text.  qa:twin is another probe that is
+ * named qa:sample, as the sites of a marker can be, and has only u8, as a signed number. */
+enum { SAMPLE, BARE, TWIN, PROBES };
+
 struct rig {
-    struct probe probes[2];
+    struct probe probes[PROBES];
     struct ring_account account;
     struct plan *plan;
     struct subscription *subscription;
@@ -19,18 +22,23 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
                    struct why *why)
 {
     struct rig *rig = source;
+    size_t index = strcmp(text, "qa:twin") == 0 ? TWIN : strcmp(text, "qa:bare") == 0;
 
-    return found(context, &rig->probes[strcmp(text, "qa:bare") == 0], why);
+    return found(context, &rig->probes[index], why);
 }
 
 static int start(struct rig *rig, const char *text, struct why *why)
 {
     static const pmID common[PMEV_COMMONS];
     static const struct pmev_field bare = { "u8", .size = 1, .kind = PMEV_STRING };
+    static const struct pmev_field twin = { "u8", .size = 1, .width = 1, .is_signed = true };
     struct probe_source source = { rig, common, resolve };
 
-    *rig = (struct rig){ { { sample_layout(), 0 }, { NULL, 1 } }, { .budget = 1 << 30 } };
-    pmev_layout_new("qa:bare", common, &bare, 1, &rig->probes[1].layout);
+    *rig = (struct rig){
+        { { sample_layout(), SAMPLE }, { NULL, BARE }, { layout_of(&twin, 1), TWIN } },
+        { .budget = 1 << 30 }
+    };
+    pmev_layout_new("qa:bare", common, &bare, 1, &rig->probes[BARE].layout);
     rig->subscription = subscription_new(&rig->account, &(struct subscription_carriers){ 0 });
     int code = plan_new(&(struct plan_request){ text }, &source, &rig->plan, why);
     return code < 0 ? code : subscription_set_plan(rig->subscription, rig->plan);
@@ -48,8 +56,8 @@ static void finish(struct rig *rig)
 {
     subscription_free(rig->subscription);
     plan_release(rig->plan);
-    pmev_layout_free(rig->probes[0].layout);
-    pmev_layout_free(rig->probes[1].layout);
+    for (size_t i = 0; i < PROBES; i++)
+        pmev_layout_free(rig->probes[i].layout);
 }
 
 static void offer(struct rig *rig, size_t rule, struct sample sample)
@@ -159,6 +167,24 @@ START_TEST(a_key_that_differs_between_probes_is_text)
     ck_assert_str_eq(second[2].text, "");
     ck_assert_uint_eq(second[3].number, 1000);
     ck_assert(rig.plan->uses & FILTER_USES_UID);
+    finish(&rig);
+}
+END_TEST
+
+START_TEST(keys_that_read_alike_share_a_row_whichever_probe_they_come_from)
+{
+    static const char *const specs[] = {
+        "qa:sample; qa:twin | count by probe",
+        "qa:sample; qa:twin | count by tag",
+        "qa:sample; qa:twin; qa:bare | count by u8",
+    };
+    struct rig rig;
+    const struct summary *table = start_table(&rig, specs[_i]);
+
+    offer(&rig, 0, (struct sample){ .u8 = 3 });
+    offer(&rig, rig.plan->nrules - 1, (struct sample){ .u8 = 3 });
+    ck_assert_uint_eq(summary_totals(table).rows, 1);
+    ck_assert_uint_eq(summary_row(table, 0)->count, 2);
     finish(&rig);
 }
 END_TEST
@@ -288,6 +314,8 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_event_is_in_the_row_of_its_key_or_in_the_overflow_row);
     tcase_add_test(tests, a_key_that_differs_between_probes_is_text);
+    tcase_add_loop_test(tests, keys_that_read_alike_share_a_row_whichever_probe_they_come_from, 0,
+                        3);
     tcase_add_test(tests, a_probe_without_the_value_is_not_turned_on);
     tcase_add_test(tests, a_key_that_is_too_long_goes_to_the_overflow_row);
     tcase_add_test(tests, a_copy_is_of_one_instant_however_small_the_batches);

@@ -46,7 +46,7 @@ struct lane_map lane_map_of(const struct spec *spec, unsigned cpus)
     struct spec_setting number = named_setting(spec, SPEC_LANES);
     struct lane_map map = { .count = (number.given ? (unsigned)number.value : DEFAULT_LANES) + 1 };
 
-    if (named_setting(spec, SPEC_CPU_LANES).given && !spec->settings[SPEC_LANES].given) {
+    if (number.given && number.value == 0) {
         add_groups(&map, spec);
         map.cpus = cpus;
         map.count = map.groups * cpus + 1;

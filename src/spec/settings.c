@@ -8,9 +8,8 @@
 #include <string.h>
 
 #define BATCH_RANGE "1 to 1000000 records, or a size from 1KiB to 15MiB"
-#define LANES_RANGE "a number from 1 to 256, or cpu"
 
-/* An option takes one of two words, or an amount.  Where two rows have one name, the amount's
+/* An option takes one of its words, or an amount.  Where two rows have one name, the amount's
  * unit picks between them. */
 static const struct option {
     const char *name;
@@ -39,9 +38,8 @@ static const struct option {
                     .most = 1000000 },
     [SPEC_RESOLUTION] = { "resolution", "a duration from 0s to 1h", .units = NUMBER_NSEC,
                           .most = 3600 * NUMBER_SEC },
-    [SPEC_LANES] = { "lanes", LANES_RANGE, .units = NUMBER_PLAIN, .least = 1,
-                     .most = SPEC_LANES_MAX },
-    [SPEC_CPU_LANES] = { "lanes", LANES_RANGE, .words = { "cpu", "cpu" } },
+    [SPEC_LANES] = { "lanes", "a number from 1 to 256, or cpu", .words = { "cpu" },
+                     .units = NUMBER_PLAIN, .least = 1, .most = SPEC_LANES_MAX },
     [SPEC_DENSE] = { "dense", "the version of the dense form, which is 1, or 0 for none",
                      .units = NUMBER_PLAIN, .most = UINT16_MAX },
     [SPEC_FLIGHT] = { "flight", "yes or no", .words = { "no", "yes" } },
@@ -57,11 +55,10 @@ static bool read_value(const struct option *option, const char *word, uint64_t *
 {
     struct number number;
 
-    if (!option->units) {
-        *value = strcasecmp(word, option->words[1]) == 0;
-        return *value || strcasecmp(word, option->words[0]) == 0;
-    }
-    if (number_parse_amount(word, option->units, &number))
+    for (*value = 0; *value < ARRAY_COUNT(option->words); ++*value)
+        if (option->words[*value] && strcasecmp(word, option->words[*value]) == 0)
+            return true;
+    if (!option->units || number_parse_amount(word, option->units, &number))
         return false;
     *value = number.magnitude;
     return *value >= option->least && *value <= option->most;

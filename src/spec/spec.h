@@ -73,8 +73,7 @@ enum spec_option {
     SPEC_TIMEOUT,     /* nanoseconds after which an open span is given up */
     SPEC_OPEN,        /* the most spans that may be open */
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
-    SPEC_LANES,       /* of a chart: lanes=16 */
-    SPEC_CPU_LANES,   /* 1: lanes=cpu */
+    SPEC_LANES,       /* of a chart: lanes=16; 0 for lanes=cpu */
     SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
     /* From here to SPEC_DISK, only for definitions. */

@@ -1,6 +1,6 @@
+#include "spec/array.h"
 #include "unit/engine/span_rig.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PAIR_A "t:begin_a -> t:finish_a by key"
 #define PAIR_ALL "t:begin_* -> t:finish_* by key"
 
@@ -47,7 +47,7 @@ static char *describe(struct rig *rig)
                     bar->number[DURATION] / MSEC);
         fprintf(out, "%s ", bar->text[STATE]);
     }
-    for (size_t i = 0; i < COUNT(labels); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(labels); i++)
         if (figures[i])
             fprintf(out, "%s=%lu ", labels[i], (unsigned long)figures[i]);
     fclose(out);
@@ -104,6 +104,8 @@ static const struct {
     { PAIR_A "; set lanes=1", "a1@0 a2@10 a3@20 A3@50 A2@60 A1@90", "0:0-90 1:10-60x2=80 crowded=2",
       true },
     { PAIR_A "; set lanes=cpu", "a2@0 A2@50 a3@60 A3@90", "2:0-50 3:60-90", true },
+    { PAIR_A "; set lanes=8, lanes=cpu", "a2@0 A2@50", "2:0-50", true },
+    { PAIR_A "; set lanes=cpu, lanes=8", "a2@0 A2@50", "0:0-50", true },
     /* The first start never ends, and must not keep its CPU's lane. */
     { "t:begin_a -> t:begin_a by key=n; set lanes=cpu", "a8@0 a4@10 a9@20 a12@60",
       "0:10-60 incomplete=1 unpaired=3 open=2", true },
@@ -175,7 +177,7 @@ static void take_step(struct world *world, struct rig *rig)
     bool starts = *depth == 0 || (world->nested && *depth < DEPTH && unit_below(&world->seed, 2));
     uint32_t n = starts ? ++world->calls : world->stack[key][--*depth];
 
-    world->now += unit_below(&world->seed, strides[unit_below(&world->seed, COUNT(strides))]);
+    world->now += unit_below(&world->seed, strides[unit_below(&world->seed, ARRAY_COUNT(strides))]);
     if (starts) {
         world->truth[n].start = world->now;
         world->truth[n].end = UINT64_MAX;
@@ -241,7 +243,7 @@ START_TEST(whatever_is_lost_no_span_is_invented_and_no_lane_overlaps)
                                          "; set lanes=60, resolution=0s",
                                          "; set resolution=200ms" };
     static struct world world;
-    size_t ending = (size_t)_i % COUNT(endings), chart = (size_t)_i % COUNT(lanes);
+    size_t ending = (size_t)_i % ARRAY_COUNT(endings), chart = (size_t)_i % ARRAY_COUNT(lanes);
     uint64_t lane_ends[LANES_MAX] = { 0 };
     char spec[256];
 
@@ -309,8 +311,8 @@ END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, events_make_the_spans_that_they_should, 0, COUNT(stories));
-    tcase_add_loop_test(tests, mistakes_are_refused_by_name, 0, COUNT(mistakes));
+    tcase_add_loop_test(tests, events_make_the_spans_that_they_should, 0, ARRAY_COUNT(stories));
+    tcase_add_loop_test(tests, mistakes_are_refused_by_name, 0, ARRAY_COUNT(mistakes));
     tcase_add_loop_test(tests, whatever_is_lost_no_span_is_invented_and_no_lane_overlaps, 0, 70);
     tcase_add_test(tests, a_flood_gives_a_chart_few_bars_that_account_for_it);
     tcase_add_test(tests, many_open_spans_all_find_their_ends);

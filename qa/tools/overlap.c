@@ -1,11 +1,13 @@
 /* overlap - workloads for spans.
  *
- *   overlap nest DEPTH              overlap_descend(DEPTH) calls itself down to 0
+ *   overlap nest DEPTH              overlap_descend(DEPTH) calls itself down to 0, between the
+ *                                   markers entry and return
  *   overlap slide FD OPEN COUNT     begins COUNT spans with lseek(FD, i), 250,000 a second, and
  * ends each with lseek(FD + 1, i) once OPEN more have begun */
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sdt.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +19,10 @@ static long (*volatile descend)(long) = overlap_descend;
 
 static long overlap_descend(long depth)
 {
-    return depth > 0 ? descend(depth - 1) + 1 : 0;
+    STAP_PROBE1(overlap, entry, depth);
+    long levels = depth > 0 ? descend(depth - 1) + 1 : 0;
+    STAP_PROBE1(overlap, return, levels);
+    return levels;
 }
 
 static void slide(int fd, long open, long count)

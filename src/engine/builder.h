@@ -31,10 +31,16 @@ void builder_drop_rule(struct rule *rule);
 int builder_bind(struct builder *builder, struct rule *rule, const struct layers *layers,
                  struct why *why);
 
+/* Where a clause's halves meet. */
+struct space {
+    uint32_t number;
+    bool nests;
+};
+
 /* Adds the halves of a clause that is a span.  spaces has one for each earlier clause of the
  * spec, and is given this one's. */
 int builder_add_spans(struct builder *builder, const struct spec *spec, size_t index,
-                      uint32_t *spaces, const struct layers *layers, struct why *why);
+                      struct space *spaces, const struct layers *layers, struct why *why);
 /* Once all the clauses have been added and the settings are known. */
 int builder_finish_spans(struct builder *builder, struct why *why);
 void builder_free_half(struct half *half);          /* accepts NULL */

@@ -266,7 +266,7 @@ static int add_spec(struct builder *builder, const struct spec *spec, const stru
 {
     struct layers shared = within(&spec->bare, outer);
     size_t first_of_all = builder->nlayouts;
-    uint32_t *spaces = calloc(spec->nclauses + 1, sizeof(*spaces));
+    struct space *spaces = calloc(spec->nclauses + 1, sizeof(*spaces));
     int code = spaces ? 0 : why_no_memory(why);
 
     for (size_t i = 0; i < spec->nclauses && code >= 0; i++) {
@@ -288,7 +288,10 @@ static int add_spec(struct builder *builder, const struct spec *spec, const stru
             code = check_clause(builder, clause, first, why);
     }
     free(spaces);
-    return code < 0 ? code : check_clause(builder, &spec->bare, first_of_all, why);
+    /* The bare clause may be meant for the probes that do not trigger. */
+    if (code < 0 || builder->request->triggers)
+        return code;
+    return check_clause(builder, &spec->bare, first_of_all, why);
 }
 
 static int add_specs(struct builder *builder, struct why *why)
@@ -410,6 +413,10 @@ static int build(struct builder *builder, const struct plan_request *request, st
     if (plan->pairing && (code = builder_finish_spans(builder, why)) < 0)
         return code;
     group_rules(plan);
+    if (request->triggers && plan->nrules == 0)
+        return why_set(why, -EINVAL,
+                       "no event can match a clause that triggers; a bare predicate applies to "
+                       "those too");
     return collect_limits(builder, why);
 }
 

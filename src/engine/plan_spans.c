@@ -75,14 +75,6 @@ static const struct call *find_call(const char *end)
     return NULL;
 }
 
-/* As the text says, so that it is the same for clauses that share a space. */
-static enum spec_repeat repeat_of(const struct spec_span *span)
-{
-    const struct call *call = find_call(span->end.text);
-
-    return span->repeat == SPEC_REPLACE && call && call->nests ? SPEC_NESTED : span->repeat;
-}
-
 /* What the wildcards of a pattern stand for in a probe's name, or else the name of the call. */
 static size_t find_stem(const struct sides *sides, bool of_end, const char **name)
 {
@@ -295,9 +287,12 @@ static int resolve_sides(struct sides *sides)
         if (code >= 0)
             code = check_predicate(sides, predicates[side], side);
     }
-    if (code >= 0)
-        sides->call = find_call(probe_of(rule_at(sides, sides->first[1])));
-    return code;
+    if (code < 0)
+        return code;
+    sides->call = find_call(probe_of(rule_at(sides, sides->first[1])));
+    if (sides->repeat == SPEC_REPLACE && sides->call && sides->call->nests)
+        sides->repeat = SPEC_NESTED;
+    return 0;
 }
 
 static bool have_same_end_keys(const struct spec_span *a, const struct spec_span *b)
@@ -311,14 +306,16 @@ static bool have_same_end_keys(const struct spec_span *a, const struct spec_span
 /* Clauses share their open spans if they nest by the same keys, or are other ways to start what
  * the same end finishes. */
 static uint32_t choose_space(const struct sides *sides, const struct spec *spec,
-                             const uint32_t *spaces, bool *has_ends)
+                             const struct space *spaces, bool *has_ends)
 {
     const struct spec_span *span = sides->span;
     uint32_t space = 0;
 
     for (const struct spec_clause *other = spec->clauses; other < sides->clause; other++) {
+        const struct space *theirs = &spaces[other - spec->clauses];
+
         if (!other->span || !have_same_end_keys(span, other->span) ||
-            (repeat_of(other->span) == SPEC_NESTED) != (sides->repeat == SPEC_NESTED))
+            theirs->nests != (sides->repeat == SPEC_NESTED))
             continue;
         bool same_end = strcmp(span->end.text, other->span->end.text) == 0;
         bool same_start =
@@ -328,11 +325,11 @@ static uint32_t choose_space(const struct sides *sides, const struct spec *spec,
         if (same_end && !same_start && !span->end_if && !other->span->end_if &&
             !is_glob(span->end.text)) {
             *has_ends = true;
-            return spaces[other - spec->clauses];
+            return theirs->number;
         }
         if (!space && !same_end && sides->repeat == SPEC_NESTED)
-            space = spaces[other - spec->clauses];
-        if (same_end && space == spaces[other - spec->clauses])
+            space = theirs->number;
+        if (same_end && space == theirs->number)
             space = 0;
     }
     return space ? space : ++sides->builder->plan->pairing->spaces;
@@ -353,10 +350,10 @@ static void keep_halves(const struct sides *sides, bool has_ends)
 }
 
 int builder_add_spans(struct builder *builder, const struct spec *spec, size_t index,
-                      uint32_t *spaces, const struct layers *layers, struct why *why)
+                      struct space *spaces, const struct layers *layers, struct why *why)
 {
     const struct spec_clause *clause = &spec->clauses[index];
-    struct sides sides = { builder, clause, clause->span, .repeat = repeat_of(clause->span),
+    struct sides sides = { builder, clause, clause->span, .repeat = clause->span->repeat,
                            .why = why };
     struct plan *plan = builder->plan;
     bool has_ends = false, joined = false;
@@ -364,15 +361,17 @@ int builder_add_spans(struct builder *builder, const struct spec *spec, size_t i
     if (!plan->pairing && !(plan->pairing = calloc(1, sizeof(*plan->pairing))))
         return why_no_memory(why);
     plan->pairing->lanes = builder->request->lanes;
+    int code = resolve_sides(&sides);
+    if (code < 0)
+        return code;
     plan->pairing->identified |=
         sides.repeat == SPEC_NESTED || clause->span->nparent || builder->request->lanes.count;
-    spaces[index] = choose_space(&sides, spec, spaces, &has_ends);
-    int code = resolve_sides(&sides);
+    uint32_t space = choose_space(&sides, spec, spaces, &has_ends);
+    spaces[index] = (struct space){ space, sides.repeat == SPEC_NESTED };
     for (size_t i = sides.first[0]; i < sides.first[1] && code >= 0; i++) {
         for (size_t j = sides.first[1]; j < sides.first[2] && code >= 0; j++) {
             if (belong_together(&sides, rule_at(&sides, i), rule_at(&sides, j))) {
-                code =
-                    add_join(&sides, rule_at(&sides, i), rule_at(&sides, j), spaces[index], layers);
+                code = add_join(&sides, rule_at(&sides, i), rule_at(&sides, j), space, layers);
                 joined = true;
             }
         }

@@ -1,6 +1,8 @@
 #include "kernel/symbols/user_symbols.h"
 
+#include "kernel/clock.h"
 #include "kernel/symbols/elf_file.h"
+#include "kernel/symbols/mapping_log.h"
 #include "kernel/symbols/view.h"
 #include "kernel/symbols/written.h"
 #include "spec/array.h"
@@ -8,18 +10,22 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
 /* An unknown address may be in a new library, but is more often junk or generated code. */
-#define REREAD_MSEC 100
+#define REREAD_NSEC (100 * CLOCK_MSEC)
 #define MAPPINGS_MAX 4096
+
+struct mappings {
+    struct view_mapping *items; /* each owns its path */
+    size_t count;
+};
 
 struct process {
     pid_t pid;
-    uint64_t used; /* 0 in a free slot */
-    uint64_t read_msec;
-    struct view_mapping *mappings; /* each owns its path */
-    size_t count;
+    uint64_t used;          /* 0 in a free slot */
+    struct mappings listed; /* by /proc, in order */
+    struct mappings logged;
+    uint64_t listed_at, log_stamp;
 };
 
 struct file {
@@ -32,6 +38,7 @@ struct file {
 
 struct user_symbols {
     uint64_t uses;
+    struct mapping_log *log;
     struct process *recent; /* a stack asks about one process many times over */
     struct process processes[USER_SYMBOLS_PROCESSES_MAX];
     struct file files[USER_SYMBOLS_FILES_MAX];
@@ -40,19 +47,28 @@ struct user_symbols {
 int user_symbols_new(struct user_symbols **out, struct why *why)
 {
     struct user_symbols *cache = calloc(1, sizeof(*cache));
-    if (!cache)
+    if (!cache || !(cache->log = mapping_log_new())) {
+        free(cache);
         return why_no_memory(why);
+    }
     cache->recent = cache->processes;
     *out = cache;
     return 0;
 }
 
+static void clear_mappings(struct mappings *mappings)
+{
+    for (size_t i = 0; i < mappings->count; i++)
+        free((char *)mappings->items[i].path);
+    free(mappings->items);
+    *mappings = (struct mappings){ 0 };
+}
+
 static void clear_process(struct process *process)
 {
-    for (size_t i = 0; i < process->count; i++)
-        free((char *)process->mappings[i].path);
-    free(process->mappings);
-    memset(process, 0, sizeof(*process));
+    clear_mappings(&process->listed);
+    clear_mappings(&process->logged);
+    *process = (struct process){ 0 };
 }
 
 static void clear_file(struct file *file)
@@ -63,49 +79,37 @@ static void clear_file(struct file *file)
 
 void user_symbols_free(struct user_symbols *cache)
 {
-    for (size_t i = 0; cache && i < USER_SYMBOLS_PROCESSES_MAX; i++)
+    if (!cache)
+        return;
+    for (size_t i = 0; i < USER_SYMBOLS_PROCESSES_MAX; i++)
         clear_process(&cache->processes[i]);
-    for (size_t i = 0; cache && i < USER_SYMBOLS_FILES_MAX; i++)
+    for (size_t i = 0; i < USER_SYMBOLS_FILES_MAX; i++)
         clear_file(&cache->files[i]);
+    mapping_log_free(cache->log);
     free(cache);
-}
-
-static uint64_t now_msec(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static int keep_mapping(void *context, const struct view_mapping *mapping)
 {
-    struct process *process = context;
+    struct mappings *mappings = context;
 
-    struct view_mapping *mappings = grow(process->mappings, process->count, sizeof(*mappings));
-    if (!mappings)
+    struct view_mapping *items = grow(mappings->items, mappings->count, sizeof(*items));
+    if (!items)
         return -ENOMEM;
-    process->mappings = mappings;
-    mappings[process->count] = *mapping;
-    mappings[process->count].path = strdup(mapping->path);
-    if (!mappings[process->count].path)
+    mappings->items = items;
+    items[mappings->count] = *mapping;
+    items[mappings->count].path = strdup(mapping->path);
+    if (!items[mappings->count].path)
         return -ENOMEM;
-    return ++process->count == MAPPINGS_MAX;
+    return ++mappings->count == MAPPINGS_MAX;
 }
 
-/* A process that has gone keeps the mappings that were last seen. */
-static void read_mappings(struct process *process)
+/* Takes over fresh.  A process that has gone keeps the mappings that were last seen. */
+static void renew(struct mappings *mappings, struct mappings *fresh)
 {
-    struct process fresh = { .pid = process->pid, .used = process->used };
-
-    view_walk_mappings(process->pid, keep_mapping, &fresh);
-    if (fresh.count) {
-        clear_process(process);
-        *process = fresh;
-    } else {
-        clear_process(&fresh);
-    }
-    process->read_msec = now_msec();
+    clear_mappings(fresh->count ? mappings : fresh);
+    if (fresh->count)
+        *mappings = *fresh;
 }
 
 /* The process's own slot, or else the one to give up for it. */
@@ -137,12 +141,6 @@ static struct process *use_process(struct user_symbols *cache, pid_t pid)
     return process;
 }
 
-void user_symbols_load(struct user_symbols *cache, pid_t pid)
-{
-    if (pid > 0)
-        read_mappings(use_process(cache, pid));
-}
-
 void user_symbols_forget(struct user_symbols *cache, pid_t pid)
 {
     struct process *process = process_slot(cache, pid);
@@ -159,21 +157,66 @@ static int holds(const void *key, const void *item)
     return address < mapping->start ? -1 : address >= mapping->end;
 }
 
-static const struct view_mapping *known_mapping(const struct process *process, uint64_t address)
+static const struct view_mapping *search_listed(const struct mappings *listed, uint64_t address)
 {
-    if (!process->count)
+    if (!listed->count)
         return NULL;
-    return bsearch(&address, process->mappings, process->count, sizeof(*process->mappings), holds);
+    return bsearch(&address, listed->items, listed->count, sizeof(*listed->items), holds);
 }
 
-static const struct view_mapping *find_mapping(struct process *process, uint64_t address)
+static const struct view_mapping *find_listed(struct process *process, uint64_t address)
 {
-    const struct view_mapping *mapping = known_mapping(process, address);
+    const struct view_mapping *mapping = search_listed(&process->listed, address);
+    struct mappings fresh = { 0 };
 
-    if (mapping || (process->read_msec && now_msec() - process->read_msec < REREAD_MSEC))
+    if (mapping || (process->listed_at &&
+                    clock_now(CLOCK_MONOTONIC_COARSE) - process->listed_at < REREAD_NSEC))
         return mapping;
-    read_mappings(process);
-    return known_mapping(process, address);
+    view_walk_mappings(process->pid, keep_mapping, &fresh);
+    renew(&process->listed, &fresh);
+    process->listed_at = clock_now(CLOCK_MONOTONIC_COARSE);
+    return search_listed(&process->listed, address);
+}
+
+/* Where different things have been mapped in turn, nothing says which was there at the time. */
+static const struct view_mapping *search_logged(const struct mappings *logged, uint64_t address)
+{
+    const struct view_mapping *found = NULL;
+
+    for (size_t i = 0; i < logged->count; i++) {
+        const struct view_mapping *each = &logged->items[i];
+
+        if (holds(&address, each) != 0)
+            continue;
+        if (found && (found->inode != each->inode || found->device != each->device ||
+                      found->start - found->offset != each->start - each->offset))
+            return NULL;
+        found = each;
+    }
+    return found;
+}
+
+static const struct view_mapping *find_logged(struct mapping_log *log, struct process *process,
+                                              uint64_t address)
+{
+    const struct view_mapping *mapping = search_logged(&process->logged, address);
+    uint64_t stamp = mapping ? process->log_stamp : mapping_log_stamp(log);
+    struct mappings fresh = { 0 };
+
+    if (stamp == process->log_stamp)
+        return mapping;
+    mapping_log_walk(log, process->pid, keep_mapping, &fresh);
+    renew(&process->logged, &fresh);
+    process->log_stamp = stamp;
+    return search_logged(&process->logged, address);
+}
+
+static const struct view_mapping *find_mapping(struct user_symbols *cache, pid_t pid,
+                                               uint64_t address)
+{
+    struct process *process = use_process(cache, pid);
+
+    return find_listed(process, address) ?: find_logged(cache->log, process, address);
 }
 
 static void trim_files(struct user_symbols *cache, const struct file *kept)
@@ -225,8 +268,7 @@ static const struct elf_file *use_file(struct user_symbols *cache, pid_t pid,
 size_t user_symbols_describe(struct user_symbols *cache, pid_t pid, uint64_t address, char *text,
                              size_t size)
 {
-    const struct view_mapping *mapping =
-        pid > 0 ? find_mapping(use_process(cache, pid), address) : NULL;
+    const struct view_mapping *mapping = pid > 0 ? find_mapping(cache, pid, address) : NULL;
     if (!mapping)
         return written(snprintf(text, size, "0x%" PRIx64, address), size);
 

@@ -14,12 +14,11 @@
 
 struct user_symbols;
 
-/* On success the caller owns *out. */
+/* What is mapped from now on can be named even once its process has gone.  On success the caller
+ * owns *out. */
 int user_symbols_new(struct user_symbols **out, struct why *why);
 void user_symbols_free(struct user_symbols *cache); /* accepts NULL */
 
-/* Reads a process's mappings now, so that its addresses can still be named once it has gone. */
-void user_symbols_load(struct user_symbols *cache, pid_t pid);
 /* Call when a process execs or exits. */
 void user_symbols_forget(struct user_symbols *cache, pid_t pid);
 

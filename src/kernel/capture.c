@@ -41,8 +41,8 @@ struct capture {
     struct stacks *stacks;
     struct history *history;
     uint64_t routed_to;
-    bool detailed, tasks_stale;
-    uint64_t seeded_at, drained_at;
+    bool detailed, tasks_stale, seeding;
+    uint64_t seed_at, drained_at;
     uint64_t events, overruns;
 };
 
@@ -122,11 +122,33 @@ static uint64_t sample_clocks(struct capture *capture)
     return before;
 }
 
+/* Returns whether there is more to do at once. */
+static bool seed_some(struct capture *capture)
+{
+    if (!capture->seeding) {
+        if (!capture->tasks_stale || clock_now(CLOCK_BOOTTIME) < capture->seed_at)
+            return false;
+        capture->tasks_stale = false;
+    }
+    capture->seeding = tasks_seed_some(capture->tasks);
+    capture->seed_at = clock_now(CLOCK_BOOTTIME) + RESEED_NSEC;
+    return capture->seeding;
+}
+
+void capture_yield(struct capture *capture)
+{
+    capture_unlock(capture);
+    capture_lock(capture);
+}
+
 void capture_seed(struct capture *capture)
 {
-    tasks_seed(capture->tasks);
-    capture->tasks_stale = false;
-    capture->seeded_at = clock_now(CLOCK_BOOTTIME);
+    while (capture->seeding && seed_some(capture)) /* which began too early to serve */
+        capture_yield(capture);
+    capture->tasks_stale = true;
+    capture->seed_at = 0;
+    while (seed_some(capture))
+        capture_yield(capture);
 }
 
 /* Returns whether there is more to do at once. */
@@ -151,8 +173,6 @@ static bool run_pass(struct capture *capture)
         return true;
     if (merge_wants_fence(capture->merge))
         fence_request(capture->fence);
-    if (capture->tasks_stale && now - capture->seeded_at > RESEED_NSEC)
-        capture_seed(capture);
     capture->drained_at = now;
     return false;
 }
@@ -196,7 +216,7 @@ static void *run(void *context)
 
     capture_lock(capture);
     while (!capture->stopping) {
-        bool behind = run_pass(capture);
+        bool behind = run_pass(capture) || seed_some(capture);
         int period = period_msec(capture);
 
         capture_unlock(capture);
@@ -293,6 +313,12 @@ void capture_set_active(struct capture *capture, struct tap *tap, bool active)
     tap->active = active;
 }
 
+static void read_details(struct capture *capture)
+{
+    while (tasks_detail_some(capture->tasks))
+        capture_yield(capture);
+}
+
 int capture_track(struct capture *capture, unsigned uses, struct why *why)
 {
     bool detailed = uses & (FILTER_USES_UID | FILTER_USES_CGROUP);
@@ -306,10 +332,13 @@ int capture_track(struct capture *capture, unsigned uses, struct why *why)
         uids_free(capture->uids);
         capture->uids = NULL;
     }
-    if (started || detailed != capture->detailed) {
-        /* So that no task is still to be born, in the stream, of what is read now. */
-        capture_catch_up(capture);
+    if (started || detailed != capture->detailed)
         tasks_set_detailed(capture->tasks, detailed);
+    if (started || (detailed && !capture->detailed)) {
+        read_details(capture);
+        /* Those still to be born, in the stream, would inherit what was read too late for them. */
+        capture_catch_up(capture);
+        read_details(capture);
     }
     capture->detailed = detailed;
     return 0;

@@ -35,6 +35,7 @@ void capture_free(struct capture *capture); /* accepts NULL; all taps have been 
 
 void capture_lock(struct capture *capture);
 void capture_unlock(struct capture *capture);
+void capture_yield(struct capture *capture); /* lets one who waits for the lock have it first */
 
 /* Lets go of the lock until the condition is signalled, or a monotonic deadline passes. */
 void capture_wait(struct capture *capture, pthread_cond_t *condition, uint64_t deadline);
@@ -43,7 +44,7 @@ void capture_wait(struct capture *capture, pthread_cond_t *condition, uint64_t d
 int capture_add(struct capture *capture, struct tap *tap);
 void capture_remove(struct capture *capture, struct tap *tap);
 void capture_set_active(struct capture *capture, struct tap *tap, bool active);
-/* Call once the lifecycle's probes are on. */
+/* Call once the lifecycle's probes are on.  Lets go of the lock meanwhile. */
 void capture_seed(struct capture *capture);
 /* Keep what filters need (FILTER_USES_*) and what stacks need, for only as long as they do.
  * Both may let go of the lock meanwhile. */

@@ -1,6 +1,5 @@
 #include "kernel/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -114,15 +113,26 @@ void procfs_walk_processes(void (*visit)(void *context, int pid), void *context)
         visit(context, pid);
 }
 
-void procfs_walk_tasks(void (*visit)(void *context, int pid, int tid), void *context)
+int procfs_next_task(struct procfs_cursor *cursor)
 {
-    DIR *processes = opendir("/proc");
+    int tid;
 
-    for (int pid; (pid = next_number(processes));) {
-        DIR *threads = open_threads(pid);
-        for (int tid; (tid = next_number(threads));)
-            visit(context, pid, tid);
-    }
+    if (!cursor->processes)
+        cursor->processes = opendir("/proc");
+    while (!(tid = next_number(cursor->threads)) && (cursor->pid = next_number(cursor->processes)))
+        cursor->threads = open_threads(cursor->pid);
+    if (!tid)
+        *cursor = (struct procfs_cursor){ 0 };
+    return tid;
+}
+
+void procfs_end_cursor(struct procfs_cursor *cursor)
+{
+    if (cursor->threads)
+        closedir(cursor->threads);
+    if (cursor->processes)
+        closedir(cursor->processes);
+    *cursor = (struct procfs_cursor){ 0 };
 }
 
 static int compare_pids(const void *left, const void *right)

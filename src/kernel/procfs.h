@@ -2,6 +2,7 @@
 #ifndef KTRACE_PROCFS_H
 #define KTRACE_PROCFS_H
 
+#include <dirent.h>
 #include <pcp/event.h>
 
 #define PROCFS_CGROUP_SIZE 4096
@@ -19,9 +20,17 @@ bool procfs_read_cgroup(int tid, char path[PROCFS_CGROUP_SIZE]); /* in the unifi
 uint64_t procfs_start_time(int pid); /* in ticks since boot; 0 if it has gone */
 
 void procfs_walk_processes(void (*visit)(void *context, int pid), void *context);
-void procfs_walk_tasks(void (*visit)(void *context, int pid, int tid), void *context);
 /* Visits each thread of a process and of its descendants. */
 int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *context);
+
+struct procfs_cursor { /* all zero to start with, and once it has ended */
+    DIR *processes, *threads;
+    int pid;
+};
+
+/* Gives the id of the next thread of all, whose process is then cursor->pid; 0 at the end. */
+int procfs_next_task(struct procfs_cursor *cursor);
+void procfs_end_cursor(struct procfs_cursor *cursor);
 
 /* One more than the number of the last CPU that is present. */
 unsigned procfs_cpus(void);

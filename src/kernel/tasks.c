@@ -14,6 +14,8 @@
 #define UNKNOWN_COMM "<...>"
 #define UNKNOWN_UID UINT32_MAX
 
+enum { TASKS_AT_ONCE = 128 };
+
 struct task {
     int tid, pid;
     char comm[PMEV_COMM_SIZE];
@@ -29,6 +31,8 @@ struct tasks {
     struct task *recent;
     struct task spare; /* stands in when there is no memory */
     unsigned seedings;
+    struct procfs_cursor seeding;
+    struct task *last_detailed; /* new tasks join the end of the table, and so come after it */
     bool trust_proc, detailed;
     tasks_visit_fn *watcher;
     void *watcher_context;
@@ -66,6 +70,8 @@ static void forget(struct tasks *tasks, struct task *task)
     before_change(tasks, task);
     if (tasks->recent == task)
         tasks->recent = NULL;
+    if (tasks->last_detailed == task)
+        tasks->last_detailed = task->hh.prev;
     HASH_DEL(tasks->by_tid, task); // NOLINT(clang-analyzer-*): it cannot follow uthash
     free(task->cgroup);
     free(task);
@@ -77,6 +83,7 @@ void tasks_free(struct tasks *tasks)
         return;
     while (tasks->by_tid)
         forget(tasks, tasks->by_tid);
+    procfs_end_cursor(&tasks->seeding);
     free(tasks->spare.cgroup);
     free(tasks);
 }
@@ -163,9 +170,8 @@ static struct task *look_up(struct tasks *tasks, int tid)
     return task;
 }
 
-static void seed_task(void *context, int pid, int tid)
+static void seed_task(struct tasks *tasks, int pid, int tid)
 {
-    struct tasks *tasks = context;
     struct task *task = find_or_add(tasks, tid);
 
     task->pid = pid;
@@ -175,29 +181,42 @@ static void seed_task(void *context, int pid, int tid)
         read_details(tasks, task);
 }
 
-void tasks_seed(struct tasks *tasks)
+bool tasks_seed_some(struct tasks *tasks)
 {
     struct task *task;
     struct task *next;
 
-    tasks->seedings++;
-    if (tasks->trust_proc)
-        procfs_walk_tasks(seed_task, tasks);
+    if (!tasks->seeding.processes)
+        tasks->seedings++;
+    for (int count = 1, tid; tasks->trust_proc && (tid = procfs_next_task(&tasks->seeding));) {
+        seed_task(tasks, tasks->seeding.pid, tid);
+        if (count++ == TASKS_AT_ONCE)
+            return true;
+    }
     /* The stream is behind /proc, so a task that has just gone may still have events in it. */
     HASH_ITER (hh, tasks->by_tid, task, next)
         if (tasks->seedings - task->seen_in > 1)
             forget(tasks, task);
+    return false;
+}
+
+bool tasks_detail_some(struct tasks *tasks)
+{
+    struct task *task = tasks->last_detailed ? tasks->last_detailed->hh.next : tasks->by_tid;
+
+    for (int count = 0; task && count < TASKS_AT_ONCE; count++, task = task->hh.next) {
+        read_details(tasks, task);
+        tasks->last_detailed = task;
+    }
+    return task != NULL;
 }
 
 void tasks_set_detailed(struct tasks *tasks, bool detailed)
 {
     tasks->detailed = detailed;
-    for (struct task *task = tasks->by_tid; task; task = task->hh.next) {
-        if (detailed)
-            read_details(tasks, task);
-        else
-            set_cgroup(task, NULL, 0);
-    }
+    tasks->last_detailed = NULL;
+    for (struct task *task = tasks->by_tid; task && !detailed; task = task->hh.next)
+        set_cgroup(task, NULL, 0);
 }
 
 static void describe_idle(struct pmev_event *event)

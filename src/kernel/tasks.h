@@ -12,9 +12,13 @@ struct tasks *tasks_new(bool trust_proc);
 void tasks_free(struct tasks *tasks); /* accepts NULL */
 size_t tasks_count(const struct tasks *tasks);
 
-/* Reads all of /proc: at the start, and when changes have been lost. */
-void tasks_seed(struct tasks *tasks);
-/* Reads each task's uid and cgroup, now and from now on, or stops doing so. */
+/* Reading /proc for every task can take seconds, so these do a few milliseconds of it and return
+ * whether there is more.  The table may be used and changed in between. */
+/* Mends the table: at the start, and when changes have been lost. */
+bool tasks_seed_some(struct tasks *tasks);
+/* Reads the uid and cgroup of the tasks that have not had that since tasks_set_detailed(). */
+bool tasks_detail_some(struct tasks *tasks);
+/* Keeps each task's uid and cgroup from now on, or stops doing so. */
 void tasks_set_detailed(struct tasks *tasks, bool detailed);
 
 /* Fills in the running task from event->tid and event->cpu.  The cgroup is lent until the

@@ -2,6 +2,7 @@
 #include "unit/unit.h"
 
 #include <linux/sched.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 
 #define TEXT(text) text, strlen(text)
@@ -97,6 +98,15 @@ START_TEST(user_and_cgroup_are_inherited)
 }
 END_TEST
 
+static int seed(struct tasks *tasks)
+{
+    int steps = 1;
+
+    while (tasks_seed_some(tasks))
+        steps++;
+    return steps;
+}
+
 START_TEST(seeding_mends_what_the_stream_lost)
 {
     struct tasks *tasks = tasks_new(true);
@@ -104,11 +114,60 @@ START_TEST(seeding_mends_what_the_stream_lost)
     prctl(PR_SET_NAME, "odd)\nname");
     tasks_renamed(tasks, getpid(), TEXT("stale"));
     tasks_born(tasks, getpid(), INT32_MAX, 0, TEXT("gone"));
-    tasks_seed(tasks);
+    seed(tasks);
     expect_task(tasks, getpid(), getpid(), "odd)\nname");
     expect_task(tasks, INT32_MAX, INT32_MAX, "gone");
-    tasks_seed(tasks);
+    seed(tasks);
     expect_task(tasks, INT32_MAX, -1, "<...>");
+    tasks_free(tasks);
+}
+END_TEST
+
+enum { CROWD = 600 };
+
+static pthread_barrier_t gathered;
+
+static void *stand_by(void *tid)
+{
+    *(int *)tid = gettid();
+    pthread_barrier_wait(&gathered);
+    pthread_barrier_wait(&gathered);
+    return NULL;
+}
+
+START_TEST(many_tasks_are_read_in_steps_while_the_table_changes)
+{
+    struct tasks *tasks = tasks_new(true);
+    pthread_t threads[CROWD];
+    int tids[CROWD];
+
+    prctl(PR_SET_NAME, "crowd");
+    pthread_barrier_init(&gathered, NULL, CROWD + 1);
+    for (int i = 0; i < CROWD; i++) {
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, stand_by, &tids[i]), 0);
+        tasks_born(tasks, INT32_MAX, INT32_MAX - 1 - i, 0, TEXT("passing"));
+    }
+    pthread_barrier_wait(&gathered);
+    for (int i = 0; i < CROWD; i++)
+        tasks_born(tasks, INT32_MAX, tids[i], 0, TEXT("stale"));
+    ck_assert_int_gt(seed(tasks), 4);
+
+    tasks_set_detailed(tasks, true);
+    ck_assert(tasks_detail_some(tasks));
+    for (int i = 0; i < CROWD; i++) { /* the last that was read is one of these */
+        tasks_exited(tasks, INT32_MAX - 1 - i);
+        tasks_freed(tasks, INT32_MAX - 1 - i);
+    }
+    while (tasks_detail_some(tasks))
+        continue;
+    for (int i = 0; i < CROWD; i++) {
+        expect_task(tasks, tids[i], getpid(), "crowd");
+        ck_assert_uint_eq(describe(tasks, tids[i]).uid, getuid());
+    }
+    pthread_barrier_wait(&gathered);
+    for (int i = 0; i < CROWD; i++)
+        pthread_join(threads[i], NULL);
+    tasks_seed_some(tasks); /* and left unfinished */
     tasks_free(tasks);
 }
 END_TEST
@@ -120,4 +179,5 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_task_lasts_until_it_is_freed_and_its_id_can_be_reused);
     tcase_add_test(tests, user_and_cgroup_are_inherited);
     tcase_add_test(tests, seeding_mends_what_the_stream_lost);
+    tcase_add_test(tests, many_tasks_are_read_in_steps_while_the_table_changes);
 }

@@ -99,8 +99,7 @@ static bool deliver(void *context, const struct merge_record *record)
     struct record_head head = record_head(record->data, record->size);
 
     if (++replay->count % EVENTS_PER_TURN == 0) {
-        capture_unlock(replay->capture);
-        capture_lock(replay->capture);
+        capture_yield(replay->capture);
         if (replay->order->abandoned) /* and its feed may have gone */
             return false;
     }

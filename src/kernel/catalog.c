@@ -1,5 +1,6 @@
 #include "kernel/catalog.h"
 
+#include "kernel/clock.h"
 #include "kernel/dynamic/dynamic.h"
 #include "kernel/key_names.h"
 #include "kernel/mount.h"
@@ -75,7 +76,7 @@ static void entry_free(struct catalog *catalog, struct entry *entry)
     free(entry);
 }
 
-void catalog_collect(struct catalog *catalog)
+bool catalog_collect(struct catalog *catalog, uint64_t deadline)
 {
     struct entry *entry;
     struct entry *next;
@@ -84,14 +85,17 @@ void catalog_collect(struct catalog *catalog)
         if (entry->probe.holders == 0) {
             HASH_DEL(catalog->entries, entry); // NOLINT(clang-analyzer-*): it cannot follow uthash
             entry_free(catalog, entry);
+            if (clock_now(CLOCK_MONOTONIC) >= deadline)
+                return false;
         }
     }
+    return true;
 }
 
 void catalog_free(struct catalog *catalog)
 {
     if (catalog)
-        catalog_collect(catalog);
+        catalog_collect(catalog, UINT64_MAX);
     free(catalog);
 }
 

@@ -28,8 +28,9 @@ void catalog_free(struct catalog *catalog); /* accepts NULL; no probe may still 
 struct probe_source catalog_source(struct catalog *catalog, int viewer);
 /* Writes "probe: NAME" and a description for each match. */
 int catalog_list(const char *pattern, int viewer, FILE *out, struct why *why);
-/* Frees the probes that nobody holds, and takes those that we made out of the kernel. */
-void catalog_collect(struct catalog *catalog);
+/* Frees the probes that nobody holds, and takes those that we made out of the kernel.  Returns
+ * false if it stopped at the monotonic deadline. */
+bool catalog_collect(struct catalog *catalog, uint64_t deadline);
 /* Calls report for each probe whose hits the kernel has missed since the last call. */
 void catalog_misses(struct catalog *catalog,
                     void (*report)(void *context, const struct probe *probe, uint64_t count),

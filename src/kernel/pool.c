@@ -1,6 +1,7 @@
 #include "kernel/pool.h"
 
 #include "kernel/catalog.h"
+#include "kernel/clock.h"
 #include "kernel/slots.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ enum { BUFFER_KIB = 8192, ALL_CPUS_KIB = 65536, LEAST_KIB = 1024 };
 
 #define UNUSED_PID "4194303" /* the last there can be */
 
-enum { FLOOD_EVENTS = 100000 };
+enum { FLOOD_EVENTS = 100000, MOST_LEFT_OVER = 8 };
 
 enum role {
     LIFECYCLE,
@@ -42,7 +43,7 @@ struct pool {
     const struct lifecycle *lifecycle;
     struct member *members; /* the lifecycle's is first */
     unsigned long made;
-    bool spare_failed;
+    bool unsettled, spare_failed;
     _Atomic uint32_t instances, probes;
 };
 
@@ -124,14 +125,20 @@ static struct member *add_member(struct pool *pool, enum role role, struct why *
     return member;
 }
 
+/* Nobody wants it, but its probes are still being turned off. */
+static bool is_winding_down(const struct member *member)
+{
+    return member->slots.wanted == 0 && member->slots.on;
+}
+
 static bool is_free(const struct member *member)
 {
-    return member->role == SHARED && member->slots.wanted == 0;
+    return member->role == SHARED && member->slots.wanted == 0 && member->slots.on == 0;
 }
 
 static bool is_spent(const struct member *member)
 {
-    return member->role > SHARED && member->slots.wanted == 0;
+    return member->role > SHARED && member->slots.wanted == 0 && member->slots.on == 0;
 }
 
 static struct member *find_member(const struct pool *pool, bool (*fits)(const struct member *))
@@ -161,6 +168,22 @@ static int scope(struct pool *pool, struct member *member, const struct demand *
     return demand->tree ? instance_follow_tree(member->tap.instance, demand->tree, why) : 0;
 }
 
+/* However fast clients come and go, what they leave must not pile up. */
+static void make_room(struct pool *pool)
+{
+    struct member *member;
+    size_t left_over = 0;
+
+    LL_FOREACH (pool->members, member)
+        left_over += is_winding_down(member) || is_spent(member);
+    if (left_over < MOST_LEFT_OVER)
+        return;
+    if (!find_member(pool, is_spent) && (member = find_member(pool, is_winding_down)))
+        slots_settle(&member->slots, member->tap.instance, UINT64_MAX);
+    if ((member = find_member(pool, is_spent)))
+        remove_member(pool, member);
+}
+
 /* Finds an instance for the probes that a demand is first to want. */
 static int claim(struct pool *pool, enum role role, const struct demand *demand,
                  struct member **out, struct why *why)
@@ -184,18 +207,14 @@ static int claim(struct pool *pool, enum role role, const struct demand *demand,
         *out = emptiest;
         return 0;
     }
-    /* However fast clients come and go, the spent ones must not pile up. */
-    if (pool->instances > most_in_role[SHARED] && (member = find_member(pool, is_spent)))
-        remove_member(pool, member);
+    make_room(pool);
     if (!(member = find_member(pool, is_free)) && !(member = add_member(pool, SHARED, why)))
         return -ENOSPC;
     instance_repair(member->tap.instance);
-    int code = slots_apply(&member->slots, member->tap.instance, why);
     member->role = role;
     if (demand->recording)
         stop_draining(pool, member);
-    if (code >= 0)
-        code = resize(member, pool_buffer_kib(demand), why);
+    int code = resize(member, pool_buffer_kib(demand), why);
     *out = member;
     return code >= 0 && role == PRIVATE ? scope(pool, member, demand, why) : code;
 }
@@ -255,22 +274,64 @@ static int want_all(struct pool *pool, const struct demand *demands, struct why 
 
 int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why)
 {
-    struct member *member;
-    uint32_t probes = 0;
     int code = want_all(pool, demands, why);
 
-    for (member = pool->members; member && code >= 0; member = member->next) {
-        capture_lock(pool->capture);
+    capture_lock(pool->capture);
+    for (struct member *member = pool->members; member && code >= 0; member = member->next)
         capture_set_active(pool->capture, &member->tap,
                            member->role != LIFECYCLE && !member->undrained && member->slots.wanted);
-        capture_unlock(pool->capture);
-        code = slots_apply(&member->slots, member->tap.instance, why);
-        probes += (uint32_t)member->slots.wanted;
-    }
-    if (code >= 0)
-        pool->probes = probes;
+    capture_unlock(pool->capture);
+    pool->unsettled = code >= 0;
     pool->spare_failed = false;
     return code;
+}
+
+static void count_probes(struct pool *pool)
+{
+    uint32_t probes = 0;
+
+    for (const struct member *member = pool->members; member; member = member->next)
+        probes += (uint32_t)member->slots.on;
+    pool->probes = probes;
+}
+
+int pool_serve(struct pool *pool, const struct demand *demand, uint64_t deadline, struct why *why)
+{
+    const struct plan *plan = demand->plan;
+    const struct rule *rule = plan->rules;
+    int code = 0;
+
+    for (; rule && code >= 0; rule = plan_next_probe(plan, rule)) {
+        struct member *member = (struct member *)demand->taps[rule - plan->rules];
+
+        if (code > 0 && clock_now(CLOCK_MONOTONIC) >= deadline)
+            break;
+        code = slots_serve(&member->slots, rule->probe, member->tap.instance, why);
+    }
+    count_probes(pool);
+    return code < 0 ? code : rule != NULL;
+}
+
+bool pool_is_settled(const struct pool *pool)
+{
+    return !pool->unsettled;
+}
+
+void pool_settle(struct pool *pool, uint64_t deadline)
+{
+    struct member *member = pool->members;
+
+    while (member && slots_settle(&member->slots, member->tap.instance, deadline))
+        member = member->next;
+    pool->unsettled = member != NULL;
+    count_probes(pool);
+}
+
+static void seed_tasks(struct pool *pool)
+{
+    capture_lock(pool->capture);
+    capture_seed(pool->capture);
+    capture_unlock(pool->capture);
 }
 
 static bool audit_member(struct member *member)
@@ -286,22 +347,23 @@ static bool audit_member(struct member *member)
     return damaged;
 }
 
-bool pool_audit(struct pool *pool)
+void pool_repair(struct pool *pool, void (*report)(void *context, const struct tap *tap),
+                 void *context)
 {
-    bool found = false;
-
     for (struct member *member = pool->members; member; member = member->next) {
-        if (member->undrained || !audit_member(member))
+        if (!member->slots.wanted || !audit_member(member))
             continue;
-        found = true;
         capture_lock(pool->capture);
         capture_catch_up(pool->capture);
         router_lose(member->tap.router, capture_horizon(pool->capture), 1);
-        if (member->role == LIFECYCLE)
-            capture_seed(pool->capture);
         capture_unlock(pool->capture);
+        if (member->undrained)
+            report(context, &member->tap);
+        slots_serve_all(&member->slots, member->tap.instance);
+        if (member->role == LIFECYCLE)
+            seed_tasks(pool);
     }
-    return found;
+    count_probes(pool);
 }
 
 /* Returns the place in the demand of the tap that it has the probe from, or NULL. */
@@ -348,9 +410,10 @@ static void hand_over(struct pool *pool, const struct demand *demands, struct ta
     capture_unlock(pool->capture);
 }
 
-bool pool_isolate_flood(struct pool *pool, const struct demand *demands)
+void pool_isolate_flood(struct pool *pool, const struct demand *demands)
 {
-    bool claimed = false;
+    const struct demand *flooder = NULL;
+    struct member *own = NULL;
     struct why ignored;
 
     for (struct member *member = pool->members; member; member = member->next) {
@@ -359,16 +422,14 @@ bool pool_isolate_flood(struct pool *pool, const struct demand *demands)
         bool floods = member->tap.lead >= FLOOD_EVENTS;
         member->tap.lead = 0;
         capture_unlock(pool->capture);
-        if (claimed || !floods || (member->role != SHARED && member->role != DYNAMIC))
+        if (flooder || !floods || (member->role != SHARED && member->role != DYNAMIC))
             continue;
-        const struct demand *flooder = find_flooder(demands, &member->tap, probe);
-        struct member *own = NULL;
-        claimed = flooder != NULL;
-        if (claimed && claim(pool, member->role, flooder, &own, &ignored) >= 0 &&
-            !own->slots.wanted)
+        if ((flooder = find_flooder(demands, &member->tap, probe)) &&
+            claim(pool, member->role, flooder, &own, &ignored) >= 0 && !own->slots.wanted)
             hand_over(pool, demands, &member->tap, &own->tap, probe);
     }
-    return claimed;
+    if (flooder && pool_reconcile(pool, demands, &ignored) >= 0 && own)
+        slots_serve_all(&own->slots, own->tap.instance);
 }
 
 /* One free instance is kept, with no buffers, since making one takes a grace period. */
@@ -406,13 +467,14 @@ int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct 
     pool->capture = capture;
     pool->lifecycle = lifecycle;
     int code = add_member(pool, LIFECYCLE, why) ? pool_reconcile(pool, NULL, why) : -ENOSPC;
+    const struct probe *probe;
+    for (size_t i = 0; code >= 0 && (probe = lifecycle_probe(lifecycle, i)); i++)
+        code = slots_serve(&pool->members->slots, probe, pool->members->tap.instance, why);
     if (code < 0) {
         pool_free(pool);
         return code;
     }
-    capture_lock(capture);
-    capture_seed(capture);
-    capture_unlock(capture);
+    seed_tasks(pool);
     *out = pool;
     return 0;
 }

@@ -1,4 +1,4 @@
-/* pool.h - the tracefs instances, and the one step that makes them fit what is wanted.
+/* pool.h - the tracefs instances, and making them fit what is wanted.
  *
  * A probe that is wanted system-wide is on in just one instance, shared by all who want it.
  * The probes that a plan is first to want get an instance to themselves while there are any
@@ -28,14 +28,24 @@ int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct 
              struct why *why);
 void pool_free(struct pool *pool); /* accepts NULL */
 
-/* Only the last demand may be new.  If this fails, leave that one out and call again. */
+/* Works out what each instance should record.  Call it whenever the demands change, before
+ * anything else.  Only the last may be new; if this fails, leave that one out and call again. */
 int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why);
-/* Looks for what other tools have undone, and marks the gaps.  If it finds any, reconcile. */
-bool pool_audit(struct pool *pool);
+/* The kernel can take a minute over many probes, so these stop at a monotonic deadline.  The first
+ * widens for one demand, and returns 1 if there is more to do; the second does all the rest. */
+int pool_serve(struct pool *pool, const struct demand *demand, uint64_t deadline, struct why *why);
+void pool_settle(struct pool *pool, uint64_t deadline);
+bool pool_is_settled(const struct pool *pool);
+
+/* Puts back what other tools have undone, and marks the gaps.  One in a flight recorder, which has
+ * nobody to mark it for, is left to report. */
+void pool_repair(struct pool *pool, void (*report)(void *context, const struct tap *tap),
+                 void *context);
 /* Moves a probe that has flooded since the last call away from others' quiet ones, marking a
- * gap for its own subscribers.  If it returns true, reconcile before anything else. */
-bool pool_isolate_flood(struct pool *pool, const struct demand *demands);
-/* Does one slow thing that could wait, such as removing an instance.  False if none is left. */
+ * gap for its own subscribers. */
+void pool_isolate_flood(struct pool *pool, const struct demand *demands);
+/* Does one slow thing that could wait, such as removing an instance.  False if none is left.
+ * Settle first. */
 bool pool_tidy(struct pool *pool);
 
 size_t pool_buffer_kib(const struct demand *demand); /* for each CPU */

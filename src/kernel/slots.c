@@ -1,6 +1,7 @@
 #include "kernel/slots.h"
 
 #include "kernel/catalog.h"
+#include "kernel/clock.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,11 +12,12 @@
 
 struct slot {
     struct probe *probe;
-    const struct filter **filters; /* of all who want it; valid only while reconciling */
+    const struct filter **filters; /* of all who want it; borrowed until slots_want_none() */
     size_t nfilters, capacity;
     char *filter; /* as the kernel has it, or NULL */
     bool on;
-    bool gone; /* its module was unloaded, or another tool removed it */
+    bool applied; /* the kernel has been told what is wanted now */
+    bool gone;    /* its module was unloaded, or another tool removed it */
     UT_hash_handle hh;
 };
 
@@ -32,13 +34,15 @@ void slots_clear(struct slots *slots)
 {
     while (slots->by_probe)
         drop(slots, slots->by_probe);
-    slots->wanted = 0;
+    slots->wanted = slots->on = 0;
 }
 
 void slots_want_none(struct slots *slots)
 {
-    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
+    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next) {
         slot->nfilters = 0;
+        slot->applied = false;
+    }
     slots->wanted = 0;
 }
 
@@ -85,61 +89,91 @@ int slots_want(struct slots *slots, const struct rule *rules)
     }
 }
 
-/* Whatever fails, the kernel is left passing more, never less. */
-static void set_filter(struct slot *slot, struct instance *instance, const char *text)
+/* Whatever fails, the kernel is left passing more, never less.  Returns whether it wrote. */
+static bool set_filter(struct slot *slot, struct instance *instance, const char *text)
 {
     const char *event = catalog_event(slot->probe);
 
     if (strcmp(text, slot->filter ? slot->filter : "") == 0)
-        return;
+        return false;
     free(slot->filter);
     slot->filter = *text ? strdup(text) : NULL;
     if (!slot->filter || instance_write_event(instance, event, "filter", text) < 0)
         instance_write_event(instance, event, "filter", "0");
+    return true;
 }
 
-int slots_apply(struct slots *slots, struct instance *instance, struct why *why)
+static void set_on(struct slots *slots, struct slot *slot, bool on)
+{
+    slots->on += (size_t)on - slot->on;
+    slot->on = on;
+}
+
+/* Returns whether it wrote, or why the probe is not on. */
+static int apply(struct slots *slots, struct slot *slot, struct instance *instance)
 {
     char text[FILTER_KERNEL_MAX];
-    int first = 0;
+    bool wanted = slot->nfilters > 0;
+    bool wrote = false;
 
-    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next) {
-        bool wanted = slot->nfilters > 0;
-
-        if (slot->gone) /* its name may be another probe's by now */
-            continue;
-        if (wanted) {
-            filter_render(slot->filters, slot->nfilters, text);
-            set_filter(slot, instance, text);
-        }
-        if (wanted == slot->on)
-            continue;
-        int code = instance_write_event(instance, catalog_event(slot->probe), "enable",
-                                        wanted ? "1" : "0");
-        slot->on = wanted && code == 0;
-        if (wanted && code < 0 && first == 0)
-            first = why_set(why, code, "the kernel would not turn on %s: %s",
-                            pmev_layout_probe(slot->probe->layout), strerror(-code));
+    slot->applied = true;
+    slot->gone &= wanted;
+    if (slot->gone) /* its name may be another probe's by now */
+        return -ENODEV;
+    if (wanted) {
+        filter_render(slot->filters, slot->nfilters, text);
+        wrote = set_filter(slot, instance, text);
     }
-    return first;
+    if (wanted == slot->on)
+        return wrote;
+    int code =
+        instance_write_event(instance, catalog_event(slot->probe), "enable", wanted ? "1" : "0");
+    set_on(slots, slot, wanted && code == 0);
+    return code < 0 && wanted ? code : 1;
+}
+
+int slots_serve(struct slots *slots, const struct probe *probe, struct instance *instance,
+                struct why *why)
+{
+    struct slot *slot = find(slots, probe);
+    int code = !slot ? -ENOMEM : slot->applied && slot->on ? 0 : apply(slots, slot, instance);
+
+    if (code < 0)
+        why_set(why, code, "the kernel would not turn on %s: %s", pmev_layout_probe(probe->layout),
+                strerror(-code));
+    return code;
+}
+
+void slots_serve_all(struct slots *slots, struct instance *instance)
+{
+    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
+        if (slot->nfilters && !slot->applied)
+            apply(slots, slot, instance);
+}
+
+bool slots_settle(struct slots *slots, struct instance *instance, uint64_t deadline)
+{
+    for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
+        if (!slot->applied && apply(slots, slot, instance) > 0 &&
+            clock_now(CLOCK_MONOTONIC) >= deadline)
+            return false;
+    return true;
 }
 
 bool slots_audit(struct slots *slots, struct instance *instance)
 {
     char path[PATH_MAX];
-    size_t on = 0;
     bool found = false;
 
-    for (const struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
-        on += slot->on;
-    if (on == 0 || instance_events_on(instance) >= on)
+    if (slots->on == 0 || instance_events_on(instance) >= slots->on)
         return false;
     for (struct slot *slot = slots->by_probe; slot; slot = slot->hh.next) {
         snprintf(path, sizeof(path), "events/%s/enable", catalog_event(slot->probe));
         int enabled = slot->on ? instance_holds(instance, path, "1") : 1;
         if (enabled <= 0) {
             set_filter(slot, instance, "");
-            slot->on = false;
+            set_on(slots, slot, false);
+            slot->applied = false;
             slot->gone = enabled < 0;
             found = true;
         }
@@ -155,7 +189,7 @@ bool slots_drop_one(struct slots *slots, struct instance *instance)
 
     /* Those with no filter cost nothing, and go all at once. */
     HASH_ITER (hh, slots->by_probe, slot, next) {
-        if (slot->nfilters == 0 && !(dropped && slot->filter)) {
+        if (slot->nfilters == 0 && !slot->on && !(dropped && slot->filter)) {
             dropped |= slot->filter != NULL;
             set_filter(slot, instance, "");
             drop(slots, slot);

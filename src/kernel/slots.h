@@ -9,7 +9,7 @@ struct slot;
 
 struct slots { /* all zero to start with */
     struct slot *by_probe;
-    size_t wanted;
+    size_t wanted, on;
 };
 
 /* Forgets the slots, and leaves the kernel as it is. */
@@ -19,9 +19,14 @@ void slots_want_none(struct slots *slots);
 /* Wants the events that a plan's rules for one probe accept. */
 int slots_want(struct slots *slots, const struct rule *rules);
 bool slots_wants(const struct slots *slots, const struct probe *probe);
-/* Writes the difference to the kernel.  Goes on after a failure, and reports the first. */
-int slots_apply(struct slots *slots, struct instance *instance, struct why *why);
-/* Finds probes that another tool has turned off, for slots_apply() to turn on again, and those
+/* These write the difference to the kernel.  The first does so for one probe that is wanted, and
+ * returns whether that took a write, or why it failed. */
+int slots_serve(struct slots *slots, const struct probe *probe, struct instance *instance,
+                struct why *why);
+void slots_serve_all(struct slots *slots, struct instance *instance);
+/* Turns off what is not wanted, too.  Returns false if it stopped at the monotonic deadline. */
+bool slots_settle(struct slots *slots, struct instance *instance, uint64_t deadline);
+/* Finds probes that another tool has turned off, to be served again, and those
  * that have left the kernel.  Returns whether there is a new one of either. */
 bool slots_audit(struct slots *slots, struct instance *instance);
 /* Forgets one slot that is off, taking its filter out.  False if there is none. */

@@ -19,7 +19,11 @@
 #define TIDY_DELAY_NSEC (250 * CLOCK_MSEC)
 #define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
 #define AUDIT_PERIOD_NSEC CLOCK_SEC
+/* Orders and clearing up take turns of about this long, so a huge one holds up no other. */
+#define TURN_NSEC (20 * CLOCK_MSEC)
 #define NEVER UINT64_MAX
+
+enum { UNFINISHED = 1 };
 
 struct tracer {
     struct capture *capture;
@@ -46,7 +50,7 @@ struct tracer {
     struct lifecycle *lifecycle;
     struct pool *pool;
     struct demand *demands;
-    uint64_t tidy_at, misses_at, audit_at;
+    uint64_t settle_at, tidy_at, misses_at, audit_at;
 };
 
 void tracer_lock(struct tracer *tracer)
@@ -95,7 +99,7 @@ static bool drop_unused_demands(struct tracer *tracer)
     return dropped;
 }
 
-/* Makes the kernel serve the demands, letting go of the lock meanwhile. */
+/* Works out what the demands need, letting go of the lock meanwhile. */
 static int reconcile(struct tracer *tracer, struct why *why)
 {
     unsigned uses = 0;
@@ -114,18 +118,21 @@ static int reconcile(struct tracer *tracer, struct why *why)
         tracer->misses_at = tracer->misses_counted_to = NEVER;
     else if (tracer->misses_at == NEVER)
         tracer->misses_at = tracer->misses_counted_to = 0;
-    int code = capture_track(tracer->capture, uses, why);
-    if (code < 0 || (code = capture_name_frames(tracer->capture, stacks != 0, why)) < 0 ||
-        (code = capture_remember(tracer->capture, recording, why)) < 0)
-        return code;
     tracer_unlock(tracer);
-    code = pool_reconcile(tracer->pool, tracer->demands, why);
+    int code = pool_reconcile(tracer->pool, tracer->demands, why);
     tracer_lock(tracer);
-    return code;
+    if (code < 0 || (code = capture_track(tracer->capture, uses, why)) < 0 ||
+        (code = capture_name_frames(tracer->capture, stacks != 0, why)) < 0)
+        return code;
+    return capture_remember(tracer->capture, recording, why);
 }
 
-/* Widens the kernel's side, then admits; narrowing is left to the next turn. */
-static int start(struct tracer *tracer, struct order *order, int tree)
+static uint64_t end_of_turn(void)
+{
+    return clock_now(CLOCK_MONOTONIC) + TURN_NSEC;
+}
+
+static int add_demand(struct tracer *tracer, struct order *order, int tree)
 {
     struct demand *demand = calloc(1, sizeof(*demand));
 
@@ -136,17 +143,33 @@ static int start(struct tracer *tracer, struct order *order, int tree)
     demand->plan = plan_hold(order->plan);
     demand->tree = tree;
     demand->recording = order->plan->settings[SPEC_FLIGHT] && !order->request.triggers;
-    drop_unused_demands(tracer);
+    demand->users = 1;
+    order->demand = demand;
     LL_APPEND(tracer->demands, demand);
-    int code = reconcile(tracer, &order->why);
-    if (code < 0 || (demand->recording && (code = flight_start(demand, &order->why)) < 0))
+    return reconcile(tracer, &order->why);
+}
+
+/* Widens the kernel's side, then admits; narrowing is left to a later turn. */
+static int start(struct tracer *tracer, struct order *order)
+{
+    struct demand *demand = order->demand;
+
+    tracer_unlock(tracer);
+    int code = pool_serve(tracer->pool, demand, end_of_turn(), &order->why);
+    tracer_lock(tracer);
+    if (code != 0 || (demand->recording && (code = flight_start(demand, &order->why)) < 0))
         return code;
     /* What happened before the order belongs to the old plan. */
     capture_catch_up(tracer->capture);
     if (order->abandoned)
         return 0;
     order->feed->read_at = clock_now(CLOCK_MONOTONIC);
-    return feed_switch(order->feed, demand) < 0 ? why_no_memory(&order->why) : 0;
+    if (feed_switch(order->feed, demand) < 0)
+        return why_no_memory(&order->why);
+    if (order->overdue)
+        subscription_lose(order->feed->subscription, RING_OVERRUN, capture_horizon(tracer->capture),
+                          1);
+    return 0;
 }
 
 /* Returns the root of the plan's tree, or 0 if it has none. */
@@ -223,28 +246,66 @@ static void count_misses(struct tracer *tracer)
     tracer->misses_at = clock_now(CLOCK_MONOTONIC) + MISSES_PERIOD_NSEC;
 }
 
+static void report_outage(void *context, const struct tap *tap)
+{
+    const struct tracer *tracer = context;
+
+    for (const struct demand *demand = tracer->demands; demand; demand = demand->next)
+        flight_note_outage(demand, tap);
+}
+
+static void repair(struct tracer *tracer)
+{
+    tracer_unlock(tracer);
+    pool_repair(tracer->pool, report_outage, tracer);
+    tracer_lock(tracer);
+}
+
+static int snapshot(struct tracer *tracer, struct order *order)
+{
+    if (tracer->misses_at != NEVER)
+        count_misses(tracer);
+    repair(tracer);
+    return order->abandoned ? 0 : flight_read(tracer->capture, order);
+}
+
+/* An order's first turn. */
+static int begin(struct tracer *tracer, struct order *order)
+{
+    tracer_unlock(tracer);
+    int code = order->kind == ORDER_LIST ? list(order) : compile(tracer, order);
+    tracer_lock(tracer);
+    if (code < 0 || order->abandoned || order->kind == ORDER_LIST || order->kind == ORDER_CHECK)
+        return code < 0 ? code : 0;
+    if (order->kind == ORDER_SNAPSHOT)
+        return snapshot(tracer, order);
+    if (order->plan->objects)
+        return scans_admit(tracer->scans, order->feed, order->plan, &order->why);
+    code = add_demand(tracer, order, code);
+    return code < 0 ? code : start(tracer, order);
+}
+
+static void drop_demand(struct order *order)
+{
+    if (order->demand)
+        order->demand->users--;
+    order->demand = NULL;
+}
+
 static void carry_out(struct tracer *tracer, struct order *order)
 {
     int code = 0;
 
-    if (!order->abandoned) {
-        tracer_unlock(tracer);
-        code = order->kind == ORDER_LIST ? list(order) : compile(tracer, order);
-        tracer_lock(tracer);
-    }
-    if (code >= 0 && order->kind == ORDER_START && !order->abandoned)
-        code = order->plan->objects
-                   ? scans_admit(tracer->scans, order->feed, order->plan, &order->why)
-                   : start(tracer, order, code);
-    if (code >= 0 && order->kind == ORDER_SNAPSHOT && tracer->misses_at != NEVER)
-        count_misses(tracer);
-    if (code >= 0 && order->kind == ORDER_SNAPSHOT && !order->abandoned)
-        code = flight_read(tracer->capture, order);
-    if (order->recorder)
-        order->recorder->users--;
-    order->code = code < 0 ? code : 0;
-    order->done = true;
+    if (!order->abandoned)
+        code = order->plan ? start(tracer, order) : begin(tracer, order);
     LL_DELETE(tracer->orders, order);
+    if (code == UNFINISHED) {
+        LL_APPEND(tracer->orders, order);
+        return;
+    }
+    drop_demand(order);
+    order->code = code;
+    order->done = true;
     if (order->abandoned)
         order_free(order);
     tracer->untidy = true;
@@ -253,21 +314,25 @@ static void carry_out(struct tracer *tracer, struct order *order)
 
 static void audit(struct tracer *tracer)
 {
-    struct why ignored;
-
+    repair(tracer);
     tracer_unlock(tracer);
-    bool changed = pool_audit(tracer->pool) || pool_isolate_flood(tracer->pool, tracer->demands);
+    pool_isolate_flood(tracer->pool, tracer->demands);
     tracer_lock(tracer);
-    if (changed)
-        reconcile(tracer, &ignored);
     tracer->audit_at = clock_now(CLOCK_MONOTONIC) + AUDIT_PERIOD_NSEC;
+}
+
+static void settle(struct tracer *tracer)
+{
+    tracer_unlock(tracer);
+    pool_settle(tracer->pool, end_of_turn());
+    tracer->settle_at = pool_is_settled(tracer->pool) ? 0 : end_of_turn();
+    tracer_lock(tracer);
 }
 
 static void tidy(struct tracer *tracer)
 {
     tracer_unlock(tracer);
-    if (!pool_tidy(tracer->pool)) {
-        catalog_collect(tracer->catalog);
+    if (!pool_tidy(tracer->pool) && catalog_collect(tracer->catalog, end_of_turn())) {
         malloc_trim(0);
         tracer->tidy_at = NEVER;
     }
@@ -312,6 +377,8 @@ static void take_turn(struct tracer *tracer)
         count_misses(tracer);
     } else if (tracer->audit_at <= now) {
         audit(tracer);
+    } else if (!pool_is_settled(tracer->pool) && (!tracer->orders || tracer->settle_at <= now)) {
+        settle(tracer);
     } else if (tracer->orders) {
         carry_out(tracer, tracer->orders);
     } else if (tracer->tidy_at <= now) {
@@ -387,8 +454,7 @@ void tracer_free(struct tracer *tracer)
     }
     for (struct order *order; (order = tracer->orders);) {
         tracer->orders = order->next;
-        if (order->recorder)
-            order->recorder->users--;
+        drop_demand(order);
         order_free(order);
     }
     scans_free(tracer->scans);
@@ -491,8 +557,8 @@ struct order *tracer_order(struct tracer *tracer, const struct order *wanted)
         order_free(order);
         return NULL;
     }
-    if ((order->recorder = wanted->recorder))
-        order->recorder->users++;
+    if ((order->demand = wanted->demand))
+        order->demand->users++;
     LL_APPEND(tracer->orders, order);
     pthread_cond_signal(&tracer->work);
     return order;

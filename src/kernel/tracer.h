@@ -1,7 +1,8 @@
 /* tracer.h - live subscriptions to the running kernel.
  *
  * Whatever can be slow is an order, which a thread of the tracer's carries out in turn, so that
- * callers wait only as long as they choose.  Every call but the first four needs the lock. */
+ * callers wait only as long as they choose.  A long order is done in parts, and others pass it.
+ *  Every call but the first four needs the lock. */
 #ifndef KTRACE_TRACER_H
 #define KTRACE_TRACER_H
 
@@ -46,8 +47,8 @@ struct order {
     int viewer;            /* the process whose paths and pids the request means, or 0 */
     const char *container; /* the name of the one that it is confined to, or NULL */
     struct feed *feed;
-    size_t probe_bound;      /* a plan must have fewer probes than this, unless it is 0 */
-    struct demand *recorder; /* of the feed that keeps the flight recorder on */
+    size_t probe_bound;    /* a plan must have fewer probes than this, unless it is 0 */
+    struct demand *demand; /* for a snapshot, the recorder's; a start makes its own */
 
     bool done; /* what follows is valid once this is set */
     int code;
@@ -55,6 +56,7 @@ struct order {
     struct plan *plan;
     char *listing;
 
+    bool overdue; /* set it if the reader believes that the feed has started, to mark a gap */
     bool abandoned;
     struct order *next;
 };

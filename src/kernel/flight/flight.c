@@ -7,16 +7,24 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     EVENTS_PER_TURN = 8192,
+    MOST_GAPS = 1024,
     RING_GROWTH = 8, /* bounds what a ring needs for each byte that the kernel did */
+};
+
+/* A loss that the kernel's pages do not show. */
+struct gap {
+    uint64_t noticed, count;
 };
 
 struct flight {
     struct pages *pages;
     uint64_t started;
-    uint64_t misses, missed_at; /* of kprobes: how many so far, and when the last were noticed */
+    struct gap gaps[MOST_GAPS];
+    size_t ngaps;
 };
 
 struct replay {
@@ -25,7 +33,7 @@ struct replay {
     struct router *router;
     struct roster *roster;
     uint64_t after, until, complete_since; /* on the trace clock */
-    uint64_t misses, missed_at;            /* still to be marked */
+    const struct gap *gap, *gaps_end;      /* still to be marked */
     unsigned count;
 };
 
@@ -67,15 +75,29 @@ void flight_free(struct flight *flight)
     free(flight);
 }
 
+static void note_gap(struct flight *flight, uint64_t count)
+{
+    if (flight->ngaps == MOST_GAPS) {
+        flight->gaps[1].count += flight->gaps[0].count;
+        memmove(flight->gaps, flight->gaps + 1, --flight->ngaps * sizeof(struct gap));
+    }
+    flight->gaps[flight->ngaps++] = (struct gap){ clock_now(CLOCK_BOOTTIME), count };
+}
+
 void flight_note_misses(const struct demand *demand, const struct probe *probe, uint64_t count)
 {
     for (size_t i = 0; demand->flight && i < demand->plan->nrules; i++) {
         if (demand->plan->rules[i].probe == probe) {
-            demand->flight->misses += count;
-            demand->flight->missed_at = clock_now(CLOCK_BOOTTIME);
+            note_gap(demand->flight, count);
             return;
         }
     }
+}
+
+void flight_note_outage(const struct demand *demand, const struct tap *tap)
+{
+    if (demand->flight && demand->taps[0] == tap)
+        note_gap(demand->flight, 1);
 }
 
 static void mark_gap(struct replay *replay, uint64_t nsec, uint64_t count)
@@ -85,12 +107,11 @@ static void mark_gap(struct replay *replay, uint64_t nsec, uint64_t count)
         replay->complete_since = nsec;
 }
 
-static void mark_misses(struct replay *replay, uint64_t until)
+static void mark_noted_gaps(struct replay *replay, uint64_t until)
 {
-    if (replay->misses && replay->missed_at <= until) {
-        mark_gap(replay, replay->missed_at, replay->misses);
-        replay->misses = 0;
-    }
+    for (; replay->gap < replay->gaps_end && replay->gap->noticed <= until; replay->gap++)
+        if (replay->gap->noticed > replay->after)
+            mark_gap(replay, replay->gap->noticed, replay->gap->count);
 }
 
 static bool deliver(void *context, const struct merge_record *record)
@@ -108,7 +129,7 @@ static bool deliver(void *context, const struct merge_record *record)
                                 .tid = head.tid,
                                 .size = record->size,
                                 .data = record->data };
-    mark_misses(replay, record->nsec);
+    mark_noted_gaps(replay, record->nsec);
     if (record->missed)
         mark_gap(replay, record->nsec, record->missed);
     roster_describe(replay->roster, record->nsec, &event);
@@ -168,11 +189,11 @@ static int replay_into(struct replay *replay, const struct flight *flight, struc
     replay->complete_since = later(replay->after, roster_since(replay->roster));
     if (feed->snapshot_until && feed->snapshot_until < flight->started) /* it was redefined */
         mark_gap(replay, flight->started, 1);
-    replay->misses = flight->missed_at > replay->after ? flight->misses : 0;
-    replay->missed_at = flight->missed_at;
+    replay->gap = flight->gaps;
+    replay->gaps_end = flight->gaps + flight->ngaps;
     code = pages_replay(flight->pages, replay->after, replay->until, deliver, replay);
     if (code == 0 && !replay->order->abandoned) {
-        mark_misses(replay, replay->until);
+        mark_noted_gaps(replay, replay->until);
         feed->snapshot_until = replay->until;
         feed->complete_since = capture_wall(replay->capture, replay->complete_since);
         feed->complete_until = capture_wall(replay->capture, replay->until);
@@ -182,13 +203,13 @@ static int replay_into(struct replay *replay, const struct flight *flight, struc
 
 int flight_read(struct capture *capture, struct order *order)
 {
-    const struct flight *flight = order->recorder->flight;
+    const struct flight *flight = order->demand->flight;
     struct replay replay = { capture, order, .until = clock_now(CLOCK_BOOTTIME) };
     int code = check_plan(order->plan, &order->why);
 
     if (code < 0)
         return code;
-    if (order->plan->settings[SPEC_TREE] != order->recorder->plan->settings[SPEC_TREE])
+    if (order->plan->settings[SPEC_TREE] != order->demand->plan->settings[SPEC_TREE])
         return why_set(&order->why, -ENOTSUP,
                        "a flight recorder's tree is set where it is defined");
     code = pull(capture, flight->pages, replay.until);

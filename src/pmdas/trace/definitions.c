@@ -179,18 +179,19 @@ static int definition_new(struct agent *agent, const char *name, const char *spe
 static int await_start(struct agent *agent, const struct definition *definition, uint64_t deadline,
                        struct why *why)
 {
-    const struct order *order = definition->order;
+    const struct order *orders[] = { definition->order, definition->trigger_order };
 
     if (definition->functions)
         return functions_await(agent, definition->functions, deadline, why);
-    if (order && !tracer_await(agent->tracer, order, deadline))
-        return 0;
-    if (order && order->code >= 0 && definition->trigger_order) /* which was carried out first */
-        order = definition->trigger_order;
-    if (!order || order->code >= 0)
-        return 1;
-    *why = order->why;
-    return order->code;
+    for (size_t i = 0; i < sizeof(orders) / sizeof(orders[0]); i++) {
+        if (orders[i] && !tracer_await(agent->tracer, orders[i], deadline))
+            return 0;
+        if (orders[i] && orders[i]->code < 0) {
+            *why = orders[i]->why;
+            return orders[i]->code;
+        }
+    }
+    return 1;
 }
 
 /* The first of a name wins. */

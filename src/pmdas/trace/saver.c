@@ -80,9 +80,9 @@ static int save(struct saver *saver, const struct definition *recorder, struct s
     struct agent *agent = saver->agent;
     struct order wanted = { .kind = ORDER_SNAPSHOT,
                             .request = { .text = "set batch=120KiB", .base = recorder->spec },
-                            .recorder = recorder->leader->demand };
+                            .demand = recorder->leader->demand };
 
-    if (!wanted.recorder)
+    if (!wanted.demand)
         return why_set(why, PM_ERR_AGAIN, "it is not running");
     if (!(wanted.feed = tracer_open(agent->tracer, 0)))
         return why_no_memory(why);

@@ -101,7 +101,7 @@ static int send_order(struct agent *agent, struct client *client, struct stream 
         if (client_need_host(client, "a flight recorder", &client->error) < 0)
             return -ENOTSUP;
         const struct feed *leader = metric->definition->leader;
-        if (!leader || !(wanted.recorder = leader->demand))
+        if (!leader || !(wanted.demand = leader->demand))
             return why_set(&client->error, PM_ERR_AGAIN, "the flight recorder %s is not running",
                            metric->definition->name);
         wanted.kind = ORDER_SNAPSHOT;
@@ -151,6 +151,7 @@ int stream_store(const struct request *request, const struct metric *metric, con
     }
     stream->error = 0;
     if (stream_settle(agent, client, stream)) { /* the client is told "done" before it is */
+        stream->order->overdue = true;
         journal_doubt(agent, client, stream->pmid);
         stream->journaled = true;
     }

@@ -50,7 +50,7 @@ $(BUILD)/obj/engine.a: $(call objects,src/engine)
 $(BUILD)/obj/recorder.a: $(call objects,src/recorder)
 $(BUILD)/obj/kernel.a: $(call objects,src/kernel src/kernel/*)
 $(BUILD)/obj/formats.a: $(call objects,src/formats src/formats/*)
-$(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace src/web)
+$(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace src/pmktrace/* src/web)
 $(BUILD)/obj/pmda.a: $(call objects,src/pmdas/trace)
 $(BUILD)/obj/%.a:
 	@rm -f $@

@@ -46,6 +46,12 @@ struct history {
     pmValueSet batch;
 };
 
+bool history_is_sampled(const struct pmev_metric *metric)
+{
+    return !history_is_events(metric) && !names_after(metric->name, NAMES_FIELD) &&
+           !names_after(metric->name, SHAPES_NOTES);
+}
+
 static bool is_ours(const struct pmev_metric *metric)
 {
     return names_after(metric->name, "trace.") && !names_after(metric->name, "trace.objects.");
@@ -145,12 +151,6 @@ void history_start(struct history *history, struct history_window window)
     history->cursor = (struct pmev_cursor){ 0 };
 }
 
-static pmValueSet one_array(const void *array)
-{
-    return (
-        pmValueSet){ PM_ID_NULL, 1, PM_VAL_SPTR, { { PM_IN_NULL, { .pval = (void *)array } } } };
-}
-
 static bool is_wanted(const struct history *history, pmID pmid)
 {
     return (history->only == PM_ID_NULL || history->only == pmid) &&
@@ -165,7 +165,7 @@ static bool is_past_window(const struct history *history, const pmValueSet *set)
 
     if (pmev_cursor_init(&cursor, set, 0) <= 0 || pmev_cursor_record(&cursor, &first) <= 0)
         return history->result.nsec - history->window.finish > LAG_MAX;
-    return (uint64_t)first.sec * 1000000000 + first.nsec > history->window.finish;
+    return arrays_time(&first) > history->window.finish;
 }
 
 static void note_streams_past(struct history *history)
@@ -222,7 +222,7 @@ static int next_array(struct history *history, struct why *why)
             continue;
         }
         const pmValue *values = set->vlist, *value = &values[history->value++];
-        history->array = one_array(value->value.pval);
+        history->array = arrays_set(value->value.pval);
         if (pmev_cursor_init(&history->cursor, &history->array, 0) <= 0)
             continue;
         history->foreign = !is_ours(metric);
@@ -329,7 +329,7 @@ static int next_sorted(struct history *history, struct why *why)
         *why = history->reason;
         return history->end;
     }
-    history->array = one_array(item.bytes);
+    history->array = arrays_set(item.bytes);
     pmev_cursor_init(&history->cursor, &history->array, 0);
     return read_record(history, why);
 }
@@ -361,7 +361,7 @@ static int next_whole(struct history *history, struct why *why)
         return 0;
     rest = history->cursor;
     pmev_cursor_record(&rest, &first);
-    if ((uint64_t)first.sec * 1000000000 + first.nsec < history->window.start ||
+    if (arrays_time(&first) < history->window.start ||
         (history->has_spans && history->window.start) ||
         history->result.nsec > history->window.finish)
         return 0;
@@ -401,7 +401,7 @@ int history_batch(struct history *history, const pmValueSet **batch, struct why 
         if (batch_is_done(history, &packer))
             break;
     }
-    history->batch = one_array(pmev_packer_finish(&packer));
+    history->batch = arrays_set(pmev_packer_finish(&packer));
     *batch = &history->batch;
     return any ? 1 : code;
 }

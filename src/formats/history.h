@@ -22,6 +22,9 @@ static inline bool history_is_events(const struct pmev_metric *metric)
     return metric->desc.type == PM_TYPE_EVENT || metric->desc.type == PM_TYPE_HIGHRES_EVENT;
 }
 
+/* It is no stream of events, nor anything that describes one. */
+bool history_is_sampled(const struct pmev_metric *metric);
+
 /* metric is the one event metric to read, or NULL for all.  Borrows the reader, and moves it.
  * On success the caller owns *out. */
 int history_new(struct pmev_reader *reader, const char *metric, struct history **out,

@@ -43,20 +43,27 @@ void replay_free(struct replay *replay)
     free(replay);
 }
 
-const char *replay_name(const struct replay *replay, pmID pmid)
+static char *metric_name(void *replay, pmID pmid)
 {
-    return replay_probes_name(&replay->probes, pmid);
+    const char *name = replay_probes_name(&((struct replay *)replay)->probes, pmid);
+
+    return name ? strdup(name) : NULL;
 }
 
-const char *replay_format(const struct replay *replay, const char *probe)
+static char *format_text(void *replay, const char *probe)
 {
-    const struct pmev_metric *metric = NULL;
+    const struct pmev_reader *reader = ((struct replay *)replay)->reader;
 
-    while ((metric = pmev_reader_metrics(replay->reader, metric)))
-        if (metric->summary && names_after(metric->name, SHAPES_FORMAT) &&
+    for (const struct pmev_metric *metric = NULL; (metric = pmev_reader_metrics(reader, metric));)
+        if (metric->summary && metric->help && names_after(metric->name, SHAPES_FORMAT) &&
             strcmp(metric->summary, probe) == 0)
-            return metric->help;
+            return strdup(metric->help);
     return NULL;
+}
+
+struct glossary replay_glossary(struct replay *replay)
+{
+    return (struct glossary){ replay, metric_name, format_text };
 }
 
 const pmID *replay_common(const struct replay *replay)
@@ -172,7 +179,7 @@ int replay_new(struct pmev_reader *reader, const struct replay_request *request,
     replay->reader = reader;
     replay->probes.reader = reader;
     replay->start = window.start;
-    replay->batch = (pmValueSet){ PM_ID_NULL, 1, PM_VAL_SPTR, { { .inst = PM_IN_NULL } } };
+    replay->batch = arrays_set(NULL);
     int code = history_new(reader, request->metric, &replay->history, why);
     if (code >= 0)
         replay->probes.shapes = history_shapes(replay->history);
@@ -232,15 +239,11 @@ static void feed(struct replay *replay)
 
 static pmValueBlock *take_mark(struct replay *replay)
 {
-    struct pmev_packer packer;
-    void *buffer = malloc(sizeof(pmEventArray));
+    pmEventArray *room = malloc(sizeof(*room));
+    pmValueBlock *mark = room ? arrays_mark(room, replay->mark) : NULL;
 
-    if (!buffer)
-        return NULL;
-    pmev_packer_init(&packer, buffer, sizeof(pmEventArray));
-    pmev_packer_missed(&packer, replay->mark, 0);
     replay->mark = 0;
-    return pmev_packer_finish(&packer);
+    return mark;
 }
 
 int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why)

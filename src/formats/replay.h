@@ -5,6 +5,7 @@
 #define KTRACE_REPLAY_H
 
 #include "engine/subscription.h"
+#include "formats/glossary.h"
 #include "formats/history.h"
 
 struct replay;
@@ -24,10 +25,9 @@ void replay_free(struct replay *replay); /* accepts NULL */
  * archive is returned after all that is whole. */
 int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why);
 
-/* These lend what they return, which may be NULL, for the life of the replay. */
-const char *replay_name(const struct replay *replay, pmID pmid);
-const char *replay_format(const struct replay *replay, const char *probe); /* a format file */
-const pmID *replay_common(const struct replay *replay); /* PMEV_COMMONS of them */
-struct subscription *replay_subscription(struct replay *replay);
+/* These lend what they return for the life of the replay. */
+struct glossary replay_glossary(struct replay *replay);
+const pmID *replay_common(const struct replay *replay);          /* PMEV_COMMONS of them */
+struct subscription *replay_subscription(struct replay *replay); /* NULL with no spec */
 
 #endif

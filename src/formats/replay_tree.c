@@ -1,6 +1,7 @@
 #include "formats/replay_tree.h"
 
 #include "engine/names.h"
+#include "spec/array.h"
 
 #include <errno.h>
 
@@ -46,7 +47,7 @@ int replay_tree_new(const struct replay_probes *probes, int root, struct replay_
         return why_no_memory(why);
     tree->root = (uint32_t)root;
     for (const struct shape *shape = probes->shapes->table; shape; shape = shape->hh.next)
-        for (size_t i = 0; i < sizeof(births) / sizeof(births[0]); i++)
+        for (size_t i = 0; i < ARRAY_COUNT(births); i++)
             if (strcmp(shape->probe, births[i].probe) == 0)
                 note_shape(tree, probes, shape, births[i].child);
     if (tree->nbirths == 0) {

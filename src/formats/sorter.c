@@ -125,15 +125,24 @@ static int file_failed(const struct sorter *sorter, struct why *why)
                    sorter->folder, strerror(errno ? errno : EIO));
 }
 
-static int open_file(struct sorter *sorter, struct why *why)
+int sorter_scratch(const char *folder)
 {
-    char path[sizeof(sorter->folder) + sizeof("/.sort-XXXXXX")];
+    char path[PATH_MAX + sizeof("/.sort-XXXXXX")];
 
-    snprintf(path, sizeof(path), "%s/.sort-XXXXXX", sorter->folder);
+    snprintf(path, sizeof(path), "%s/.sort-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
-        return file_failed(sorter, why);
+        return -errno;
     unlink(path);
+    return fd;
+}
+
+static int open_file(struct sorter *sorter, struct why *why)
+{
+    int fd = sorter_scratch(sorter->folder);
+
+    if (fd < 0)
+        return file_failed(sorter, why);
     if ((sorter->file = fdopen(fd, "w")))
         return 0;
     close(fd);

@@ -17,6 +17,9 @@ struct sorter_item {
     size_t size;
 };
 
+/* Returns an empty file with no name, or a negative errno. */
+int sorter_scratch(const char *folder);
+
 /* The file goes in folder, or if that is NULL in $TMPDIR.  Returns NULL if there is no memory. */
 struct sorter *sorter_new(const char *folder, size_t memory);
 void sorter_free(struct sorter *sorter); /* accepts NULL */

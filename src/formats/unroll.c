@@ -3,6 +3,7 @@
 
 #include "engine/names.h"
 #include "formats/sorter.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -42,7 +43,7 @@ struct unroller {
 
 static bool is_copied(const struct pmev_metric *metric)
 {
-    return !history_is_events(metric) && !names_after(metric->name, "trace.archive.");
+    return !history_is_events(metric) && !names_after(metric->name, SHAPES_NOTES);
 }
 
 static int describe(struct unroller *unroller, struct why *why)
@@ -57,7 +58,7 @@ static int describe(struct unroller *unroller, struct why *why)
             unroller->time = metric->desc.pmid;
     }
     unroller->several = streams > 1;
-    for (size_t i = 0; i < sizeof(anonymous) / sizeof(anonymous[0]) && code >= 0; i++)
+    for (size_t i = 0; i < ARRAY_COUNT(anonymous) && code >= 0; i++)
         code = pmev_writer_metric(unroller->writer, &anonymous[i], why_text(why));
     if (code < 0)
         return code;
@@ -104,7 +105,7 @@ static int sort_array(struct unroller *unroller, struct pmev_cursor *cursor, con
     int code = 0;
 
     while (code >= 0 && pmev_cursor_record(cursor, &record) > 0) {
-        uint64_t nsec = (uint64_t)record.sec * 1000000000 + record.nsec;
+        uint64_t nsec = arrays_time(&record);
         bool gap = record.flags & PM_EVENT_FLAG_MISSED;
 
         pmev_packer_init(&packer, unroller->packed, PMEV_ARRAY_MAX);
@@ -198,7 +199,7 @@ static bool has_metric(const struct pmev_result *result, pmID pmid)
 /* A result has each metric once, so a parameter that comes again starts another at that time. */
 static int write_record(struct unroller *unroller, struct why *why)
 {
-    pmValueSet array = { 0, 1, PM_VAL_SPTR, { { 0, { .pval = (void *)unroller->next.bytes } } } };
+    pmValueSet array = arrays_set(unroller->next.bytes);
     struct pmev_result result = { unroller->next.nsec, 0, unroller->sets };
     char *room = unroller->values;
     struct pmev_cursor cursor;

@@ -1,7 +1,6 @@
 #include "pmktrace/archive.h"
 
 #include "kernel/clock.h"
-#include "pmktrace/request.h"
 
 #include <errno.h>
 #include <math.h>
@@ -64,42 +63,24 @@ int archive_open(struct archive *archive, const struct options *options, struct 
     return options->start || options->finish ? set_window(archive, options, why) : 0;
 }
 
+int archive_request(const struct archive *archive, const char *spec, struct request *request,
+                    struct replay_request *out, struct why *why)
+{
+    int code = request_init(request, spec, why);
+
+    if (code >= 0)
+        *out = (struct replay_request){ request->text, request->stream ? request->metric : NULL,
+                                        archive->window };
+    return code;
+}
+
 int archive_replay(struct archive *archive, const char *spec, struct why *why)
 {
     struct request request;
-    int code = request_init(&request, spec, why);
+    struct replay_request wanted;
+    int code = archive_request(archive, spec, &request, &wanted, why);
 
-    if (code < 0)
-        return code;
-    return replay_new(archive->reader,
-                      &(struct replay_request){
-                          request.text, request.stream ? request.metric : NULL, archive->window },
-                      &archive->replay, why);
-}
-
-static int name_of(void *replay, pmID pmid, char **name)
-{
-    const char *known = replay_name(replay, pmid);
-
-    if (!known)
-        return PM_ERR_PMID;
-    return (*name = strdup(known)) ? 0 : -ENOMEM;
-}
-
-static struct format *format_of(void *replay, const char *probe)
-{
-    const char *text = replay_format(replay, probe);
-    struct format *format = NULL;
-    struct why ignored;
-
-    if (text)
-        format_parse(text, strlen(text), &format, &ignored);
-    return format;
-}
-
-struct plans_source archive_plans_source(struct archive *archive)
-{
-    return (struct plans_source){ name_of, format_of, archive->replay };
+    return code < 0 ? code : replay_new(archive->reader, &wanted, &archive->replay, why);
 }
 
 void archive_close(struct archive *archive)

@@ -3,8 +3,8 @@
 #define KTRACE_CLIENT_ARCHIVE_H
 
 #include "formats/replay.h"
+#include "pmktrace/connection/request.h"
 #include "pmktrace/options.h"
-#include "pmktrace/plans.h"
 
 struct archive {
     struct pmev_reader *reader;
@@ -14,9 +14,11 @@ struct archive {
 
 /* Opens -a, and sets the time zone.  Call archive_close() afterwards even if this fails. */
 int archive_open(struct archive *archive, const struct options *options, struct why *why);
-/* Sets replay.  spec may start with stream:NAME, and why->at refers to it. */
+/* spec may start with stream:NAME, and why->at refers to it.  *out borrows from *request. */
+int archive_request(const struct archive *archive, const char *spec, struct request *request,
+                    struct replay_request *out, struct why *why);
+/* Sets replay, to the same. */
 int archive_replay(struct archive *archive, const char *spec, struct why *why);
-struct plans_source archive_plans_source(struct archive *archive);
 void archive_close(struct archive *archive);
 
 #endif

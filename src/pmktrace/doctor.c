@@ -1,11 +1,12 @@
 /* doctor.c - says what this machine's kernel and PCP support, and what to fix. */
+#include "formats/render/escape.h"
 #include "kernel/dynamic/dynamic.h"
 #include "kernel/features.h"
 #include "kernel/mount.h"
-#include "pmktrace/agent.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/escape.h"
+#include "pmktrace/connection/agent.h"
 #include "pmktrace/report.h"
+#include "spec/array.h"
 
 #include <sys/utsname.h>
 
@@ -120,7 +121,7 @@ static const struct check {
     { "PID namespace", NOTHING, "an agent started here cannot follow a command or filter on a task",
       .run = check_pid_namespace },
 };
-#define NCHECKS (sizeof(checks) / sizeof(checks[0]))
+#define NCHECKS ARRAY_COUNT(checks)
 
 static enum verdict examine(const struct check *check, const struct visit *visit,
                             const enum verdict *earlier, struct why *why)

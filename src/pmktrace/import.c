@@ -1,8 +1,10 @@
 /* import.c - turns other tools' traces into an archive. */
 #include "formats/import/conversion.h"
+#include "formats/render/escape.h"
+#include "formats/sorter.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/escape.h"
 #include "pmktrace/report.h"
+#include "spec/number.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +14,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#define NSEC_PER_SEC UINT64_C(1000000000)
 #define SORT_MEMORY ((size_t)4 << 20)
 #define PIPE_BUFFER 65536
 /* Seconds between reports of progress, on a terminal and in a log. */
@@ -70,7 +71,7 @@ static void show_note(void *context, const char *name, const char *text)
 static int spool(struct import *import, int from)
 {
     char buffer[PIPE_BUFFER];
-    int to = importer_scratch(import->folder);
+    int to = sorter_scratch(import->folder);
 
     for (ssize_t size; to >= 0 && (size = read(from, buffer, sizeof(buffer))) != 0;) {
         errno = size < 0 ? errno : ENOSPC;
@@ -105,7 +106,7 @@ static int read_input(struct import *import, struct importer *importer, const ch
     if (fd < 0)
         return why_set(why, fd, "%s: %s", name, strerror(-fd));
     struct import_input input = { name, "", (size_t)status.st_size, fd,
-                                  (uint64_t)status.st_mtim.tv_sec * NSEC_PER_SEC +
+                                  (uint64_t)status.st_mtim.tv_sec * NUMBER_SEC +
                                       (uint64_t)status.st_mtim.tv_nsec };
     if (input.size > 0)
         input.data = mmap(NULL, input.size, PROT_READ, MAP_PRIVATE, fd, 0);
@@ -121,7 +122,7 @@ static int read_input(struct import *import, struct importer *importer, const ch
 static const char *parse_fraction(const char *text, uint64_t *nsec)
 {
     if (*text == '.')
-        for (uint64_t scale = NSEC_PER_SEC; *++text >= '0' && *text <= '9';)
+        for (uint64_t scale = NUMBER_SEC; *++text >= '0' && *text <= '9';)
             *nsec += (uint64_t)(*text - '0') * (scale /= 10);
     return text;
 }
@@ -133,7 +134,7 @@ static bool parse_start(const char *text, uint64_t *nsec)
                                          "%Y-%m-%d %R", "%Y-%m-%d",    "%s" };
 
     text += *text == '@';
-    for (size_t i = 0; i < sizeof(forms) / sizeof(forms[0]); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(forms); i++) {
         struct tm parts = { .tm_isdst = -1 }, zone = { 0 };
         const char *rest = strptime(text, forms[i], &parts);
 
@@ -146,7 +147,7 @@ static bool parse_start(const char *text, uint64_t *nsec)
             continue;
         int day = parts.tm_mday;
         time_t second = is_local ? mktime(&parts) : timegm(&parts) - zone.tm_gmtoff;
-        *nsec += (uint64_t)second * NSEC_PER_SEC;
+        *nsec += (uint64_t)second * NUMBER_SEC;
         return second >= 0 && second <= UINT32_MAX && parts.tm_mday == day;
     }
     return false;

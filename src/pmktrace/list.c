@@ -1,10 +1,11 @@
 /* list.c - shows probes, with their fields and types. */
-#include "pmktrace/agent.h"
-#include "pmktrace/catalog.h"
+#include "formats/render/escape.h"
+#include "formats/render/output.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/escape.h"
-#include "pmktrace/output.h"
+#include "pmktrace/connection/agent.h"
+#include "pmktrace/connection/catalog.h"
 #include "pmktrace/report.h"
+#include "spec/array.h"
 
 #include <ctype.h>
 
@@ -70,7 +71,7 @@ static int list_word(const char *word, struct output *text, struct why *why)
 {
     char glob[GLOB_MAX];
 
-    for (size_t i = 0; i < sizeof(readings) / sizeof(readings[0]); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(readings); i++) {
         if (!readings[i].of_globs && strpbrk(word, "*?["))
             continue;
         snprintf(glob, sizeof(glob), "%s%s%s", readings[i].before, word, readings[i].after);

@@ -1,6 +1,7 @@
 /* main.c - pmktrace: picks the subcommand. */
 #include "pmktrace/commands.h"
 #include "pmktrace/report.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +31,7 @@ static const struct subcommand subcommands[] = {
     { "doctor", "", "Say what this kernel and PCP support, and what to fix", "", NO_COMMAND,
       doctor_main },
 };
-#define NSUBCOMMANDS (sizeof(subcommands) / sizeof(subcommands[0]))
+#define NSUBCOMMANDS ARRAY_COUNT(subcommands)
 
 static int print_usage(FILE *to, int status)
 {

@@ -1,6 +1,7 @@
 #include "pmktrace/options.h"
 
 #include "pmktrace/report.h"
+#include "spec/array.h"
 #include "spec/spec.h"
 
 #include <ctype.h>
@@ -31,7 +32,7 @@ static const pmLongOptions all_options[] = {
     { "version", 0, 'V', NULL, "print the version" },
     { "help", 0, '?', NULL, "print this help" },
 };
-#define NOPTIONS (sizeof(all_options) / sizeof(all_options[0]))
+#define NOPTIONS ARRAY_COUNT(all_options)
 
 int options_print_version(void)
 {

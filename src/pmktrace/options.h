@@ -2,7 +2,7 @@
 #ifndef KTRACE_OPTIONS_H
 #define KTRACE_OPTIONS_H
 
-#include "pmktrace/child.h"
+#include "pmktrace/process/child.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,14 +1,14 @@
 /* record.c - writes a subscription's events, and sampled metrics, to an archive.  Each batch
  * reaches the file before the next is fetched. */
-#include "engine/names.h"
 #include "kernel/clock.h"
-#include "pmktrace/catalog.h"
+#include "kernel/objects/collection.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/fleet.h"
+#include "pmktrace/connection/catalog.h"
+#include "pmktrace/connection/fleet.h"
+#include "pmktrace/connection/sampler.h"
+#include "pmktrace/process/signals.h"
 #include "pmktrace/report.h"
-#include "pmktrace/sampler.h"
-#include "pmktrace/signals.h"
-#include "pmktrace/watch.h"
+#include "pmktrace/watch/consumer.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -33,12 +33,6 @@ static int describe_parameter(void *context, pmID pmid, struct pmev_writer *writ
 {
     (void)context;
     return sampler_describe(pmid, writer, why);
-}
-
-static char *format_text(void *context, const char *probe)
-{
-    (void)context;
-    return names_after(probe, SUMMARY_PROBE_PREFIX) ? NULL : catalog_format_text(probe);
 }
 
 static int describe_merged(void *fleet, pmID pmid, struct pmev_writer *writer, struct why *why)
@@ -169,9 +163,10 @@ static int record_events(struct recording *recording, const struct options *opti
     const char *metric = recording->request->metric;
     struct options polling = *options;
 
-    recording->source =
-        agent->fleet ? (struct recorder_source){ agent->fleet, describe_merged, fleet_format_text }
-                     : (struct recorder_source){ NULL, describe_parameter, format_text };
+    struct glossary glossary = agent->fleet ? fleet_glossary(agent->fleet) : catalog_glossary;
+    recording->source = (struct recorder_source){
+        glossary.context, agent->fleet ? describe_merged : describe_parameter, glossary.format_text
+    };
     polling.interval = 0; /* -t is for the samples */
     recording->next_sample = recording->began = clock_now(CLOCK_MONOTONIC);
     int code = sample(recording, recording->began, why);
@@ -211,7 +206,7 @@ static int consume(void *context, const struct options *options, struct agent *a
         report_why(&why, NULL);
     report(0, "%" PRIu64 " %s%s%s, %" PRIu64 " missed, %.1f MiB in %s", counts.events,
            *request->collection && !request->is_summary ? "object" : "event",
-           counts.events == 1 ? "" : "s", cut_short ? WATCH_CUT_SHORT : "", counts.missed, size,
+           counts.events == 1 ? "" : "s", cut_short ? CONSUMER_CUT_SHORT : "", counts.missed, size,
            options->output);
     return end;
 }
@@ -240,7 +235,7 @@ int record_main(const struct options *options)
                       "-v needs a size from 4KiB, such as 100MiB, or a time, such as 10min, not "
                       "\"%s\"",
                       options->volume);
-    int status = watch_live(options, &(struct watch_consumer){ &recording, prepare, consume });
+    int status = consumer_run(options, &(struct consumer){ &recording, prepare, consume, NULL });
     recorder_finish(recording.recorder, NULL, &ignored);
     sampler_clear(&recording.sampler);
     return status;

@@ -1,23 +1,8 @@
 /* snapshot.c - what a flight recorder holds, as text or an archive. */
-#include "kernel/clock.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/report.h"
-#include "pmktrace/watch.h"
 
-int snapshot_announce(const char *name, struct why *why)
-{
-    uint64_t since = agent_count("trace.client.since");
-    time_t seconds = (time_t)(since / CLOCK_SEC);
-    char text[32];
-    struct tm utc;
-
-    if (since == 0)
-        return why_set(why, -EINVAL, "%s is not a flight recorder; define it with set flight=yes",
-                       name);
-    strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &utc));
-    report(0, "complete on all CPUs from %s.%09uZ", text, (unsigned)(since % CLOCK_SEC));
-    return 0;
-}
+#include <stdlib.h>
 
 int snapshot_main(const struct options *options)
 {

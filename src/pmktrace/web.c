@@ -1,7 +1,7 @@
 /* web.c - serves a timeline to a browser until it is interrupted. */
 #include "pmktrace/commands.h"
+#include "pmktrace/process/signals.h"
 #include "pmktrace/report.h"
-#include "pmktrace/signals.h"
 #include "spec/number.h"
 #include "web/server.h"
 

@@ -441,7 +441,6 @@ static int record_array(struct recorder *recorder, const pmValueSet *events,
 static int expand_some(struct recorder *recorder, struct pmev_cursor *cursor,
                        const struct recorder_source *source, struct why *why)
 {
-    pmValueSet expanded = { .numval = 1, .valfmt = PM_VAL_SPTR };
     struct pmev_packer packer;
     int records = 0;
     int code;
@@ -455,7 +454,7 @@ static int expand_some(struct recorder *recorder, struct pmev_cursor *cursor,
     }
     if (code < 0 && records <= 0)
         return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
-    expanded.vlist[0].value.pval = pmev_packer_finish(&packer);
+    pmValueSet expanded = arrays_set(pmev_packer_finish(&packer));
     code = record_array(recorder, &expanded, source, why);
     return code < 0 ? code : records;
 }

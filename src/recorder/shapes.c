@@ -6,7 +6,6 @@
 #include <pcp/event_archive.h>
 #include <pcp/pmda.h>
 
-#define NSEC_PER_SEC 1000000000ULL
 #define PROBE_MAX 8192
 #define COMMON(name, item, type, units, summary)                                                   \
     [item] = { name,                                                                               \
@@ -80,7 +79,7 @@ int shapes_read(struct shapes *shapes, struct pmev_cursor *cursor, const char *f
 
     if (code <= 0)
         return code;
-    record->nsec = (uint64_t)record->head.sec * NSEC_PER_SEC + record->head.nsec;
+    record->nsec = arrays_time(&record->head);
     record->shape = NULL;
     if (record->head.flags & PM_EVENT_FLAG_MISSED)
         return 1;

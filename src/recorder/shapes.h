@@ -6,15 +6,18 @@
 #include <pcp/event.h>
 #include <uthash.h>
 
+#include "recorder/arrays.h"
+
 #define SHAPES_MAX 50000
 #define SHAPES_FIELDS_MAX 1024
 #define SHAPES_FLAGS 32 /* the PMID of the anonymous event.flags; event.missed is the next */
 
 /* Metrics with no values, whose help text describes the records of an archive that we wrote. */
-#define SHAPES_LIST "trace.archive.shapes"    /* there is one of the next for every shape */
-#define SHAPES_SHAPE "trace.archive.shape."   /* the probe; the fields' PMIDs and types */
-#define SHAPES_FORMAT "trace.archive.format." /* the probe; the text of its format file */
-#define SHAPES_SPEC "trace.archive.spec."     /* the spec that was recorded */
+#define SHAPES_NOTES "trace.archive."
+#define SHAPES_LIST SHAPES_NOTES "shapes"    /* there is one of the next for every shape */
+#define SHAPES_SHAPE SHAPES_NOTES "shape."   /* the probe; the fields' PMIDs and types */
+#define SHAPES_FORMAT SHAPES_NOTES "format." /* the probe; the text of its format file */
+#define SHAPES_SPEC SHAPES_NOTES "spec."     /* the spec that was recorded */
 
 struct shape_field {
     pmID pmid;

@@ -1,7 +1,8 @@
-/* array.h - counting fixed arrays, and growing others. */
+/* array.h - counting, growing and searching arrays. */
 #ifndef KTRACE_ARRAY_H
 #define KTRACE_ARRAY_H
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -11,6 +12,21 @@
 static inline void *grow(void *items, size_t count, size_t size)
 {
     return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
+}
+
+/* The first index from low up to high that is not before what is sought, or high. */
+static inline size_t bisect(size_t low, size_t high,
+                            bool (*is_before)(const void *sought, size_t index), const void *sought)
+{
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (is_before(sought, middle))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 #endif

@@ -1,6 +1,6 @@
 #include "web/api.h"
 
-#include "pmktrace/request.h"
+#include "pmktrace/connection/request.h"
 #include "spec/number.h"
 #include "web/excerpt.h"
 #include "web/json.h"
@@ -63,8 +63,8 @@ static int take_grouping(struct call *call, enum grouping *grouping)
 
 static void write_time(struct call *call, const char *key, uint64_t nsec)
 {
-    json_put(&call->out, "\"%s\":%" PRId64 ",", key,
-             nsec ? (int64_t)(nsec - call->session->origin) : 0);
+    output_print(&call->out, "\"%s\":%" PRId64 ",", key,
+                 nsec ? (int64_t)(nsec - call->session->origin) : 0);
 }
 
 static int answer_state(struct call *call)
@@ -73,12 +73,13 @@ static int answer_state(struct call *call)
     const struct timeline *timeline = &session->timeline;
     struct output *out = &call->out;
 
-    json_put(out,
-             "\"live\":%s,\"origin\":%" PRIu64 ",\"generation\":%u,\"held\":%u,\"missed\":%" PRIu64
-             ",\"forgotten\":%" PRIu64 ",\"bytes\":%zu,",
-             session->source->is_live ? "true" : "false", session->origin / NUMBER_SEC,
-             session->generation, timeline->events.count, timeline->missed, timeline->forgotten,
-             timeline_size(timeline));
+    output_print(out,
+                 "\"live\":%s,\"origin\":%" PRIu64
+                 ",\"generation\":%u,\"held\":%u,\"missed\":%" PRIu64 ",\"forgotten\":%" PRIu64
+                 ",\"bytes\":%zu,",
+                 session->source->is_live ? "true" : "false", session->origin / NUMBER_SEC,
+                 session->generation, timeline->events.count, timeline->missed, timeline->forgotten,
+                 timeline_size(timeline));
     json_text(out, "source", session->options->archive ?: session->host);
     json_text(out, "spec", session->spec);
     json_text(out, "trouble", session->trouble.text);
@@ -151,7 +152,7 @@ static int answer_event(struct call *call)
         return code;
     if (!events_has(&session->timeline.events, (uint32_t)id))
         return why_set(&call->why, -ENOENT, "that event is no longer held");
-    json_put(&call->out, "\"event\":");
+    output_print(&call->out, "\"event\":");
     excerpt_write_event(&session->timeline, session->origin, (uint32_t)id, &call->out);
     return 0;
 }
@@ -159,7 +160,7 @@ static int answer_event(struct call *call)
 static int write_list(struct call *call,
                       int (*write)(struct session *, struct output *, struct why *))
 {
-    json_put(&call->out, "\"list\":[");
+    output_print(&call->out, "\"list\":[");
     int code = write(call->session, &call->out, &call->why);
     json_close(&call->out, ']');
     return code;
@@ -188,7 +189,7 @@ static int answer_objects(struct call *call)
         code =
             session->source->list_objects(session, call->body, &objects, OBJECTS_MAX, &call->why);
     uint32_t count = objects.events.count; /* with the record that ends them, or one too many */
-    json_put(&call->out, "\"more\":%s,\"list\":[", count > OBJECTS_MAX + 1 ? "true" : "false");
+    output_print(&call->out, "\"more\":%s,\"list\":[", count > OBJECTS_MAX + 1 ? "true" : "false");
     for (uint32_t i = 0; i + 1 < count && i < OBJECTS_MAX; i++)
         excerpt_write_event(&objects, session->origin, i, &call->out);
     json_close(&call->out, ']');
@@ -209,7 +210,7 @@ static int answer_check(struct call *call)
     if (session_check(call->session, call->body, &call->why) >= 0)
         return 0;
     json_text(&call->out, "mistake", call->why.text);
-    json_put(&call->out, "\"at\":%d,", call->why.at);
+    output_print(&call->out, "\"at\":%d,", call->why.at);
     return 0;
 }
 
@@ -237,7 +238,7 @@ static int answer_saved(struct call *call)
 {
     int ready = saving_poll(call->saving, &call->why);
 
-    json_put(&call->out, "\"ready\":%s,", ready > 0 ? "true" : "false");
+    output_print(&call->out, "\"ready\":%s,", ready > 0 ? "true" : "false");
     return ready;
 }
 

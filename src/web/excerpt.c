@@ -1,7 +1,6 @@
 #include "web/excerpt.h"
 
-#include "pmktrace/escape.h"
-#include "pmktrace/printer.h"
+#include "formats/render/value.h"
 #include "web/json.h"
 
 #include <inttypes.h>
@@ -11,14 +10,12 @@
 static void write_value(const struct kind_field *field, const struct pmev_param *value,
                         struct output *scratch, struct output *out)
 {
-    const struct column column = { .style = field->style };
-
     if (value->type == PM_TYPE_STRING) {
         json_bytes(out, NULL, value->data, value->size);
         return;
     }
-    char *text = output_reserve(scratch, ESCAPE_ROOM(value->size) + ESCAPE_ROOM(NAMING_TEXT_MAX));
-    json_bytes(out, NULL, text, (size_t)(printer_put_value(text, &column, value, false) - text));
+    char *text = output_reserve(scratch, value_room(value));
+    json_bytes(out, NULL, text, (size_t)(value_put(text, field->style, value, false) - text));
 }
 
 void excerpt_write_event(struct timeline *timeline, uint64_t origin, uint32_t id,
@@ -31,18 +28,18 @@ void excerpt_write_event(struct timeline *timeline, uint64_t origin, uint32_t id
 
     events_read(&timeline->events, timeline->kinds, id, record);
     bool is_span = events_is_span(kind, record);
-    json_put(out, "{\"id\":%u,\"time\":%" PRId64 ",\"cpu\":%d,\"pid\":%d,\"tid\":%d,", id,
-             (int64_t)(record->nsec - origin), common[PMEV_CPU].atom.l, common[PMEV_PID].atom.l,
-             common[PMEV_TID].atom.l);
+    output_print(out, "{\"id\":%u,\"time\":%" PRId64 ",\"cpu\":%d,\"pid\":%d,\"tid\":%d,", id,
+                 (int64_t)(record->nsec - origin), common[PMEV_CPU].atom.l, common[PMEV_PID].atom.l,
+                 common[PMEV_TID].atom.l);
     if (is_span)
-        json_put(out, "\"duration\":%" PRIu64 ",", record->fields[kind->duration].atom.ull);
+        output_print(out, "\"duration\":%" PRIu64 ",", record->fields[kind->duration].atom.ull);
     json_text(out, "probe", kind->shape->probe);
     json_bytes(out, "comm", common[PMEV_COMM].data, common[PMEV_COMM].size);
-    json_put(out, "\"fields\":[");
+    output_print(out, "\"fields\":[");
     for (size_t i = 0; i < record->count; i++) {
         if (is_span && i == kind->duration)
             continue;
-        json_put(out, "[");
+        output_print(out, "[");
         json_text(out, NULL, kind->fields[i].name);
         write_value(&kind->fields[i], &record->fields[i], &scratch, out);
         json_close(out, ']');
@@ -85,9 +82,9 @@ static void write_histogram(const struct timeline *timeline, const struct stretc
                 buckets[bucket_of(duration)] += weight;
         }
     }
-    json_put(out, "\"estimated\":%s,\"histogram\":[", step > 1 ? "true" : "false");
+    output_print(out, "\"estimated\":%s,\"histogram\":[", step > 1 ? "true" : "false");
     for (int i = 0; i < BUCKETS; i++)
-        json_put(out, "%" PRIu64 ",", buckets[i]);
+        output_print(out, "%" PRIu64 ",", buckets[i]);
     json_close(out, ']');
 }
 
@@ -127,7 +124,7 @@ int excerpt_write(struct timeline *timeline, const struct excerpt *excerpt, stru
     for (size_t i = 0; i < count; i++)
         total += stretches[i].past - stretches[i].first;
     write_histogram(timeline, stretches, count, out);
-    json_put(out, "\"total\":%" PRIu64 ",\"events\":[", total);
+    output_print(out, "\"total\":%" PRIu64 ",\"events\":[", total);
     for (uint32_t i = 0;
          i < excerpt->limit && take_earliest(&timeline->events, stretches, count, &id); i++)
         excerpt_write_event(timeline, excerpt->origin, id, out);

@@ -56,10 +56,7 @@ static char *format_text(void *context, const char *probe)
 static int flush(struct extractor *extractor, struct why *why)
 {
     const struct recorder_source source = { extractor->timeline->kinds, describe, format_text };
-    pmValueSet batch = { PM_ID_NULL,
-                         1,
-                         PM_VAL_SPTR,
-                         { { PM_IN_NULL, { .pval = pmev_packer_finish(&extractor->packer) } } } };
+    pmValueSet batch = arrays_set(pmev_packer_finish(&extractor->packer));
     int code = recorder_batch(extractor->recorder, &batch, &source, why);
 
     pmev_packer_init(&extractor->packer, extractor->buffer, PMEV_ARRAY_MAX);

@@ -1,5 +1,6 @@
 #include "web/graphs.h"
 
+#include "kernel/symbols/by_address.h"
 #include "web/json.h"
 
 #include <inttypes.h>
@@ -152,12 +153,10 @@ int graphs_take(struct graphs *graphs, uint64_t nsec, pmValueSet *const *sets, i
 /* The last point before the view, or else the first. */
 static size_t first_point(const struct line *line, uint64_t nsec)
 {
-    size_t low = 0;
+    size_t before = count_up_to(nsec - 1, line->points, line->count, sizeof(struct point),
+                                offsetof(struct point, nsec));
 
-    for (size_t left = line->count; left > 1; left -= left / 2)
-        if (line->points[low + left / 2].nsec < nsec)
-            low += left / 2;
-    return low;
+    return before > 0 && nsec > 0 ? before - 1 : 0;
 }
 
 /* Not view_place(): a line must slope towards where its next point really is. */
@@ -171,9 +170,9 @@ static void write_line(const struct line *line, const struct view *view, struct 
 {
     const struct point *points = line->points;
 
-    json_put(out, "{");
+    output_print(out, "{");
     json_text(out, "name", line->name ? line->name : "");
-    json_put(out, "\"points\":[");
+    output_print(out, "\"points\":[");
     for (size_t i = first_point(line, view->period.from); i < line->count;) {
         double x = pixel_of(view, points[i].nsec), least = points[i].value, most = least;
 
@@ -182,9 +181,9 @@ static void write_line(const struct line *line, const struct view *view, struct 
             most = fmax(most, points[i].value);
         }
         if (!isnan(least))
-            json_put(out, "[%.0f,%.6g,%.6g],", x * VIEW_UNITS, least, most);
+            output_print(out, "[%.0f,%.6g,%.6g],", x * VIEW_UNITS, least, most);
         if (isnan(points[i - 1].value))
-            json_put(out, "null,");
+            output_print(out, "null,");
         if (x > view->width)
             break;
     }
@@ -196,15 +195,15 @@ void graphs_write(const struct graphs *graphs, const struct view *view, struct o
 {
     char text[UNITS_TEXT_MAX];
 
-    json_put(out, "\"charts\":[");
+    output_print(out, "\"charts\":[");
     for (const struct graph *graph = graphs->list; graph < graphs->list + graphs->count; graph++) {
         pmUnits units = plain_units(graph->desc.units);
 
-        json_put(out, "{\"rate\":%s,\"instances\":%d,",
-                 graph->desc.sem == PM_SEM_COUNTER ? "true" : "false", graph->instances);
+        output_print(out, "{\"rate\":%s,\"instances\":%d,",
+                     graph->desc.sem == PM_SEM_COUNTER ? "true" : "false", graph->instances);
         json_text(out, "metric", graph->metric);
         json_text(out, "units", pmUnitsStr_r(&units, text, sizeof(text)));
-        json_put(out, "\"lines\":[");
+        output_print(out, "\"lines\":[");
         for (size_t i = 0; i < graph->nlines; i++)
             write_line(&graph->lines[i], view, out);
         json_close(out, ']');

@@ -51,7 +51,7 @@ static bool name_field(struct kinds *kinds, struct kind *kind, size_t index)
     pmID pmid = kind->shape->fields[index].pmid;
     char name[NAMES_SIZE];
 
-    if ((field->metric = kinds->metric_name(kinds->context, pmid)))
+    if ((field->metric = kinds->glossary.metric_name(kinds->glossary.context, pmid)))
         snprintf(name, sizeof(name), "%s", field->metric);
     if (!(field->name =
               strdup(field->metric ? names_last_part(name) : pmIDStr_r(pmid, name, sizeof(name)))))
@@ -68,7 +68,7 @@ static void read_format(struct kinds *kinds, struct kind *kind)
     const char *probe = kind->shape->probe;
     struct why ignored;
 
-    if ((kind->format_text = kinds->format_text(kinds->context, probe)) &&
+    if ((kind->format_text = kinds->glossary.format_text(kinds->glossary.context, probe)) &&
         format_parse(kind->format_text, strlen(kind->format_text), &kind->format, &ignored) >= 0)
         kind->naming = naming_new(probe, kind->format);
 }

@@ -3,7 +3,8 @@
 #ifndef KTRACE_WEB_KINDS_H
 #define KTRACE_WEB_KINDS_H
 
-#include "pmktrace/naming.h"
+#include "formats/glossary.h"
+#include "formats/render/naming.h"
 #include "recorder/shapes.h"
 
 #define KIND_NO_FIELD SIZE_MAX
@@ -26,17 +27,13 @@ struct kind {
 };
 
 struct kinds {
-    /* These return text that the caller frees, or NULL. */
-    char *(*metric_name)(void *context, pmID pmid);
-    char *(*format_text)(void *context, const char *probe);
-    void *context;
-
+    struct glossary glossary; /* of the records that come next */
     struct shapes shapes;
     struct kind *list[SHAPES_MAX];
     size_t count;
 };
 
-/* Set the first three members, and zero the rest, beforehand. */
+/* Zero it beforehand. */
 void kinds_init(struct kinds *kinds);
 void kinds_clear(struct kinds *kinds);
 /* shape is one of kinds->shapes.  Returns NULL if there is no memory. */

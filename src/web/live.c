@@ -2,9 +2,9 @@
  * The subscription has a context to itself; each other question is asked on a new one. */
 #include "engine/names.h"
 #include "kernel/objects/collection.h"
-#include "pmktrace/agent.h"
-#include "pmktrace/catalog.h"
-#include "pmktrace/request.h"
+#include "pmktrace/connection/agent.h"
+#include "pmktrace/connection/catalog.h"
+#include "pmktrace/connection/request.h"
 #include "spec/named.h"
 #include "spec/number.h"
 #include "web/json.h"
@@ -17,36 +17,15 @@
 #define OBJECTS_PAUSE_USEC 2000
 #define LOCAL_PMCD "unix:"
 
-enum { EVENTS, HELD, HORIZON, AGENT_PID, METRICS };
-
 static const char *const usual_metrics[] = { "kernel.all.cpu.user", "kernel.all.pswitch" };
-
-struct subscriber {
-    struct agent agent;
-    pmID pmids[METRICS];
-};
 
 struct live {
     struct private_pmcd own; /* all zeros unless we had to start it */
     const char *host;
-    struct subscriber subscriber;
+    struct agent subscriber;
     uint64_t next_sample, next_retry; /* on session_clock() */
     uint64_t lost_clock, lost_time;   /* when the connection went, by that and by the agent's */
 };
-
-static char *metric_name(void *context, pmID pmid)
-{
-    char *name;
-
-    (void)context;
-    return pmNameID(pmid, &name) < 0 ? NULL : name;
-}
-
-static char *format_text(void *context, const char *probe)
-{
-    (void)context;
-    return catalog_format_text(probe);
-}
 
 static char *instance_name(void *context, pmInDom indom, int instance, uint64_t nsec)
 {
@@ -98,8 +77,7 @@ static int live_open(struct session *session, struct why *why)
     if (!live)
         return why_no_memory(why);
     live->host = session->options->host ?: LOCAL_PMCD;
-    session->kinds.metric_name = metric_name;
-    session->kinds.format_text = format_text;
+    session->kinds.glossary = catalog_glossary;
     session->graphs.instance_name = instance_name;
     session->origin = (uint64_t)time(NULL) * NUMBER_SEC;
     int code = connect_agent(session, &agent, why);
@@ -118,42 +96,36 @@ static void live_close(struct session *session)
 {
     struct live *live = session->state;
 
-    agent_close(&live->subscriber.agent);
+    agent_close(&live->subscriber);
     private_stop(&live->own);
     free(live);
 }
 
 /* Leaves the new context current, or none. */
-static int subscribe(const struct session *session, const char *spec, struct subscriber *subscriber,
+static int subscribe(const struct session *session, const char *spec, struct agent *subscriber,
                      struct why *why)
 {
     struct request request;
-    const char *names[METRICS] = { request.metric, "trace.client.held", "trace.client.horizon",
-                                   "trace.agent.pid" };
     int code = request_init(&request, spec, why);
 
     if (code < 0 || (code = request_add_settings(&request, 0, false, why)) < 0 ||
-        (code = connect_agent(session, &subscriber->agent, why)) < 0)
+        (code = connect_agent(session, subscriber, why)) < 0)
         return code;
-    code = request_store(&request, why);
-    for (int i = 0; i < METRICS && code >= 0; i++)
-        code = agent_lookup(names[i], &subscriber->pmids[i], why);
-    if (code < 0 && why->at > (int)strlen(spec))
-        why->at = WHY_NOWHERE;
-    if (code < 0)
-        agent_close(&subscriber->agent);
+    if ((code = request_store(&request, why)) < 0 ||
+        (code = agent_choose_stream(subscriber, request.metric, why)) < 0)
+        agent_close(subscriber);
     return code;
 }
 
 static int live_start(struct session *session, const char *spec, struct why *why)
 {
     struct live *live = session->state;
-    struct subscriber subscriber;
+    struct agent subscriber;
     int code = subscribe(session, spec, &subscriber, why);
 
     if (code < 0)
         return code;
-    agent_close(&live->subscriber.agent);
+    agent_close(&live->subscriber);
     live->subscriber = subscriber;
     live->lost_clock = 0;
     return 0;
@@ -174,25 +146,22 @@ static int live_check(struct session *session, const char *spec, struct why *why
 }
 
 /* Returns whether the agent holds more. */
-static int fetch_events(struct subscriber *subscriber, struct timeline *timeline, struct why *why)
+static int fetch_events(struct agent *subscriber, struct timeline *timeline, struct why *why)
 {
-    pmResult *result;
-    int code = agent_fetch(subscriber->pmids, METRICS, &result, why);
+    struct agent_batch batch;
+    int code = agent_fetch_stream(subscriber, &batch, why);
 
     if (code < 0)
         return code;
-    bool holds = agent_number(result->vset[HELD]) > 0;
-    uint64_t horizon = agent_number(result->vset[HORIZON]);
-    if (agent_number(result->vset[AGENT_PID]) != subscriber->agent.pid)
-        code = why_set(why, PM_ERR_NOAGENT, "the ktrace agent restarted");
-    else if ((code = timeline_add(timeline, result->vset[EVENTS])) < 0)
+    uint64_t nsec = result_nsec(batch.result);
+    if ((code = timeline_add(timeline, batch.events)) < 0)
         why_set(why, code, "cannot take the agent's events: %s", pmErrStr(code));
     if (code >= 0 && !timeline->period.from)
-        timeline->period = (struct period){ result_nsec(result), result_nsec(result) + 1 };
-    if (code >= 0 && !holds)
-        timeline_reach(timeline, horizon);
-    pmFreeResult(result);
-    return code < 0 ? code : holds;
+        timeline->period = (struct period){ nsec, nsec + 1 };
+    if (code >= 0 && !batch.held)
+        timeline_reach(timeline, batch.horizon);
+    pmFreeResult(batch.result);
+    return code < 0 ? code : batch.held > 0;
 }
 
 /* A failure here is the next fetch of events' too, which reports it. */
@@ -218,7 +187,7 @@ static void lose_connection(struct session *session, const struct why *why)
 {
     struct live *live = session->state;
 
-    agent_close(&live->subscriber.agent);
+    agent_close(&live->subscriber);
     live->lost_clock = session_clock();
     live->lost_time = session->timeline.period.to ?: session->origin;
     live->next_retry = live->lost_clock + RETRY_INTERVAL;
@@ -252,11 +221,11 @@ static uint64_t live_step(struct session *session)
     struct live *live = session->state;
     struct why why;
 
-    if (!live->subscriber.agent.connected) {
+    if (!live->subscriber.connected) {
         reconnect(session);
         return PAUSE;
     }
-    pmUseContext(live->subscriber.agent.context);
+    pmUseContext(live->subscriber.context);
     int holds = fetch_events(&live->subscriber, &session->timeline, &why);
     if (holds < 0)
         lose_connection(session, &why);
@@ -287,9 +256,9 @@ static void write_probe(void *out, const char *probe, struct format *format, con
 {
     if (refusal)
         return;
-    json_put(out, "[");
+    output_print(out, "[");
     json_text(out, NULL, probe);
-    json_put(out, "[");
+    output_print(out, "[");
     for (size_t i = 0; i < format->count; i++)
         if (!format->fields[i].hidden)
             json_text(out, NULL, format->fields[i].name);
@@ -305,7 +274,7 @@ static int live_write_probes(struct session *session, struct output *out, struct
     int code = connect_agent(session, &agent, why);
 
     for (size_t i = 0; (spans = named_ready_made(i)); i++)
-        json_put(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
+        output_print(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
     if (code >= 0)
         code = catalog_walk("*:*", write_probe, out, why);
     agent_close(&agent);
@@ -325,7 +294,7 @@ static int live_list_objects(struct session *session, const char *spec, struct t
                              uint32_t limit, struct why *why)
 {
     uint64_t deadline = session_clock() + OBJECTS_PATIENCE;
-    struct subscriber subscriber;
+    struct agent subscriber;
     int code = subscribe(session, spec, &subscriber, why);
 
     if (code < 0)
@@ -338,7 +307,7 @@ static int live_list_objects(struct session *session, const char *spec, struct t
         else if ((code = fetch_events(&subscriber, objects, why)) == 0)
             usleep(OBJECTS_PAUSE_USEC);
     }
-    agent_close(&subscriber.agent);
+    agent_close(&subscriber);
     return code;
 }
 

@@ -1,30 +1,14 @@
 /* merged.c - events from several hosts.  Nothing here waits for any one of them, so the page gets
  * no sampled metrics, objects or list of probes. */
-#include "pmktrace/fleet.h"
+#include "pmktrace/connection/fleet.h"
 #include "spec/number.h"
 #include "web/session.h"
 
 #define PAUSE (10 * NUMBER_MSEC)
 
-static char *metric_name(void *session, pmID pmid)
-{
-    const struct fleet *fleet = ((struct session *)session)->state;
-    const struct pmev_metric *metric = merge_metric(fleet_merge(fleet), pmid);
-
-    return metric ? strdup(metric->name) : NULL;
-}
-
-static char *format_text(void *session, const char *probe)
-{
-    return fleet_format_text(((struct session *)session)->state, probe);
-}
-
 static int merged_open(struct session *session, struct why *why)
 {
     (void)why;
-    session->kinds.metric_name = metric_name;
-    session->kinds.format_text = format_text;
-    session->kinds.context = session;
     session->origin = (uint64_t)time(NULL) * NUMBER_SEC;
     snprintf(session->host, sizeof(session->host), "%d-hosts", session->options->nhosts);
     return 0;
@@ -41,15 +25,12 @@ static int merged_start(struct session *session, const char *spec, struct why *w
     struct fleet *fleet = NULL;
     int code = request_init(&request, spec, why);
 
-    if (code < 0 || (code = request_add_settings(&request, 0, false, why)) < 0)
-        return code;
-    code = fleet_open(session->options, &request, &fleet, why);
-    if (code < 0 && why->at > (int)strlen(spec))
-        why->at = WHY_NOWHERE;
-    if (code < 0)
+    if (code < 0 || (code = request_add_settings(&request, 0, false, why)) < 0 ||
+        (code = fleet_open(session->options, &request, &fleet, why)) < 0)
         return code;
     fleet_close(session->state);
     session->state = fleet;
+    session->kinds.glossary = fleet_glossary(fleet);
     return 0;
 }
 

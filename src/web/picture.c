@@ -1,5 +1,6 @@
 #include "web/picture.h"
 
+#include "spec/array.h"
 #include "web/json.h"
 
 #include <inttypes.h>
@@ -70,7 +71,7 @@ static void write_span(const struct painter *painter, uint32_t id, const char *l
     events_family(painter->events, id, family);
     json_bytes(painter->out, NULL, label, size);
     if (family[0])
-        json_put(painter->out, "%" PRIu64 ",%" PRIu64 ",", family[0], family[1]);
+        output_print(painter->out, "%" PRIu64 ",%" PRIu64 ",", family[0], family[1]);
 }
 
 static void write_item(const struct painter *painter, struct stretch cell)
@@ -94,7 +95,7 @@ static void write_item(const struct painter *painter, struct stretch cell)
                                 colour % COLOURS,
                                 busy < 100 ? (int64_t)busy : 100 };
     char *to = PUT_LITERAL(output_reserve(painter->out, 8 * PUT_NUMBER_MAX), "[");
-    for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         to = PUT_LITERAL(put_signed(to, numbers[i]), ",");
     if (count == 1 && cell.has_spans) {
         output_commit(painter->out, to);
@@ -122,7 +123,7 @@ static uint32_t end_of_cell(const struct painter *painter, struct stretch rest)
 
 static void write_row(const struct painter *painter, struct stretch rest)
 {
-    json_put(painter->out, "{\"spans\":%s,\"items\":[", rest.has_spans ? "true" : "false");
+    output_print(painter->out, "{\"spans\":%s,\"items\":[", rest.has_spans ? "true" : "false");
     while (rest.first < rest.past) {
         struct stretch cell = rest;
 
@@ -140,18 +141,18 @@ static void write_lane(const struct painter *painter, const struct track *track,
     struct output *out = painter->out;
     uint64_t events = 0;
 
-    json_put(out, "{\"key\":%d,", track->key);
+    output_print(out, "{\"key\":%d,", track->key);
     if (painter->view->grouping == BY_PROCESS)
         json_bytes(out, "name", task.comm, task.comm_size);
     else if (painter->view->grouping == BY_NAME)
         json_text(out, "name", painter->timeline->kinds->list[track->key]->shape->probe);
-    json_put(out, "\"rows\":[");
+    output_print(out, "\"rows\":[");
     for (size_t i = 0; i < count; i++) {
         write_row(painter, stretches[i]);
         events += stretches[i].past - stretches[i].first;
     }
     json_close(out, ']');
-    json_put(out, "\"events\":%" PRIu64 "},", events);
+    output_print(out, "\"events\":%" PRIu64 "},", events);
 }
 
 /* Gaps of a kind that the eye could not tell apart are joined. */
@@ -160,7 +161,7 @@ static void write_gaps(const struct timeline *timeline, const struct view *view,
     const struct gap *gaps = timeline->gaps;
     size_t i = 0;
 
-    json_put(out, "\"gaps\":[");
+    output_print(out, "\"gaps\":[");
     while (i < timeline->ngaps && gaps[i].period.to < view->period.from)
         i++;
     while (i < timeline->ngaps && gaps[i].period.from < view->period.to) {
@@ -173,7 +174,7 @@ static void write_gaps(const struct timeline *timeline, const struct view *view,
         } while (i < timeline->ngaps && gaps[i].period.from < view->period.to &&
                  !gaps[i].missed == !missed &&
                  view_place(view, gaps[i].period.from) - right < CELL_PIXELS * VIEW_UNITS);
-        json_put(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 "],", left, right, missed);
+        output_print(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 "],", left, right, missed);
     }
     json_close(out, ']');
 }
@@ -185,7 +186,7 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
     struct stretch stretches[TRACK_ROWS_MAX];
     size_t lanes = 0, rows = 0;
 
-    json_put(out, "\"lanes\":[");
+    output_print(out, "\"lanes\":[");
     for (const struct track *track = timeline_tracks(timeline, view->grouping); track;
          track = track->hh.next) {
         size_t count = track_stretches(track, painter.events, view->period, stretches);
@@ -196,6 +197,6 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
         }
     }
     json_close(out, ']');
-    json_put(out, "\"laneCount\":%zu,", lanes);
+    output_print(out, "\"laneCount\":%zu,", lanes);
     write_gaps(timeline, view, out);
 }

@@ -1,7 +1,7 @@
 #include "web/server.h"
 
 #include "engine/names.h"
-#include "pmktrace/signals.h"
+#include "pmktrace/process/signals.h"
 #include "spec/number.h"
 #include "spec/spec.h"
 #include "web/api.h"
@@ -85,7 +85,7 @@ static struct reply refusal_at(unsigned status, const char *reason, int at)
 {
     struct output out = { 0 };
 
-    json_put(&out, "{\"at\":%d,", at);
+    output_print(&out, "{\"at\":%d,", at);
     json_text(&out, "error", reason);
     return json_reply(status, &out);
 }
@@ -150,7 +150,7 @@ static struct reply call_api(struct server *server, struct MHD_Connection *conne
     if (strlen(body->text) != body->length)
         return refusal(MHD_HTTP_BAD_REQUEST, "the body has a NUL in it");
     call.body = body->text;
-    json_put(&call.out, "{");
+    output_print(&call.out, "{");
     int code = endpoint->answer(&call);
     if (code >= 0 && call.file < 0)
         return json_reply(MHD_HTTP_OK, &call.out);

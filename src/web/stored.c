@@ -15,36 +15,18 @@ struct stored {
     bool events_left, samples_left;
 };
 
-static char *copy(const char *text)
-{
-    return text ? strdup(text) : NULL;
-}
-
-static char *metric_name(void *context, pmID pmid)
-{
-    const struct stored *stored = context;
-
-    return copy(replay_name(stored->events.replay, pmid));
-}
-
-static char *format_text(void *context, const char *probe)
-{
-    const struct stored *stored = context;
-
-    return copy(replay_format(stored->events.replay, probe));
-}
-
 static char *instance_name(void *context, pmInDom indom, int instance, uint64_t nsec)
 {
     const struct stored *stored = context;
+    const char *name = pmev_reader_instance(stored->samples.reader, indom, instance, nsec);
 
-    return copy(pmev_reader_instance(stored->samples.reader, indom, instance, nsec));
+    return name ? strdup(name) : NULL;
 }
 
-static bool is_sampled(const struct pmev_metric *metric)
+static bool has_chart(const struct pmev_metric *metric)
 {
-    return metric->desc.type <= PM_TYPE_DOUBLE && !names_after(metric->name, NAMES_FIELD) &&
-           !names_after(metric->name, "trace.archive.") && !names_after(metric->name, "event.");
+    return history_is_sampled(metric) && metric->desc.type <= PM_TYPE_DOUBLE &&
+           !names_after(metric->name, "event.");
 }
 
 static int stored_add_graph(struct session *session, const char *name, struct why *why)
@@ -81,7 +63,7 @@ static void add_usual_graphs(struct session *session)
         for (int j = 0; j < result.count && count < USUAL_GRAPHS; j++) {
             const struct pmev_metric *metric = pmev_reader_find(reader, result.sets[j]->pmid);
 
-            if (metric && result.sets[j]->numval > 0 && is_sampled(metric) &&
+            if (metric && result.sets[j]->numval > 0 && has_chart(metric) &&
                 !names_after(metric->name, "pmcd."))
                 found[count++] = metric;
         }
@@ -109,10 +91,8 @@ static int stored_open(struct session *session, struct why *why)
     session->origin = period->from - period->from % NUMBER_SEC;
     snprintf(session->host, sizeof(session->host), "%s",
              pmev_reader_label(stored->samples.reader)->host);
-    session->kinds.metric_name = metric_name;
-    session->kinds.format_text = format_text;
     session->graphs.instance_name = instance_name;
-    session->kinds.context = session->graphs.context = stored;
+    session->graphs.context = stored;
     if (!session->options->nmetrics)
         add_usual_graphs(session);
     return 0;
@@ -147,6 +127,7 @@ static int stored_start(struct session *session, const char *spec, struct why *w
         return code;
     archive_close(&stored->events);
     stored->events = archive;
+    session->kinds.glossary = replay_glossary(archive.replay);
     stored->events_left = true;
     return 0;
 }
@@ -226,7 +207,7 @@ static int stored_write_metrics(struct session *session, struct output *out, str
 
     (void)why;
     while ((metric = pmev_reader_metrics(stored->samples.reader, metric)))
-        if (is_sampled(metric))
+        if (has_chart(metric))
             json_text(out, NULL, metric->name);
     return 0;
 }
@@ -237,7 +218,7 @@ static void write_spans_of(const char *probe, struct output *out)
 
     for (size_t i = 0; (spans = named_ready_made(i)); i++)
         if (strcmp(spans->needs, probe) == 0)
-            json_put(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
+            output_print(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
 }
 
 /* Those that the archive lists, and any others that have been seen in it. */
@@ -256,9 +237,9 @@ static int stored_write_probes(struct session *session, struct output *out, stru
             return why_no_memory(why);
         if (kind->duration == KIND_NO_FIELD)
             write_spans_of(shape->probe, out);
-        json_put(out, "[");
+        output_print(out, "[");
         json_text(out, NULL, shape->probe);
-        json_put(out, "[");
+        output_print(out, "[");
         for (size_t i = 0; i < shape->count; i++)
             json_text(out, NULL, kind->fields[i].name);
         json_close(out, ']');

@@ -1,22 +1,29 @@
 #include "web/tracks.h"
 
+#include "spec/array.h"
+
 static uint64_t start_of(const struct row *row, const struct events *events, uint32_t index)
 {
     return events_get(events, row->ids[index])->start;
 }
 
-static uint32_t bisect(const struct row *row, const struct events *events, uint32_t low,
-                       uint32_t high, uint64_t nsec)
-{
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
+struct search {
+    const struct row *row;
+    const struct events *events;
+    uint64_t nsec;
+};
 
-        if (start_of(row, events, middle) < nsec)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static bool starts_before(const void *sought, size_t index)
+{
+    const struct search *search = sought;
+
+    return start_of(search->row, search->events, (uint32_t)index) < search->nsec;
+}
+
+static uint32_t first_from(const struct row *row, const struct events *events, uint32_t low,
+                           uint32_t high, uint64_t nsec)
+{
+    return (uint32_t)bisect(low, high, starts_before, &(struct search){ row, events, nsec });
 }
 
 uint32_t row_seek(const struct row *row, const struct events *events, uint32_t low, uint64_t nsec)
@@ -25,7 +32,8 @@ uint32_t row_seek(const struct row *row, const struct events *events, uint32_t l
 
     for (; low + step <= row->count && start_of(row, events, low + step - 1) < nsec; step *= 8)
         low += step;
-    return bisect(row, events, low, low + step <= row->count ? low + step - 1 : row->count, nsec);
+    return first_from(row, events, low, low + step <= row->count ? low + step - 1 : row->count,
+                      nsec);
 }
 
 struct track *tracks_find(const struct tracks *tracks, int32_t key)
@@ -110,7 +118,7 @@ int tracks_add(struct tracks *tracks, const struct events *events, int32_t key, 
         return -ENOMEM;
     uint32_t index = row->count;
     if (start < row->start) {
-        index = bisect(row, events, 0, row->count, start + 1);
+        index = first_from(row, events, 0, row->count, start + 1);
         memmove(row->ids + index + 1, row->ids + index, (row->count - index) * sizeof(id));
     } else {
         row->start = start;
@@ -171,8 +179,8 @@ static struct stretch stretch_of(const struct track *track, uint32_t index,
                                  const struct events *events, struct period period)
 {
     const struct row *row = &track->rows[index];
-    uint32_t first = bisect(row, events, 0, row->count, period.from);
-    struct stretch stretch = { row, first, bisect(row, events, first, row->count, period.to),
+    uint32_t first = first_from(row, events, 0, row->count, period.from);
+    struct stretch stretch = { row, first, first_from(row, events, first, row->count, period.to),
                                index > 0 };
 
     if (stretch.has_spans && first > 0 &&

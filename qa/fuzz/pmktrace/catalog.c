@@ -1,6 +1,6 @@
 /* A page of the catalog, as another host might send it, through to naming its fields' values. */
-#include "pmktrace/catalog.h"
-#include "pmktrace/naming.h"
+#include "pmktrace/connection/catalog.h"
+#include "formats/render/naming.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* A namespace file: what comes out must need no preprocessor. */
-#include "pmktrace/pmns.h"
+#include "pmktrace/process/pmns.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,16 +1,16 @@
 /* A table's records, as another host or an archive might hold them, through to drawing.
  * Each line is a record: a probe, then fields, all cut at tabs.  A field is text unless it starts
  * with + (unsigned) or ~ (signed). */
-#include "pmktrace/printer.h"
+#include "pmktrace/print/printer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static int no_name(pmID pmid, char **name)
+static char *no_name(void *context, pmID pmid)
 {
-    return PM_ERR_PMID;
+    return NULL;
 }
 
-static struct format *no_format(const char *probe)
+static char *no_format(void *context, const char *probe)
 {
     return NULL;
 }
@@ -41,7 +41,7 @@ static void draw(const pmValueSet *values, bool json)
 {
     struct printer printer;
 
-    printer_init(&printer, json, (struct plans_source){ no_name, no_format });
+    printer_init(&printer, json, (struct glossary){ NULL, no_name, no_format });
     printer_print(&printer, values);
     printer_finish(&printer);
     for (size_t i = 0; i < printer.output.length; i++)

@@ -1,5 +1,5 @@
 /* merge.c - hosts that deliver at random, with PMIDs that clash. */
-#include "pmktrace/merge.h"
+#include "pmktrace/connection/merge.h"
 #include "engine/names.h"
 #include "recorder/shapes.h"
 #include "unit/unit.h"

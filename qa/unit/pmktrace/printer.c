@@ -1,4 +1,4 @@
-#include "pmktrace/printer.h"
+#include "pmktrace/print/printer.h"
 #include "unit/unit.h"
 
 #define TIME 1798859045123456789ULL /* 2027-01-02T03:04:05Z */
@@ -10,22 +10,18 @@ static const char *const names[] = { [OFFSET] = "trace.field.s64.offset",
                                      [NAME] = "trace.field.string.a_x2db",
                                      [STACK] = "trace.field.string.stack" };
 
-static int name_of(void *context, pmID pmid, char **name)
+static char *name_of(void *context, pmID pmid)
 {
-    return pmid < NAMELESS && (*name = strdup(names[pmid])) ? 0 : PM_ERR_PMID;
+    return pmid < NAMELESS ? strdup(names[pmid]) : NULL;
 }
 
-static struct format *format_of(void *context, const char *probe)
+static char *format_of(void *context, const char *probe)
 {
     static const char text[] = "name: b\nID: 1\nformat:\n"
                                "\tfield:u32 mode;\toffset:8;\tsize:4;\tsigned:0;\n\n"
                                "print fmt: \"%o\", REC->mode\n";
-    struct format *format = NULL;
-    struct why why;
 
-    if (strcmp(probe, "a:b") == 0)
-        ck_assert_int_eq(format_parse(text, strlen(text), &format, &why), 0);
-    return format;
+    return strcmp(probe, "a:b") == 0 ? strdup(text) : NULL;
 }
 
 struct fixture {
@@ -38,7 +34,7 @@ static void start(struct fixture *fixture, bool json)
 {
     pmNewZone("UTC");
     pmev_packer_init(&fixture->packer, fixture->buffer, sizeof(fixture->buffer));
-    printer_init(&fixture->printer, json, (struct plans_source){ name_of, format_of });
+    printer_init(&fixture->printer, json, (struct glossary){ NULL, name_of, format_of });
 }
 
 static void add_number(struct fixture *fixture, pmID pmid, int type, pmAtomValue atom)

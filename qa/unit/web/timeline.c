@@ -34,8 +34,7 @@ static void set_up(void)
 {
     ck_assert(kinds = calloc(1, sizeof(*kinds)));
     ck_assert(timeline = calloc(1, sizeof(*timeline)));
-    kinds->metric_name = metric_name;
-    kinds->format_text = format_text;
+    kinds->glossary = (struct glossary){ NULL, metric_name, format_text };
     kinds_init(kinds);
     timeline->kinds = kinds;
     timeline->events.first = -2 * EVENTS_PER_CHUNK; /* so that ids wrap */

@@ -1,8 +1,8 @@
 /* blktrace.c - blktrace's records, as the block tracepoints that the kernel made them from. */
 #include "formats/import/reader.h"
+#include "recorder/hashes.h"
 
 #include <linux/blktrace_api.h>
-#include <uthash.h>
 
 #define MAGIC_MASK 0xffffff00U
 #define ACTION_MASK 0xffU
@@ -69,7 +69,7 @@ struct stream {
 
 struct blktrace {
     struct import_file *file;
-    struct import_probe *probes[COUNT(actions)], *message;
+    struct import_probe *probes[ARRAY_COUNT(actions)], *message;
     struct stream *streams, *recent;
 };
 
@@ -129,12 +129,12 @@ static void spell_flags(uint32_t action, uint32_t bytes, char *to)
 
 static struct import_probe *probe_for(struct blktrace *reader, unsigned action)
 {
-    struct pmev_field fields[COUNT(block_fields)];
+    struct pmev_field fields[ARRAY_COUNT(block_fields)];
     size_t count = 0;
 
     if (reader->probes[action])
         return reader->probes[action];
-    for (size_t i = 0; i < COUNT(block_fields); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(block_fields); i++)
         if (actions[action].fields & HAS(i))
             fields[count++] = block_fields[i];
     reader->probes[action] = import_probe(reader->file, actions[action].probe);
@@ -161,7 +161,7 @@ static void read_action(struct blktrace *reader, const struct blk_io_trace *trac
                                  .error = (int16_t)trace->error };
 
     check_sequence(reader, trace);
-    if (action >= COUNT(actions) || !actions[action].probe) {
+    if (action >= ARRAY_COUNT(actions) || !actions[action].probe) {
         import_gap(reader->file, trace->time, 1);
         return;
     }
@@ -187,7 +187,7 @@ static void read_notice(struct blktrace *reader, const struct blk_io_trace *trac
     if (notice == __BLK_TN_PROCESS) {
         import_rename(reader->file, trace->time, (int)trace->pid, extra.at, extra.left);
     } else if (notice == __BLK_TN_TIMESTAMP) {
-        uint64_t wall = bytes_u32(&extra) * NSEC_PER_SEC;
+        uint64_t wall = bytes_u32(&extra) * NUMBER_SEC;
         wall += bytes_u32(&extra);
         if (!extra.failed)
             import_set_origin(reader->file, wall - trace->time);
@@ -242,12 +242,7 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
             break;
         }
     }
-    struct stream *stream = reader.streams;
-    HASH_CLEAR(hh, reader.streams);
-    for (struct stream *next; stream; stream = next) {
-        next = stream->hh.next;
-        free(stream);
-    }
+    HASH_RELEASE(reader.streams, free);
     return 0;
 }
 

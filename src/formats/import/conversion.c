@@ -1,7 +1,7 @@
 #include "formats/import/conversion.h"
 
-#include "engine/names.h"
 #include "formats/charts.h"
+#include "formats/history.h"
 
 #include <limits.h>
 #include <sys/param.h>
@@ -37,13 +37,6 @@ static uint64_t choose_interval(uint64_t length)
     return interval;
 }
 
-/* Events in the other archive are left out, with all that describes them. */
-static bool is_sampled(const struct pmev_metric *metric)
-{
-    return metric->desc.type != PM_TYPE_EVENT && metric->desc.type != PM_TYPE_HIGHRES_EVENT &&
-           !names_after(metric->name, NAMES_FIELD) && !names_after(metric->name, "trace.archive.");
-}
-
 static int next_sample(struct run *run, struct why *why)
 {
     struct pmev_reader *reader = run->conversion->sampled;
@@ -65,7 +58,7 @@ static int write_sample(struct run *run, struct why *why)
     for (int i = 0; i < run->sample.count; i++) {
         const struct pmev_metric *metric =
             pmev_reader_find(run->conversion->sampled, run->sample.sets[i]->pmid);
-        if (metric && is_sampled(metric))
+        if (metric && history_is_sampled(metric))
             sets[kept.count++] = run->sample.sets[i];
     }
     if (kept.count > 0 || run->sample.count == 0)
@@ -129,7 +122,7 @@ static int start(struct run *run, struct why *why)
 
     if (code >= 0 && conversion->sampled)
         code = pmev_reader_copy_metadata(conversion->sampled, recorder_writer(run->recorder),
-                                         is_sampled, why_text(why));
+                                         history_is_sampled, why_text(why));
     if (code < 0 || (code = add_probes(run, why)) < 0 ||
         (code = charts_start(run->charts, first, conversion->interval, (unsigned)summary->cpus,
                              why)) < 0)

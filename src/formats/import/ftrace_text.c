@@ -77,14 +77,14 @@ static bool read_task(struct text text, struct pmev_event *event)
 /* A clock that counts something other than time is printed without a point. */
 static bool read_time(struct text text, struct line *line)
 {
-    uint64_t *nsec = &line->event.nsec, scale = NSEC_PER_SEC;
+    uint64_t *nsec = &line->event.nsec, scale = NUMBER_SEC;
 
     if (!text_cut(&text, ":") || !text_take_number(&text, 10, nsec))
         return false;
     line->is_counter = text.at == text.end;
     if (line->is_counter)
         return true;
-    if (!text_skip(&text, ".") || __builtin_mul_overflow(*nsec, NSEC_PER_SEC, nsec))
+    if (!text_skip(&text, ".") || __builtin_mul_overflow(*nsec, NUMBER_SEC, nsec))
         return false;
     for (; text.at < text.end && text_is_digit(*text.at); text.at++)
         *nsec += (uint64_t)(*text.at - '0') * (scale /= 10);

@@ -50,9 +50,6 @@ struct import_summary {
     const char *host; /* that a file names, or NULL */
 };
 
-/* Returns an empty file without a name, or a negative errno. */
-int importer_scratch(const char *folder);
-
 /* On success the caller owns *out. */
 int importer_new(const struct importer_host *host, struct importer **out, struct why *why);
 void importer_free(struct importer *importer); /* accepts NULL */

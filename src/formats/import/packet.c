@@ -179,9 +179,9 @@ void packets_add(struct packets *packets, const struct packet *packet)
     enum packet_kind kind = PACKET_OTHER;
     const struct link *link = links;
 
-    while (link < links + COUNT(links) && link->type != packet->link)
+    while (link < links + ARRAY_COUNT(links) && link->type != packet->link)
         link++;
-    if (link < links + COUNT(links)) {
+    if (link < links + ARRAY_COUNT(links)) {
         kind = read_link(link, packet->captured, &headers);
     } else if (!packets->warned) {
         packets->warned = true;

@@ -11,7 +11,7 @@ static bool recognises(struct bytes bytes)
     static const uint32_t magics[] = { 0xa1b2c3d4, 0xa1b23c4d, 0xa1b2cd34 };
     uint32_t magic = bytes_u32(&bytes);
 
-    for (size_t i = 0; i < COUNT(magics); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(magics); i++)
         if (magic == magics[i] || magic == __builtin_bswap32(magics[i]))
             return true;
     return false;
@@ -28,7 +28,7 @@ static void read_packets(struct import_file *file, pcap_t *capture, struct bytes
     bytes_take(&bytes, FILE_HEAD);
     while (import_reached(file, bytes.at) && (code = pcap_next_ex(capture, &head, &data)) == 1) {
         /* The file's seconds have no sign, but libpcap gives them one. */
-        packet.nsec = (uint32_t)head->ts.tv_sec * NSEC_PER_SEC + (uint32_t)head->ts.tv_usec;
+        packet.nsec = (uint32_t)head->ts.tv_sec * NUMBER_SEC + (uint32_t)head->ts.tv_usec;
         packet.length = head->len;
         packet.captured = (struct bytes){ .at = (const char *)data, .left = head->caplen };
         packets_add(&packets, &packet);

@@ -76,7 +76,7 @@ static const char *read_interface(struct pcapng *reader, struct bytes *body)
             return "an interface has an impossible time resolution";
     if (reader->count == INTERFACES_MAX)
         return "a section has more than 1024 interfaces";
-    interface.offset = number_option(*body, TIME_OFFSET) * NSEC_PER_SEC;
+    interface.offset = number_option(*body, TIME_OFFSET) * NUMBER_SEC;
     reader->interfaces[reader->count++] = interface;
     return NULL;
 }
@@ -86,10 +86,10 @@ static uint64_t take_time(const struct interface *interface, struct bytes *body)
     uint64_t ticks = (uint64_t)bytes_u32(body) << 32, rate = interface->ticks_per_second;
 
     ticks |= bytes_u32(body);
-    uint64_t whole = interface->offset + ticks / rate * NSEC_PER_SEC;
-    if (rate <= NSEC_PER_SEC)
-        return whole + ticks % rate * NSEC_PER_SEC / rate;
-    return whole + (uint64_t)((long double)(ticks % rate) * NSEC_PER_SEC / rate);
+    uint64_t whole = interface->offset + ticks / rate * NUMBER_SEC;
+    if (rate <= NUMBER_SEC)
+        return whole + ticks % rate * NUMBER_SEC / rate;
+    return whole + (uint64_t)((long double)(ticks % rate) * NUMBER_SEC / rate);
 }
 
 static void add_drops(struct pcapng *reader, struct interface *interface, uint64_t nsec,

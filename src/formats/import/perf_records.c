@@ -3,7 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
-#include <uthash.h>
+
+#include "recorder/hashes.h"
 
 #define SAMPLE_ID_ALL_BIT 18
 #define FORMAT_LOST (1U << 4)
@@ -69,7 +70,7 @@ static void read_attr(struct perf_counter *counter, struct bytes *attr)
     counter->read_format = bytes_u64(attr);
     counter->sample_id_all =
         bytes_u64(attr) >> (is_big_endian ? 63 - SAMPLE_ID_ALL_BIT : SAMPLE_ID_ALL_BIT) & 1;
-    if (counter->type < COUNT(usual_names) && counter->config < COUNT(usual_names[0]))
+    if (counter->type < ARRAY_COUNT(usual_names) && counter->config < ARRAY_COUNT(usual_names[0]))
         snprintf(counter->name, sizeof(counter->name), "%s",
                  usual_names[counter->type][counter->config]);
     else
@@ -214,7 +215,7 @@ static const char *add_sample(struct perf_records *records, struct bytes body)
     if (body.failed)
         return "a sample is too short for what it holds";
     if (!has_raw) {
-        size_t count = COUNT(sample_fields) - !(counter->sample_type & PERF_SAMPLE_ADDR);
+        size_t count = ARRAY_COUNT(sample_fields) - !(counter->sample_type & PERF_SAMPLE_ADDR);
         import_event(records->file, probe_for(records, counter, sample_fields, count), &event);
     } else if (!records->tracing || !tracing_data_add(records->tracing, &event)) {
         records->undecoded++;
@@ -261,8 +262,6 @@ const char *perf_records_add(struct perf_records *records, uint32_t type, struct
 
 void perf_records_finish(struct perf_records *records)
 {
-    struct perf_id *entry = records->ids;
-
     if (records->lost_in_all > records->lost)
         import_gap(records->file, import_newest(records->file),
                    records->lost_in_all - records->lost);
@@ -271,11 +270,7 @@ void perf_records_finish(struct perf_records *records)
                     "the formats of %" PRIu64 " tracepoint events are missing, so they have only "
                     "their raw bytes",
                     records->undecoded);
-    HASH_CLEAR(hh, records->ids);
-    for (struct perf_id *next; entry; entry = next) {
-        next = entry->hh.next;
-        free(entry);
-    }
+    HASH_RELEASE(records->ids, free);
     for (struct perf_counter *counter = records->counters, *next; counter; counter = next) {
         next = counter->next;
         free(counter);

@@ -5,12 +5,11 @@
 
 #include "formats/import/bytes.h"
 #include "formats/import/importer.h"
+#include "spec/number.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define NSEC_PER_SEC UINT64_C(1000000000)
 #define IMPORT_EVENT_MAX 65535
 /* A time past these 31 years is a date: from trace-cmd record --date, or the TAI clock. */
-#define IMPORT_UPTIME_MAX (1000000000 * NSEC_PER_SEC)
+#define IMPORT_UPTIME_MAX (1000000000 * NUMBER_SEC)
 
 /* An integer, or any other kind of field, that is a member of a struct. */
 #define IMPORT_FIELD(type, member, ...)                                                            \
@@ -62,7 +61,7 @@ __attribute__((format(printf, 2, 3))) void import_note(struct import_file *file,
 int import_stopped(struct import_file *file, const char *at, const char *reason);
 
 int import_fd(const struct import_file *file);
-/* As importer_scratch(). */
+/* As sorter_scratch(). */
 int import_scratch(struct import_file *file);
 /* Keeps what the fields of probes refer to, until the importer is freed.  Once for each file. */
 void import_keep(struct import_file *file, void *object, void (*release)(void *object));

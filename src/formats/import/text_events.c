@@ -2,14 +2,11 @@
 
 #include "formats/import/text_kernel.h"
 #include "formats/import/text_pairs.h"
-
-#include <uthash.h>
+#include "recorder/hashes.h"
 
 #define EVENT_NAME_MAX 255
 #define SHAPES_MAX 32 /* lists of names for one event; beyond them its text is kept whole */
-#define PADDED_MAX                                                                                 \
-    3 /* digits of a decimal with leading zeros; longer ones are masks or pointers                 \
-       */
+#define PADDED_MAX 3  /* digits of a decimal with leading zeros; more make a mask or pointer */
 #define LOC_START_BITS 16
 
 struct __attribute__((packed)) slot {
@@ -249,20 +246,20 @@ static void describe(struct import_file *file, const struct kind *kind, const st
     import_describe(file, shape->probe, fields, shape->count);
 }
 
+static void kind_free(struct kind *kind)
+{
+    for (struct shape *shape = kind->shapes, *next; shape; shape = next) {
+        next = shape->next;
+        free(shape);
+    }
+    free(kind);
+}
+
 void text_events_finish(struct text_events *events)
 {
-    struct kind *kind = events->kinds;
-
-    HASH_CLEAR(hh, events->kinds);
-    for (struct kind *next; kind; kind = next) {
+    for (const struct kind *kind = events->kinds; kind; kind = kind->hh.next)
         for (const struct shape *shape = kind->shapes; shape; shape = shape->next)
             describe(events->file, kind, shape);
-        for (struct shape *shape = kind->shapes, *later; shape; shape = later) {
-            later = shape->next;
-            free(shape);
-        }
-        next = kind->hh.next;
-        free(kind);
-    }
+    HASH_RELEASE(events->kinds, kind_free);
     free(events);
 }

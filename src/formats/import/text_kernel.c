@@ -138,9 +138,9 @@ static bool read_priority(struct text text, uint64_t *value)
     static const char *const classes[] = { "none,", "rt,", "be,", "idle," };
     uint64_t class = 0, hint, level;
 
-    while (class < COUNT(classes) && !text_skip(&text, classes[class]))
+    while (class < ARRAY_COUNT(classes) && !text_skip(&text, classes[class]))
         class ++;
-    if (class == COUNT(classes) && /* trace-cmd does not know the names */
+    if (class == ARRAY_COUNT(classes) && /* trace-cmd does not know the names */
         !(text_skip(&text, "0x") && text_take_number(&text, 16, &class) && text_skip(&text, ",")))
         return false;
     if (!text_take_number(&text, 10, &hint) || !text_skip(&text, ",") ||
@@ -216,7 +216,7 @@ static bool matches(const char *glob, const char *name)
 
 const char *text_kernel_subsystem(const char *event)
 {
-    for (size_t i = 0; i < COUNT(subsystems); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(subsystems); i++)
         if (matches(subsystems[i].events, event))
             return subsystems[i].subsystem;
     return "text";
@@ -226,7 +226,7 @@ const char *const *text_kernel_patterns(const char *event)
 {
     static const char *const none[] = { NULL };
 
-    for (size_t i = 0; i < COUNT(forms); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(forms); i++)
         if (matches(forms[i].events, event))
             return forms[i].patterns;
     return none;
@@ -234,7 +234,7 @@ const char *const *text_kernel_patterns(const char *event)
 
 struct text_field text_kernel_field(const char *probe, const char *field)
 {
-    for (size_t i = 0; i < COUNT(types); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(types); i++)
         if (matches(types[i].probes, probe) && matches(types[i].fields, field))
             return types[i].field;
     return (struct text_field){ TEXT_INFERRED, NULL };

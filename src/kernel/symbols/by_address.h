@@ -2,23 +2,28 @@
 #ifndef KTRACE_BY_ADDRESS_H
 #define KTRACE_BY_ADDRESS_H
 
-#include <stddef.h>
+#include "spec/array.h"
+
 #include <stdint.h>
+
+struct by_address {
+    uint64_t address;
+    const char *items;
+    size_t size, offset;
+};
+
+static inline bool is_at_or_below(const void *sought, size_t index)
+{
+    const struct by_address *by = sought;
+
+    return *(const uint64_t *)(by->items + index * by->size + by->offset) <= by->address;
+}
 
 /* How many items start at or below address.  Each has a uint64_t address at offset. */
 static inline size_t count_up_to(uint64_t address, const void *items, size_t count, size_t size,
                                  size_t offset)
 {
-    size_t low = 0, high = count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * size + offset) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(0, count, is_at_or_below, &(struct by_address){ address, items, size, offset });
 }
 
 #endif

@@ -1,0 +1,27 @@
+/* fleet.h - one subscription on each of several hosts, as one source of events; see merge.h. */
+#ifndef KTRACE_FLEET_H
+#define KTRACE_FLEET_H
+
+#include "formats/glossary.h"
+#include "pmktrace/connection/follow.h"
+#include "pmktrace/connection/merge.h"
+#include "pmktrace/connection/request.h"
+
+/* Subscribes on options->hosts.  Fails if one refuses or none can be reached, and waits only
+ * briefly for the rest.  why->at refers to the request.  On success the caller owns *out. */
+int fleet_open(const struct options *options, const struct request *request, struct fleet **out,
+               struct why *why);
+void fleet_close(struct fleet *fleet); /* accepts NULL */
+
+/* Never waits.  Lends an array until the next call, and returns as merge_take(). */
+int fleet_next(struct fleet *fleet, const pmValueSet **batch, struct why *why);
+/* As follow_into(), with no child. */
+int fleet_follow(struct fleet *fleet, const struct options *options, struct follow_sink *sink,
+                 struct why *why);
+
+size_t fleet_name_width(const struct fleet *fleet); /* of the longest */
+const struct merge *fleet_merge(const struct fleet *fleet);
+/* A probe's format is that on the first host that had an event of it. */
+struct glossary fleet_glossary(struct fleet *fleet);
+
+#endif

@@ -1,0 +1,101 @@
+#include "pmktrace/print/plans.h"
+
+#include "engine/names.h"
+#include "formats/render/escape.h"
+#include "formats/render/output.h"
+#include "recorder/hashes.h"
+
+static int make_label(struct label *label, bool json, const char *before, const char *name,
+                      const char *after)
+{
+    size_t length = strlen(name);
+    char *end = label->text = malloc(strlen(before) + ESCAPE_ROOM(length) + strlen(after) + 1);
+
+    if (!end)
+        return -ENOMEM;
+    end = (json ? escape_json : escape_word)(stpcpy(end, before), name, length);
+    label->length = (size_t)(stpcpy(end, after) - label->text);
+    return 0;
+}
+
+static void plan_free(struct line_plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        free(plan->columns[i].label.text);
+    free(plan->columns);
+    naming_free(plan->naming);
+    format_free(plan->format);
+    free(plan->label.text);
+    free(plan->probe);
+    free(plan);
+}
+
+static void read_format(const struct glossary *glossary, struct line_plan *plan)
+{
+    char *text = glossary->format_text(glossary->context, plan->probe);
+    struct why ignored;
+
+    if (text && format_parse(text, strlen(text), &plan->format, &ignored) >= 0)
+        plan->naming = naming_new(plan->probe, plan->format);
+    free(text);
+}
+
+static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t length)
+{
+    struct line_plan *plan = calloc(1, sizeof(*plan));
+
+    if (!plan)
+        return NULL;
+    if (!(plan->probe = strndup(probe, length)) ||
+        make_label(&plan->label, plans->json, "", plan->probe, "") < 0) {
+        plan_free(plan);
+        return NULL;
+    }
+    plan->is_host_note = strcmp(plan->probe, NAMES_HOST_PROBE) == 0;
+    if (!plans->json)
+        read_format(&plans->glossary, plan);
+    HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
+    return plan;
+}
+
+struct line_plan *plans_find(struct plans *plans, const char *probe, size_t length)
+{
+    struct line_plan *plan = plans->last;
+
+    if (plan && plan->hh.keylen == length && memcmp(plan->probe, probe, length) == 0)
+        return plan;
+    HASH_FIND(hh, plans->table, probe, length, plan);
+    return plans->last = plan ? plan : add_plan(plans, probe, length);
+}
+
+const struct column *plans_add_column(struct plans *plans, struct line_plan *plan, pmID pmid)
+{
+    struct column *columns = reallocarray(plan->columns, plan->count + 1, sizeof(*columns));
+    char number[PUT_NUMBER_MAX];
+
+    if (!columns)
+        return NULL;
+    plan->columns = columns;
+    char *metric = plans->glossary.metric_name(plans->glossary.context, pmid);
+    bool is_host = metric && strcmp(metric, NAMES_HOST) == 0;
+    const char *name = metric ? names_last_part(metric) : pmIDStr_r(pmid, number, sizeof(number));
+    struct column *column = &columns[plan->count];
+    *column = (struct column){ .pmid = pmid,
+                               .style = plan->naming ? naming_find(plan->naming, name) : NULL,
+                               .is_stack = !plans->json && strcmp(name, "stack") == 0,
+                               .is_duration = strcmp(name, "duration_ns") == 0,
+                               .is_host = is_host };
+    int code = plans->json ? make_label(&column->label, true, "", name, ":")
+                           : make_label(&column->label, false, " ", name, "=");
+    free(metric);
+    if (code < 0)
+        return NULL;
+    plan->count++;
+    return column;
+}
+
+void plans_clear(struct plans *plans)
+{
+    HASH_RELEASE(plans->table, plan_free);
+    plans->last = NULL;
+}

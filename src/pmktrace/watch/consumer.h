@@ -1,0 +1,26 @@
+/* consumer.h - subscribes live, for the whole machine or one command, on behalf of whatever is to
+ * become of the events. */
+#ifndef KTRACE_CONSUMER_H
+#define KTRACE_CONSUMER_H
+
+#include "pmktrace/connection/follow.h"
+#include "pmktrace/connection/request.h"
+
+#define CONSUMER_CUT_SHORT ", not the whole dump"
+
+struct consumer {
+    void *context;
+    /* Called once subscribed.  If it fails, the command is not run.  May be NULL. */
+    int (*prepare)(void *context, const struct options *options, struct why *why);
+    /* Releases the child, which may be NULL.  Returns as follow_into(), having reported any error.
+     */
+    int (*consume)(void *context, const struct options *options, struct agent *agent,
+                   const struct request *request, const struct child *child);
+    /* NULL, or what to do in place of storing the request.  tree is a process id, or 0. */
+    int (*subscribe)(const char *spec, pid_t tree, struct why *why);
+};
+
+/* Returns the exit status. */
+int consumer_run(const struct options *options, const struct consumer *consumer);
+
+#endif

@@ -3,6 +3,14 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+void why_make_printable(char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == 0x7f)
+            *text = '?';
+}
 
 __attribute__((format(printf, 3, 0))) static void fill(struct why *why, int at, const char *fmt,
                                                        va_list args)
@@ -10,10 +18,8 @@ __attribute__((format(printf, 3, 0))) static void fill(struct why *why, int at, 
     char text[sizeof(why->text)]; /* an argument may be the old text */
 
     vsnprintf(text, sizeof(text), fmt, args);
-    size_t i = 0;
-    for (; text[i]; i++)
-        why->text[i] = (char)((unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i]);
-    why->text[i] = '\0';
+    why_make_printable(text);
+    memcpy(why->text, text, strlen(text) + 1);
     why->at = at;
 }
 

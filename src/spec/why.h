@@ -16,6 +16,8 @@ __attribute__((format(printf, 3, 4))) int why_set(struct why *why, int code, con
 __attribute__((format(printf, 4, 5))) int why_set_at(struct why *why, int code, int at,
                                                      const char *fmt, ...);
 int why_no_memory(struct why *why);
+/* Does the same to other text that is to be shown as one line. */
+void why_make_printable(char *text);
 
 /* For a libpcp_event call to write its own reason in. */
 static inline char *why_text(struct why *why)

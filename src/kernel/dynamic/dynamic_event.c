@@ -29,16 +29,6 @@ static int open_tracefs(const char *name, int flags)
     return fd < 0 ? -errno : fd;
 }
 
-static FILE *read_tracefs(const char *name)
-{
-    int fd = open_tracefs(name, O_RDONLY);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-
-    if (fd >= 0 && !file)
-        close(fd);
-    return file;
-}
-
 __attribute__((format(printf, 1, 2))) static int command(const char *fmt, ...)
 {
     char line[COMMAND_MAX];
@@ -166,26 +156,23 @@ void dynamic_event_sweep(bool (*is_stale)(const char *group))
 void dynamic_event_misses(void (*report)(void *context, const char *event, uint64_t missed),
                           void *context)
 {
-    char line[256], current[sizeof(line)] = "";
+    char *profile = tracefs_instance_file_read(NULL, "kprobe_profile", NULL);
+    const char *current = NULL;
     uint64_t missed = 0;
 
-    FILE *profile = read_tracefs("kprobe_profile");
-    if (!profile)
-        return;
-    while (fgets(line, sizeof(line), profile)) {
-        char *rest = line + strspn(line, " ");
-        const char *event = strsep(&rest, " "), *misses = rest ? strrchr(rest, ' ') : NULL;
+    for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
+        line += strspn(line, " ");
+        const char *event = strsep(&line, " "), *misses = line ? strrchr(line, ' ') : NULL;
         if (!misses)
             continue;
-        if (strcmp(event, current) != 0) {
-            if (*current)
-                report(context, current, missed);
-            snprintf(current, sizeof(current), "%s", event);
+        if (current && strcmp(event, current) != 0) {
+            report(context, current, missed);
             missed = 0;
         }
+        current = event;
         missed += strtoull(misses, NULL, 10);
     }
-    if (*current)
+    if (current)
         report(context, current, missed);
-    fclose(profile);
+    free(profile);
 }

@@ -39,14 +39,6 @@ __attribute__((format(printf, 3, 4))) static int append(char **text, struct why 
     return longer ? 0 : why_no_memory(why);
 }
 
-/* Paths and the names in a file may hold anything, and are shown in lines of text. */
-static void make_printable(char *text)
-{
-    for (; *text; text++)
-        if ((unsigned char)*text < ' ' || *text == 0x7f)
-            *text = '?';
-}
-
 int probe_file_new(int fd, struct probe_file **out, struct why *why)
 {
     struct stat status;
@@ -82,7 +74,7 @@ static int set_name(struct dynamic_probe *probe, const struct probe_text *text, 
                         file ? ":" : "", scope, *scope ? ":" : "", name);
     if (result < 0)
         return result;
-    make_printable(probe->name);
+    why_make_printable(probe->name);
     probe->function = strchr(probe->name, '\0') - strlen(name);
     result = append(&probe->key, why, "%s %jx:%jx\n", probe->name,
                     (uintmax_t)(file ? file->device : 0), (uintmax_t)(file ? file->inode : 0));
@@ -167,7 +159,7 @@ int dynamic_probe_note(struct dynamic_probe *probe, struct why *why, const char 
     va_start(args, fmt);
     vsnprintf(note, sizeof(note), fmt, args);
     va_end(args);
-    make_printable(note);
+    why_make_printable(note);
     return append(&probe->notes, why, "note: %s\n", note);
 }
 

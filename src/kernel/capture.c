@@ -39,6 +39,7 @@ struct capture {
     struct tasks *tasks;
     struct uids *uids;
     struct stacks *stacks;
+    unsigned stack_kinds; /* that it can name */
     struct history *history;
     uint64_t routed_to;
     bool detailed, tasks_stale, seeding;
@@ -344,21 +345,23 @@ int capture_track(struct capture *capture, unsigned uses, struct why *why)
     return 0;
 }
 
-int capture_name_frames(struct capture *capture, bool wanted, struct why *why)
+int capture_name_frames(struct capture *capture, unsigned kinds, struct why *why)
 {
     struct stacks *stacks = NULL;
-    int code = 0;
 
-    if (wanted == (capture->stacks != NULL))
+    if (kinds && !(kinds & ~capture->stack_kinds))
         return 0;
-    if (wanted) {
+    if (kinds) {
         capture_unlock(capture);
-        code = stacks_new(&stacks, why);
+        int code = stacks_new(kinds, &stacks, why);
         capture_lock(capture);
+        if (code < 0)
+            return code;
     }
     stacks_free(capture->stacks);
     capture->stacks = stacks;
-    return code;
+    capture->stack_kinds = kinds ? kinds | 1U << SPEC_USER_STACK : 0;
+    return 0;
 }
 
 int capture_remember(struct capture *capture, bool wanted, struct why *why)

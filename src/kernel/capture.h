@@ -49,7 +49,7 @@ void capture_seed(struct capture *capture);
 /* Keep what filters need (FILTER_USES_*) and what stacks need, for only as long as they do.
  * Both may let go of the lock meanwhile. */
 int capture_track(struct capture *capture, unsigned uses, struct why *why);
-int capture_name_frames(struct capture *capture, bool wanted, struct why *why);
+int capture_name_frames(struct capture *capture, unsigned kinds, struct why *why);
 
 /* Keeps the past of the task table, which flight recorders need, and gives a copy of it. */
 int capture_remember(struct capture *capture, bool wanted, struct why *why);

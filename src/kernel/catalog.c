@@ -18,7 +18,7 @@ struct entry {
     struct probe probe;
     char *key;   /* a tracepoint's name and id, since a reloaded module gets new ids */
     char *event; /* "system/event" */
-    bool dynamic, ours, can_miss;
+    bool dynamic, ours, can_miss, gone;
     uint64_t missed;
     UT_hash_handle hh;
 };
@@ -30,6 +30,7 @@ struct catalog {
     char group[MOUNT_NAME_SIZE];
     unsigned long made;
     int viewer;
+    struct memo **memo;
     pmID stack_pmid;
 };
 
@@ -37,6 +38,7 @@ struct walk {
     struct catalog *catalog;
     probe_found_fn *found;
     void *context;
+    const char *text;
 };
 
 int catalog_new(const struct catalog_namer *namer, struct addresses *addresses,
@@ -179,12 +181,25 @@ static struct entry *entry_new(const char *key, const char *event)
     return NULL;
 }
 
-static struct entry *find(const struct catalog *catalog, const char *key)
+static struct entry *find(struct catalog *catalog, const char *key)
 {
     struct entry *entry;
 
     HASH_FIND_STR(catalog->entries, key, entry);
-    return entry;
+    if (!entry || !entry->gone)
+        return entry;
+    /* It stays until it is let go of, under a key that nothing has. */
+    HASH_DEL(catalog->entries, entry);
+    entry->key[0] = '\0';
+    HASH_ADD_STR(catalog->entries, key, entry);
+    return NULL;
+}
+
+static int deliver(const struct walk *walk, struct entry *entry, struct why *why)
+{
+    if (walk->catalog->memo && memo_add(walk->catalog->memo, walk->text, &entry->probe) < 0)
+        return why_no_memory(why);
+    return walk->found(walk->context, &entry->probe, why);
 }
 
 static int found_tracepoint(void *context, const char *name, struct why *why)
@@ -204,7 +219,7 @@ static int found_tracepoint(void *context, const char *name, struct why *why)
         if (code < 0)
             return code;
     }
-    return walk->found(walk->context, &entry->probe, why);
+    return deliver(walk, entry, why);
 }
 
 static int found_collection(void *context, const char *name, const struct collection *collection,
@@ -221,7 +236,7 @@ static int found_collection(void *context, const char *name, const struct collec
         if (code < 0)
             return code;
     }
-    return walk->found(walk->context, &entry->probe, why);
+    return deliver(walk, entry, why);
 }
 
 static int make_dynamic(struct catalog *catalog, const struct dynamic_probe *probe, struct why *why)
@@ -251,7 +266,7 @@ static int found_dynamic(void *context, struct dynamic_probe *probe, struct why 
     int code = find(walk->catalog, key) ? 0 : make_dynamic(walk->catalog, probe, why);
 
     if (code >= 0)
-        code = walk->found(walk->context, &find(walk->catalog, key)->probe, why);
+        code = deliver(walk, find(walk->catalog, key), why);
     dynamic_probe_free(probe);
     return code;
 }
@@ -260,8 +275,11 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
                    struct why *why)
 {
     struct catalog *catalog = source;
-    struct walk walk = { catalog, found, context };
+    struct walk walk = { catalog, found, context, text };
+    const struct memo *known = catalog->memo ? memo_find(*catalog->memo, text) : NULL;
 
+    if (known)
+        return memo_recall(known, found, context, why);
     if (dynamic_names_function(text))
         return why_set_at(why, -EINVAL, 0,
                           "function: gives statistics and no events; define it in trace.define, "
@@ -304,8 +322,9 @@ static char *find_spans(void *source, const char *name)
     return namer->find_spans ? namer->find_spans(namer->context, name) : NULL;
 }
 
-struct probe_source catalog_source(struct catalog *catalog, int viewer)
+struct probe_source catalog_source(struct catalog *catalog, int viewer, struct memo **memo)
 {
+    catalog->memo = memo;
     catalog->viewer = viewer;
     return (
         struct probe_source){ catalog,    catalog->namer.common, resolve, stack_field, name_field,
@@ -392,4 +411,14 @@ bool catalog_is_dynamic(const struct probe *probe)
 bool catalog_can_miss(const struct probe *probe)
 {
     return ((const struct entry *)probe)->can_miss;
+}
+
+void catalog_note_gone(struct probe *probe)
+{
+    ((struct entry *)probe)->gone = true;
+}
+
+bool catalog_is_gone(const struct probe *probe)
+{
+    return ((const struct entry *)probe)->gone;
 }

@@ -5,6 +5,7 @@
 
 #include "engine/probe.h"
 #include "kernel/addresses.h"
+#include "kernel/memo.h"
 
 #include <stdio.h>
 
@@ -24,8 +25,9 @@ int catalog_new(const struct catalog_namer *namer, struct addresses *addresses,
                 struct catalog **out, struct why *why);
 void catalog_free(struct catalog *catalog); /* accepts NULL; no probe may still be held */
 
-/* Files are looked up as the process viewer sees them, until this is next called. */
-struct probe_source catalog_source(struct catalog *catalog, int viewer);
+/* Until this is next called, files are looked up as the process viewer sees them, and unless memo
+ * is NULL a text is looked for there first, or else added. */
+struct probe_source catalog_source(struct catalog *catalog, int viewer, struct memo **memo);
 /* Writes "probe: NAME" and a description for each match. */
 int catalog_list(const char *pattern, int viewer, FILE *out, struct why *why);
 /* Frees the probes that nobody holds, and takes those that we made out of the kernel.  Returns
@@ -41,5 +43,8 @@ const char *catalog_event(const struct probe *probe); /* "system/event" */
 /* Whether it will be removed, which empties every buffer that it has been in. */
 bool catalog_is_dynamic(const struct probe *probe);
 bool catalog_can_miss(const struct probe *probe);
+/* Its module was unloaded, or another tool removed it.  Its name will resolve to a new one. */
+void catalog_note_gone(struct probe *probe);
+bool catalog_is_gone(const struct probe *probe);
 
 #endif

@@ -1,7 +1,14 @@
 #include "kernel/feed.h"
 
 #include "engine/span.h"
+#include "kernel/clock.h"
 #include "kernel/procfs.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#define RETRY_LEAST_NSEC (CLOCK_SEC / 2)
+#define RETRY_MOST_NSEC (16 * CLOCK_SEC)
 
 /* Removes the routes before end, or all if that is NULL. */
 static void unroute(struct feed *feed, const struct demand *demand, const struct rule *end)
@@ -51,7 +58,7 @@ int feed_switch(struct feed *feed, struct demand *demand)
         feed->demand->users--;
     }
     feed->demand = demand;
-    feed->snapshot_idle = 0;
+    feed->snapshot_idle = feed->retry_at = feed->retry_delay = 0;
     if (demand && feed->snapshot_until) { /* nobody counted what has happened since */
         subscription_lose(feed->subscription, RING_OVERRUN, feed->complete_until, 1);
         feed->snapshot_until = feed->complete_since = feed->complete_until = 0;
@@ -74,4 +81,17 @@ uint64_t feed_deadline(const struct feed *feed)
     uint64_t idle = feed->demand ? feed->demand->plan->settings[SPEC_IDLE] : feed->snapshot_idle;
 
     return idle && !feed->backlog ? feed->read_at + idle : UINT64_MAX;
+}
+
+bool feed_may_retry(struct feed *feed, int outcome)
+{
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+    if (outcome == -ESRCH) /* a later process with that id is not the one that was meant */
+        feed->retry_at = UINT64_MAX;
+    if (now < feed->retry_at)
+        return false;
+    feed->retry_delay = MIN(MAX(2 * feed->retry_delay, RETRY_LEAST_NSEC), RETRY_MOST_NSEC);
+    feed->retry_at = now + feed->retry_delay;
+    return true;
 }

@@ -2,6 +2,7 @@
 
 #include "kernel/catalog.h"
 #include "kernel/clock.h"
+#include "kernel/procfs.h"
 #include "kernel/slots.h"
 
 #include <errno.h>
@@ -34,7 +35,8 @@ struct member {
     struct slots slots;
     size_t kib; /* of each CPU's buffer; SIZE_MAX until it has been set */
     int tree;
-    bool undrained; /* a flight recorder's */
+    uint64_t tree_born; /* which tells its root from a later process with that id */
+    bool undrained;     /* a flight recorder's */
     struct member *next;
 };
 
@@ -165,6 +167,7 @@ static int scope(struct pool *pool, struct member *member, const struct demand *
     member->tap.stacks = demand->plan->stacks;
     capture_unlock(pool->capture);
     member->tree = demand->tree;
+    member->tree_born = procfs_start_time(demand->tree);
     return demand->tree ? instance_follow_tree(member->tap.instance, demand->tree, why) : 0;
 }
 
@@ -219,6 +222,20 @@ static int claim(struct pool *pool, enum role role, const struct demand *demand,
     return code >= 0 && role == PRIVATE ? scope(pool, member, demand, why) : code;
 }
 
+static bool records_just_that(const struct member *member, const struct demand *demand)
+{
+    const struct plan *plan = demand->plan;
+    size_t probes = 0;
+
+    if (member->role != PRIVATE || member->undrained || demand->recording ||
+        member->tree != demand->tree || member->tap.stacks != plan->stacks)
+        return false;
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule), probes++)
+        if (!slots_wants(&member->slots, rule->probe))
+            return false;
+    return probes == member->slots.wanted && member->tree_born == procfs_start_time(demand->tree);
+}
+
 static int place(struct pool *pool, const struct demand *demand, const struct probe *probe,
                  struct member *claimed[ROLES], struct tap **tap, struct why *why)
 {
@@ -244,6 +261,10 @@ static int want_demand(struct pool *pool, const struct demand *demand, struct wh
     const struct plan *plan = demand->plan;
     struct member *claimed[ROLES] = { 0 };
 
+    /* Or the readers of one definition could take every instance that there may be. */
+    for (struct member *each = pool->members; each && !demand->taps[0]; each = each->next)
+        if (records_just_that(each, demand))
+            claimed[PRIVATE] = each;
     for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
         struct tap **tap = &demand->taps[rule - plan->rules];
         int code = *tap ? 0 : place(pool, demand, rule->probe, claimed, tap, why);
@@ -357,8 +378,7 @@ void pool_repair(struct pool *pool, void (*report)(void *context, const struct t
         capture_catch_up(pool->capture);
         router_lose(member->tap.router, capture_horizon(pool->capture), 1);
         capture_unlock(pool->capture);
-        if (member->undrained)
-            report(context, &member->tap);
+        report(context, &member->tap);
         slots_serve_all(&member->slots, member->tap.instance);
         if (member->role == LIFECYCLE)
             seed_tasks(pool);

@@ -2,8 +2,9 @@
  *
  * A probe that is wanted system-wide is on in just one instance, shared by all who want it.
  * The probes that a plan is first to want get an instance to themselves while there are any
- * left, so that its flood overruns nobody else.  A plan with a process tree or stacks has its
- * own, as has a flight recorder.  One thread uses the pool, without the capture's lock held. */
+ * left, so that its flood overruns nobody else.  A flight recorder has its own, as has a plan
+ * with a process tree or stacks, unless another has just the same ones and the same probes.
+ *  One thread uses the pool, without the capture's lock held. */
 #ifndef KTRACE_POOL_H
 #define KTRACE_POOL_H
 
@@ -14,6 +15,8 @@ struct demand {
     struct plan *plan;
     int tree;                 /* a process, or 0 */
     struct tap **taps;        /* by the index of each probe's first rule; the pool fills them in */
+    struct memo *memo;        /* of a definition, so that snapshots get the probes that it has */
+    bool broken;              /* one of its probes has left the kernel; under the capture's lock */
     size_t users;             /* under the capture's lock */
     bool recording;           /* a flight recorder, whose instance is not drained */
     struct flight *flight;    /* what has been read from that */
@@ -37,8 +40,8 @@ int pool_serve(struct pool *pool, const struct demand *demand, uint64_t deadline
 void pool_settle(struct pool *pool, uint64_t deadline);
 bool pool_is_settled(const struct pool *pool);
 
-/* Puts back what other tools have undone, and marks the gaps.  One in a flight recorder, which has
- * nobody to mark it for, is left to report. */
+/* Puts back what other tools have undone, marks the gaps, and reports each instance that has one.
+ */
 void pool_repair(struct pool *pool, void (*report)(void *context, const struct tap *tap),
                  void *context);
 /* Moves a probe that has flooded since the last call away from others' quiet ones, marking a

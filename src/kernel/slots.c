@@ -17,7 +17,6 @@ struct slot {
     char *filter; /* as the kernel has it, or NULL */
     bool on;
     bool applied; /* the kernel has been told what is wanted now */
-    bool gone;    /* its module was unloaded, or another tool removed it */
     UT_hash_handle hh;
 };
 
@@ -58,7 +57,7 @@ bool slots_wants(const struct slots *slots, const struct probe *probe)
 {
     const struct slot *slot = find(slots, probe);
 
-    return slot && slot->nfilters && !slot->gone;
+    return slot && slot->nfilters;
 }
 
 int slots_want(struct slots *slots, const struct rule *rules)
@@ -117,9 +116,10 @@ static int apply(struct slots *slots, struct slot *slot, struct instance *instan
     bool wrote = false;
 
     slot->applied = true;
-    slot->gone &= wanted;
-    if (slot->gone) /* its name may be another probe's by now */
+    if (catalog_is_gone(slot->probe)) { /* its name may be another probe's by now */
+        set_on(slots, slot, false);
         return -ENODEV;
+    }
     if (wanted) {
         filter_render(slot->filters, slot->nfilters, text);
         wrote = set_filter(slot, instance, text);
@@ -174,7 +174,8 @@ bool slots_audit(struct slots *slots, struct instance *instance)
             set_filter(slot, instance, "");
             set_on(slots, slot, false);
             slot->applied = false;
-            slot->gone = enabled < 0;
+            if (enabled < 0)
+                catalog_note_gone(slot->probe);
             found = true;
         }
     }

@@ -86,7 +86,7 @@ static void learn_record(struct stacks *stacks, int kind, const char *name)
     free(text);
 }
 
-int stacks_new(struct stacks **out, struct why *why)
+int stacks_new(unsigned kinds, struct stacks **out, struct why *why)
 {
     struct stacks *stacks = calloc(1, sizeof(*stacks));
     int code;
@@ -96,7 +96,8 @@ int stacks_new(struct stacks **out, struct why *why)
     learn_record(stacks, KERNEL, "ftrace:kernel_stack");
     learn_record(stacks, USER, "ftrace:user_stack");
     if ((code = kallsyms_new(KALLSYMS_PATH, &stacks->kernel_symbols, why)) < 0 ||
-        (code = kallsyms_load(stacks->kernel_symbols, why)) < 0 ||
+        ((kinds & 1U << SPEC_KERNEL_STACK) &&
+         (code = kallsyms_load(stacks->kernel_symbols, why)) < 0) ||
         (code = user_symbols_new(&stacks->user_symbols, why)) < 0) {
         stacks_free(stacks);
         return code;

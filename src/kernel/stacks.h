@@ -13,8 +13,8 @@ struct stacks;
 /* The field that reads one kind of stack from a joined event, a frame to a line. */
 void stacks_field(enum spec_stack stack, struct pmev_field *field);
 
-/* Loads the kernel's symbols.  On success the caller owns *out. */
-int stacks_new(struct stacks **out, struct why *why);
+/* Loads the kernel's symbols, if kinds needs them.  On success the caller owns *out. */
+int stacks_new(unsigned kinds, struct stacks **out, struct why *why);
 void stacks_free(struct stacks *stacks); /* accepts NULL */
 
 /* Takes the event that merge has just given, and its stacks from the same lane.  Points the

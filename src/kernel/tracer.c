@@ -12,6 +12,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -77,6 +78,7 @@ static void note_untidy(struct tracer *tracer)
 static void demand_free(struct demand *demand)
 {
     flight_free(demand->flight);
+    memo_free(demand->memo);
     plan_release(demand->plan);
     free(demand->taps);
     free(demand);
@@ -122,7 +124,7 @@ static int reconcile(struct tracer *tracer, struct why *why)
     int code = pool_reconcile(tracer->pool, tracer->demands, why);
     tracer_lock(tracer);
     if (code < 0 || (code = capture_track(tracer->capture, uses, why)) < 0 ||
-        (code = capture_name_frames(tracer->capture, stacks != 0, why)) < 0)
+        (code = capture_name_frames(tracer->capture, stacks, why)) < 0)
         return code;
     return capture_remember(tracer->capture, recording, why);
 }
@@ -144,6 +146,8 @@ static int add_demand(struct tracer *tracer, struct order *order, int tree)
     demand->tree = tree;
     demand->recording = order->plan->settings[SPEC_FLIGHT] && !order->request.triggers;
     demand->users = 1;
+    demand->memo = order->memo;
+    order->memo = NULL;
     order->demand = demand;
     LL_APPEND(tracer->demands, demand);
     return reconcile(tracer, &order->why);
@@ -172,10 +176,17 @@ static int start(struct tracer *tracer, struct order *order)
     return 0;
 }
 
+static struct memo **memo_for(struct order *order)
+{
+    if (order->kind == ORDER_SNAPSHOT)
+        return &order->demand->memo;
+    return order->kind == ORDER_START && order->request.definition ? &order->memo : NULL;
+}
+
 /* Returns the root of the plan's tree, or 0 if it has none. */
 static int compile(struct tracer *tracer, struct order *order)
 {
-    struct probe_source source = catalog_source(tracer->catalog, order->viewer);
+    struct probe_source source = catalog_source(tracer->catalog, order->viewer, memo_for(order));
     struct plan_request request = order->request;
     char cgroup[PROCFS_CGROUP_SIZE];
     int code = order->container ? container_find(order->container, cgroup, &order->why) : 0;
@@ -219,6 +230,7 @@ static void order_free(struct order *order)
     free((char *)order->request.base);
     free((char *)order->container);
     plan_release(order->plan);
+    memo_free(order->memo);
     free(order->listing);
     free(order);
 }
@@ -248,10 +260,15 @@ static void count_misses(struct tracer *tracer)
 
 static void report_outage(void *context, const struct tap *tap)
 {
-    const struct tracer *tracer = context;
+    struct tracer *tracer = context;
 
-    for (const struct demand *demand = tracer->demands; demand; demand = demand->next)
+    tracer_lock(tracer);
+    for (struct demand *demand = tracer->demands; demand; demand = demand->next) {
         flight_note_outage(demand, tap);
+        for (size_t i = 0; i < demand->plan->nrules; i++)
+            demand->broken |= catalog_is_gone(demand->plan->rules[i].probe);
+    }
+    tracer_unlock(tracer);
 }
 
 static void repair(struct tracer *tracer)
@@ -356,11 +373,6 @@ static uint64_t sleep_unread_feeds(struct tracer *tracer, uint64_t now)
     return next;
 }
 
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static void take_turn(struct tracer *tracer)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
@@ -369,7 +381,7 @@ static void take_turn(struct tracer *tracer)
 
     if (tracer->untidy) {
         tracer->untidy = false;
-        tracer->tidy_at = earlier(tracer->tidy_at, now + TIDY_DELAY_NSEC);
+        tracer->tidy_at = MIN(tracer->tidy_at, now + TIDY_DELAY_NSEC);
         scans_collect(tracer->scans);
         if (drop_unused_demands(tracer))
             reconcile(tracer, &ignored);
@@ -384,8 +396,8 @@ static void take_turn(struct tracer *tracer)
     } else if (tracer->tidy_at <= now) {
         tidy(tracer);
     } else {
-        tracer->wakes_at = earlier(earlier(next_sleeper, tracer->audit_at),
-                                   earlier(tracer->tidy_at, tracer->misses_at));
+        tracer->wakes_at =
+            MIN(MIN(next_sleeper, tracer->audit_at), MIN(tracer->tidy_at, tracer->misses_at));
         capture_wait(tracer->capture, &tracer->work, tracer->wakes_at);
     }
 }
@@ -408,7 +420,7 @@ static int assemble(struct tracer *tracer, const struct catalog_namer *namer, st
     int code = catalog_new(namer, tracer->addresses, &tracer->catalog, why);
     if (code < 0)
         return code;
-    struct probe_source source = catalog_source(tracer->catalog, 0);
+    struct probe_source source = catalog_source(tracer->catalog, 0, NULL);
     if ((code = lifecycle_new(&source, &tracer->lifecycle, why)) < 0 ||
         (code = capture_new(&tracer->capture, why)) < 0 ||
         (code = scans_new(tracer->capture, namer->common, &tracer->scans, why)) < 0 ||
@@ -534,7 +546,7 @@ int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **a
 uint64_t tracer_horizon(struct tracer *tracer)
 {
     capture_drain(tracer->capture);
-    return earlier(capture_horizon(tracer->capture), tracer->misses_counted_to);
+    return MIN(capture_horizon(tracer->capture), tracer->misses_counted_to);
 }
 
 struct order *tracer_order(struct tracer *tracer, const struct order *wanted)

@@ -56,6 +56,7 @@ struct order {
     struct plan *plan;
     char *listing;
 
+    struct memo *memo;
     bool overdue; /* set it if the reader believes that the feed has started, to mark a gap */
     bool abandoned;
     struct order *next;

@@ -30,7 +30,7 @@ static const struct {
     { BYTES("\xff\xfe[\0a\0]\0\n\0"), ":1: the file is not UTF-8" },
     { BYTES("[streams]\na = x:y\0 if n == 1"), ":2: the file is not UTF-8" },
     { BYTES("memory = 2MiB\n"), ":1: \"memory\" must come under" },
-    { BYTES("[agent]\nmemroy = 2MiB\n"), ":2: [agent] has memory, backlog" },
+    { BYTES("[agent]\nmemroy = 2MiB\n"), ":2: [agent] has memory, user_memory" },
     { BYTES("[agent]\nmemory = 10\n"), ":2: memory must be at least" },
     { BYTES("[agent]\nmemory = 2 048MiB\n"), ":2: " },
     { BYTES("[agent]\nmemory = 2MiB\nmemory = 4MiB\n"), ":3: memory is set on line 2 too" },

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     EVENTS_PER_TURN = 8192,
@@ -152,9 +153,19 @@ static int pull(struct capture *capture, struct pages *pages, uint64_t until)
     return code;
 }
 
+static int take_roster(struct replay *replay)
+{
+    if (!(replay->roster = capture_roster(replay->capture)))
+        return -ENOMEM;
+    capture_unlock(replay->capture);
+    roster_sort(replay->roster);
+    capture_lock(replay->capture);
+    return 0;
+}
+
 static int connect_feed(struct replay *replay, struct feed *feed, struct plan *plan)
 {
-    if (!(replay->router = router_new()) || !(replay->roster = capture_roster(replay->capture)))
+    if (!(replay->router = router_new()))
         return -ENOMEM;
     for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
         if (router_add(replay->router, feed->subscription, rule) < 0)
@@ -169,11 +180,6 @@ static int connect_feed(struct replay *replay, struct feed *feed, struct plan *p
     return 0;
 }
 
-static uint64_t later(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static int replay_into(struct replay *replay, const struct flight *flight, struct feed *feed,
                        struct plan *plan)
 {
@@ -183,10 +189,10 @@ static int replay_into(struct replay *replay, const struct flight *flight, struc
     if (code < 0)
         return code;
     /* Only a first snapshot is cut short: later ones carry on from it, with no hole. */
-    replay->after = later(flight->started, feed->snapshot_until);
+    replay->after = MAX(flight->started, feed->snapshot_until);
     if (keep && keep < replay->until && !feed->snapshot_until)
-        replay->after = later(replay->after, replay->until - keep);
-    replay->complete_since = later(replay->after, roster_since(replay->roster));
+        replay->after = MAX(replay->after, replay->until - keep);
+    replay->complete_since = MAX(replay->after, roster_since(replay->roster));
     if (feed->snapshot_until && feed->snapshot_until < flight->started) /* it was redefined */
         mark_gap(replay, flight->started, 1);
     replay->gap = flight->gaps;
@@ -213,6 +219,8 @@ int flight_read(struct capture *capture, struct order *order)
         return why_set(&order->why, -ENOTSUP,
                        "a flight recorder's tree is set where it is defined");
     code = pull(capture, flight->pages, replay.until);
+    if (code == 0)
+        code = take_roster(&replay);
     if (code == 0 && !order->abandoned)
         code = replay_into(&replay, flight, order->feed, order->plan);
     router_free(replay.router);

@@ -87,8 +87,12 @@ struct roster *roster_new(const struct history *history)
     *roster = (struct roster){ .since = history->forgotten_until, .count = past };
     memcpy(roster->all, history->past, past * sizeof(struct identity));
     tasks_walk(history->tasks, add_present, roster);
-    qsort(roster->all, roster->count, sizeof(struct identity), compare_identities);
     return roster;
+}
+
+void roster_sort(struct roster *roster)
+{
+    qsort(roster->all, roster->count, sizeof(struct identity), compare_identities);
 }
 
 void roster_free(struct roster *roster)

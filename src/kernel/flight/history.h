@@ -19,6 +19,8 @@ struct roster;
 
 struct roster *roster_new(const struct history *history); /* NULL if there is no memory */
 void roster_free(struct roster *roster);                  /* accepts NULL */
+/* Call it before roster_describe().  It is slow, and needs nothing but the copy. */
+void roster_sort(struct roster *roster);
 /* Before this time changes have been forgotten, so no task is known. */
 uint64_t roster_since(const struct roster *roster);
 /* As tasks_describe(), with no uid or cgroup. */

@@ -1,5 +1,5 @@
 /* agent.h - what the agent's parts share.  All of them run in the thread that talks to pmcd,
- * with the tracer's lock held. */
+ * with the tracer's lock held.  Only that thread uses the clients. */
 #ifndef KTRACE_AGENT_H
 #define KTRACE_AGENT_H
 
@@ -20,6 +20,7 @@ struct agent {
     struct tracer *tracer;
     struct profiler *profiler;
     struct definition *definitions;
+    const struct definition *coming; /* is being checked, as if it had replaced its namesake */
     struct client *clients;
     struct tally *tallies;
     uint64_t tallied_for; /* the deadline of the last request to read one */

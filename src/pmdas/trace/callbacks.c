@@ -17,9 +17,12 @@ static struct agent *served; /* the end of a context comes with no pointer of ou
 /* Takes the lock, which leave() gives back.  There is no client if there is no memory. */
 static struct request enter(int context, uint64_t patience)
 {
+    struct client *client = client_get(served, context);
+
+    if (client) /* before the lock, as the account database may be across a network */
+        access_role(&client->identity);
     tracer_lock(served->tracer);
-    return (struct request){ served, client_get(served, context),
-                             clock_now(CLOCK_MONOTONIC) + patience };
+    return (struct request){ served, client, clock_now(CLOCK_MONOTONIC) + patience };
 }
 
 static int leave(int code)
@@ -117,14 +120,14 @@ static int on_text(int ident, int type, char **text, pmdaExt *pmda)
 
 static int on_attribute(int context, int attribute, const char *value, int length, pmdaExt *pmda)
 {
-    struct client *client = enter(context, 0).client;
+    struct client *client = client_get(served, context);
 
     (void)pmda;
     if (client && attribute == PMDA_ATTR_CONTAINER)
         client_confine(client, value, length > 0 ? (size_t)length : 0);
     else if (client)
         access_learn(&client->identity, attribute, value, length > 0 ? (size_t)length : 0);
-    return leave(client ? 0 : -ENOMEM);
+    return client ? 0 : -ENOMEM;
 }
 
 static void on_end(int context)

@@ -77,7 +77,8 @@ int client_refuse(struct agent *agent, struct client *client, int code, const st
     agent->refused++;
     if (!client->denial_logged)
         log_refusal(&agent->log, &client->identity, why->text);
-    client->denial_logged |= code == PM_ERR_PERMISSION;
+    client->denial_logged |=
+        code == PM_ERR_PERMISSION && access_role(&client->identity) != ACCESS_ADMIN;
     return code;
 }
 

@@ -25,7 +25,7 @@ static const struct {
 } numbers[] = {
     NUMBER(memory, true),       NUMBER(user_memory, true),   NUMBER(backlog, true),
     NUMBER(all_streams, false), NUMBER(user_streams, false), NUMBER(all_probes, false),
-    NUMBER(user_probes, false),
+    NUMBER(user_probes, false), NUMBER(all_contexts, false), NUMBER(user_contexts, false),
 };
 
 enum { NUMBERS = sizeof(numbers) / sizeof(numbers[0]) };
@@ -147,11 +147,10 @@ static int set_option(struct reading *reading, const char *name, const char *val
         reading->set_on[i] = reading->line;
         return (numbers[i].is_size ? set_size : set_count)(name, value, number, reading->why);
     }
-    return why_set(
-        reading->why, -EINVAL,
-        "[agent] has memory, backlog, snapshots, user_memory, all_streams, user_streams, "
-        "all_probes and user_probes, and no \"%.64s\"",
-        name);
+    return why_set(reading->why, -EINVAL,
+                   "[agent] has memory, user_memory, backlog, snapshots, and all_ and user_ limits "
+                   "on contexts, streams and probes, but no \"%.64s\"",
+                   name);
 }
 
 static int add_stream(struct reading *reading, const char *name, const char *value)
@@ -245,6 +244,8 @@ int config_read(const char *path, bool optional, struct config *config, struct w
         .memory = 1ULL << 30,
         .user_memory = 768ULL << 20,
         .backlog = 64ULL << 10,
+        .all_contexts = 4096,
+        .user_contexts = 2048,
         .all_streams = 8192,
         .user_streams = 4096,
         .all_probes = 200000,

@@ -14,12 +14,13 @@ struct config_stream {
 };
 
 struct config {
-    uint64_t memory;                    /* bytes, for all rings together */
-    uint64_t user_memory;               /* and for those of one user */
-    uint64_t backlog;                   /* bytes, for each always-on definition */
-    uint64_t all_streams, user_streams; /* the most that contexts may read at once */
-    uint64_t all_probes, user_probes;   /* the most that those may have, summed */
-    char *snapshots;                    /* a directory, or NULL for one in the state directory */
+    uint64_t memory;                      /* bytes, for all rings together */
+    uint64_t user_memory;                 /* and for those of one user */
+    uint64_t backlog;                     /* bytes, for each always-on definition */
+    uint64_t all_contexts, user_contexts; /* the most that may read events at once */
+    uint64_t all_streams, user_streams;   /* the most that they may read */
+    uint64_t all_probes, user_probes;     /* the most that those may have, summed */
+    char *snapshots;                      /* a directory, or NULL for one in the state directory */
     struct config_stream *streams;
 };
 

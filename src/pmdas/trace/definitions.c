@@ -77,11 +77,15 @@ struct definition *definitions_find_kind(const struct agent *agent, const char *
     return definition && definition->traits.kind == kind ? definition : NULL;
 }
 
-char *definitions_find_spans(void *agent, const char *name)
+char *definitions_find_spans(void *context, const char *name)
 {
-    const struct definition *definition = definitions_find_kind(agent, name, DEFINITION_SPANS);
+    const struct agent *agent = context;
+    const struct definition *definition = agent->coming;
 
-    return definition ? strdup(definition->spec) : NULL;
+    if (!definition || strcmp(definition->name, name) != 0)
+        definition = definitions_find(agent, name);
+    return definition && definition->traits.kind == DEFINITION_SPANS ? strdup(definition->spec)
+                                                                     : NULL;
 }
 
 /* Worked out each time, since the spans that it names may have been defined again. */
@@ -114,43 +118,68 @@ static void definition_free(struct agent *agent, struct definition *definition)
     free(definition);
 }
 
-static int start_trigger(struct agent *agent, struct definition *definition)
+/* Puts a new order in *slot.  With no feed it only checks the spec. */
+static int place_order(struct agent *agent, const struct definition *definition, struct feed *feed,
+                       struct order **slot)
 {
-    struct order order = {
-        .kind = ORDER_START,
-        .request = { .text = definition->spec, .definition = true, .triggers = true },
-        .feed = definition->trigger = tracer_open(agent->tracer, 0),
-    };
+    bool triggers = feed && feed == definition->trigger;
+    struct order *order =
+        tracer_order(agent->tracer,
+                     &(struct order){ .kind = feed ? ORDER_START : ORDER_CHECK,
+                                      .request = { .text = definition->spec,
+                                                   .definition = true,
+                                                   .triggers = triggers,
+                                                   .lanes = definitions_lanes(agent, definition) },
+                                      .feed = feed });
 
-    if (!order.feed)
+    if (!order)
         return -ENOMEM;
-    order.feed->backlog = agent->config.backlog;
-    definition->trigger_order = tracer_order(agent->tracer, &order);
-    return definition->trigger_order ? 0 : -ENOMEM;
+    tracer_release(agent->tracer, *slot);
+    *slot = order;
+    return 0;
 }
 
-static int send_order(struct agent *agent, struct definition *definition)
+static struct feed *open_feed(struct agent *agent, size_t backlog)
 {
-    struct order order = { .kind = ORDER_CHECK,
-                           .request = { .text = definition->spec,
-                                        .definition = true,
-                                        .lanes = definitions_lanes(agent, definition) } };
+    struct feed *feed = tracer_open(agent->tracer, 0);
 
-    if (definition->traits.triggered && start_trigger(agent, definition) < 0)
+    if (feed)
+        feed->backlog = backlog ?: agent->config.backlog;
+    return feed;
+}
+
+static int start(struct agent *agent, struct definition *definition)
+{
+    const struct definition_traits *traits = &definition->traits;
+
+    if (traits->triggered &&
+        (!(definition->trigger = open_feed(agent, 0)) ||
+         place_order(agent, definition, definition->trigger, &definition->trigger_order) < 0))
         return -ENOMEM;
-    if (definition->traits.kind == DEFINITION_FUNCTIONS)
+    if (traits->kind == DEFINITION_FUNCTIONS)
         return profiler_open(agent->profiler, definition->spec, 0, PROFILER_DEFINE,
                              &definition->functions, &(struct why){ 0 });
-    if (definition->traits.always) {
-        if (!(order.feed = definition->leader = tracer_open(agent->tracer, 0)))
-            return -ENOMEM;
-        order.feed->backlog = definition->traits.buffer ?: agent->config.backlog;
-        order.kind = ORDER_START;
-    } else if (strcmp(definition->spec, built_in_spec(definition->name)) == 0) {
+    if (traits->always && !(definition->leader = open_feed(agent, traits->buffer)))
+        return -ENOMEM;
+    if (!traits->always && strcmp(definition->spec, built_in_spec(definition->name)) == 0)
         return 0; /* it needs no check, and should cost nothing until it is read */
+    return place_order(agent, definition, definition->leader, &definition->order);
+}
+
+static void revive(struct agent *agent, const struct definition *definition, struct feed *feed,
+                   struct order **order)
+{
+    if (feed && (*order)->done && (!feed->demand || feed->demand->broken) &&
+        feed_may_retry(feed, (*order)->code))
+        place_order(agent, definition, feed, order);
+}
+
+void definitions_revive(struct agent *agent)
+{
+    for (struct definition *each = agent->definitions; each; each = each->next) {
+        revive(agent, each, each->trigger, &each->trigger_order);
+        revive(agent, each, each->leader, &each->order);
     }
-    definition->order = tracer_order(agent->tracer, &order);
-    return definition->order ? 0 : -ENOMEM;
 }
 
 /* On success the caller owns *out, whose order, if it has one, is under way. */
@@ -166,7 +195,7 @@ static int definition_new(struct agent *agent, const char *name, const char *spe
     if (definition)
         definition->traits = traits;
     if (!definition || !(definition->name = strdup(name)) || !(definition->spec = strdup(spec)) ||
-        send_order(agent, definition) < 0) {
+        start(agent, definition) < 0) {
         definition_free(agent, definition);
         why_no_memory(why);
         return -ENOMEM;
@@ -258,13 +287,24 @@ static int make_ready(struct agent *agent, const char *name, const char *spec,
 {
     int code = definition_new(agent, name, spec, out, why);
 
-    if (code >= 0)
-        code = await_start(agent, *out, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC, why);
+    if (code < 0)
+        return code;
+    agent->coming = *out;
+    code = await_start(agent, *out, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC, why);
+    agent->coming = NULL;
     if (code == 0)
         return why_set(why, PM_ERR_AGAIN,
                        "the kernel took too long to set this up; try again, or with fewer probes, "
                        "or put it in the configuration file");
     return code < 0 ? code : 0;
+}
+
+static int save(const struct agent *agent, const char *name, const char *spec, struct why *why)
+{
+    tracer_unlock(agent->tracer); /* the capture must not wait for a disk */
+    int code = state_save(agent->state, name, spec, why);
+    tracer_lock(agent->tracer);
+    return code;
 }
 
 static int check_change(const struct agent *agent, const struct definition *old, const char *name,
@@ -293,10 +333,10 @@ int definitions_set(struct agent *agent, const char *name, const char *spec, str
     if (code < 0)
         return code;
     if (old && strcmp(old->spec, wanted) == 0 && await_start(agent, old, 0, why) > 0)
-        return state_save(agent->state, name, spec, why);
+        return save(agent, name, spec, why);
     if (*wanted)
         code = make_ready(agent, name, wanted, &new, why);
-    if (code < 0 || (code = state_save(agent->state, name, spec, why)) < 0) {
+    if (code < 0 || (code = save(agent, name, spec, why)) < 0) {
         definition_free(agent, new);
         return code;
     }

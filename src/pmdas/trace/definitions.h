@@ -23,13 +23,15 @@ struct definition {
 };
 
 int definitions_load(struct agent *agent, struct why *why);
+/* Tries again to start those that are always on and lack a probe.  Call it now and then. */
+void definitions_revive(struct agent *agent);
 void definitions_clear(struct agent *agent);
 struct definition *definitions_find(const struct agent *agent, const char *name);
 /* NULL if the definition of that name is of another kind. */
 struct definition *definitions_find_kind(const struct agent *agent, const char *name,
                                          enum definition_kind kind);
 /* A named_find_fn, whose context is the agent. */
-char *definitions_find_spans(void *agent, const char *name);
+char *definitions_find_spans(void *context, const char *name);
 /* It has none unless it is of spans. */
 struct lane_map definitions_lanes(struct agent *agent, const struct definition *definition);
 

@@ -53,6 +53,14 @@ int journal_prepare(struct agent *agent, struct why *why)
     return 0;
 }
 
+static void write_doubt(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (fd >= 0)
+        close(fd);
+}
+
 void journal_note(const struct agent *agent, const struct client *client, pmID pmid,
                   const char *spec)
 {
@@ -60,25 +68,28 @@ void journal_note(const struct agent *agent, const struct client *client, pmID p
     char owner[OWNER_SIZE];
     char *text = NULL;
 
+    entry_path(agent, client, pmid, path);
+    tracer_unlock(agent->tracer);
     /* A blank spec is written as a newline, to tell it from none. */
     if (asprintf(&text, "%s%s", owner_line(client, owner),
                  !spec   ? ""
                  : *spec ? spec
                          : "\n") < 0 ||
-        !state_replace(entry_path(agent, client, pmid, path), text, false)) {
+        !state_replace(path, text, false)) {
         pmNotifyErr(LOG_WARNING, "a subscription will not survive a restart: %s", strerror(errno));
-        journal_doubt(agent, client, pmid);
+        write_doubt(path);
     }
+    tracer_lock(agent->tracer);
     free(text);
 }
 
 void journal_doubt(const struct agent *agent, const struct client *client, pmID pmid)
 {
     char path[PATH_MAX];
-    int fd = open(entry_path(agent, client, pmid, path), O_WRONLY | O_CREAT | O_TRUNC, 0600);
 
-    if (fd >= 0)
-        close(fd);
+    tracer_unlock(agent->tracer);
+    write_doubt(entry_path(agent, client, pmid, path));
+    tracer_lock(agent->tracer);
 }
 
 void journal_forget(const struct agent *agent, const struct client *client)
@@ -101,7 +112,9 @@ void journal_erase(const struct agent *agent, const struct client *client, pmID 
 {
     char path[PATH_MAX];
 
+    tracer_unlock(agent->tracer);
     unlink(entry_path(agent, client, pmid, path));
+    tracer_lock(agent->tracer);
 }
 
 enum journal_finding journal_find(const struct agent *agent, const struct client *client, pmID pmid,

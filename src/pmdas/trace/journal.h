@@ -1,5 +1,6 @@
 /* journal.h - what each context reads, kept in STATE/contexts for the agent's successor.  pmcd
- * keeps its contexts when an agent restarts, and stock clients carry on without noticing. */
+ * keeps its contexts when an agent restarts, and stock clients carry on without noticing.
+ * The calls that write let go of the tracer's lock meanwhile. */
 #ifndef KTRACE_JOURNAL_H
 #define KTRACE_JOURNAL_H
 
@@ -8,8 +9,7 @@
 enum journal_finding {
     JOURNAL_NEW,     /* no earlier agent served this client that metric */
     JOURNAL_RESUMED, /* one did */
-    JOURNAL_UNSURE,  /* someone had stored a spec in this context, and it may have been this client
-                      */
+    JOURNAL_UNSURE,  /* a spec was stored in this context, perhaps by this client */
 };
 
 /* Removes what was written under another pmcd. */

@@ -1,5 +1,7 @@
 #include "pmdas/trace/quotas.h"
 
+#include "spec/array.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -12,28 +14,41 @@ struct user_quota {
 };
 
 struct usage {
-    uint64_t streams, probes;
+    uint64_t contexts, streams, probes;
 };
 
+/* A store that is under way counts already, once it has its probes. */
 static uint64_t probes_of(const struct stream *stream)
 {
-    return stream->feed->demand ? stream->feed->demand->plan->nrules : 0;
+    const struct order *order = stream->order;
+    const struct demand *demand =
+        order && order->kind == ORDER_START && order->demand ? order->demand : stream->feed->demand;
+
+    return demand ? demand->plan->nrules : 0;
 }
 
-/* Of the streams other than one. */
-static void measure(const struct agent *agent, uid_t uid, const struct stream *but,
-                    struct usage *own, struct usage *all)
+static void add_usage(struct usage *total, const struct usage *part)
+{
+    total->contexts += part->contexts;
+    total->streams += part->streams;
+    total->probes += part->probes;
+}
+
+/* Of the contexts other than the client's, and the streams other than one. */
+static void measure(const struct agent *agent, const struct client *client,
+                    const struct stream *but, struct usage *own, struct usage *all)
 {
     *own = *all = (struct usage){ 0 };
     for (const struct client *each = agent->clients; each; each = each->hh.next) {
-        for (const struct stream *stream = each->streams; stream; stream = stream->next) {
-            if (stream == but || !stream->name)
-                continue;
-            all->streams++;
-            all->probes += probes_of(stream);
-            own->streams += each->identity.uid == uid;
-            own->probes += each->identity.uid == uid ? probes_of(stream) : 0;
-        }
+        struct usage its = { 0 };
+
+        for (const struct stream *stream = each->streams; stream; stream = stream->next)
+            if (stream != but && stream->name)
+                its = (struct usage){ each != client, its.streams + 1,
+                                      its.probes + probes_of(stream) };
+        add_usage(all, &its);
+        if (each->identity.uid == client->identity.uid)
+            add_usage(own, &its);
     }
 }
 
@@ -50,36 +65,45 @@ static struct user_quota *quota_of(struct agent *agent, uid_t uid)
     return quota;
 }
 
-int quotas_admit(struct agent *agent, uid_t uid, const struct stream *stream, struct why *why)
+int quotas_admit(struct agent *agent, const struct client *client, const struct stream *stream,
+                 struct why *why)
 {
+    const struct config *config = &agent->config;
     struct usage own;
     struct usage all;
 
-    measure(agent, uid, stream, &own, &all);
-    if (own.streams >= agent->config.user_streams)
-        return why_set(why, -EDQUOT,
-                       "user %u reads %" PRIu64 " streams already; end one, or raise "
-                       "user_streams in the agent's configuration",
-                       uid, own.streams);
-    if (all.streams >= agent->config.all_streams)
-        return why_set(why, -EDQUOT,
-                       "%" PRIu64 " streams are being read already; end one, or raise "
-                       "all_streams in the agent's configuration",
-                       all.streams);
-    struct user_quota *quota = quota_of(agent, uid);
+    measure(agent, client, stream, &own, &all);
+    const struct {
+        uint64_t used, most;
+        const char *what, *whose, *setting;
+    } limits[] = {
+        { own.contexts, config->user_contexts, "contexts", "this user has", "user" },
+        { all.contexts, config->all_contexts, "contexts", "there are", "all" },
+        { own.streams, config->user_streams, "streams", "this user has", "user" },
+        { all.streams, config->all_streams, "streams", "there are", "all" },
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(limits); i++)
+        if (limits[i].used >= limits[i].most)
+            return why_set(why, -EDQUOT,
+                           "%s %" PRIu64 " %s of events already; end one, or raise %s_%s in the "
+                           "agent's configuration",
+                           limits[i].whose, limits[i].used, limits[i].what, limits[i].setting,
+                           limits[i].what);
+    struct user_quota *quota = quota_of(agent, client->identity.uid);
     if (!quota)
         return why_no_memory(why);
     subscription_charge(stream->feed->subscription, &quota->share);
     return 0;
 }
 
-size_t quotas_probes_left(const struct agent *agent, uid_t uid, const struct stream *stream)
+size_t quotas_probes_left(const struct agent *agent, const struct client *client,
+                          const struct stream *stream)
 {
     const struct config *config = &agent->config;
     struct usage own;
     struct usage all;
 
-    measure(agent, uid, stream, &own, &all);
+    measure(agent, client, stream, &own, &all);
     return MIN(config->user_probes - MIN(own.probes, config->user_probes),
                config->all_probes - MIN(all.probes, config->all_probes));
 }

@@ -1,13 +1,15 @@
-/* quotas.h - the limits on streams, probes and memory, for each user and in all. */
+/* quotas.h - the limits on contexts, streams, probes and memory, for each user and in all. */
 #ifndef KTRACE_QUOTAS_H
 #define KTRACE_QUOTAS_H
 
 #include "pmdas/trace/stream.h"
 
-/* Refuses a user one more stream, or else charges the new stream's ring to that user. */
-int quotas_admit(struct agent *agent, uid_t uid, const struct stream *stream, struct why *why);
+/* Refuses a client one more stream, or else charges the new stream's ring to its user. */
+int quotas_admit(struct agent *agent, const struct client *client, const struct stream *stream,
+                 struct why *why);
 /* How many probes a user's stream may have in place of those that it has. */
-size_t quotas_probes_left(const struct agent *agent, uid_t uid, const struct stream *stream);
+size_t quotas_probes_left(const struct agent *agent, const struct client *client,
+                          const struct stream *stream);
 /* Call once every stream has been closed. */
 void quotas_clear(struct agent *agent);
 

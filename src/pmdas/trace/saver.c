@@ -123,8 +123,9 @@ static void save_and_report(struct saver *saver, struct definition *recorder)
 static void take_turn(struct saver *saver)
 {
     struct definition *due = NULL;
-    uint64_t deadline = UINT64_MAX;
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + CLOCK_SEC;
 
+    definitions_revive(saver->agent);
     for (struct definition *each = saver->agent->definitions; each; each = each->next) {
         if (each->trigger) {
             deadline = clock_now(CLOCK_MONOTONIC) + TRIGGER_PERIOD_NSEC;

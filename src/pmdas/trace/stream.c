@@ -49,13 +49,20 @@ void stream_close(struct agent *agent, struct client *client, struct stream *str
     free(stream);
 }
 
+static bool lacks_a_probe(const struct feed *feed)
+{
+    return feed->demand && feed->demand->broken;
+}
+
 bool stream_settle(struct agent *agent, struct client *client, struct stream *stream)
 {
     struct order *order = stream->order;
 
     if (!order || !order->done)
         return order != NULL;
-    if (order->code < 0) {
+    if (order->code < 0 && !stream->stored && lacks_a_probe(stream->feed)) {
+        stream->retry_outcome = order->code; /* its other probes go on */
+    } else if (order->code < 0) {
         stream->error = client_refuse(agent, client, order->code, &order->why);
         if (!stream->stored)
             tracer_stop(agent->tracer, stream->feed);
@@ -75,18 +82,35 @@ bool stream_settle(struct agent *agent, struct client *client, struct stream *st
     return false;
 }
 
+struct mentions {
+    bool probes, tree;
+};
+
+static struct mentions mentions_of(const char *text)
+{
+    struct mentions mentions = { 0 };
+    struct spec *spec = NULL;
+    struct why ignored;
+
+    if (text && spec_parse(text, strlen(text), &spec, &ignored) >= 0)
+        mentions = (struct mentions){ spec->nclauses > 0, spec->settings[SPEC_TREE].given };
+    spec_free(spec);
+    return mentions;
+}
+
 static int send_order(struct agent *agent, struct client *client, struct stream *stream,
                       const struct metric *metric, const char *spec)
 {
     char tracepoint[PMIDS_NAME_SIZE];
+    struct mentions mentions = mentions_of(spec);
     struct order wanted = {
         .kind = ORDER_START,
         .request = { .text = spec, .base = tracepoint, .may_replace = metric->fixed != NULL },
         /* A definition means the same files and processes to everyone. */
-        .viewer = *spec ? client->identity.pid : 0,
+        .viewer = mentions.probes || mentions.tree ? client->identity.pid : 0,
         .container = client_container(client),
         .feed = stream->feed,
-        .probe_bound = 1 + quotas_probes_left(agent, client->identity.uid, stream),
+        .probe_bound = 1 + quotas_probes_left(agent, client, stream),
     };
 
     if (metric->definition)
@@ -115,7 +139,7 @@ static int admit(const struct request *request, const struct metric *metric, str
 {
     if (stream->name)
         return 0;
-    int code = quotas_admit(request->agent, request->client->identity.uid, stream, why);
+    int code = quotas_admit(request->agent, request->client, stream, why);
     if (code >= 0 && !(stream->name = strdup(metric->name)))
         return why_no_memory(why);
     return code;
@@ -149,7 +173,7 @@ int stream_store(const struct request *request, const struct metric *metric, con
         stream->order = NULL;
         return code;
     }
-    stream->error = 0;
+    stream->error = stream->retry_outcome = 0;
     if (stream_settle(agent, client, stream)) { /* the client is told "done" before it is */
         stream->order->overdue = true;
         journal_doubt(agent, client, stream->pmid);
@@ -166,7 +190,8 @@ static int restart(struct agent *agent, struct client *client, struct stream *st
 
     stream->stored = false;
     /* A backlog does not keep the cgroups of its events. */
-    if (stream->spec || client->confined || !leader || !leader->demand || leader->demand->recording)
+    if (stream->spec || client->confined || !leader || !leader->demand ||
+        leader->demand->recording || lacks_a_probe(leader))
         return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
     int code = tracer_follow(agent->tracer, stream->feed, leader);
     if (code >= 0 && !stream->begun)
@@ -215,6 +240,9 @@ int stream_run(const struct request *request, const struct metric *metric, struc
                          request->deadline + (snapshots ? SNAPSHOT_PATIENCE_NSEC : 0));
         stream_settle(agent, client, stream);
     }
+    if (lacks_a_probe(stream->feed) && !stream->order && !stream->error &&
+        feed_may_retry(stream->feed, stream->retry_outcome))
+        stream->error = restart(agent, client, stream, metric);
     /* A feed that has stopped gives up what it holds before it says why. */
     bool draining = !stream->feed->demand && subscription_counts(stream->feed->subscription).held;
     if (stream->error && !draining) {
@@ -238,16 +266,6 @@ int stream_fetch(const struct request *request, const struct metric *metric, str
     return values_add_block(values, PM_IN_NULL, tracer_take(request->agent->tracer, stream->feed));
 }
 
-static bool names_probes(const char *text)
-{
-    struct spec *spec = NULL;
-    struct why ignored;
-    bool names = text && spec_parse(text, strlen(text), &spec, &ignored) >= 0 && spec->nclauses;
-
-    spec_free(spec);
-    return names;
-}
-
 static void follow_definition(struct agent *agent, struct client *client, pmID pmid)
 {
     struct stream *stream = stream_find(client, pmid);
@@ -268,7 +286,7 @@ static void follow_definition(struct agent *agent, struct client *client, pmID p
         return;
     }
     bool storing = stream_settle(agent, client, stream) && stream->stored;
-    if (names_probes(storing ? stream->order->request.text : stream->spec))
+    if (mentions_of(storing ? stream->order->request.text : stream->spec).probes)
         return;
     struct order *superseded = stream->order;
     stream->order = NULL;

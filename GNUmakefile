@@ -14,7 +14,9 @@ $(BUILD)/config.mk: configure.ac config.mk.in
 	cd $(BUILD) && cp $(CURDIR)/configure.ac . && aclocal && autoconf && \
 	    ./configure --quiet --srcdir=$(CURDIR) $(CONFIGURE_FLAGS)
 
-WARNINGS = -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
+# Builds for users empty this, so that a newer compiler's warning does not stop them.
+WERROR ?= -Werror
+WARNINGS = -Wall -Wextra $(WERROR) -Wmissing-prototypes -Wstrict-prototypes -Wshadow
 # PCP's own directory has an ini.h that would hide inih's.
 LIBRARY_FLAGS = $(filter-out -I/usr/include,$(patsubst %/pcp,%,$(LIBRARY_CFLAGS)))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DKTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -Iqa \

@@ -7,7 +7,7 @@ SKELETONS = $(patsubst src/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(BPF_SOURCES))
 BPF_MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 BPF_ARCH = $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(BPF_MACHINE)))
 # Debian keeps asm/ in a directory for each architecture, which the BPF target does not search.
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Werror -D__TARGET_ARCH_$(BPF_ARCH) -Isrc \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) -Isrc \
     $(LIBRARY_FLAGS) -idirafter /usr/include/$(BPF_MACHINE)-linux-gnu
 
 $(BUILD)/obj/src/%.bpf.o: src/%.bpf.c $(BUILD)/config.mk

@@ -12,7 +12,6 @@ PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([CAP], [libcap])
 PKG_CHECK_MODULES([IMPORT], [libtracecmd >= 1.3 libpcap >= 1.9 libzstd])
 PKG_CHECK_MODULES([HTTP], [libmicrohttpd >= 0.9.74])
-PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([no Check: the unit tests will not build])])
 AC_CHECK_HEADERS([uthash.h sys/sdt.h], [],
     [AC_MSG_ERROR([a header is missing; ./quickstart build installs what is needed])])
 AC_PATH_PROG([CLANG], [clang])

@@ -24,7 +24,7 @@ records, the pmktrace command, and the libpcp_event library with its headers.
 
 %build
 %set_build_flags
-%make_build
+%make_build WERROR=
 
 %install
 %make_install

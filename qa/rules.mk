@@ -2,6 +2,9 @@
 # qa/tools/NAME.c and qa/bench/NAME.c are programs that tests and benchmarks run.
 UNIT_LAYERS = $(notdir $(patsubst %/,%,$(wildcard qa/unit/*/)))
 
+# Asked for now and not by configure, as Check may be installed after the first build.
+CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
+
 define unit_rule
 UNITS += $$(patsubst qa/unit/$(1)/%.c,$(BUILD)/unit/$(1)-%,$$(wildcard qa/unit/$(1)/*.c))
 $(BUILD)/unit/$(1)-%: $(BUILD)/obj/qa/unit/$(1)/%.o $(BUILD)/obj/qa/unit/main.o $$(layer_$(1))

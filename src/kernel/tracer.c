@@ -1,58 +1,19 @@
-#include "kernel/tracer.h"
+/* tracer.c - the tracer's thread, and its feeds. */
+#include "kernel/tracer_parts.h"
 
 #include "kernel/clock.h"
-#include "kernel/flight/flight.h"
 #include "kernel/mount.h"
-#include "kernel/objects/container.h"
-#include "kernel/objects/query.h"
 #include "kernel/objects/scans.h"
 #include "kernel/procfs.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
 /* A client that leaves is often followed at once by another, which tidying would hold up. */
 #define TIDY_DELAY_NSEC (250 * CLOCK_MSEC)
-#define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
-#define AUDIT_PERIOD_NSEC CLOCK_SEC
-/* Orders and clearing up take turns of about this long, so a huge one holds up no other. */
-#define TURN_NSEC (20 * CLOCK_MSEC)
-#define NEVER UINT64_MAX
-
-enum { UNFINISHED = 1 };
-
-struct tracer {
-    struct capture *capture;
-    pthread_t thread;
-    pthread_cond_t work, done;
-    bool started;
-    bool pids_are_ours;
-    int pmcd;
-
-    /* Under the lock. */
-    bool stopping;
-    bool untidy; /* something has been let go of */
-    struct ring_account account;
-    struct feed *feeds;
-    struct order *orders;
-    struct scans *scans;
-    uint64_t wakes_at;
-    uint64_t misses_counted_to; /* a wall time, or NEVER if no probe can miss */
-    uint64_t probe_misses;
-
-    /* The thread's own. */
-    struct addresses *addresses;
-    struct catalog *catalog;
-    struct lifecycle *lifecycle;
-    struct pool *pool;
-    struct demand *demands;
-    uint64_t settle_at, tidy_at, misses_at, audit_at;
-};
 
 void tracer_lock(struct tracer *tracer)
 {
@@ -67,293 +28,6 @@ void tracer_unlock(struct tracer *tracer)
 void tracer_wait(struct tracer *tracer, pthread_cond_t *condition, uint64_t deadline)
 {
     capture_wait(tracer->capture, condition, deadline);
-}
-
-static void note_untidy(struct tracer *tracer)
-{
-    tracer->untidy = true;
-    pthread_cond_signal(&tracer->work);
-}
-
-static void demand_free(struct demand *demand)
-{
-    flight_free(demand->flight);
-    memo_free(demand->memo);
-    plan_release(demand->plan);
-    free(demand->taps);
-    free(demand);
-}
-
-/* Returns whether any went. */
-static bool drop_unused_demands(struct tracer *tracer)
-{
-    bool dropped = false;
-
-    for (struct demand **link = &tracer->demands, *demand; (demand = *link);) {
-        if (demand->users) {
-            link = &demand->next;
-            continue;
-        }
-        *link = demand->next;
-        demand_free(demand);
-        dropped = true;
-    }
-    return dropped;
-}
-
-/* Works out what the demands need, letting go of the lock meanwhile. */
-static int reconcile(struct tracer *tracer, struct why *why)
-{
-    unsigned uses = 0;
-    unsigned stacks = 0;
-    bool can_miss = false;
-    bool recording = false;
-
-    for (const struct demand *demand = tracer->demands; demand; demand = demand->next) {
-        uses |= demand->plan->uses;
-        stacks |= demand->plan->stacks;
-        recording |= demand->recording;
-        for (size_t i = 0; i < demand->plan->nrules; i++)
-            can_miss |= catalog_can_miss(demand->plan->rules[i].probe);
-    }
-    if (!can_miss)
-        tracer->misses_at = tracer->misses_counted_to = NEVER;
-    else if (tracer->misses_at == NEVER)
-        tracer->misses_at = tracer->misses_counted_to = 0;
-    tracer_unlock(tracer);
-    int code = pool_reconcile(tracer->pool, tracer->demands, why);
-    tracer_lock(tracer);
-    if (code < 0 || (code = capture_track(tracer->capture, uses, why)) < 0 ||
-        (code = capture_name_frames(tracer->capture, stacks, why)) < 0)
-        return code;
-    return capture_remember(tracer->capture, recording, why);
-}
-
-static uint64_t end_of_turn(void)
-{
-    return clock_now(CLOCK_MONOTONIC) + TURN_NSEC;
-}
-
-static int add_demand(struct tracer *tracer, struct order *order, int tree)
-{
-    struct demand *demand = calloc(1, sizeof(*demand));
-
-    if (!demand || !(demand->taps = calloc(order->plan->nrules + 1, sizeof(struct tap *)))) {
-        free(demand);
-        return why_no_memory(&order->why);
-    }
-    demand->plan = plan_hold(order->plan);
-    demand->tree = tree;
-    demand->recording = order->plan->settings[SPEC_FLIGHT] && !order->request.triggers;
-    demand->users = 1;
-    demand->memo = order->memo;
-    order->memo = NULL;
-    order->demand = demand;
-    LL_APPEND(tracer->demands, demand);
-    return reconcile(tracer, &order->why);
-}
-
-/* Widens the kernel's side, then admits; narrowing is left to a later turn. */
-static int start(struct tracer *tracer, struct order *order)
-{
-    struct demand *demand = order->demand;
-
-    tracer_unlock(tracer);
-    int code = pool_serve(tracer->pool, demand, end_of_turn(), &order->why);
-    tracer_lock(tracer);
-    if (code != 0 || (demand->recording && (code = flight_start(demand, &order->why)) < 0))
-        return code;
-    /* What happened before the order belongs to the old plan. */
-    capture_catch_up(tracer->capture);
-    if (order->abandoned)
-        return 0;
-    order->feed->read_at = clock_now(CLOCK_MONOTONIC);
-    if (feed_switch(order->feed, demand) < 0)
-        return why_no_memory(&order->why);
-    if (order->overdue)
-        subscription_lose(order->feed->subscription, RING_OVERRUN, capture_horizon(tracer->capture),
-                          1);
-    return 0;
-}
-
-static struct memo **memo_for(struct order *order)
-{
-    if (order->kind == ORDER_SNAPSHOT)
-        return &order->demand->memo;
-    return order->kind == ORDER_START && order->request.definition ? &order->memo : NULL;
-}
-
-/* Returns the root of the plan's tree, or 0 if it has none. */
-static int compile(struct tracer *tracer, struct order *order)
-{
-    struct probe_source source = catalog_source(tracer->catalog, order->viewer, memo_for(order));
-    struct plan_request request = order->request;
-    char cgroup[PROCFS_CGROUP_SIZE];
-    int code = order->container ? container_find(order->container, cgroup, &order->why) : 0;
-
-    request.cgroup = order->container ? cgroup : NULL;
-    if (code < 0 || (code = plan_new(&request, &source, &order->plan, &order->why)) < 0)
-        return code;
-    struct plan *plan = order->plan;
-    if (order->probe_bound && plan->nrules >= order->probe_bound)
-        return why_set(&order->why, -EDQUOT,
-                       "this takes %zu probes, and %zu are left; end another stream, or raise "
-                       "user_probes or all_probes in the agent's configuration",
-                       plan->nrules, order->probe_bound - 1);
-    if (plan->objects && (code = query_prepare(plan, &request, order->viewer, &order->why)) < 0)
-        return code;
-    if (!tracer->pids_are_ours && (plan->uses || plan->given[SPEC_TREE]))
-        return why_set(&order->why, -ENOTSUP,
-                       "the agent is inside a PID namespace, so it cannot follow a tree or filter "
-                       "on the running task; run it in the host's (--pid=host)");
-    if (!plan->given[SPEC_TREE] || order->kind == ORDER_SNAPSHOT) /* whose tree may have died */
-        return 0;
-    int pid = (int)plan->settings[SPEC_TREE];
-    int tree = procfs_translate_pid(order->viewer, pid);
-    return tree < 0 ? why_set(&order->why, tree, "there is no process %d", pid) : tree;
-}
-
-static int list(struct order *order)
-{
-    size_t size;
-    FILE *out = open_memstream(&order->listing, &size);
-
-    if (!out)
-        return why_no_memory(&order->why);
-    int code = catalog_list(order->request.text, order->viewer, out, &order->why);
-    return fclose(out) == 0 ? code : why_no_memory(&order->why);
-}
-
-static void order_free(struct order *order)
-{
-    free((char *)order->request.text);
-    free((char *)order->request.base);
-    free((char *)order->container);
-    plan_release(order->plan);
-    memo_free(order->memo);
-    free(order->listing);
-    free(order);
-}
-
-static void report_misses(void *context, const struct probe *probe, uint64_t count)
-{
-    struct tracer *tracer = context;
-
-    tracer_lock(tracer);
-    pool_lose(tracer->pool, probe, capture_horizon(tracer->capture), count);
-    for (const struct demand *demand = tracer->demands; demand; demand = demand->next)
-        flight_note_misses(demand, probe, count);
-    tracer->probe_misses += count;
-    tracer_unlock(tracer);
-}
-
-static void count_misses(struct tracer *tracer)
-{
-    uint64_t wall = clock_now(CLOCK_REALTIME);
-
-    tracer_unlock(tracer);
-    catalog_misses(tracer->catalog, report_misses, tracer);
-    tracer_lock(tracer);
-    tracer->misses_counted_to = wall;
-    tracer->misses_at = clock_now(CLOCK_MONOTONIC) + MISSES_PERIOD_NSEC;
-}
-
-static void report_outage(void *context, const struct tap *tap)
-{
-    struct tracer *tracer = context;
-
-    tracer_lock(tracer);
-    for (struct demand *demand = tracer->demands; demand; demand = demand->next) {
-        flight_note_outage(demand, tap);
-        for (size_t i = 0; i < demand->plan->nrules; i++)
-            demand->broken |= catalog_is_gone(demand->plan->rules[i].probe);
-    }
-    tracer_unlock(tracer);
-}
-
-static void repair(struct tracer *tracer)
-{
-    tracer_unlock(tracer);
-    pool_repair(tracer->pool, report_outage, tracer);
-    tracer_lock(tracer);
-}
-
-static int snapshot(struct tracer *tracer, struct order *order)
-{
-    if (tracer->misses_at != NEVER)
-        count_misses(tracer);
-    repair(tracer);
-    return order->abandoned ? 0 : flight_read(tracer->capture, order);
-}
-
-/* An order's first turn. */
-static int begin(struct tracer *tracer, struct order *order)
-{
-    tracer_unlock(tracer);
-    int code = order->kind == ORDER_LIST ? list(order) : compile(tracer, order);
-    tracer_lock(tracer);
-    if (code < 0 || order->abandoned || order->kind == ORDER_LIST || order->kind == ORDER_CHECK)
-        return code < 0 ? code : 0;
-    if (order->kind == ORDER_SNAPSHOT)
-        return snapshot(tracer, order);
-    if (order->plan->objects)
-        return scans_admit(tracer->scans, order->feed, order->plan, &order->why);
-    code = add_demand(tracer, order, code);
-    return code < 0 ? code : start(tracer, order);
-}
-
-static void drop_demand(struct order *order)
-{
-    if (order->demand)
-        order->demand->users--;
-    order->demand = NULL;
-}
-
-static void carry_out(struct tracer *tracer, struct order *order)
-{
-    int code = 0;
-
-    if (!order->abandoned)
-        code = order->plan ? start(tracer, order) : begin(tracer, order);
-    LL_DELETE(tracer->orders, order);
-    if (code == UNFINISHED) {
-        LL_APPEND(tracer->orders, order);
-        return;
-    }
-    drop_demand(order);
-    order->code = code;
-    order->done = true;
-    if (order->abandoned)
-        order_free(order);
-    tracer->untidy = true;
-    pthread_cond_broadcast(&tracer->done);
-}
-
-static void audit(struct tracer *tracer)
-{
-    repair(tracer);
-    tracer_unlock(tracer);
-    pool_isolate_flood(tracer->pool, tracer->demands);
-    tracer_lock(tracer);
-    tracer->audit_at = clock_now(CLOCK_MONOTONIC) + AUDIT_PERIOD_NSEC;
-}
-
-static void settle(struct tracer *tracer)
-{
-    tracer_unlock(tracer);
-    pool_settle(tracer->pool, end_of_turn());
-    tracer->settle_at = pool_is_settled(tracer->pool) ? 0 : end_of_turn();
-    tracer_lock(tracer);
-}
-
-static void tidy(struct tracer *tracer)
-{
-    tracer_unlock(tracer);
-    if (!pool_tidy(tracer->pool) && catalog_collect(tracer->catalog, end_of_turn())) {
-        malloc_trim(0);
-        tracer->tidy_at = NEVER;
-    }
-    tracer_lock(tracer);
 }
 
 /* Returns when the next feed is due. */
@@ -383,18 +57,18 @@ static void take_turn(struct tracer *tracer)
         tracer->untidy = false;
         tracer->tidy_at = MIN(tracer->tidy_at, now + TIDY_DELAY_NSEC);
         scans_collect(tracer->scans);
-        if (drop_unused_demands(tracer))
-            reconcile(tracer, &ignored);
+        if (upkeep_drop_unused(tracer))
+            upkeep_reconcile(tracer, &ignored);
     } else if (tracer->misses_at <= now) {
-        count_misses(tracer);
+        upkeep_count_misses(tracer);
     } else if (tracer->audit_at <= now) {
-        audit(tracer);
+        upkeep_audit(tracer);
     } else if (!pool_is_settled(tracer->pool) && (!tracer->orders || tracer->settle_at <= now)) {
-        settle(tracer);
+        upkeep_settle(tracer);
     } else if (tracer->orders) {
-        carry_out(tracer, tracer->orders);
+        orders_take_turn(tracer);
     } else if (tracer->tidy_at <= now) {
-        tidy(tracer);
+        upkeep_tidy(tracer);
     } else {
         tracer->wakes_at =
             MIN(MIN(next_sleeper, tracer->audit_at), MIN(tracer->tidy_at, tracer->misses_at));
@@ -464,13 +138,9 @@ void tracer_free(struct tracer *tracer)
         tracer_unlock(tracer);
         pthread_join(tracer->thread, NULL);
     }
-    for (struct order *order; (order = tracer->orders);) {
-        tracer->orders = order->next;
-        drop_demand(order);
-        order_free(order);
-    }
+    orders_clear(tracer);
     scans_free(tracer->scans);
-    drop_unused_demands(tracer);
+    upkeep_drop_unused(tracer);
     pool_free(tracer->pool);
     capture_free(tracer->capture);
     lifecycle_free(tracer->lifecycle);
@@ -502,7 +172,7 @@ void tracer_close(struct tracer *tracer, struct feed *feed)
     subscription_free(feed->subscription);
     DL_DELETE(tracer->feeds, feed);
     free(feed);
-    note_untidy(tracer);
+    upkeep_note_untidy(tracer);
 }
 
 void tracer_stop(struct tracer *tracer, struct feed *feed)
@@ -511,7 +181,7 @@ void tracer_stop(struct tracer *tracer, struct feed *feed)
         return;
     feed_switch(feed, NULL);
     subscription_lose(feed->subscription, RING_OVERRUN, capture_horizon(tracer->capture), 1);
-    note_untidy(tracer);
+    upkeep_note_untidy(tracer);
 }
 
 int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *leader)
@@ -521,7 +191,7 @@ int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *l
 
     feed->read_at = clock_now(CLOCK_MONOTONIC);
     if (replaces || feed_deadline(feed) < tracer->wakes_at)
-        note_untidy(tracer);
+        upkeep_note_untidy(tracer);
     return code;
 }
 
@@ -547,50 +217,6 @@ uint64_t tracer_horizon(struct tracer *tracer)
 {
     capture_drain(tracer->capture);
     return MIN(capture_horizon(tracer->capture), tracer->misses_counted_to);
-}
-
-struct order *tracer_order(struct tracer *tracer, const struct order *wanted)
-{
-    struct order *order = calloc(1, sizeof(*order));
-    const char *base = wanted->request.base;
-
-    if (!order)
-        return NULL;
-    order->kind = wanted->kind;
-    order->request = wanted->request;
-    order->viewer = wanted->viewer;
-    order->feed = wanted->feed;
-    order->probe_bound = wanted->probe_bound;
-    order->request.text = strdup(wanted->request.text);
-    order->request.base = base ? strdup(base) : NULL;
-    order->container = wanted->container ? strdup(wanted->container) : NULL;
-    if (!order->request.text || (base && !order->request.base) ||
-        (wanted->container && !order->container)) {
-        order_free(order);
-        return NULL;
-    }
-    if ((order->demand = wanted->demand))
-        order->demand->users++;
-    LL_APPEND(tracer->orders, order);
-    pthread_cond_signal(&tracer->work);
-    return order;
-}
-
-bool tracer_await(struct tracer *tracer, const struct order *order, uint64_t deadline)
-{
-    while (!order->done && clock_now(CLOCK_MONOTONIC) < deadline)
-        capture_wait(tracer->capture, &tracer->done, deadline);
-    return order->done;
-}
-
-void tracer_release(struct tracer *tracer, struct order *order)
-{
-    if (order && order->done) {
-        order_free(order);
-        note_untidy(tracer);
-    } else if (order) {
-        order->abandoned = true;
-    }
 }
 
 struct tracer_counts tracer_counts(const struct tracer *tracer)

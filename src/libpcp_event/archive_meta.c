@@ -97,6 +97,10 @@ static int name_instance(struct meta *meta, uint64_t key, uint64_t nsec, const c
     if (naming && !instance && (instance = calloc(1, sizeof(*instance)))) {
         instance->key = key;
         HASH_ADD(hh, meta->instances, key, sizeof(key), instance);
+        if (!HASH_WAS_ADDED(hh, instance)) {
+            free(instance);
+            instance = NULL;
+        }
     }
     if (!naming || !instance) {
         free(naming);

@@ -24,7 +24,10 @@ struct known *known_add(struct known **table, const char *name, size_t length, c
     known->metric.name = memcpy(known + 1, name, length);
     known->metric.desc = *desc;
     HASH_ADD(hh, *table, metric.desc.pmid, sizeof(pmID), known);
-    return known;
+    if (HASH_WAS_ADDED(hh, known))
+        return known;
+    free(known);
+    return NULL;
 }
 
 void known_free_all(struct known **table)

@@ -3,8 +3,7 @@
 #define PCP_EVENT_ARCHIVE_METRICS_H
 
 #include "archive.h"
-
-#include <uthash.h>
+#include "hash.h"
 
 struct known {
     struct pmev_metric metric; /* first, so that it leads back here */

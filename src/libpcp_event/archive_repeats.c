@@ -2,9 +2,9 @@
 #include "archive_repeats.h"
 
 #include "cursor.h"
+#include "hash.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
 struct stream {
     uint64_t key;       /* PMID and instance */
@@ -95,6 +95,10 @@ int repeats_cut(struct repeats *repeats, pmValueSet *set, uint64_t nsec)
                 return -ENOMEM;
             *stream = (struct stream){ .key = key, .restarts = repeats->restarts };
             HASH_ADD(hh, repeats->streams, key, sizeof(key), stream);
+            if (!HASH_WAS_ADDED(hh, stream)) {
+                free(stream);
+                return -ENOMEM;
+            }
         }
         if (nsec < stream->nsec) /* the clock was set back, so an earlier time proves nothing */
             stream->restarts = repeats->restarts;

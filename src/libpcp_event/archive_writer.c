@@ -148,6 +148,7 @@ int pmev_writer_metric(struct pmev_writer *writer, const struct pmev_metric *met
     if (!(known = known_add(&writer->metrics, metric->name, length, &metric->desc)))
         return archive_no_memory(error);
     HASH_ADD_KEYPTR(by_name, writer->names, known->metric.name, length, known);
+    writer_metadata(writer)->failed |= !HASH_WAS_ADDED(by_name, known);
     put_metric(writer_metadata(writer), metric);
     return writer_metadata(writer)->failed ? archive_no_memory(error) : 0;
 }

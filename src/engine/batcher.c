@@ -142,7 +142,8 @@ static bool append_records(pmValueBlock **to, const pmValueBlock *from)
 }
 
 /* The bound on records is for each lane, and that on bytes for them all. */
-static void pack_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes)
+static void pack_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes,
+                       size_t gap_lane)
 {
     void *scratch = malloc(RECORD_ROOM);
     struct pmev_packer packer;
@@ -150,7 +151,8 @@ static void pack_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t la
 
     for (size_t bytes = 0; scratch && bytes < batcher->bytes && ring_peek(batcher->ring, &item);) {
         const struct rule *rule = item.tag;
-        size_t lane = MIN(rule && rule->of_spans ? span_head(&item.event).lane : lanes, lanes - 1);
+        size_t lane =
+            MIN(rule && rule->of_spans ? span_head(&item.event).lane : gap_lane, lanes - 1);
         uint64_t records = (uint64_t)((pmEventArray *)arrays[lane])->ea_nrecords;
 
         if (!has_place(&item, records, batcher->records))
@@ -168,7 +170,8 @@ static void pack_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t la
     free(scratch);
 }
 
-int batcher_take_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes)
+int batcher_take_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes,
+                       size_t gap_lane)
 {
     struct pmev_packer packer;
 
@@ -181,6 +184,6 @@ int batcher_take_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t la
         pmev_packer_init(&packer, arrays[lane], EMPTY_ROOM);
         pmev_packer_finish(&packer);
     }
-    pack_lanes(batcher, arrays, lanes);
+    pack_lanes(batcher, arrays, lanes, gap_lane);
     return 0;
 }

@@ -17,6 +17,7 @@ struct batcher batcher_of(struct ring *ring);
 
 /* As subscription_take() and subscription_take_lanes(). */
 pmValueBlock *batcher_take(struct batcher *batcher);
-int batcher_take_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes);
+int batcher_take_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes,
+                       size_t gap_lane);
 
 #endif

@@ -300,9 +300,10 @@ pmValueBlock *subscription_take(struct subscription *subscription)
     return array;
 }
 
-int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes)
+int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes,
+                            size_t gap_lane)
 {
-    int code = batcher_take_lanes(&subscription->batcher, arrays, lanes);
+    int code = batcher_take_lanes(&subscription->batcher, arrays, lanes, gap_lane);
 
     release_spent_plans(subscription);
     return code;

@@ -67,8 +67,9 @@ void subscription_end(struct subscription *subscription, const struct rule *rule
 /* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
  * Returns NULL, having taken nothing, if there is no memory. */
 pmValueBlock *subscription_take(struct subscription *subscription);
-/* The same for a chart, with an array for each of its lanes; gaps are in the last. */
-int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes);
+/* The same for a chart, with an array for each of its lanes. */
+int subscription_take_lanes(struct subscription *subscription, pmValueBlock **arrays, size_t lanes,
+                            size_t gap_lane);
 struct subscription_counts subscription_counts(const struct subscription *subscription);
 
 /* Lends the table until the plan is next set, or all is dropped.  NULL if there is none. */

@@ -224,7 +224,7 @@ static int write_chart(struct charts *charts, struct chart *chart, uint64_t nsec
     size_t lanes = (size_t)values->numval;
     pmValueBlock **arrays = (pmValueBlock **)calloc(lanes, sizeof(pmValueBlock *));
 
-    if (!arrays || subscription_take_lanes(chart->subscription, arrays, lanes) < 0) {
+    if (!arrays || subscription_take_lanes(chart->subscription, arrays, lanes, lanes - 1) < 0) {
         free((void *)arrays);
         return why_no_memory(why);
     }

@@ -208,9 +208,10 @@ pmValueBlock *tracer_take(struct tracer *tracer, struct feed *feed)
     return subscription_take(begin_take(tracer, feed));
 }
 
-int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **arrays, size_t lanes)
+int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **arrays, size_t lanes,
+                      size_t gap_lane)
 {
-    return subscription_take_lanes(begin_take(tracer, feed), arrays, lanes);
+    return subscription_take_lanes(begin_take(tracer, feed), arrays, lanes, gap_lane);
 }
 
 uint64_t tracer_horizon(struct tracer *tracer)

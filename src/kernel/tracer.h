@@ -29,8 +29,8 @@ void tracer_stop(struct tracer *tracer, struct feed *feed);
 int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *leader);
 /* As subscription_take(), with what the kernel holds now. */
 pmValueBlock *tracer_take(struct tracer *tracer, struct feed *feed);
-int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **arrays,
-                      size_t lanes);
+int tracer_take_lanes(struct tracer *tracer, struct feed *feed, pmValueBlock **arrays, size_t lanes,
+                      size_t gap_lane);
 /* Every event and gap up to this wall time has reached its feeds. */
 uint64_t tracer_horizon(struct tracer *tracer);
 

@@ -228,7 +228,8 @@ static void fetch_once(struct rig *rig, uint64_t nsec)
 
     subscription_advance(rig->subscription, EPOCH + nsec);
     if (rig->lanes)
-        REQUIRE(subscription_take_lanes(rig->subscription, arrays, rig->lanes) == 0);
+        REQUIRE(subscription_take_lanes(rig->subscription, arrays, rig->lanes, rig->lanes - 1) ==
+                0);
     else
         read_array(rig, subscription_take(rig->subscription), 0);
     for (size_t lane = 0; lane < rig->lanes; lane++)

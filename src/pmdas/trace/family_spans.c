@@ -72,6 +72,16 @@ static int instances(const struct request *request, const struct metric *metric,
     return code;
 }
 
+/* Gaps go there, so that a client which asks for only some lanes still sees them. */
+static unsigned last_wanted(const struct values *values, unsigned lanes)
+{
+    unsigned lane = lanes - 1;
+
+    while (lane > 0 && !values_wanted(values, (int)lane))
+        lane--;
+    return lane;
+}
+
 static int fetch(const struct request *request, const struct metric *metric, struct values *values)
 {
     struct agent *agent = request->agent;
@@ -84,7 +94,9 @@ static int fetch(const struct request *request, const struct metric *metric, str
     if (code < 0)
         return code;
     pmValueBlock **arrays = (pmValueBlock **)calloc(lanes, sizeof(pmValueBlock *));
-    int taken = arrays ? tracer_take_lanes(agent->tracer, stream->feed, arrays, lanes) : -ENOMEM;
+    int taken = arrays ? tracer_take_lanes(agent->tracer, stream->feed, arrays, lanes,
+                                           last_wanted(values, lanes))
+                       : -ENOMEM;
     for (unsigned lane = 0; lane < lanes && taken >= 0; lane++)
         if (values_add_block(values, (int)lane, arrays[lane]) < 0)
             code = -ENOMEM;

@@ -1,6 +1,7 @@
 #include "kernel/addresses.h"
 
 #include "kernel/symbols/kallsyms.h"
+#include "kernel/symbols/written.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -109,11 +110,6 @@ static uint64_t read_address(const void *bytes, size_t length)
     return *(uint64_t *)memcpy(&wide, bytes, sizeof(wide));
 }
 
-static size_t clamp(int length, size_t size)
-{
-    return (size_t)length < size ? (size_t)length : size - 1;
-}
-
 static size_t render_constant(void *context, const struct pmev_event *event, const void *bytes,
                               size_t length, char *text, size_t size)
 {
@@ -127,9 +123,9 @@ static size_t render_constant(void *context, const struct pmev_event *event, con
     (void)event;
     if (size == 0)
         return 0;
-    return clamp(found ? snprintf(text, size, "%s", found->text)
-                       : snprintf(text, size, "%#" PRIx64, key.address),
-                 size);
+    return written(found ? snprintf(text, size, "%s", found->text)
+                         : snprintf(text, size, "%#" PRIx64, key.address),
+                   size);
 }
 
 static size_t render_symbol(void *context, const struct pmev_event *event, const void *bytes,

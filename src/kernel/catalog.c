@@ -7,6 +7,7 @@
 #include "kernel/objects/collection.h"
 #include "kernel/stacks.h"
 #include "kernel/tracepoints.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -110,10 +111,10 @@ static enum probe_echo echo_of(const char *name)
 
     if (fnmatch("raw_syscalls:*", name, 0) == 0)
         return PROBE_ECHOES_ALL;
-    for (size_t i = 0; i < sizeof(prefixes) / sizeof(prefixes[0]); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) != 0)
             continue;
-        for (size_t j = 0; j < sizeof(carrying) / sizeof(carrying[0]); j++)
+        for (size_t j = 0; j < ARRAY_COUNT(carrying); j++)
             if (fnmatch(carrying[j], name + strlen(prefixes[i]), 0) == 0)
                 return PROBE_ECHOES_ALL;
         return PROBE_ECHOES_SERVERS;

@@ -1,6 +1,7 @@
 #include "kernel/features.h"
 
 #include "kernel/symbols/kernel_types.h"
+#include "spec/array.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -36,7 +37,7 @@ static int try_attaching(enum bpf_attach_type type, const char *function, const 
         return id;
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type, .attach_btf_id = id);
     int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", return_zero,
-                                sizeof(return_zero) / sizeof(return_zero[0]), &options);
+                                ARRAY_COUNT(return_zero), &options);
     int link = program < 0 ? program : bpf_link_create(program, 0, type, NULL);
     if (program >= 0)
         close(program);

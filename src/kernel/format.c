@@ -4,6 +4,7 @@
 #include "kernel/format_lines.h"
 #include "kernel/format_print.h"
 #include "kernel/format_type.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <event-parse.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define FORMAT_SIZE_MAX ((size_t)256 * 1024)
 #define FORMAT_EVENT_MAX (1 << 24)
 #define PRINT_LABEL "print fmt:"
@@ -75,7 +75,7 @@ static char *cut_print(char *text)
 
 static bool is_hidden(const char *name)
 {
-    for (size_t i = 0; i < COUNT(hidden_names); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(hidden_names); i++)
         if (strcmp(name, hidden_names[i]) == 0)
             return true;
     return strncmp(name, "common_", strlen("common_")) == 0;

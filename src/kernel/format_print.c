@@ -4,10 +4,11 @@
  * know, as it does for hundreds of probes.  Only commas and brackets matter here. */
 #include "kernel/format_print.h"
 
+#include "spec/array.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define ANY_SIZE 0
 
 struct span {
@@ -168,7 +169,7 @@ static void scan_conversions(struct format *format)
             if (*at == '*')
                 argument = argument_after(argument);
         argument = argument_after(argument);
-        for (size_t i = 0; i < COUNT(conversions); i++) {
+        for (size_t i = 0; i < ARRAY_COUNT(conversions); i++) {
             if (starts_with(at, conversions[i].prefix)) {
                 apply(format, &conversions[i], argument);
                 break;
@@ -194,6 +195,7 @@ static void scan_helper(struct format *format, const char *call, enum pmev_kind 
 void format_print_refine(struct format *format)
 {
     scan_conversions(format);
-    for (size_t i = 0; i < COUNT(helpers); i++) /* second, as their results are shown with %s */
+    for (size_t i = 0; i < ARRAY_COUNT(helpers);
+         i++) /* second, as their results are shown with %s */
         scan_helper(format, helpers[i].call, helpers[i].kind);
 }

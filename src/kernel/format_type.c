@@ -1,10 +1,11 @@
 /* format_type.c - chooses how to read a field.  Its size is trusted above its declared type. */
 #include "kernel/format_type.h"
 
+#include "spec/array.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define AS_LONG 0 /* the width of a long in the kernel that wrote the file */
 
 struct c_type {
@@ -51,7 +52,7 @@ static const struct c_type *find_type(const char *name, size_t length)
 {
     if (memchr(name, '*', length))
         return &pointer_type;
-    for (size_t i = 0; i < COUNT(c_types); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(c_types); i++)
         for (const char *comma = c_types[i].names; comma[1]; comma = strchr(comma + 1, ','))
             if (strncmp(comma + 1, name, length) == 0 && comma[1 + length] == ',')
                 return &c_types[i];

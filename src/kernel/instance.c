@@ -2,6 +2,7 @@
 
 #include "kernel/mount.h"
 #include "kernel/procfs.h"
+#include "spec/array.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -150,7 +151,7 @@ static int configure(struct instance *instance, struct why *why)
     };
     long long subbuffer_kib;
 
-    for (size_t i = 0; i < sizeof(settings) / sizeof(settings[0]); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(settings); i++) {
         int code = instance_write(instance, settings[i].file, settings[i].text);
         if (code < 0 && settings[i].needed)
             return why_set(why, code, "cannot set %s in a tracefs instance: %s", settings[i].file,

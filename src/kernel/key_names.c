@@ -1,5 +1,7 @@
 #include "kernel/key_names.h"
 
+#include "spec/array.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,7 +25,7 @@ static bool name_syscall(uint64_t number, char text[KEY_NAME_SIZE])
 #include "syscall_names.h"
     };
 
-    for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(calls); i++)
         if (calls[i].number == number)
             return copy_name(calls[i].name, text);
     return false;

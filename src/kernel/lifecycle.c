@@ -1,5 +1,6 @@
 #include "kernel/lifecycle.h"
 
+#include "spec/array.h"
 #include "spec/filter.h"
 
 #include <stdlib.h>
@@ -57,7 +58,7 @@ static const struct meaning {
     { "oom:mark_victim", NULL, NULL, NULL, true },
 };
 
-enum { MEANINGS = sizeof(meanings) / sizeof(meanings[0]) };
+enum { MEANINGS = ARRAY_COUNT(meanings) };
 
 struct lifecycle {
     struct binding {

@@ -2,6 +2,7 @@
 
 #include "kernel/catalog.h"
 #include "kernel/clock.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -13,7 +14,7 @@
 struct slot {
     struct probe *probe;
     const struct filter **filters; /* of all who want it; borrowed until slots_want_none() */
-    size_t nfilters, capacity;
+    size_t nfilters;
     char *filter; /* as the kernel has it, or NULL */
     bool on;
     bool applied; /* the kernel has been told what is wanted now */
@@ -72,15 +73,11 @@ int slots_want(struct slots *slots, const struct rule *rules)
         HASH_ADD_PTR(slots->by_probe, probe, slot);
     }
     for (const struct rule *rule = rules;; rule++) {
-        if (slot->nfilters == slot->capacity) {
-            size_t capacity = 2 * slot->capacity + 1;
-            const struct filter **filters =
-                reallocarray(slot->filters, capacity, sizeof(const struct filter *));
-            if (!filters)
-                return -ENOMEM;
-            slot->filters = filters;
-            slot->capacity = capacity;
-        }
+        const struct filter **filters =
+            grow(slot->filters, slot->nfilters, sizeof(const struct filter *));
+        if (!filters)
+            return -ENOMEM;
+        slot->filters = filters;
         slots->wanted += slot->nfilters == 0;
         slot->filters[slot->nfilters++] = rule->filter;
         if (rule->last)

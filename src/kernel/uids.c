@@ -1,6 +1,7 @@
 #include "kernel/uids.h"
 
 #include "kernel/clock.h"
+#include "spec/array.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -41,7 +42,7 @@ int uids_new(struct uids **out, struct why *why)
         BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };
-    struct sock_fprog program = { sizeof(only_uids) / sizeof(only_uids[0]), only_uids };
+    struct sock_fprog program = { ARRAY_COUNT(only_uids), only_uids };
     struct sockaddr_nl group = { .nl_family = AF_NETLINK, .nl_groups = CN_IDX_PROC };
     struct uids *uids = calloc(1, sizeof(*uids));
 

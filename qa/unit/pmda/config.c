@@ -2,6 +2,8 @@
 #include "unit/pmda/scratch.h"
 #include "unit/unit.h"
 
+#include "spec/array.h"
+
 #include <string.h>
 
 #define BYTES(text) text, sizeof(text) - 1
@@ -88,7 +90,7 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_file_is_understood_or_refused_with_its_line, 0,
-                        sizeof(files) / sizeof(files[0]));
+                        ARRAY_COUNT(files));
     tcase_add_test(tests, a_line_that_is_too_long_is_refused);
     tcase_add_test(tests, only_the_default_file_may_be_absent);
 }

@@ -2,6 +2,8 @@
 #include "unit/pmda/scratch.h"
 #include "unit/unit.h"
 
+#include "spec/array.h"
+
 #define HEADER "ktrace pmids 1\n"
 
 static struct pmids *open_table(const struct scratch *file)
@@ -107,7 +109,6 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_full_table_is_stable_and_refuses_more);
     tcase_add_test(tests, a_torn_last_line_is_written_over);
-    tcase_add_loop_test(tests, a_damaged_table_is_refused_and_left_alone, 0,
-                        sizeof(damaged) / sizeof(damaged[0]));
+    tcase_add_loop_test(tests, a_damaged_table_is_refused_and_left_alone, 0, ARRAY_COUNT(damaged));
     tcase_add_test(tests, a_name_that_would_damage_the_table_is_refused);
 }

@@ -18,7 +18,7 @@
 static int acquire_field(void *context, struct pmev_field *field, struct why *why)
 {
     struct agent *agent = context;
-    char name[PMIDS_NAME_SIZE];
+    char name[NAMES_SIZE];
 
     if (agent->stopping) /* the table may be the next agent's by now */
         return why_set(why, -ESHUTDOWN, "the agent is stopping");

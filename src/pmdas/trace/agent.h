@@ -9,8 +9,6 @@
 #include "pmdas/trace/log.h"
 #include "pmdas/trace/pmids.h"
 
-#define AGENT_DOMAIN 229
-
 struct agent {
     unsigned domain;
     const char *state; /* a directory */

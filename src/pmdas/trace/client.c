@@ -3,6 +3,7 @@
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/journal.h"
 #include "pmdas/trace/stream.h"
+#include "spec/array.h"
 
 #include <errno.h>
 
@@ -89,7 +90,7 @@ bool client_glances(struct client *client, pmID pmid)
     for (size_t i = 0; i < client->nglanced; i++)
         if (client->glanced[i] == pmid)
             return false;
-    pmID *glanced = reallocarray(client->glanced, client->nglanced + 1, sizeof(pmID));
+    pmID *glanced = grow(client->glanced, client->nglanced, sizeof(pmID));
     if (glanced) {
         client->glanced = glanced;
         glanced[client->nglanced++] = pmid;

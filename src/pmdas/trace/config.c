@@ -1,6 +1,7 @@
 #include "pmdas/trace/config.h"
 
 #include "pmdas/trace/definition_text.h"
+#include "spec/array.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -28,7 +29,7 @@ static const struct {
     NUMBER(user_probes, false), NUMBER(all_contexts, false), NUMBER(user_contexts, false),
 };
 
-enum { NUMBERS = sizeof(numbers) / sizeof(numbers[0]) };
+enum { NUMBERS = ARRAY_COUNT(numbers) };
 
 struct reading {
     struct config *config;

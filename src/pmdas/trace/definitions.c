@@ -5,6 +5,7 @@
 #include "pmdas/trace/functions.h"
 #include "pmdas/trace/state.h"
 #include "pmdas/trace/tally.h"
+#include "spec/array.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -39,7 +40,7 @@ static const struct built_in {
 
 static bool built_in_at(size_t index, struct built_in *row)
 {
-    size_t count = sizeof(built_ins) / sizeof(built_ins[0]);
+    size_t count = ARRAY_COUNT(built_ins);
     const struct named_spans *spans = index < count ? NULL : named_ready_made(index - count);
 
     if (index < count)
@@ -212,7 +213,7 @@ static int await_start(struct agent *agent, const struct definition *definition,
 
     if (definition->functions)
         return functions_await(agent, definition->functions, deadline, why);
-    for (size_t i = 0; i < sizeof(orders) / sizeof(orders[0]); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(orders); i++) {
         if (orders[i] && !tracer_await(agent->tracer, orders[i], deadline))
             return 0;
         if (orders[i] && orders[i]->code < 0) {

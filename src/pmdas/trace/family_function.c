@@ -4,6 +4,8 @@
 #include "pmdas/trace/definitions.h"
 #include "pmdas/trace/functions.h"
 
+#include "spec/array.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <pcp/pmda.h>
@@ -39,7 +41,7 @@ static const struct leaf {
       "The kernel skips a probe that fires while it is handling one." },
 };
 
-#define LEAVES (sizeof(leaves) / sizeof(leaves[0]))
+#define LEAVES (ARRAY_COUNT(leaves))
 
 /* What a metric's name says. */
 struct subject {

@@ -5,7 +5,7 @@
 
 static int describe(const struct request *request, struct metric *metric)
 {
-    char tracepoint[PMIDS_NAME_SIZE];
+    char tracepoint[NAMES_SIZE];
 
     metric->desc.type = PM_TYPE_EVENT;
     if (!metrics_may_read(request->client, NULL))
@@ -15,7 +15,7 @@ static int describe(const struct request *request, struct metric *metric)
 
 static void help(const struct metric *metric, bool one_line, char *text, size_t size)
 {
-    char tracepoint[PMIDS_NAME_SIZE];
+    char tracepoint[NAMES_SIZE];
 
     (void)one_line;
     names_to_tracepoint(metric->name, tracepoint);
@@ -24,7 +24,7 @@ static void help(const struct metric *metric, bool one_line, char *text, size_t 
 
 static bool exists(const struct request *request, const char *name)
 {
-    char tracepoint[PMIDS_NAME_SIZE];
+    char tracepoint[NAMES_SIZE];
 
     (void)request;
     return names_to_tracepoint(name, tracepoint) && tracepoints_exists(tracepoint);

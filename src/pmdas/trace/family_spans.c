@@ -49,7 +49,7 @@ static void help(const struct metric *metric, bool one_line, char *text, size_t 
 
 static void walk(const struct request *request, metrics_name_fn *visit, void *context)
 {
-    char name[PMIDS_NAME_SIZE];
+    char name[NAMES_SIZE];
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         snprintf(name, sizeof(name), NAMES_SPANS "%s", each->name);

@@ -73,10 +73,9 @@ static bool has_leaf(const struct definition *definition, unsigned leaf)
             leaf < summary_figures(definition->traits.summary));
 }
 
-static void name_leaf(const struct definition *definition, unsigned leaf,
-                      char name[PMIDS_NAME_SIZE])
+static void name_leaf(const struct definition *definition, unsigned leaf, char name[NAMES_SIZE])
 {
-    snprintf(name, PMIDS_NAME_SIZE, NAMES_STATS "%s.%s", definition->name, leaves[leaf].name);
+    snprintf(name, NAMES_SIZE, NAMES_STATS "%s.%s", definition->name, leaves[leaf].name);
 }
 
 /* pmrep cannot show the raw value of a counter that has no units. */
@@ -91,7 +90,7 @@ static int describe(const struct request *request, struct metric *metric)
 {
     const char *rest = names_after(metric->name, NAMES_STATS);
     unsigned leaf = leaf_of(metric);
-    char name[PMIDS_NAME_SIZE];
+    char name[NAMES_SIZE];
 
     snprintf(name, sizeof(name), "%.*s", (int)strcspn(rest, "."), rest);
     const struct definition *definition = definitions_find(request->agent, name);
@@ -119,7 +118,7 @@ static void help(const struct metric *metric, bool one_line, char *text, size_t 
 
 static void walk(const struct request *request, metrics_name_fn *visit, void *context)
 {
-    char name[PMIDS_NAME_SIZE];
+    char name[NAMES_SIZE];
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         for (unsigned leaf = 0; leaf < LEAVES; leaf++) {

@@ -1,6 +1,7 @@
 #include "pmdas/trace/fixed.h"
 
 #include "pmdas/trace/definition_text.h"
+#include "spec/array.h"
 
 #include <pcp/pmda.h>
 
@@ -143,5 +144,5 @@ static const struct fixed table[] = {
 
 const struct fixed *fixed_at(size_t index)
 {
-    return index < sizeof(table) / sizeof(table[0]) ? &table[index] : NULL;
+    return index < ARRAY_COUNT(table) ? &table[index] : NULL;
 }

@@ -1,12 +1,13 @@
 #include "pmdas/trace/callbacks.h"
 
+#include "spec/array.h"
+
 #include <errno.h>
 
 struct listing {
     int instance;     /* the one whose name is wanted, or PM_IN_NULL */
     const char *name; /* the one whose number is wanted, or NULL */
     pmInResult *result;
-    int capacity;
 };
 
 /* In PCP a name's first word stands for the whole. */
@@ -26,18 +27,14 @@ static int add(void *context, int instance, const char *name)
     if (listing->name ? !is_named(name, listing->name)
                       : listing->instance != (int)PM_IN_NULL && listing->instance != instance)
         return 0;
-    if (result->numinst == listing->capacity) {
-        size_t capacity = 2 * (size_t)listing->capacity + 1;
-        int *numbers = reallocarray(result->instlist, capacity, sizeof(*numbers));
-        if (!numbers)
-            return -ENOMEM;
-        result->instlist = numbers;
-        char **names = reallocarray(result->namelist, capacity, sizeof(*names));
-        if (!names)
-            return -ENOMEM;
-        result->namelist = names;
-        listing->capacity = (int)capacity;
-    }
+    int *numbers = grow(result->instlist, (size_t)result->numinst, sizeof(*numbers));
+    if (!numbers)
+        return -ENOMEM;
+    result->instlist = numbers;
+    char **names = grow(result->namelist, (size_t)result->numinst, sizeof(*names));
+    if (!names)
+        return -ENOMEM;
+    result->namelist = names;
     if (!(result->namelist[result->numinst] = strdup(name)))
         return -ENOMEM;
     result->instlist[result->numinst++] = instance;
@@ -47,7 +44,7 @@ static int add(void *context, int instance, const char *name)
 int instances_list(const struct request *request, pmInDom indom, int instance, const char *name,
                    pmInResult **out)
 {
-    struct listing listing = { instance, name, calloc(1, sizeof(pmInResult)), 0 };
+    struct listing listing = { instance, name, calloc(1, sizeof(pmInResult)) };
     pmInResult *result = listing.result;
 
     if (!result)

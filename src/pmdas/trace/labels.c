@@ -1,25 +1,23 @@
 #include "pmdas/trace/callbacks.h"
 
+#include "spec/array.h"
+
 #include <errno.h>
 
 struct listing {
     pmLabelSet *sets;
-    int count, capacity;
+    int count;
 };
 
 static int add(void *context, int instance, const char *json)
 {
     struct listing *listing = context;
     pmLabelSet *set = NULL;
+    pmLabelSet *sets = grow(listing->sets, (size_t)listing->count, sizeof(*sets));
 
-    if (listing->count == listing->capacity) {
-        int capacity = 2 * listing->capacity + 1;
-        pmLabelSet *sets = reallocarray(listing->sets, (size_t)capacity, sizeof(*sets));
-        if (!sets)
-            return -ENOMEM;
-        listing->sets = sets;
-        listing->capacity = capacity;
-    }
+    if (!sets)
+        return -ENOMEM;
+    listing->sets = sets;
     int code = pmdaAddLabels(&set, "%s", json);
     if (code < 0)
         return code;

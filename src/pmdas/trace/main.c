@@ -4,6 +4,8 @@
 #include "pmdas/trace/fixed.h"
 #include "pmdas/trace/privilege.h"
 
+#include "spec/array.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <malloc.h>
@@ -112,7 +114,7 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
     nothing_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     signal(SIGPIPE, SIG_IGN);
     sigemptyset(&signals);
-    for (size_t i = 0; i < sizeof(endings) / sizeof(endings[0]); i++) {
+    for (size_t i = 0; i < ARRAY_COUNT(endings); i++) {
         sigaddset(&signals, endings[i]);
         signal(endings[i], hang_up);
     }
@@ -139,7 +141,7 @@ int main(int argc, char **argv)
     struct why why;
 
     pmSetProgname(argv[0]);
-    pmdaDaemon(&dispatch, PMDA_INTERFACE_7, pmGetProgname(), AGENT_DOMAIN, "ktrace.log", NULL);
+    pmdaDaemon(&dispatch, PMDA_INTERFACE_7, pmGetProgname(), NAMES_DOMAIN, "ktrace.log", NULL);
     if (!read_arguments(argc, argv, &dispatch, &agent, &arguments))
         return 2;
     if (arguments.action == PMNS) {

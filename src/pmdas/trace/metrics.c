@@ -2,6 +2,7 @@
 
 #include "engine/names.h"
 #include "pmdas/trace/definitions.h"
+#include "spec/array.h"
 
 enum { ITEM_BITS = 10 };
 
@@ -12,7 +13,7 @@ static const struct family *const families[] = {
 
 const struct family *metrics_family(size_t index)
 {
-    return index < sizeof(families) / sizeof(families[0]) ? families[index] : NULL;
+    return index < ARRAY_COUNT(families) ? families[index] : NULL;
 }
 
 pmID metrics_events(const struct agent *agent)

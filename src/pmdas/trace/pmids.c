@@ -80,7 +80,7 @@ static int load_line(struct pmids *pmids, char *line)
         return -EINVAL;
     rest[strcspn(rest, "\n")] = '\0';
     pmID pmid = pmID_build(pmids->domain, (unsigned)cluster, (unsigned)item);
-    if (!is_one_word(rest) || strlen(rest) >= PMIDS_NAME_SIZE || find_name(pmids, rest) ||
+    if (!is_one_word(rest) || strlen(rest) >= NAMES_SIZE || find_name(pmids, rest) ||
         find_pmid(pmids, pmid))
         return -EINVAL;
     struct entry *entry = entry_new(rest, pmid);
@@ -174,11 +174,11 @@ static pmID choose(const struct pmids *pmids, const char *name)
 
 static int add(struct pmids *pmids, const char *name, pmID *pmid, struct why *why)
 {
-    char line[PMIDS_NAME_SIZE + 16];
+    char line[NAMES_SIZE + 16];
 
     if (HASH_CNT(by_name, pmids->names) >= PMIDS_MAX)
         return why_set(why, -E2BIG, "the agent has given out all of its %d PMIDs", PMIDS_MAX);
-    if (strlen(name) >= PMIDS_NAME_SIZE)
+    if (strlen(name) >= NAMES_SIZE)
         return why_set(why, -E2BIG, "the name %.80s... is too long", name);
     if (!is_one_word(name))
         return why_set(why, PM_ERR_NAME, "\"%.80s\" cannot be a metric's name", name);

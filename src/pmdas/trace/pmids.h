@@ -11,7 +11,6 @@
 #include <stdbool.h>
 
 #define PMIDS_MAX 100000
-#define PMIDS_NAME_SIZE NAMES_SIZE
 
 struct pmids;
 

@@ -1,5 +1,7 @@
 #include "pmdas/trace/privilege.h"
 
+#include "spec/array.h"
+
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
@@ -18,7 +20,7 @@ static const cap_value_t needed[] = {
 
 static bool is_needed(cap_value_t capability)
 {
-    for (size_t i = 0; i < sizeof(needed) / sizeof(needed[0]); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(needed); i++)
         if (needed[i] == capability)
             return true;
     return false;

@@ -101,7 +101,7 @@ static struct mentions mentions_of(const char *text)
 static int send_order(struct agent *agent, struct client *client, struct stream *stream,
                       const struct metric *metric, const char *spec)
 {
-    char tracepoint[PMIDS_NAME_SIZE];
+    char tracepoint[NAMES_SIZE];
     struct mentions mentions = mentions_of(spec);
     struct order wanted = {
         .kind = ORDER_START,
@@ -301,7 +301,7 @@ static void follow_definition(struct agent *agent, struct client *client, pmID p
 
 void stream_redefined(struct agent *agent, const char *name)
 {
-    char metric[PMIDS_NAME_SIZE], spans[PMIDS_NAME_SIZE];
+    char metric[NAMES_SIZE], spans[NAMES_SIZE];
 
     snprintf(spans, sizeof(spans), NAMES_SPANS "%s", name);
     snprintf(metric, sizeof(metric), NAMES_STREAM "%s", name);

@@ -49,7 +49,7 @@ static bool repeats(const struct pmev_field *field, const struct half *start,
 {
     if (start->subject_comm && strcmp(field->name, "comm") == 0)
         return true;
-    for (size_t i = 0; i < half->nkeys && half != start; i++)
+    for (size_t i = 0; i < half->nkeys && i < start->nkeys && half != start; i++)
         if (half->keys[i] == field && start->keys[i]->place != PMEV_HEADER &&
             strcmp(start->keys[i]->name, field->name) == 0)
             return true;

@@ -158,8 +158,9 @@ static size_t choose_fields(const struct rule *rule, const struct spec_clause *c
     }
     if (rule->of_spans) /* its duration */
         chosen[count++] = fields[0];
-    for (size_t i = 0; i < chooser->nselect; i++) {
-        const struct pmev_field *field = filter_field(layout, chooser->select[i].text);
+    for (size_t i = 0; i <= chooser->nselect; i++) {
+        const struct pmev_field *field =
+            filter_field(layout, i < chooser->nselect ? chooser->select[i].text : PROBE_HOST);
         /* The running task's fields are sent anyway. */
         bool wanted = field && field->place != PMEV_HEADER;
 

@@ -153,6 +153,16 @@ static void find_subject(struct half *half, const struct rule *rule)
         half->subject && fnmatch("sched:sched_@(switch|wak*)", probe_of(rule), FNM_EXTMATCH) == 0;
 }
 
+static void keep_hosts_apart(struct half *half, const struct rule *rule)
+{
+    const struct pmev_field *host = filter_field(rule->probe->layout, PROBE_HOST);
+
+    if (host)
+        half->keys[half->nkeys++] = host;
+    if (host && half->nparent)
+        half->parent[half->nparent++] = host;
+}
+
 /* A predicate that would hide one end of a call is left until the call has been paired. */
 static int make_half(const struct sides *sides, struct rule *rule, enum half_role role,
                      uint32_t space)
@@ -182,6 +192,7 @@ static int make_half(const struct sides *sides, struct rule *rule, enum half_rol
         plan->uses |= filter_field_uses(half->keys[i]) |
                       (half->nparent ? filter_field_uses(half->parent[i]) : 0);
     find_subject(half, rule);
+    keep_hosts_apart(half, rule);
     half->first_lane = lane_map_group(&plan->pairing->lanes, sides->clause->probe.text);
     return 0;
 }

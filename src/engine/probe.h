@@ -27,6 +27,9 @@ struct probe {
 /* The probe is lent until the call that it is part of returns; hold it to keep it. */
 typedef int probe_found_fn(void *context, struct probe *probe, struct why *why);
 
+/* The field of recorded events that came from several hosts.  A probe may have a "host" too. */
+#define PROBE_HOST "HOST"
+
 #define KEY_NAME_SIZE 64
 
 /* A key for statistics that is the name of what an integer field stands for. */

@@ -55,7 +55,7 @@ struct half {
     } role;
     uint32_t space; /* halves meet only within one */
     enum spec_repeat repeat;
-    const struct pmev_field *keys[SPEC_KEYS_MAX], *parent[SPEC_KEYS_MAX];
+    const struct pmev_field *keys[SPEC_KEYS_MAX + 1], *parent[SPEC_KEYS_MAX + 1]; /* and the host */
     size_t nkeys, nparent;
     struct filter *late; /* an event that fails this still pairs, but makes no span */
     const struct pmev_field *subject, *subject_comm; /* if it is about another thread */

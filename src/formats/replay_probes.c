@@ -102,8 +102,8 @@ static struct pmev_field make_field(const struct replay_probes *probes,
     else
         snprintf(name, NAMES_SIZE, "pmid_%u_%u_%u", pmID_domain(field.pmid),
                  pmID_cluster(field.pmid), pmID_item(field.pmid));
-    if (strcmp(name, NAMES_HOST) == 0) /* a probe may have a field of that name */
-        field.source_name = "HOST";
+    if (strcmp(name, NAMES_HOST) == 0)
+        field.source_name = PROBE_HOST;
     field.name = names_last_part(name);
     return field;
 }

@@ -120,9 +120,9 @@ static int take_track(struct call *call, const struct track **track)
     int code;
 
     if ((code = take_grouping(call, &grouping)) < 0 ||
-        (code = take_number(call, "lane", INT32_MIN, INT32_MAX, &key)) < 0)
+        (code = take_number(call, "lane", 0, timeline_key(HOSTS_MAX, -1), &key)) < 0)
         return code;
-    *track = tracks_find(&call->session->timeline.tracks[grouping], (int32_t)key) ?: &empty;
+    *track = tracks_find(&call->session->timeline.tracks[grouping], key) ?: &empty;
     return 0;
 }
 

@@ -33,11 +33,13 @@ void excerpt_write_event(struct timeline *timeline, uint64_t origin, uint32_t id
                  common[PMEV_TID].atom.l);
     if (is_span)
         output_print(out, "\"duration\":%" PRIu64 ",", record->fields[kind->duration].atom.ull);
+    json_text(out, "host",
+              hosts_name(&timeline->kinds->hosts, kinds_host(timeline->kinds, kind, record)));
     json_text(out, "probe", kind->shape->probe);
     json_bytes(out, "comm", common[PMEV_COMM].data, common[PMEV_COMM].size);
     output_print(out, "\"fields\":[");
     for (size_t i = 0; i < record->count; i++) {
-        if (is_span && i == kind->duration)
+        if ((is_span && i == kind->duration) || i == kind->host)
             continue;
         output_print(out, "[");
         json_text(out, NULL, kind->fields[i].name);

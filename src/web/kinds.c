@@ -29,6 +29,7 @@ static void kind_free(void *user)
 void kinds_clear(struct kinds *kinds)
 {
     shapes_clear(&kinds->shapes, kind_free);
+    hosts_clear(&kinds->hosts);
     kinds->count = 0;
 }
 
@@ -60,6 +61,8 @@ static bool name_field(struct kinds *kinds, struct kind *kind, size_t index)
     if (kind->shape->fields[index].type == PM_TYPE_U64 && kind->duration == KIND_NO_FIELD &&
         strcmp(field->name, "duration_ns") == 0)
         kind->duration = index;
+    if (field->metric && strcmp(field->metric, NAMES_HOST) == 0)
+        kind->host = index;
     return true;
 }
 
@@ -83,7 +86,9 @@ const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
                            .number = (uint16_t)kinds->count,
                            .title = title_of(shape->probe),
                            .is_task = starts_task_span(shape->probe),
-                           .duration = KIND_NO_FIELD };
+                           .is_host_note = strcmp(shape->probe, NAMES_HOST_PROBE) == 0,
+                           .duration = KIND_NO_FIELD,
+                           .host = KIND_NO_FIELD };
     while (kind->probe_number < kinds->count &&
            strcmp(kinds->list[kind->probe_number]->shape->probe, shape->probe) != 0)
         kind->probe_number++;

@@ -4,6 +4,7 @@
 #define KTRACE_WEB_KINDS_H
 
 #include "formats/glossary.h"
+#include "formats/hosts.h"
 #include "formats/render/naming.h"
 #include "recorder/shapes.h"
 
@@ -19,8 +20,9 @@ struct kind {
     uint16_t number, probe_number; /* the second is that of the first kind with this probe */
     const char *title;             /* the probe's name, shortened */
     bool is_task;                  /* its spans are better known by their task than their probe */
-    size_t duration;               /* which field that is, or KIND_NO_FIELD */
-    char *format_text;             /* this and the next two may be NULL */
+    bool is_host_note;
+    size_t duration, host; /* which fields those are, or KIND_NO_FIELD */
+    char *format_text;     /* this and the next two may be NULL */
     struct format *format;
     struct naming *naming;
     struct kind_field fields[];
@@ -28,6 +30,7 @@ struct kind {
 
 struct kinds {
     struct glossary glossary; /* of the records that come next */
+    struct hosts hosts;
     struct shapes shapes;
     struct kind *list[SHAPES_MAX];
     size_t count;
@@ -38,5 +41,13 @@ void kinds_init(struct kinds *kinds);
 void kinds_clear(struct kinds *kinds);
 /* shape is one of kinds->shapes.  Returns NULL if there is no memory. */
 const struct kind *kinds_of(struct kinds *kinds, struct shape *shape);
+
+/* The number of a record's host, or 0 unless there are several. */
+static inline unsigned kinds_host(struct kinds *kinds, const struct kind *kind,
+                                  const struct shaped *record)
+{
+    return kind->host == KIND_NO_FIELD ? 0
+                                       : hosts_number(&kinds->hosts, &record->fields[kind->host]);
+}
 
 #endif

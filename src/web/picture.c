@@ -141,11 +141,12 @@ static void write_lane(const struct painter *painter, const struct track *track,
     struct output *out = painter->out;
     uint64_t events = 0;
 
-    output_print(out, "{\"key\":%d,", track->key);
+    output_print(out, "{\"key\":%" PRId64 ",\"number\":%d,", track->key, (int32_t)track->key);
+    json_text(out, "host", timeline_host(painter->timeline, track));
     if (painter->view->grouping == BY_PROCESS)
         json_bytes(out, "name", task.comm, task.comm_size);
     else if (painter->view->grouping == BY_NAME)
-        json_text(out, "name", painter->timeline->kinds->list[track->key]->shape->probe);
+        json_text(out, "name", painter->timeline->kinds->list[(int32_t)track->key]->shape->probe);
     output_print(out, "\"rows\":[");
     for (size_t i = 0; i < count; i++) {
         write_row(painter, stretches[i]);
@@ -167,14 +168,18 @@ static void write_gaps(const struct timeline *timeline, const struct view *view,
     while (i < timeline->ngaps && gaps[i].period.from < view->period.to) {
         int64_t left = view_place(view, gaps[i].period.from), right;
         uint64_t missed = 0;
+        unsigned host = gaps[i].host;
 
         do {
             right = view_place(view, gaps[i].period.to);
             missed += gaps[i++].missed;
         } while (i < timeline->ngaps && gaps[i].period.from < view->period.to &&
-                 !gaps[i].missed == !missed &&
+                 !gaps[i].missed == !missed && gaps[i].host == host &&
                  view_place(view, gaps[i].period.from) - right < CELL_PIXELS * VIEW_UNITS);
-        output_print(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 "],", left, right, missed);
+        output_print(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 ",", left, right, missed);
+        if (host)
+            json_text(out, NULL, hosts_name(&timeline->kinds->hosts, host));
+        json_close(out, ']');
     }
     json_close(out, ']');
 }

@@ -19,7 +19,8 @@ int64_t view_place(const struct view *view, uint64_t nsec);
 
 /* Writes the members "lanes", "laneCount" and "gaps".  A row's item is
  * [left, right, events, id of one, colour, percent busy], to which a span that is wide enough
- * adds its label, its identifier and its parent's. */
+ * adds its label, its identifier and its parent's.  A gap is [left, right, missed], and its host if
+ * there are several. */
 void picture_write(struct timeline *timeline, const struct view *view, struct output *out);
 
 #endif

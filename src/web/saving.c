@@ -26,7 +26,7 @@ static const struct saving_format {
     void (*execute)(const struct saving *saving);
 } formats[] = {
     { "archive", "tar", make_tar },
-    { "perfetto", "pftrace", make_perfetto },
+    { "perfetto", "json", make_perfetto },
 };
 
 void saving_clear(struct saving *saving)

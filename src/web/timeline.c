@@ -32,9 +32,10 @@ static int push_gap(struct timeline *timeline, struct gap gap)
 
 static int add_gap(struct timeline *timeline, uint64_t nsec, uint64_t missed)
 {
-    struct gap gap = {
-        { timeline->latest ? timeline->latest : nsec, later(timeline->latest, nsec) }, missed
-    };
+    struct gap gap = { { timeline->latest ? timeline->latest : nsec,
+                         later(timeline->latest, nsec) },
+                       missed,
+                       timeline->gap_host };
 
     if (timeline->gap_is_open) {
         const struct gap *open = &timeline->gaps[--timeline->ngaps];
@@ -56,7 +57,7 @@ int timeline_add_outage(struct timeline *timeline, struct period period)
         timeline->ngaps--;
     timeline->gap_is_open = false;
     cover(timeline, period);
-    return push_gap(timeline, (struct gap){ period, 0 });
+    return push_gap(timeline, (struct gap){ .period = period });
 }
 
 static int add_event(struct timeline *timeline, const struct shaped *record)
@@ -70,6 +71,7 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
         return code;
     bool is_span = events_is_span(kind, record);
     uint64_t end = later(record->nsec, record->nsec + events_duration(events, id));
+    unsigned host = kinds_host(timeline->kinds, kind, record);
     int32_t pid = record->common[PMEV_PID].atom.l;
     const int32_t keys[GROUPINGS] = { [BY_CPU] = events_get(events, id)->cpu,
                                       [BY_PROCESS] =
@@ -77,10 +79,12 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
                                       [BY_NAME] = kind->probe_number };
 
     for (int i = 0; i < GROUPINGS && code == 0; i++)
-        code = tracks_add(&timeline->tracks[i], events, keys[i], id, is_span ? &end : NULL);
+        code = tracks_add(&timeline->tracks[i], events, timeline_key(host, keys[i]), id,
+                          is_span ? &end : NULL);
     if (timeline->gap_is_open)
         timeline->gaps[timeline->ngaps - 1].period.to = later(timeline->latest, record->nsec);
     timeline->gap_is_open = false;
+    timeline->gap_host = kind->is_host_note ? host : 0;
     cover(timeline, (struct period){ record->nsec, end });
     return code;
 }
@@ -155,21 +159,25 @@ void timeline_clear(struct timeline *timeline)
     *timeline = (struct timeline){ .kinds = timeline->kinds, .events = timeline->events };
 }
 
-static int by_key(const struct track *a, const struct track *b)
+static int compare(const struct timeline *timeline, enum grouping grouping, const struct track *a,
+                   const struct track *b)
 {
-    return (a->key > b->key) - (a->key < b->key);
+    struct kind *const *kinds = timeline->kinds->list;
+    int32_t left = (int32_t)a->key, right = (int32_t)b->key;
+    int order = strcmp(timeline_host(timeline, a), timeline_host(timeline, b));
+
+    if (order == 0 && grouping == BY_NAME)
+        return strcmp(kinds[left]->shape->probe, kinds[right]->shape->probe);
+    return order ? order : (left > right) - (left < right);
 }
 
 const struct track *timeline_tracks(struct timeline *timeline, enum grouping grouping)
 {
     struct tracks *tracks = &timeline->tracks[grouping];
-    struct kind *const *kinds = timeline->kinds->list;
 
-#define BY_PROBE(a, b) strcmp(kinds[(a)->key]->shape->probe, kinds[(b)->key]->shape->probe)
-    if (!tracks->is_sorted && grouping == BY_NAME)
-        HASH_SORT(tracks->table, BY_PROBE);
-    else if (!tracks->is_sorted)
-        HASH_SORT(tracks->table, by_key);
+#define COMPARE(a, b) compare(timeline, grouping, a, b)
+    if (!tracks->is_sorted)
+        HASH_SORT(tracks->table, COMPARE);
     tracks->is_sorted = true;
     return tracks->table;
 }

@@ -11,6 +11,7 @@ enum grouping { BY_CPU, BY_PROCESS, BY_NAME, GROUPINGS };
 struct gap {
     struct period period;
     uint64_t missed; /* 0 where nothing was being recorded */
+    unsigned host;   /* 0 unless it is that of one among several */
 };
 
 struct timeline { /* set kinds, and leave the rest zero */
@@ -20,6 +21,7 @@ struct timeline { /* set kinds, and leave the rest zero */
     struct gap *gaps;
     size_t ngaps, gaps_capacity;
     bool gap_is_open, gap_is_new; /* no event has followed the last; nor has timeline_reach() */
+    unsigned gap_host;            /* whose the next gap is, if a note has just said so */
     struct period period;         /* what it holds; the source may widen this */
     uint64_t latest;              /* the end of the last event or gap */
     uint64_t missed, forgotten;
@@ -37,6 +39,17 @@ size_t timeline_size(const struct timeline *timeline);
 /* Forgets the oldest events, if need be, to stay within that many bytes. */
 void timeline_limit(struct timeline *timeline, size_t size);
 void timeline_clear(struct timeline *timeline); /* it can be used again */
+
+/* A track's key is the number of its host, above 32 bits for its CPU, process or probe. */
+static inline int64_t timeline_key(unsigned host, int32_t number)
+{
+    return (int64_t)((uint64_t)host << 32 | (uint32_t)number);
+}
+
+static inline const char *timeline_host(const struct timeline *timeline, const struct track *track)
+{
+    return hosts_name(&timeline->kinds->hosts, (unsigned)(track->key >> 32));
+}
 
 /* Lends the tracks, linked by hh.next, in the order in which they are shown. */
 const struct track *timeline_tracks(struct timeline *timeline, enum grouping grouping);

@@ -36,7 +36,7 @@ uint32_t row_seek(const struct row *row, const struct events *events, uint32_t l
                       nsec);
 }
 
-struct track *tracks_find(const struct tracks *tracks, int32_t key)
+struct track *tracks_find(const struct tracks *tracks, int64_t key)
 {
     struct track *track = tracks->last;
 
@@ -57,7 +57,7 @@ static int add_row(struct tracks *tracks, struct track *track)
     return 0;
 }
 
-static struct track *add_track(struct tracks *tracks, int32_t key)
+static struct track *add_track(struct tracks *tracks, int64_t key)
 {
     struct track *track = calloc(1, sizeof(*track));
 
@@ -104,7 +104,7 @@ static struct row *choose_row(struct tracks *tracks, struct track *track, struct
     return &track->rows[index];
 }
 
-int tracks_add(struct tracks *tracks, const struct events *events, int32_t key, uint32_t id,
+int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, uint32_t id,
                const uint64_t *end)
 {
     uint64_t start = events_get(events, id)->start;

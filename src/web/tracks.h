@@ -16,7 +16,7 @@ struct row {
 };
 
 struct track {
-    int32_t key;
+    int64_t key;
     uint32_t newest; /* an event that it has, or had */
     uint32_t nrows;
     int64_t outward; /* above 0 if spans tend to come after those that they enclose */
@@ -42,12 +42,12 @@ struct stretch {
 };
 
 /* end is NULL for an instant. */
-int tracks_add(struct tracks *tracks, const struct events *events, int32_t key, uint32_t id,
+int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, uint32_t id,
                const uint64_t *end);
 /* Leaves out what events no longer has, and so any track that had nothing else. */
 void tracks_prune(struct tracks *tracks, const struct events *events);
 void tracks_clear(struct tracks *tracks);
-struct track *tracks_find(const struct tracks *tracks, int32_t key);
+struct track *tracks_find(const struct tracks *tracks, int64_t key);
 
 /* The first index from low on whose event starts at or after nsec.  Quickest if that is near. */
 uint32_t row_seek(const struct row *row, const struct events *events, uint32_t low, uint64_t nsec);

@@ -242,8 +242,9 @@ START_TEST(a_gap_runs_from_the_event_before_to_the_event_after)
     add(&(struct made){ EPOCH + 9000 });
     add(&(struct made){ EPOCH + 20000 });
     ck_assert_uint_eq(timeline->ngaps, 1);
-    ck_assert_mem_eq(timeline->gaps, (&(struct gap){ { EPOCH + 1000, EPOCH + 9000 }, 11 }),
-                     sizeof(struct gap));
+    ck_assert_uint_eq(timeline->gaps->period.from, EPOCH + 1000);
+    ck_assert_uint_eq(timeline->gaps->period.to, EPOCH + 9000);
+    ck_assert_uint_eq(timeline->gaps->missed, 11);
 }
 END_TEST
 

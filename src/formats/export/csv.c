@@ -141,8 +141,8 @@ static int put_row(void *context, const struct shaped *record, struct export_sha
     for (int i = 0; i < PMEV_COMMONS; i++)
         if (i != PMEV_TIME)
             put_cell(csv, shape ? &record->common[i] : NULL);
-    put_cell(csv, shape && shape->duration != EXPORT_NO_DURATION ? &record->fields[shape->duration]
-                                                                 : NULL);
+    put_cell(csv,
+             shape && shape->duration != EXPORT_NO_FIELD ? &record->fields[shape->duration] : NULL);
     put_cell(csv, shape ? NULL : &missed);
     for (size_t i = 0; shape && i < shape->count; i++)
         if (i != shape->duration)

@@ -1,10 +1,12 @@
 #include "formats/export/exporter.h"
 
 #include "engine/names.h"
+#include "engine/summary_records.h"
 #include "formats/export/writer.h"
 #include "spec/array.h"
 
 #define SPILL_SIZE 65536
+#define NO_STATISTICS "export takes events and spans; watch -a prints statistics"
 
 struct exporter {
     const char *name, *suffix;
@@ -52,7 +54,9 @@ static char *field_name(const struct export *export, pmID pmid)
 
     if (!metric)
         return strdup(pmIDStr_r(pmid, number, sizeof(number)));
-    char *name = strdup(names_after(metric, NAMES_FIELD) ? names_last_part(metric) : metric);
+    char *name = strdup(strcmp(metric, NAMES_HOST) == 0    ? PROBE_HOST
+                        : names_after(metric, NAMES_FIELD) ? names_last_part(metric)
+                                                           : metric);
     free(metric);
     return name;
 }
@@ -60,20 +64,21 @@ static char *field_name(const struct export *export, pmID pmid)
 static struct export_shape *describe(const struct export *export, const struct shaped *record)
 {
     struct export_shape *shape = calloc(1, sizeof(*shape) + record->count * sizeof(char *));
-    size_t first = record->leading;
 
-    for (size_t i = 0; shape && i < record->count; i++) {
+    if (!shape)
+        return NULL;
+    shape->duration = shape->host = EXPORT_NO_FIELD;
+    for (size_t i = 0; i < record->count; i++) {
         if (!(shape->names[shape->count++] = field_name(export, record->fields[i].pmid))) {
             free_shape(shape);
             return NULL;
         }
+        if (strcmp(shape->names[i], PROBE_HOST) == 0)
+            shape->host = i;
+        if (i == record->leading && record->head.flags & PM_EVENT_FLAG_START &&
+            record->fields[i].type == PM_TYPE_U64 && strcmp(shape->names[i], "duration_ns") == 0)
+            shape->duration = i;
     }
-    if (shape)
-        shape->duration = record->head.flags & PM_EVENT_FLAG_START && first < shape->count &&
-                                  record->fields[first].type == PM_TYPE_U64 &&
-                                  strcmp(shape->names[first], "duration_ns") == 0
-                              ? first
-                              : EXPORT_NO_DURATION;
     return shape;
 }
 
@@ -84,11 +89,13 @@ static int walk_batch(struct export *export, const pmValueSet *batch, export_vis
     struct pmev_cursor cursor;
     int code = pmev_cursor_init(&cursor, batch, 0);
 
-    while (code >= 0 && (code = shapes_read(&export->shapes, &cursor, NAMES_EVENTS, record)) > 0) {
+    while (code >= 0 && (code = shapes_read(&export->shapes, &cursor, NULL, record)) > 0) {
         struct shape *shape = record->shape;
 
         if (shape && shapes_is_span_end(record))
             continue;
+        if (shape && !shape->user && names_after(shape->probe, SUMMARY_PROBE_PREFIX))
+            return why_set(why, -EINVAL, NO_STATISTICS);
         if (shape && !shape->user && !(shape->user = describe(export, record)))
             return why_no_memory(why);
         export->job->events += shape != NULL;
@@ -111,7 +118,7 @@ int export_walk(struct export *export, export_visit_fn *visit, void *context, st
         return code;
     const struct subscription *subscription = replay_subscription(replay);
     if (subscription && subscription_summary(subscription))
-        code = why_set(why, -EINVAL, "export takes events and spans; watch -a prints statistics");
+        code = why_set(why, -EINVAL, NO_STATISTICS);
     export->glossary = replay_glossary(replay);
     memcpy(export->shapes.common, replay_common(replay), sizeof(export->shapes.common));
     job->events = job->missed = 0;

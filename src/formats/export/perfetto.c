@@ -1,23 +1,30 @@
 /* perfetto.c - the Trace Event Format, which Perfetto opens.  Times count from the start of
- * the archive, as microseconds since the epoch are too large for JSON to keep nanoseconds. */
+ * the trace, as microseconds since the epoch are too large for JSON to keep nanoseconds. */
 #include "engine/names.h"
 #include "formats/export/writer.h"
+#include "formats/hosts.h"
 #include "recorder/hashes.h"
 
 #include <math.h>
 
 #define SLICES_KEPT 8
 /* Processes of our own making; no kernel gives out such ids. */
-#define NO_TASK_PID 1000000000
-#define METRICS_PID 1000000001
+#define NO_TASK_PID 2000000000
+#define METRICS_PID 2000000001
+#define IDS_PER_HOST (1 << 22) /* Perfetto knows only one machine */
 
 struct slice {
     uint64_t start, end;
 };
 
-struct thread {
+struct task {
     int32_t tid, pid;
+    unsigned host;
     char comm[PMEV_COMM_SIZE];
+};
+
+struct thread {
+    struct task task;
     struct slice slices[SLICES_KEPT]; /* the outermost so far; the first may stand for many */
     size_t count;
     UT_hash_handle hh;
@@ -39,6 +46,7 @@ struct perfetto {
     bool started;
     struct thread *threads;
     struct series *series;
+    struct hosts hosts;
 };
 
 static char *put_microseconds(char *to, int64_t nsec)
@@ -51,7 +59,7 @@ static char *put_microseconds(char *to, int64_t nsec)
 
 /* Returns the end of the event so far, with room for a few more numbers and extra bytes. */
 static char *begin(struct perfetto *perfetto, char phase, const char *name, size_t size,
-                   uint64_t nsec, const struct thread *thread, size_t extra)
+                   uint64_t nsec, const struct task *task, size_t extra)
 {
     char *to = output_reserve(&perfetto->export->output, EXPORT_ROOM + ESCAPE_ROOM(size) + extra);
 
@@ -60,50 +68,68 @@ static char *begin(struct perfetto *perfetto, char phase, const char *name, size
     *to++ = phase;
     to = escape_json(PUT_LITERAL(to, "\",\"name\":"), name, size);
     to = put_microseconds(PUT_LITERAL(to, ",\"ts\":"), (int64_t)(nsec - perfetto->origin));
-    to = put_signed(PUT_LITERAL(to, ",\"pid\":"), thread->pid);
-    return put_signed(PUT_LITERAL(to, ",\"tid\":"), thread->tid);
+    to = put_signed(PUT_LITERAL(to, ",\"pid\":"), task->pid);
+    return put_signed(PUT_LITERAL(to, ",\"tid\":"), task->tid);
 }
 
-static void put_name(struct perfetto *perfetto, const char *kind, const struct thread *thread)
+static void put_name(struct perfetto *perfetto, const char *kind, const struct task *task)
 {
-    char *to = begin(perfetto, 'M', kind, strlen(kind), perfetto->origin, thread, 0);
+    char name[NAMES_SIZE];
+    int length = task->host ? pmsprintf(name, sizeof(name), "%.256s: %s %d",
+                                        hosts_name(&perfetto->hosts, task->host), task->comm,
+                                        task->tid % IDS_PER_HOST)
+                            : pmsprintf(name, sizeof(name), "%s", task->comm);
+    char *to =
+        begin(perfetto, 'M', kind, strlen(kind), perfetto->origin, task, ESCAPE_ROOM(length));
 
-    to = escape_json(PUT_LITERAL(to, ",\"args\":{\"name\":"), thread->comm, strlen(thread->comm));
+    to = escape_json(PUT_LITERAL(to, ",\"args\":{\"name\":"), name, (size_t)length);
     output_commit(&perfetto->export->output, PUT_LITERAL(to, "}}"));
 }
 
-/* A thread whose process is not known stands as a process of its own. */
-static struct thread *find_thread(struct perfetto *perfetto, const struct shaped *record)
+static int32_t id_on(unsigned host, int32_t id)
 {
-    struct thread now = { record->common[PMEV_TID].atom.l, record->common[PMEV_PID].atom.l,
-                          .comm = "" };
+    return host && id >= 0 ? (int32_t)host * IDS_PER_HOST + id % IDS_PER_HOST : id;
+}
+
+static struct task task_of(struct perfetto *perfetto, const struct shaped *record,
+                           const struct export_shape *shape)
+{
+    const struct pmev_param *comm = &record->common[PMEV_COMM];
+    int32_t tid = record->common[PMEV_TID].atom.l;
+    unsigned host = hosts_number(
+        &perfetto->hosts, shape->host == EXPORT_NO_FIELD ? NULL : &record->fields[shape->host]);
+    struct task task = { id_on(host, tid), id_on(host, record->common[PMEV_PID].atom.l), host, "" };
+
+    if (tid < 0)
+        return (struct task){ NO_TASK_PID, NO_TASK_PID, 0, "(no task)" };
+    if (tid == 0)
+        return (struct task){ task.tid, task.tid, host, "swapper" };
+    memcpy(task.comm, comm->data, comm->size < PMEV_COMM_SIZE ? comm->size : PMEV_COMM_SIZE - 1);
+    return task;
+}
+
+/* A thread whose process is not known stands as a process of its own. */
+static struct thread *find_thread(struct perfetto *perfetto, struct task now)
+{
     struct thread *thread;
 
-    if (now.tid <= 0)
-        now = now.tid ? (struct thread){ NO_TASK_PID, NO_TASK_PID, .comm = "(no task)" }
-                      : (struct thread){ .comm = "swapper" };
-    else
-        memcpy(now.comm, record->common[PMEV_COMM].data,
-               record->common[PMEV_COMM].size < PMEV_COMM_SIZE ? record->common[PMEV_COMM].size
-                                                               : PMEV_COMM_SIZE - 1);
     HASH_FIND_INT(perfetto->threads, &now.tid, thread);
     if (now.pid < 0)
-        now.pid = thread ? thread->pid : now.tid;
-    if (thread && thread->pid == now.pid && strcmp(thread->comm, now.comm) == 0)
+        now.pid = thread ? thread->task.pid : now.tid;
+    if (thread && thread->task.pid == now.pid && strcmp(thread->task.comm, now.comm) == 0)
         return thread;
     if (!thread) {
         if (!(thread = calloc(1, sizeof(*thread))))
             return NULL;
-        thread->tid = now.tid;
-        HASH_ADD_INT(perfetto->threads, tid, thread);
+        thread->task.tid = now.tid;
+        HASH_ADD_INT(perfetto->threads, task.tid, thread);
     }
-    int32_t pid = thread->pid = now.pid;
-    memcpy(thread->comm, now.comm, sizeof(now.comm));
-    put_name(perfetto, "thread_name", thread);
+    thread->task = now;
+    put_name(perfetto, "thread_name", &now);
     const struct thread *leader;
-    HASH_FIND_INT(perfetto->threads, &pid, leader);
+    HASH_FIND_INT(perfetto->threads, &now.pid, leader);
     if (!leader || leader == thread)
-        put_name(perfetto, "process_name", thread);
+        put_name(perfetto, "process_name", &now);
     return thread;
 }
 
@@ -152,12 +178,12 @@ static void put_arguments(struct output *output, const struct shaped *record,
 
 /* Up to the end of its category, which is the probe's subsystem. */
 static char *begin_event(struct perfetto *perfetto, char phase, const struct shaped *record,
-                         uint64_t nsec, const struct thread *thread)
+                         uint64_t nsec, const struct task *task)
 {
     const struct pmev_param *probe = &record->common[PMEV_PROBE];
     const char *colon = memchr(probe->data, ':', probe->size);
     char *to =
-        begin(perfetto, phase, probe->data, probe->size, nsec, thread, ESCAPE_ROOM(probe->size));
+        begin(perfetto, phase, probe->data, probe->size, nsec, task, ESCAPE_ROOM(probe->size));
 
     if (phase == 'b' || phase == 'e')
         to = PUT_LITERAL(put_hex(PUT_LITERAL(to, ",\"id2\":{\"local\":\""), perfetto->async_spans),
@@ -170,10 +196,23 @@ static void put_gap(struct perfetto *perfetto, const struct shaped *record)
 {
     char *to = begin(perfetto, 'i', "missed", strlen("missed"),
                      record->nsec > perfetto->origin ? record->nsec : perfetto->origin,
-                     &(struct thread){ 0 }, 0);
+                     &(struct task){ 0 }, 0);
 
     to = put_unsigned(PUT_LITERAL(to, ",\"s\":\"g\",\"args\":{\"count\":"), record->head.missed);
     output_commit(&perfetto->export->output, PUT_LITERAL(to, "}}"));
+}
+
+/* A backlog is older than its archive, and a span that ends late may have begun before all else.
+ * Perfetto drops what has a negative time. */
+static int find_origin(void *context, const struct shaped *record, struct export_shape *shape,
+                       struct why *why)
+{
+    struct perfetto *perfetto = context;
+
+    (void)why;
+    if (shape && record->nsec < perfetto->origin)
+        perfetto->origin = record->nsec;
+    return 0;
 }
 
 static int put_record(void *context, const struct shaped *record, struct export_shape *shape,
@@ -182,27 +221,26 @@ static int put_record(void *context, const struct shaped *record, struct export_
     struct perfetto *perfetto = context;
     struct output *output = &perfetto->export->output;
 
-    if (!perfetto->started && record->nsec < perfetto->origin) /* a backlog */
-        perfetto->origin = record->nsec;
     if (!shape) {
         put_gap(perfetto, record);
         return 0;
     }
-    struct thread *thread = find_thread(perfetto, record);
+    struct thread *thread = find_thread(perfetto, task_of(perfetto, record, shape));
     if (!thread)
         return why_no_memory(why);
-    bool is_span = shape->duration != EXPORT_NO_DURATION;
+    bool is_span = shape->duration != EXPORT_NO_FIELD;
     uint64_t end = record->nsec + (is_span ? record->fields[shape->duration].atom.ull : 0);
     char phase = !is_span ? 'i' : nests(thread, (struct slice){ record->nsec, end }) ? 'X' : 'b';
 
     perfetto->async_spans += phase == 'b';
-    char *to = begin_event(perfetto, phase, record, record->nsec, thread);
+    char *to = begin_event(perfetto, phase, record, record->nsec, &thread->task);
     if (phase == 'X')
         to = put_microseconds(PUT_LITERAL(to, ",\"dur\":"), (int64_t)(end - record->nsec));
     output_commit(output, stpcpy(to, is_span ? ",\"args\":{" : ",\"s\":\"t\",\"args\":{"));
     put_arguments(output, record, shape);
     if (phase == 'b')
-        output_commit(output, PUT_LITERAL(begin_event(perfetto, 'e', record, end, thread), "}"));
+        output_commit(output,
+                      PUT_LITERAL(begin_event(perfetto, 'e', record, end, &thread->task), "}"));
     return 0;
 }
 
@@ -221,7 +259,7 @@ static struct series *find_series(struct perfetto *perfetto, struct series_key k
 static void put_counter(struct perfetto *perfetto, const struct pmev_metric *metric, int instance,
                         uint64_t nsec, double value)
 {
-    static const struct thread metrics = { METRICS_PID, METRICS_PID, .comm = "sampled metrics" };
+    static const struct task metrics = { METRICS_PID, METRICS_PID, .comm = "sampled metrics" };
     struct export *export = perfetto->export;
     const char *which =
         pmev_reader_instance(export->job->reader, metric->desc.indom, instance, nsec);
@@ -319,12 +357,16 @@ int export_perfetto(struct export *export, struct why *why)
     uint64_t last;
 
     pmev_reader_bounds(export->job->reader, &perfetto.origin, &last);
-    output_commit(output, PUT_LITERAL(output_reserve(output, EXPORT_ROOM), "{\"traceEvents\":["));
-    int code = export_walk(export, put_record, &perfetto, why);
+    int code = export_walk(export, find_origin, &perfetto, why);
+    if (code < 0 && !export->is_damaged) /* which is met again, after the events before it */
+        return code;
+    output_print(output, "{\"traceEvents\":[");
+    code = export_walk(export, put_record, &perfetto, why);
     if (code >= 0 && has_samples(export->job->reader))
         code = put_samples(&perfetto, why);
     put_end(&perfetto);
     HASH_RELEASE(perfetto.threads, free);
     HASH_RELEASE(perfetto.series, free);
+    hosts_clear(&perfetto.hosts);
     return code;
 }

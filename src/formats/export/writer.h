@@ -6,13 +6,13 @@
 #include "formats/render/output.h"
 #include "formats/render/value.h"
 
-#define EXPORT_NO_DURATION SIZE_MAX
+#define EXPORT_NO_FIELD SIZE_MAX
 #define EXPORT_ROOM 512 /* for all of a record's fixed text and leading numbers */
 
 /* The user of a shape. */
 struct export_shape {
-    size_t duration; /* which field of a span that is */
-    void *user;      /* the format's own, which is freed with free() */
+    size_t duration, host; /* which fields those are, if it has them */
+    void *user;            /* the format's own, which is freed with free() */
     size_t count;
     char *names[]; /* of the fields */
 };

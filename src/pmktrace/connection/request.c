@@ -26,7 +26,7 @@ static int take_stream(struct request *request, struct why *why)
         return why_set_at(why, -EINVAL, (int)(name + valid - request->text),
                           "expected the name of a stream: letters, digits and _");
     snprintf(request->metric, sizeof(request->metric), STREAM_METRIC "%.*s", length, name);
-    request->noun = strcmp(prefix, STATS) == 0 ? "statistic" : "stream";
+    request->names_statistic = strcmp(prefix, STATS) == 0;
     request->stream = request->metric + strlen(STREAM_METRIC);
     memset(word, ' ', strlen(prefix) + (size_t)length);
     return 0;
@@ -74,7 +74,7 @@ int request_store(const struct request *request, struct why *why)
 
     if (code == PM_ERR_NAME)
         return why_set(why, code, "no %s is named %s; pminfo -f trace.define lists them",
-                       request->noun, request->stream);
+                       request->names_statistic ? "statistic" : "stream", request->stream);
     if (code >= 0 && (code = agent_store(request->metric, request->text, why)) < 0 &&
         why->at > request->length)
         why->at = WHY_NOWHERE;

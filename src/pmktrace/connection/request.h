@@ -12,7 +12,7 @@
 struct request {
     char metric[REQUEST_METRIC_MAX];
     const char *stream;                      /* in metric: the NAME of stream:NAME, or NULL */
-    const char *noun;                        /* what that was called */
+    bool names_statistic;                    /* that was written stats:NAME */
     char collection[REQUEST_METRIC_MAX / 2]; /* the NAME of objects:NAME, or empty */
     bool is_summary;
     int length; /* of the user's part of the text */

@@ -176,7 +176,7 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
 {
     struct output *output = &printer->output;
     struct pmev_param param = { 0 }, stack = { 0 }, host = { 0 };
-    bool json = printer->plans.json;
+    bool json = printer->plans.json, needs_comma = false;
     int code;
 
     for (size_t position = first; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
@@ -192,8 +192,9 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
             continue;
         }
         char *to = output_reserve(output, column->label.length + value_room(&param));
-        if (json && position > first)
+        if (needs_comma)
             *to++ = ',';
+        needs_comma = json;
         to = put_bytes(to, column->label.text, column->label.length);
         output_commit(output, value_put(to, column->style, &param, json));
     }

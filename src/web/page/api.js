@@ -7,13 +7,14 @@
  * @typedef {[left: number, right: number, count: number, id: number, colour: number, busy: number,
  *   label?: string, span?: number, parent?: number]} Item
  * @typedef {{spans: boolean, items: Item[]}} Row
- * @typedef {{key: number, name?: string, rows: Row[], events: number}} Lane
+ * @typedef {{key: number, number: number, host: string, name?: string, rows: Row[], events: number}} Lane
  * @typedef {{name: string, points: ([x: number, least: number, most: number] | null)[]}} Line
  * @typedef {{metric: string, units: string, rate: boolean, instances: number, lines: Line[]}} Chart
+ * @typedef {[left: number, right: number, missed: number, host?: string]} Gap
  * @typedef {State & {from: number, to: number, lanes: Lane[], laneCount: number, charts: Chart[],
- *   gaps: [left: number, right: number, missed: number][]}} Picture
+ *   gaps: Gap[]}} Picture
  * @typedef {{id: number, time: number, duration?: number, probe: string, comm: string, pid: number,
- *   tid: number, cpu: number, fields: [name: string, value: string][]}} TraceEvent
+ *   host: string, tid: number, cpu: number, fields: [name: string, value: string][]}} TraceEvent
  * @typedef {{total: number, events: TraceEvent[], histogram: number[], estimated: boolean}} Excerpt
  */
 

@@ -1,13 +1,13 @@
 // Lanes: their names, spans, instants and parent lines.
 import { laneName, short } from './format.js';
-import { GUTTER } from './layout.js';
+import { GUTTER, HOST_ROW } from './layout.js';
 import { view } from './view.js';
 
 /**
  * @typedef {import('./pen.js').Pen} Pen
  * @typedef {import('./layout.js').Layout} Layout
  * @typedef {import('./layout.js').RowBox} RowBox
- * @typedef {{item: import('./api.js').Item, isSpan: boolean, crowded: boolean,
+ * @typedef {{item: import('./api.js').Item, isSpan: boolean, crowded: boolean, host: string,
  *   left: number, right: number, y: number, height: number}} Bar
  */
 
@@ -16,10 +16,14 @@ const PARENT_LINES_MAX = 300;
 
 /** @param {Pen} pen @param {Layout} layout */
 export function drawLaneNames(pen, layout) {
-  for (const { lane, y, height } of layout.lanes) {
+  for (const { lane, y, height, startsHost } of layout.lanes) {
+    if (startsHost) {
+      pen.box(pen.theme.line, 0, y - HOST_ROW, layout.width, HOST_ROW);
+      pen.text(lane.host, 12, y - HOST_ROW / 2 + 1, { room: layout.width - 24, bold: true });
+    }
     if (lane.key === view.lane) pen.box(pen.theme.wash, 0, y, layout.width, height);
     pen.box(pen.theme.line, 0, y + height - 1, layout.width, 1);
-    const note = layout.by === 'process' && lane.key > 0 ? ` ${lane.key}` : '';
+    const note = layout.by === 'process' && lane.number > 0 ? ` ${lane.number}` : '';
     const middle = y + Math.min(height / 2, 18);
     const room = GUTTER - 26 - pen.text(short(lane.events), GUTTER - 8, middle, { colour: pen.theme.soft, align: 'right', size: 11 });
     const used = pen.text(laneName(lane, layout.by), 12, middle, { room: room - 6.5 * note.length, bold: true });
@@ -66,23 +70,23 @@ function drawParentLine({ context, theme }, parent, child) {
   context.stroke();
 }
 
-/** @param {Layout} layout @param {RowBox} box @returns {Bar[]} */
-function barsOf(layout, { row: { spans, items }, y, height }) {
+/** @param {Layout} layout @param {string} host @param {RowBox} box @returns {Bar[]} */
+function barsOf(layout, host, { row: { spans, items }, y, height }) {
   const lefts = items.map((item) => Math.round(layout.place(item[0])));
   return items.map((item, index) => {
     const left = lefts[index], right = Math.max(Math.round(layout.place(item[1])) + Number(item[2] > 1), left + CELL);
     const crowded = item[2] > 1 || left - lefts[index - 1] <= CROWD || lefts[index + 1] - left <= CROWD;
-    return { item, isSpan: spans, crowded, left, right, y: y + 1, height: height - 2 };
+    return { item, isSpan: spans, crowded, host, left, right, y: y + 1, height: height - 2 };
   });
 }
 
 /** Parent lines go first, so that they cross no label.
  * @param {Pen} pen @param {Layout} layout */
 export function drawLanes(pen, layout) {
-  const bars = layout.lanes.flatMap((lane) => lane.rows).flatMap((box) => barsOf(layout, box));
-  const spans = new Map(bars.filter(({ item }) => item[7]).map((bar) => [bar.item[7], bar]));
+  const bars = layout.lanes.flatMap(({ lane, rows }) => rows.flatMap((box) => barsOf(layout, lane.host, box)));
+  const spans = new Map(bars.filter(({ item }) => item[7]).map((bar) => [`${bar.item[7]} ${bar.host}`, bar]));
   for (const child of bars.filter(({ item }) => item[8]).slice(0, PARENT_LINES_MAX)) {
-    const parent = spans.get(child.item[8]);
+    const parent = spans.get(`${child.item[8]} ${child.host}`);
     if (parent) drawParentLine(pen, parent, child);
   }
   for (const bar of bars) (bar.isSpan ? drawSpan : drawInstant)(pen, bar);

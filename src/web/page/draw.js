@@ -1,7 +1,7 @@
 // The whole canvas: the axis, and what lies across all of the lanes.
 import { drawChart } from './draw-charts.js';
 import { drawLaneNames, drawLanes } from './draw-lanes.js';
-import { clock, count, date, duration } from './format.js';
+import { clock, count, date, duration, gapName } from './format.js';
 import { AXIS, GUTTER } from './layout.js';
 import { Pen } from './pen.js';
 import { view } from './view.js';
@@ -37,16 +37,12 @@ function drawAxis(pen, layout) {
   pen.box(pen.theme.line, GUTTER - 1, 0, 1, layout.height);
 }
 
-/** @param {number} missed */
-export function gapName(missed) {
-  return missed ? `${count(missed)} missed` : 'not recorded';
-}
-
 /** @param {Pen} pen @param {Layout} layout */
 function drawGaps(pen, layout) {
   const { context } = pen, height = layout.height - AXIS;
   let labelled = -Infinity;
-  for (const [from, to, missed] of layout.picture.gaps) {
+  for (const gap of layout.picture.gaps) {
+    const [from, to] = gap;
     const left = Math.max(Math.round(layout.place(from)), GUTTER);
     const width = Math.max(Math.min(Math.round(layout.place(to)), layout.width) - left, 2);
     pen.within([left, AXIS, width, height], () => {
@@ -64,7 +60,7 @@ function drawGaps(pen, layout) {
     pen.box(pen.theme.bad, left, AXIS - 2, width, 3);
     const middle = Math.min(Math.max(left + width / 2, GUTTER + 56), layout.width - 56);
     if (middle - labelled < 120) continue;
-    pen.badge(gapName(missed), middle, layout.height - 18, pen.theme.bad);
+    pen.badge(gapName(gap), middle, layout.height - 18, pen.theme.bad);
     labelled = middle;
   }
 }

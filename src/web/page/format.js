@@ -54,9 +54,19 @@ export function eventName(probe, isSpan) {
   return probe.replace(isSpan ? /^.*:(sys_enter_)?/ : /^.*:/, '');
 }
 
+/** @param {string | undefined} host empty unless there are several @param {string} text */
+export function onHost(host, text) {
+  return host ? `${host}: ${text}` : text;
+}
+
+/** @param {import('./api.js').Gap} gap */
+export function gapName([, , missed, host]) {
+  return onHost(host, missed ? `${count(missed)} missed` : 'not recorded');
+}
+
 /** @param {import('./api.js').Lane} lane @param {string} by */
-export function laneName({ key, name, rows }, by) {
-  if (by === 'cpu') return key < 0 ? 'No CPU' : `CPU ${key}`;
-  if (by === 'process') return key === 0 ? 'idle' : name || 'unknown';
+export function laneName({ number, name, rows }, by) {
+  if (by === 'cpu') return number < 0 ? 'No CPU' : `CPU ${number}`;
+  if (by === 'process') return number === 0 ? 'idle' : name || (number < 0 ? 'No task' : 'unknown');
   return eventName(name ?? '', rows[0].spans);
 }

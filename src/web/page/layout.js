@@ -4,6 +4,7 @@ import { view } from './view.js';
 
 export const GUTTER = 168;
 export const AXIS = 28;
+export const HOST_ROW = 20;
 const SPAN_ROW = 18, THIN_ROW = 7, INSTANT_ROW = 12, LANE_PADDING = 4, LANE_MIN = 26;
 const THICK_ROWS = 6; // of a lane; the rest are thin
 const ROOMY = 1.5; // how much taller rows are if all of the lanes then fit
@@ -13,7 +14,8 @@ const REACH = 4; // pixels by which a click may miss
 /**
  * @typedef {import('./api.js').Picture} Picture
  * @typedef {{row: import('./api.js').Row, y: number, height: number}} RowBox
- * @typedef {{lane: import('./api.js').Lane, y: number, height: number, rows: RowBox[]}} LaneBox
+ * @typedef {{lane: import('./api.js').Lane, y: number, height: number, rows: RowBox[],
+ *   startsHost?: boolean}} LaneBox
  * @typedef {{chart: import('./api.js').Chart, y: number, height: number}} ChartBox
  */
 
@@ -57,10 +59,11 @@ export class Layout {
   /** @param {number} scale */
   placeLanes(scale) {
     let y = this.lanesTop;
-    return this.picture.lanes.map((lane) => {
-      const box = placeLane(lane, y, scale);
-      y += box.height;
-      return box;
+    return this.picture.lanes.map((lane, index, lanes) => {
+      const startsHost = lane.host !== (lanes[index - 1]?.host ?? '');
+      const box = placeLane(lane, y + (startsHost ? HOST_ROW : 0), scale);
+      y = box.y + box.height;
+      return { ...box, startsHost };
     }).filter((box) => box.y < this.height);
   }
 

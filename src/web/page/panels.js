@@ -1,7 +1,7 @@
 // Below the canvas: the range's events, their latency, and one event in full.
 import { Refusal, ask, coalesce } from './api.js';
 import { byId, element } from './dom.js';
-import { clock, count, duration, eventName, laneName, plural, short } from './format.js';
+import { clock, count, duration, eventName, laneName, onHost, plural, short } from './format.js';
 import { layout } from './timeline.js';
 import { chosenRange, frame, onUpdate, pan, update, view } from './view.js';
 
@@ -26,6 +26,7 @@ function rowOf(event) {
   const fields = event.fields.filter(([name]) => !name.startsWith('span_')).map((field) => field.join('=')).join('  ');
   return element('tr', { onclick: () => update({ event: event.id, follow: false }) },
     element('td', {}, clock(origin, event.time, 6)),
+    element('td', { hidden: !event.host }, event.host),
     element('td', { className: 'number' }, event.duration === undefined ? '' : duration(event.duration)),
     element('td', { title: event.probe }, eventName(event.probe, event.duration !== undefined)),
     element('td', {}, event.comm, element('span', { className: 'note' }, event.tid < 0 ? '' : ` ${event.tid}`)),
@@ -67,17 +68,18 @@ const showExcerpt = coalesce(async () => {
     .catch((error) => { Refusal.from(error); }); // the timeline reports it
   if (!excerpt) return;
   const lane = layout?.picture.lanes.find(({ key }) => key === view.lane);
-  const where = (view.selection ? 'in the selection' : 'in view') + (view.lane === null ? '' : `, in ${lane ? laneName(lane, view.by) : 'one lane'}`);
+  const where = (view.selection ? 'in the selection' : 'in view') + (view.lane === null ? '' : `, in ${lane ? onHost(lane.host, laneName(lane, view.by)) : 'one lane'}`);
   listed = excerpt.events;
   byId('scope').textContent = `${listed.length < excerpt.total ? `first ${listed.length} of ` : ''}${count(excerpt.total)} ${where}`;
+  byId('host-heading').hidden = !listed[0]?.host;
   byId('rows').replaceChildren(...listed.map(rowOf));
   markSelectedRow();
   showHistogram(excerpt);
 });
 
 /** @param {TraceEvent} event */
-function detailsOf({ probe, time, duration: nsec, comm, pid, tid, cpu, fields }) {
-  return [['Probe', probe], ['Time', clock(origin, time, 9)],
+function detailsOf({ host, probe, time, duration: nsec, comm, pid, tid, cpu, fields }) {
+  return [...(host ? [['Host', host]] : []), ['Probe', probe], ['Time', clock(origin, time, 9)],
     ...(nsec === undefined ? [] : [['Duration', `${duration(nsec)} (${count(nsec)} ns)`]]),
     ...(tid < 0 && !comm ? [] : [['Task', comm], ['PID / TID', `${pid < 0 ? 'unknown' : pid} / ${tid}`]]),
     ...(cpu < 0 ? [] : [['CPU', String(cpu)]]), ...fields];

@@ -3,8 +3,7 @@ import { Refusal, ask, coalesce } from './api.js';
 import { setCharts } from './browser.js';
 import { byId, say } from './dom.js';
 import { valueAt } from './draw-charts.js';
-import { gapName } from './draw.js';
-import { duration, laneName, measure, plural } from './format.js';
+import { duration, gapName, laneName, measure, onHost, plural } from './format.js';
 import { AXIS, GUTTER } from './layout.js';
 import { canvas, layout, scrollLanes } from './timeline.js';
 import { pan, update, view, zoom } from './view.js';
@@ -25,11 +24,11 @@ async function describe(x, y) {
   if (item && item[2] > 1) return `${plural(item[2], 'event')}; zoom in to part them`;
   if (item) {
     const { event } = await ask('event', { id: item[3] });
-    return `${event.probe}\n${event.comm} ${event.tid}${event.duration === undefined ? '' : ` · ${duration(event.duration)}`}`;
+    return `${event.probe}\n${onHost(event.host, event.comm)} ${event.tid}${event.duration === undefined ? '' : ` · ${duration(event.duration)}`}`;
   }
   if (removed) return 'Remove this chart';
-  if (gap) return gapName(gap[2]);
-  if (x < GUTTER) return chart?.metric ?? (lane ? lane.name || laneName(lane, now.by) : '');
+  if (gap) return gapName(gap);
+  if (x < GUTTER) return chart?.metric ?? (lane ? onHost(lane.host, lane.name || laneName(lane, now.by)) : '');
   return chart?.lines.flatMap((line) => {
     const value = valueAt(now, line, x);
     return value === undefined ? [] : `${line.name} ${measure(value, chart)}`;

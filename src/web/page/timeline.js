@@ -1,8 +1,8 @@
 // Keeps the canvas showing the view: asks the server for pictures, and draws the latest.
 import { Refusal, ask, coalesce } from './api.js';
 import { byId, element } from './dom.js';
-import { draw, gapName } from './draw.js';
-import { laneName, plural } from './format.js';
+import { draw } from './draw.js';
+import { gapName, laneName, onHost, plural } from './format.js';
 import { GUTTER, Layout, rowsFor } from './layout.js';
 import { bounds, onUpdate, update, view } from './view.js';
 
@@ -31,8 +31,8 @@ function redraw() {
 function summarise({ charts, lanes, gaps }, by) {
   byId('summary').replaceChildren(...[
     ...charts.map(({ metric, lines }) => `Chart of ${metric}: ${plural(lines[0]?.points.length ?? 0, 'point')}`),
-    ...lanes.map((lane) => `Lane ${laneName(lane, by)}: ${plural(lane.events, 'event')}`),
-    ...gaps.slice(0, 10).map((gap) => `Gap: ${gapName(gap[2])}`),
+    ...lanes.map((lane) => `Lane ${onHost(lane.host, laneName(lane, by))}: ${plural(lane.events, 'event')}`),
+    ...gaps.slice(0, 10).map((gap) => `Gap: ${gapName(gap)}`),
   ].map((text) => element('li', {}, text)));
 }
 

@@ -4,6 +4,7 @@
 #include "engine/join.h"
 #include "engine/names.h"
 #include "kernel/key_names.h"
+#include "kernel/objects/collection.h"
 #include "spec/nearest.h"
 
 #include <errno.h>
@@ -166,8 +167,12 @@ static bool matches(const struct replay_probes *probes, const char *text, const 
 {
     if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
         return find_duration(probes, shape) != NOT_A_SPAN;
-    return strcmp(text, REPLAY_EVERY_PROBE) == 0 || strcmp(text, name) == 0 ||
-           fnmatch(text, name, 0) == 0;
+    if (strcmp(text, name) == 0)
+        return true;
+    /* These are no events, and a glob would count them. */
+    if (strcmp(shape->probe, COLLECTION_END) == 0 || strcmp(shape->probe, NAMES_HOST_PROBE) == 0)
+        return false;
+    return strcmp(text, REPLAY_EVERY_PROBE) == 0 || fnmatch(text, name, 0) == 0;
 }
 
 static int resolve(void *source, const char *text, probe_found_fn *found, void *context,

@@ -220,6 +220,7 @@ int import_main(const struct options *options)
                       options->start);
     sigaction(SIGINT, &(struct sigaction){ .sa_handler = interrupt }, NULL);
     sigaction(SIGTERM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+    signal(SIGXFSZ, SIG_IGN);
     int code = convert(&import, &conversion, options->start ? &start : NULL, &why);
     end_progress(&import);
     int status = code < 0 ? report_why(&why, NULL) : summarise(&conversion);

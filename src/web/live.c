@@ -81,7 +81,8 @@ static int live_open(struct session *session, struct why *why)
     session->graphs.instance_name = instance_name;
     session->origin = (uint64_t)time(NULL) * NUMBER_SEC;
     int code = connect_agent(session, &agent, why);
-    if (code < 0 && !session->options->host && (code = start_own_pmcd(live, why)) >= 0)
+    if (code < 0 && !session->options->host && code != AGENT_NAMES_LOST &&
+        (code = start_own_pmcd(live, why)) >= 0)
         code = connect_agent(session, &agent, why);
     if (code >= 0)
         pmGetContextHostName_r(agent.context, session->host, sizeof(session->host));

@@ -15,12 +15,14 @@
 #define pmLowResResult pmResult_v2
 #define pmFetchLowRes pmFetch_v2
 #define pmFreeLowResResult pmFreeResult_v2
+#define pmFreeLowResValues __pmFreeResultValues_v2
 #define pmFreeHighResResult pmFreeResult
 #define RESULT_FRACTION_NSEC(result) ((result)->timestamp.tv_nsec)
 #else
 #define pmLowResResult pmResult
 #define pmFetchLowRes pmFetch
 #define pmFreeLowResResult pmFreeResult
+#define pmFreeLowResValues __pmFreeResultValues
 #define RESULT_FRACTION_NSEC(result) ((result)->timestamp.tv_usec * 1000)
 #endif
 

@@ -10,7 +10,7 @@
 #define STORE_PATIENCE_NSEC CLOCK_SEC
 
 /* libpcp exports it, and declares it in a header that is not always installed. */
-void __pmFreeResultValues(pmResult *result); // NOLINT(bugprone-reserved-identifier,cert-dcl*)
+void pmFreeLowResValues(pmLowResResult *result); // NOLINT(bugprone-reserved-identifier,cert-dcl*)
 
 static struct agent *served; /* the end of a context comes with no pointer of ours */
 
@@ -44,8 +44,8 @@ static int on_store(pmLowResResult *result, pmdaExt *pmda)
     struct request request = enter(pmda->e_context, STORE_PATIENCE_NSEC);
     int code = request.client ? store_values(&request, result) : -ENOMEM;
 
-    /* libpcp_pmda 6.0 never frees a store's values, and no version frees those that are gone. */
-    __pmFreeResultValues(result);
+    /* libpcp_pmda 6.0 and 7.1 never free a store's values, and none frees those that are gone. */
+    pmFreeLowResValues(result);
     result->numpmid = 0;
     return leave(code);
 }

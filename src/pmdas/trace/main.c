@@ -89,7 +89,6 @@ static void tune_process(void)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    umask(077);
 }
 
 /* Ends the main loop as pmcd would, by an end of file. */
@@ -148,6 +147,7 @@ int main(int argc, char **argv)
         print_pmns(agent.domain);
         return fflush(stdout) != 0;
     }
+    umask(077); /* the log too shows definitions and subscriptions */
     if (arguments.action != CHECK)
         pmdaOpenLog(&dispatch);
     int code = mount_tracefs(&why);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <limits.h>
 #include <pcp/pmapi.h>
 #include <stdio.h>
@@ -73,14 +74,31 @@ static const char *compared_part(const char *pattern, const char *name)
     return strchr(pattern, ':') ? name : strchr(name, ':') + 1;
 }
 
+/* Not from available_events, which skips or repeats lines if a dynamic probe comes or goes. */
+static bool find_directories(glob_t *directories)
+{
+    char *pattern = tracefs_get_tracing_file("events/*/*");
+    bool found = pattern && glob(pattern, GLOB_ONLYDIR, NULL, directories) == 0;
+
+    tracefs_put_tracing_file(pattern);
+    return found;
+}
+
+/* Turns ".../system/event" into "system:event", in place. */
+static const char *name_of(char *directory)
+{
+    *strrchr(directory, '/') = ':';
+    return strrchr(directory, '/') + 1;
+}
+
 int tracepoints_match(const char *pattern, tracepoints_found_fn *found, void *context,
                       struct why *why)
 {
     if (tracepoints_exists(pattern))
         return found(context, pattern, why);
 
-    char *names = tracefs_instance_file_read(NULL, "available_events", NULL);
-    if (!names)
+    glob_t directories;
+    if (!find_directories(&directories))
         return why_set(why, -EIO, "cannot read the kernel's list of tracepoints");
     char *dynamic = read_dynamic();
     struct nearest nearest;
@@ -88,12 +106,14 @@ int tracepoints_match(const char *pattern, tracepoints_found_fn *found, void *co
     int code = 0;
 
     nearest_init(&nearest, pattern);
-    for (char *rest = names, *name; code >= 0 && (name = strsep(&rest, "\n"));) {
+    for (size_t i = 0; code >= 0 && i < directories.gl_pathc; i++) {
+        const char *name = name_of(directories.gl_pathv[i]);
+
         /* Removing a dynamic event empties the buffers it has been in, so no glob takes one. */
-        if (!strchr(name, ':') || listed_as_dynamic(dynamic, name))
+        if (listed_as_dynamic(dynamic, name))
             continue;
         if (fnmatch(pattern, compared_part(pattern, name), 0) == 0) {
-            if (!tracepoints_exists(name)) /* a dynamic one, which went between the two lists */
+            if (!tracepoints_exists(name)) /* the kernel's own, or a dynamic one that has gone */
                 continue;
             matched = true;
             code = found(context, name, why);
@@ -101,7 +121,7 @@ int tracepoints_match(const char *pattern, tracepoints_found_fn *found, void *co
             nearest_offer(&nearest, compared_part(pattern, name));
         }
     }
-    free(names);
+    globfree(&directories);
     free(dynamic);
     if (matched)
         return code;

@@ -50,12 +50,15 @@ static const char *find_program(const char *name, char path[PATH_MAX])
     return name;
 }
 
-/* Waits by stopping, as that leaves no system call to be traced between release and exec. */
+/* Waits by stopping, as that leaves no system call to be traced between release and exec.  It does
+ * so in a process group of its own: the kernel hangs up on one that has a stopped member when
+ * whoever started it exits. */
 static _Noreturn void become_command(char **command, const volatile bool *released)
 {
     char path[PATH_MAX];
     const char *program = find_program(command[0], path);
 
+    setpgid(0, 0);
     while (!*released)
         kill(getpid(), SIGSTOP);
     execvp(program, command);
@@ -71,6 +74,19 @@ struct reaper {
     volatile bool *released;
 };
 
+/* Passes on what was sent to the group while the command was out of it. */
+static void rejoin_group(pid_t command)
+{
+    sigset_t sent;
+
+    setpgid(command, getpgrp());
+    sigpending(&sent);
+    sigdelset(&sent, SIGCHLD);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigismember(&sent, number) == 1)
+            kill(command, number);
+}
+
 static void obey(struct reaper *reaper, struct pollfd *link)
 {
     unsigned char order = 0;
@@ -79,6 +95,8 @@ static void obey(struct reaper *reaper, struct pollfd *link)
         link->fd = -1;
         order = *reaper->released ? 0 : SIGKILL;
     }
+    if (order == RELEASE && reaper->command)
+        rejoin_group(reaper->command);
     if (order == RELEASE)
         *reaper->released = true;
     else

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 
+#define NOTE_ROOM 4096
 #define BATCH_EVENTS 512 /* as many as the ring is left to gather */
 
 struct replay {
@@ -22,7 +23,9 @@ struct replay {
     struct subscription *subscription;
     unsigned nshapes; /* that the plan knows of */
 
-    uint64_t mark; /* the time of one that follows what the ring holds, or 0 */
+    /* One of these may follow what the ring holds. */
+    uint64_t mark;             /* its time */
+    const struct shaped *note; /* says whose gap comes next, among several hosts */
     bool ended, flushed;
     int end;
     struct why reason;
@@ -196,11 +199,23 @@ int replay_new(struct pmev_reader *reader, const struct replay_request *request,
     return 0;
 }
 
+static bool announces_gap(const struct replay *replay, const struct shaped *record)
+{
+    const struct pmev_param *state = &record->fields[0];
+
+    return !replay->plan->summary && record->count && state->type == PM_TYPE_STRING &&
+           state->size == strlen(NAMES_HOST_GAP) &&
+           memcmp(state->data, NAMES_HOST_GAP, state->size) == 0 &&
+           strcmp(record->shape->probe, NAMES_HOST_PROBE) == 0;
+}
+
 static void deliver(struct replay *replay, const struct shaped *record)
 {
     const struct probe *probe = record->shape ? record->shape->user : NULL;
     struct pmev_event event;
 
+    if (record->shape && !probe && record->nsec >= replay->start && announces_gap(replay, record))
+        replay->note = record;
     if (shapes_is_span_end(record) ||
         (record->shape && replay->tree && !replay_tree_follow(replay->tree, record)))
         return;
@@ -223,7 +238,7 @@ static void feed(struct replay *replay)
 {
     const struct shaped *record;
 
-    while (!replay->ended && !replay->mark &&
+    while (!replay->ended && !replay->mark && !replay->note &&
            subscription_counts(replay->subscription).held < BATCH_EVENTS) {
         replay->end = history_record(replay->history, &record, &replay->reason);
         if (replay->end > 0 && HASH_COUNT(replay->probes.shapes->table) > replay->nshapes)
@@ -246,6 +261,20 @@ static pmValueBlock *take_mark(struct replay *replay)
     return mark;
 }
 
+static pmValueBlock *take_note(struct replay *replay)
+{
+    struct pmev_packer packer;
+    void *room = malloc(NOTE_ROOM);
+
+    if (room) {
+        pmev_packer_init(&packer, room, NOTE_ROOM);
+        shapes_pack(replay->note, &packer);
+        pmev_packer_finish(&packer);
+    }
+    replay->note = NULL;
+    return room;
+}
+
 int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why)
 {
     pmValueBlock **array = &replay->batch.vlist[0].value.pval;
@@ -258,12 +287,14 @@ int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why
     bool holds =
         subscription_counts(replay->subscription).held > 0 || (replay->ended && !replay->flushed);
     replay->flushed = replay->ended;
-    if (!holds && !replay->mark) {
+    if (!holds && !replay->mark && !replay->note) {
         *why = replay->reason;
         return replay->end;
     }
     free(*array);
-    *array = holds ? subscription_take(replay->subscription) : take_mark(replay);
+    *array = holds          ? subscription_take(replay->subscription)
+             : replay->note ? take_note(replay)
+                            : take_mark(replay);
     *batch = &replay->batch;
     return *array ? 1 : why_no_memory(why);
 }

@@ -163,9 +163,11 @@ static void write_gaps(const struct timeline *timeline, const struct view *view,
     size_t i = 0;
 
     output_print(out, "\"gaps\":[");
-    while (i < timeline->ngaps && gaps[i].period.to < view->period.from)
-        i++;
     while (i < timeline->ngaps && gaps[i].period.from < view->period.to) {
+        if (gaps[i].period.to < view->period.from) {
+            i++;
+            continue;
+        }
         int64_t left = view_place(view, gaps[i].period.from), right;
         uint64_t missed = 0;
         unsigned host = gaps[i].host;

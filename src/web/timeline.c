@@ -35,15 +35,18 @@ static int add_gap(struct timeline *timeline, uint64_t nsec, uint64_t missed)
     struct gap gap = { { timeline->latest ? timeline->latest : nsec,
                          later(timeline->latest, nsec) },
                        missed,
-                       timeline->gap_host };
+                       timeline->gap_host,
+                       .is_open = timeline->gap_host && !missed };
 
     if (timeline->gap_is_open) {
         const struct gap *open = &timeline->gaps[--timeline->ngaps];
         gap.period.from = open->period.from;
         gap.missed += open->missed;
+        timeline->open_gaps -= open->is_open;
     }
     int code = push_gap(timeline, gap);
     timeline->gap_is_open = timeline->gap_is_new = code == 0;
+    timeline->open_gaps += code == 0 && gap.is_open;
     timeline->missed += missed;
     cover(timeline, gap.period);
     return code;
@@ -53,11 +56,26 @@ int timeline_add_outage(struct timeline *timeline, struct period period)
 {
     const struct gap *last = timeline->ngaps ? &timeline->gaps[timeline->ngaps - 1] : NULL;
 
-    if (last && !last->missed && last->period.from == period.from)
+    if (last && !last->is_open && !last->missed && last->period.from == period.from)
         timeline->ngaps--;
     timeline->gap_is_open = false;
     cover(timeline, period);
     return push_gap(timeline, (struct gap){ .period = period });
+}
+
+/* Other hosts' events go on during one host's gap, and only its own end it. */
+static void stretch_open_gaps(struct timeline *timeline, uint64_t nsec, unsigned heard_from)
+{
+    for (size_t i = timeline->ngaps, left = timeline->open_gaps; left; i--) {
+        struct gap *gap = &timeline->gaps[i - 1];
+
+        if (!gap->is_open)
+            continue;
+        left--;
+        gap->period.to = later(gap->period.to, nsec);
+        gap->is_open = gap->host != heard_from;
+        timeline->open_gaps -= !gap->is_open;
+    }
 }
 
 static int add_event(struct timeline *timeline, const struct shaped *record)
@@ -84,6 +102,7 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
     if (timeline->gap_is_open)
         timeline->gaps[timeline->ngaps - 1].period.to = later(timeline->latest, record->nsec);
     timeline->gap_is_open = false;
+    stretch_open_gaps(timeline, record->nsec, host);
     timeline->gap_host = kind->is_host_note ? host : 0;
     cover(timeline, (struct period){ record->nsec, end });
     return code;
@@ -110,6 +129,7 @@ void timeline_reach(struct timeline *timeline, uint64_t nsec)
     if (timeline->gap_is_open && timeline->gap_is_new)
         timeline->gaps[timeline->ngaps - 1].period.to = timeline->period.to - 1;
     timeline->gap_is_new = false;
+    stretch_open_gaps(timeline, timeline->period.to - 1, 0);
 }
 
 size_t timeline_size(const struct timeline *timeline)
@@ -125,7 +145,7 @@ static void forget_gaps(struct timeline *timeline)
 {
     size_t gone = 0;
 
-    while (gone + timeline->gap_is_open < timeline->ngaps &&
+    while (gone + timeline->gap_is_open < timeline->ngaps && !timeline->gaps[gone].is_open &&
            timeline->gaps[gone].period.to < timeline->period.from)
         gone++;
     timeline->ngaps -= gone;

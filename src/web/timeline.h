@@ -12,6 +12,7 @@ struct gap {
     struct period period;
     uint64_t missed; /* 0 where nothing was being recorded */
     unsigned host;   /* 0 unless it is that of one among several */
+    bool is_open;    /* that host was lost, and has not been heard from since */
 };
 
 struct timeline { /* set kinds, and leave the rest zero */
@@ -21,6 +22,7 @@ struct timeline { /* set kinds, and leave the rest zero */
     struct gap *gaps;
     size_t ngaps, gaps_capacity;
     bool gap_is_open, gap_is_new; /* no event has followed the last; nor has timeline_reach() */
+    size_t open_gaps;             /* of hosts */
     unsigned gap_host;            /* whose the next gap is, if a note has just said so */
     struct period period;         /* what it holds; the source may widen this */
     uint64_t latest;              /* the end of the last event or gap */

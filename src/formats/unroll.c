@@ -3,6 +3,7 @@
 
 #include "engine/names.h"
 #include "formats/sorter.h"
+#include "recorder/recorder.h"
 #include "spec/array.h"
 
 #include <errno.h>
@@ -26,6 +27,7 @@ static const struct pmev_metric anonymous[] = {
 };
 
 struct unroller {
+    const volatile sig_atomic_t *stop;
     struct pmev_reader *reader;
     struct pmev_writer *writer;
     struct sorter *sorter;
@@ -158,10 +160,16 @@ static int sort_result(struct unroller *unroller, const struct pmev_result *resu
     return code;
 }
 
+static int check_stop(const struct unroller *unroller, struct why *why)
+{
+    return *unroller->stop ? why_set(why, -EINTR, "interrupted") : 0;
+}
+
 static int write_result(struct unroller *unroller, struct pmev_result result, struct why *why)
 {
     result.nsec = unroller->written = MAX(result.nsec, unroller->written);
-    return pmev_writer_result(unroller->writer, &result, why_text(why));
+    return check_stop(unroller, why)
+               ?: pmev_writer_result(unroller->writer, &result, why_text(why));
 }
 
 /* Returns the end of what it has used. */
@@ -264,7 +272,7 @@ static int copy(struct unroller *unroller, struct why *why)
 
     pmev_reader_seek(reader, unroller->window.start);
     while (code >= 0 && (end = pmev_reader_next(reader, &result, why_text(&damage))) > 0)
-        code = sort_result(unroller, &result, why);
+        code = check_stop(unroller, why) ?: sort_result(unroller, &result, why);
     pmev_reader_seek(reader, unroller->window.start);
     while (code >= 0 && unroller->has_samples && pmev_reader_next(reader, &result, why->text) > 0 &&
            result.nsec <= unroller->window.finish)
@@ -279,9 +287,9 @@ static int copy(struct unroller *unroller, struct why *why)
 }
 
 int unroll(struct pmev_reader *reader, struct history_window window, const char *archive,
-           struct unroll_counts *counts, struct why *why)
+           const volatile sig_atomic_t *stop, struct unroll_counts *counts, struct why *why)
 {
-    struct unroller unroller = { .reader = reader, .window = window };
+    struct unroller unroller = { .reader = reader, .window = window, .stop = stop };
     char path[PATH_MAX];
     struct why closing;
     int code =
@@ -297,6 +305,8 @@ int unroll(struct pmev_reader *reader, struct history_window window, const char 
     int closed = pmev_writer_close(unroller.writer, why_text(&closing));
     if (closed < 0)
         *why = closing;
+    if (code == -EINTR)
+        recorder_remove(archive);
     sorter_free(unroller.sorter);
     free(unroller.packed);
     free(unroller.values);

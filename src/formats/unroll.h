@@ -4,12 +4,15 @@
 
 #include "formats/history.h"
 
+#include <signal.h>
+
 struct unroll_counts {
     uint64_t events, missed, samples;
 };
 
-/* Damage to the input is returned after all that is whole has been written. */
+/* Damage to the input is returned after all that is whole has been written.  If *stop is set,
+ * it ends and leaves no archive. */
 int unroll(struct pmev_reader *reader, struct history_window window, const char *archive,
-           struct unroll_counts *counts, struct why *why);
+           const volatile sig_atomic_t *stop, struct unroll_counts *counts, struct why *why);
 
 #endif

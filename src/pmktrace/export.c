@@ -2,11 +2,11 @@
 #include "formats/export/exporter.h"
 #include "pmktrace/archive.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/process/signals.h"
 #include "pmktrace/report.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 /* Never overwrites a file, but takes a device or a pipe.  Returns whether it made one. */
@@ -34,7 +34,9 @@ static int write_file(const struct exporter *exporter, const struct options *opt
     job->reader = archive->reader;
     if (made < 0 || (made = open_output(options->output, &job->fd, why)) < 0)
         return made;
+    signals_remove_file(made ? options->output : NULL);
     int code = exporter_run(exporter, job, why);
+    signals_remove_file(NULL);
     if (made && close(job->fd) < 0 && job->is_whole) {
         code = why_set(why, -errno, "cannot write the output: %s", strerror(errno));
         job->is_whole = false;
@@ -53,8 +55,6 @@ int export_main(const struct options *options)
 
     if (!options->archive || !exporter)
         return report(EXIT_USAGE, "export takes -a ARCHIVE, and --format perfetto or csv");
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);
     if (code >= 0)
         code = write_file(exporter, options, &archive, &job, &why);

@@ -3,6 +3,7 @@
 #include "formats/render/escape.h"
 #include "formats/sorter.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/process/signals.h"
 #include "pmktrace/report.h"
 #include "spec/number.h"
 
@@ -10,7 +11,6 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -25,15 +25,8 @@ struct import {
     const char *folder; /* the archive's, which needs as much room as scratch files do */
     time_t reported;
     bool line_is_open;
+    const volatile sig_atomic_t *interrupted;
 };
-
-static volatile sig_atomic_t interrupted;
-
-static void interrupt(int number)
-{
-    (void)number;
-    interrupted = true;
-}
 
 static void end_progress(struct import *import)
 {
@@ -58,7 +51,7 @@ static bool show_progress(void *context, const char *name, size_t done, size_t s
         fflush(stderr);
         import->line_is_open = is_terminal;
     }
-    return !interrupted;
+    return !*import->interrupted;
 }
 
 static void show_note(void *context, const char *name, const char *text)
@@ -203,7 +196,7 @@ int import_main(const struct options *options)
     char path[PATH_MAX];
 
     snprintf(path, sizeof(path), "%s", options->output ? options->output : "");
-    struct import import = { options, dirname(path), time(NULL) + 1, false };
+    struct import import = { options, dirname(path), time(NULL) + 1, false, signals_flag() };
     struct importer_host host = { &import, import.folder, SORT_MEMORY, show_note, show_progress };
     struct conversion conversion = { .host = &host,
                                      .archive = options->output,
@@ -218,9 +211,6 @@ int import_main(const struct options *options)
                       "--start needs a time such as \"2026-01-31 14:05:00.25\" or "
                       "2026-01-31T14:05:00Z, or seconds since the epoch, not \"%s\"",
                       options->start);
-    sigaction(SIGINT, &(struct sigaction){ .sa_handler = interrupt }, NULL);
-    sigaction(SIGTERM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
-    signal(SIGXFSZ, SIG_IGN);
     int code = convert(&import, &conversion, options->start ? &start : NULL, &why);
     end_progress(&import);
     int status = code < 0 ? report_why(&why, NULL) : summarise(&conversion);

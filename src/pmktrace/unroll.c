@@ -2,10 +2,10 @@
 #include "formats/unroll.h"
 #include "pmktrace/archive.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/process/signals.h"
 #include "pmktrace/report.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 int unroll_main(const struct options *options)
 {
@@ -16,10 +16,10 @@ int unroll_main(const struct options *options)
     if (!options->archive || !options->output || options->nwords)
         return report(EXIT_USAGE,
                       "unroll takes -a ARCHIVE to read, -o ARCHIVE to make, and no spec");
-    signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);
     if (code >= 0)
-        code = unroll(archive.reader, archive.window, options->output, &counts, &why);
+        code =
+            unroll(archive.reader, archive.window, options->output, signals_flag(), &counts, &why);
     archive_close(&archive);
     if (code < 0)
         return report_why(&why, NULL);

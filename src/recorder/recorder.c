@@ -471,3 +471,18 @@ int recorder_batch(struct recorder *recorder, const pmValueSet *events,
         continue;
     return code;
 }
+
+void recorder_remove(const char *archive)
+{
+    char path[PATH_MAX];
+
+    for (int volume = 0;; volume++) {
+        snprintf(path, sizeof(path), "%s.%d", archive, volume);
+        if (unlink(path) < 0)
+            break;
+    }
+    snprintf(path, sizeof(path), "%s.meta", archive);
+    unlink(path);
+    snprintf(path, sizeof(path), "%s.index", archive);
+    unlink(path);
+}

@@ -62,4 +62,7 @@ struct pmev_writer *recorder_writer(struct recorder *recorder);
 /* Writes sampled values or a mark after the events so far, and no earlier than the last. */
 int recorder_sample(struct recorder *recorder, const struct pmev_result *result, struct why *why);
 
+/* Removes the files of an archive that has been closed. */
+void recorder_remove(const char *archive);
+
 #endif

@@ -104,7 +104,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (choice == 1)
         replay_all(reader, "cpu != 7", 0);
     if (choice == 2)
-        unroll(reader, (struct history_window){ 0, HISTORY_FOREVER }, name, &counts, &why);
+        unroll(reader, (struct history_window){ 0, HISTORY_FOREVER }, name, &(sig_atomic_t){ 0 },
+               &counts, &why);
     remove_archive("out");
     pmev_reader_close(reader);
     return 0;

@@ -191,21 +191,6 @@ static int check(struct conversion *conversion, struct why *why)
     return 0;
 }
 
-static void remove_archive(const char *archive)
-{
-    char path[PATH_MAX];
-
-    for (int volume = 0;; volume++) {
-        snprintf(path, sizeof(path), "%s.%d", archive, volume);
-        if (unlink(path) < 0)
-            break;
-    }
-    snprintf(path, sizeof(path), "%s.meta", archive);
-    unlink(path);
-    snprintf(path, sizeof(path), "%s.index", archive);
-    unlink(path);
-}
-
 int conversion_run(struct conversion *conversion, struct why *why)
 {
     struct run run = { .conversion = conversion };
@@ -222,6 +207,6 @@ int conversion_run(struct conversion *conversion, struct why *why)
     free(run.targets);
     int closed = recorder_finish(run.recorder, &conversion->counts, code < 0 ? &ignored : why);
     if (code < 0 || closed < 0)
-        remove_archive(conversion->archive);
+        recorder_remove(conversion->archive);
     return code < 0 ? code : closed;
 }

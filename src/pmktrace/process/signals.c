@@ -1,11 +1,10 @@
 #include "pmktrace/process/signals.h"
 
+#include "spec/array.h"
+
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <unistd.h>
-
-#include "spec/array.h"
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 #define NSIGNALS ARRAY_COUNT(stop_signals)
@@ -13,6 +12,7 @@ static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 /* A handler can reach nothing else. */
 static volatile sig_atomic_t count;
 static const struct child *volatile recipient;
+static const char *volatile unfinished;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
@@ -26,15 +26,14 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved;
 }
 
-void signals_catch(const struct child *child)
+/* Returns the signals. */
+static sigset_t handle(void (*handler)(int, siginfo_t *, void *), int flags)
 {
-    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
+    struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags };
 
-    recipient = child;
     sigemptyset(&action.sa_mask);
     for (size_t i = 0; i < NSIGNALS; i++)
         sigaddset(&action.sa_mask, stop_signals[i]);
-    sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
     for (size_t i = 0; i < NSIGNALS; i++) {
         struct sigaction old;
         sigaction(stop_signals[i], NULL, &old);
@@ -44,6 +43,34 @@ void signals_catch(const struct child *child)
     }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    return action.sa_mask;
+}
+
+void signals_catch(const struct child *child)
+{
+    recipient = child;
+    sigset_t caught = handle(on_signal, 0);
+    sigprocmask(SIG_BLOCK, &caught, NULL);
+}
+
+const volatile sig_atomic_t *signals_flag(void)
+{
+    handle(on_signal, 0);
+    return &count;
+}
+
+static void remove_and_end(int number, siginfo_t *info, void *context)
+{
+    (void)info, (void)context;
+    if (unfinished)
+        unlink(unfinished);
+    raise(number);
+}
+
+void signals_remove_file(const char *path)
+{
+    unfinished = path;
+    handle(remove_and_end, (int)SA_RESETHAND);
 }
 
 int signals_count(void)

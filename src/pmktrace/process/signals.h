@@ -5,6 +5,7 @@
 
 #include "pmktrace/process/child.h"
 
+#include <signal.h>
 #include <stdint.h>
 
 #define SIGNALS_FOREVER UINT64_MAX
@@ -18,5 +19,11 @@ int signals_count(void);
 bool signals_wait(int fd, uint64_t nsec);
 /* As write(2), which a signal may cut short. */
 ssize_t signals_write(int fd, const void *bytes, size_t size);
+
+/* For work that waits for nothing, use one of these instead of all the above. */
+/* A signal sets what this points to. */
+const volatile sig_atomic_t *signals_flag(void);
+/* A signal removes that file, unless it is NULL, and ends the program.  Borrows path. */
+void signals_remove_file(const char *path);
 
 #endif

@@ -270,7 +270,7 @@ static void welcome_back(struct merge *merge, struct host *host)
         host->standing = RETURNING;
     if (host->standing == RETURNING && host->reached >= merge->latest) {
         host->standing = IN_STEP;
-        put_note(merge, host, merge->latest ? merge->latest : host->reached, "back");
+        put_note(merge, host, MAX(merge->latest, merge_horizon(merge)), "back");
     }
 }
 

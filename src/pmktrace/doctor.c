@@ -25,7 +25,8 @@ struct visit {
 static int check_pmcd(const struct visit *visit, struct why *why)
 {
     if (visit->agent.context < 0)
-        return why_set(why, visit->code, "cannot be reached (%s); start it", pmErrStr(visit->code));
+        return why_set(why, visit->code, "cannot be reached (%s); %s it", pmErrStr(visit->code),
+                       visit->code == PM_ERR_TIMEOUT ? "restart" : "start");
     return 0;
 }
 

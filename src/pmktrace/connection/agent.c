@@ -1,5 +1,7 @@
 #include "pmktrace/connection/agent.h"
 
+#include "kernel/clock.h"
+#include "pmktrace/report.h"
 #include "spec/array.h"
 #include "spec/spec.h"
 
@@ -170,7 +172,11 @@ static int connect_to(struct agent *agent, const char *address, struct why *why)
 
     agent_name_host(address, host);
     agent->host = address;
+    uint64_t began = clock_now(CLOCK_MONOTONIC);
     agent->context = new_context(address);
+    /* That is how libpcp reports a local pmcd that does not answer. */
+    if (agent->context == -ENOENT && clock_now(CLOCK_MONOTONIC) - began > CLOCK_SEC / 2)
+        agent->context = PM_ERR_TIMEOUT;
     if (agent->context < 0)
         return why_set(why, agent->context,
                        "cannot reach pmcd on %s: %s; start pmcd there, or "
@@ -224,6 +230,8 @@ int agent_open(struct agent *agent, const char *host, struct why *why)
     int code = connect_to(agent, host ? host : "unix:", why);
     if (code == 0 || code == AGENT_NAMES_LOST || host)
         return code;
+    if (code == PM_ERR_TIMEOUT)
+        report(0, "this machine's pmcd does not answer, so a private one is used");
     code = private_start(&agent->own, NULL, false, why);
     return code < 0 ? code : agent_open_private(agent, &agent->own, why);
 }

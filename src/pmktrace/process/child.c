@@ -58,7 +58,8 @@ static _Noreturn void become_command(char **command, const volatile bool *releas
     char path[PATH_MAX];
     const char *program = find_program(command[0], path);
 
-    setpgid(0, 0);
+    if (getpgrp() != 0) /* one outside our PID namespace could not be joined again */
+        setpgid(0, 0);
     while (!*released)
         kill(getpid(), SIGSTOP);
     execvp(program, command);
@@ -79,6 +80,8 @@ static void rejoin_group(pid_t command)
 {
     sigset_t sent;
 
+    if (getpgrp() == 0)
+        return;
     setpgid(command, getpgrp());
     sigpending(&sent);
     sigdelset(&sent, SIGCHLD);

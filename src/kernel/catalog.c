@@ -260,10 +260,23 @@ static int make_dynamic(struct catalog *catalog, const struct dynamic_probe *pro
     return load(catalog, entry, event, name, why);
 }
 
+static bool is_in_kernel(const struct entry *entry)
+{
+    char name[3 * MOUNT_NAME_SIZE];
+
+    snprintf(name, sizeof(name), "%s", entry->event);
+    name[strcspn(name, "/")] = ':';
+    return tracepoints_exists(name);
+}
+
 static int found_dynamic(void *context, struct dynamic_probe *probe, struct why *why)
 {
     const struct walk *walk = context;
     const char *key = dynamic_probe_key(probe);
+    struct entry *known = find(walk->catalog, key);
+
+    if (known && !is_in_kernel(known)) /* another tool removed it while it was off */
+        known->gone = true;
     int code = find(walk->catalog, key) ? 0 : make_dynamic(walk->catalog, probe, why);
 
     if (code >= 0)

@@ -4,7 +4,6 @@
 #include "kernel/clock.h"
 #include "kernel/procfs.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 #define RETRY_LEAST_NSEC (CLOCK_SEC / 2)
@@ -58,6 +57,7 @@ int feed_switch(struct feed *feed, struct demand *demand)
         feed->demand->users--;
     }
     feed->demand = demand;
+    feed->switches++;
     feed->snapshot_idle = feed->retry_at = feed->retry_delay = 0;
     if (demand && feed->snapshot_until) { /* nobody counted what has happened since */
         subscription_lose(feed->subscription, RING_OVERRUN, feed->complete_until, 1);
@@ -83,12 +83,15 @@ uint64_t feed_deadline(const struct feed *feed)
     return idle && !feed->backlog ? feed->read_at + idle : UINT64_MAX;
 }
 
-bool feed_may_retry(struct feed *feed, int outcome)
+bool feed_lacks_a_probe(const struct feed *feed)
+{
+    return feed->demand && feed->demand->broken && !feed->demand->tree;
+}
+
+bool feed_may_retry(struct feed *feed)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-    if (outcome == -ESRCH) /* a later process with that id is not the one that was meant */
-        feed->retry_at = UINT64_MAX;
     if (now < feed->retry_at)
         return false;
     feed->retry_delay = MIN(MAX(2 * feed->retry_delay, RETRY_LEAST_NSEC), RETRY_MOST_NSEC);

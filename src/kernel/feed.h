@@ -11,6 +11,7 @@ struct feed {
     size_t backlog;        /* bytes; a feed that has one is never read, and never sleeps */
     uint64_t read_at;      /* monotonic */
     uint64_t retry_at, retry_delay;
+    unsigned switches; /* after each, a table of statistics is a new one */
     /* If it has been given a flight recorder's snapshot in place of a demand: */
     uint64_t snapshot_until;                 /* on the trace clock */
     uint64_t complete_since, complete_until; /* wall times */
@@ -25,8 +26,10 @@ int feed_switch(struct feed *feed, struct demand *demand);
 void feed_sleep(struct feed *feed, uint64_t wall);
 /* When it will have been left unread for too long, or UINT64_MAX. */
 uint64_t feed_deadline(const struct feed *feed);
-/* For a feed that lacks a probe, which may come: whether it is time to start it again, given how
- * the last try ended.  Each yes makes the next come later. */
-bool feed_may_retry(struct feed *feed, int outcome);
+/* Whether one of its probes has left the kernel, and starting it again would lose nothing more.
+ * A tree would lose the processes that have left their parents. */
+bool feed_lacks_a_probe(const struct feed *feed);
+/* Whether it is time to start it again.  Each yes makes the next come later. */
+bool feed_may_retry(struct feed *feed);
 
 #endif

@@ -187,29 +187,34 @@ static void make_room(struct pool *pool)
         remove_member(pool, member);
 }
 
+static struct member *find_emptiest(const struct pool *pool, enum role role,
+                                    const struct plan *plan)
+{
+    struct member *emptiest = NULL;
+
+    for (struct member *member = pool->members; member; member = member->next)
+        if (member->role == role && member->slots.wanted &&
+            (!emptiest || member->slots.wanted < emptiest->slots.wanted) &&
+            !slots_clash(&member->slots, plan))
+            emptiest = member;
+    return emptiest;
+}
+
 /* Finds an instance for the probes that a demand is first to want. */
 static int claim(struct pool *pool, enum role role, const struct demand *demand,
                  struct member **out, struct why *why)
 {
     struct member *member;
-    struct member *emptiest = NULL;
     size_t in_role = 0;
 
-    LL_FOREACH (pool->members, member) {
-        if (member->role == role && member->slots.wanted) {
-            in_role++;
-            if (!emptiest || member->slots.wanted < emptiest->slots.wanted)
-                emptiest = member;
-        }
-    }
+    LL_FOREACH (pool->members, member)
+        in_role += member->role == role && member->slots.wanted;
     if (in_role >= most_in_role[role] && role == PRIVATE)
         return why_set(why, -E2BIG,
                        "%zu subscriptions have a tree or stacks, or are flight recorders, already",
                        in_role);
-    if (in_role >= most_in_role[role]) {
-        *out = emptiest;
+    if (in_role >= most_in_role[role] && (*out = find_emptiest(pool, role, demand->plan)))
         return 0;
-    }
     make_room(pool);
     if (!(member = find_member(pool, is_free)) && !(member = add_member(pool, SHARED, why)))
         return -ENOSPC;

@@ -61,6 +61,15 @@ bool slots_wants(const struct slots *slots, const struct probe *probe)
     return slot && slot->nfilters;
 }
 
+bool slots_clash(const struct slots *slots, const struct plan *plan)
+{
+    for (const struct slot *slot = slots->by_probe; slot; slot = slot->hh.next)
+        for (size_t i = 0; i < plan->nrules && slot->nfilters; i++)
+            if (plan->rules[i].probe->id == slot->probe->id && plan->rules[i].probe != slot->probe)
+                return true;
+    return false;
+}
+
 int slots_want(struct slots *slots, const struct rule *rules)
 {
     struct slot *slot = find(slots, rules->probe);
@@ -113,8 +122,8 @@ static int apply(struct slots *slots, struct slot *slot, struct instance *instan
     bool wrote = false;
 
     slot->applied = true;
-    if (catalog_is_gone(slot->probe)) { /* its name may be another probe's by now */
-        set_on(slots, slot, false);
+    if (catalog_is_gone(slot->probe)) {          /* its name may be another probe's by now */
+        set_on(slots, slot, slot->on && wanted); /* for the audit to mark the gap */
         return -ENODEV;
     }
     if (wanted) {

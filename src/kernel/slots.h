@@ -19,6 +19,9 @@ void slots_want_none(struct slots *slots);
 /* Wants the events that a plan's rules for one probe accept. */
 int slots_want(struct slots *slots, const struct rule *rules);
 bool slots_wants(const struct slots *slots, const struct probe *probe);
+/* Whether a probe that is wanted has the number of another in the plan, as the kernel gives out
+ * those of probes that have gone.  Their events could not be told apart. */
+bool slots_clash(const struct slots *slots, const struct plan *plan);
 /* These write the difference to the kernel.  The first does so for one probe that is wanted, and
  * returns whether that took a write, or why it failed. */
 int slots_serve(struct slots *slots, const struct probe *probe, struct instance *instance,

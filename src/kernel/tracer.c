@@ -184,12 +184,22 @@ void tracer_stop(struct tracer *tracer, struct feed *feed)
     upkeep_note_untidy(tracer);
 }
 
+int tracer_switch(struct tracer *tracer, struct feed *feed, struct demand *demand, bool late)
+{
+    late |= feed->demand && feed->demand->broken;
+    int code = feed_switch(feed, demand);
+
+    feed->read_at = clock_now(CLOCK_MONOTONIC);
+    if (code >= 0 && late)
+        subscription_lose(feed->subscription, RING_OVERRUN, capture_horizon(tracer->capture), 1);
+    return code;
+}
+
 int tracer_follow(struct tracer *tracer, struct feed *feed, const struct feed *leader)
 {
     bool replaces = feed->demand != NULL;
-    int code = feed_switch(feed, leader->demand);
+    int code = tracer_switch(tracer, feed, leader->demand, false);
 
-    feed->read_at = clock_now(CLOCK_MONOTONIC);
     if (replaces || feed_deadline(feed) < tracer->wakes_at)
         upkeep_note_untidy(tracer);
     return code;

@@ -48,13 +48,9 @@ static int start(struct tracer *tracer, struct order *order)
     capture_catch_up(tracer->capture);
     if (order->abandoned)
         return 0;
-    order->feed->read_at = clock_now(CLOCK_MONOTONIC);
-    if (feed_switch(order->feed, demand) < 0)
-        return why_no_memory(&order->why);
-    if (order->overdue)
-        subscription_lose(order->feed->subscription, RING_OVERRUN, capture_horizon(tracer->capture),
-                          1);
-    return 0;
+    return tracer_switch(tracer, order->feed, demand, order->overdue) < 0
+               ? why_no_memory(&order->why)
+               : 0;
 }
 
 static struct memo **memo_for(struct order *order)

@@ -35,6 +35,9 @@ struct tracer {
     uint64_t settle_at, tidy_at, misses_at, audit_at;
 };
 
+/* Moves a feed to a demand, behind a gap if it is late or has been without a probe. */
+int tracer_switch(struct tracer *tracer, struct feed *feed, struct demand *demand, bool late);
+
 /* Works on the first order, which goes to the back if it is not done. */
 void orders_take_turn(struct tracer *tracer);
 void orders_clear(struct tracer *tracer);

@@ -22,6 +22,7 @@ struct definition_traits {
     enum definition_kind kind;
     bool open; /* to the pcp user */
     bool always;
+    bool tree;
     uint64_t buffer; /* 0 if it is not set */
     bool flight, triggered;
     uint64_t every, disk; /* the bounds on a flight recorder's saved snapshots */

@@ -170,8 +170,9 @@ static int start(struct agent *agent, struct definition *definition)
 static void revive(struct agent *agent, const struct definition *definition, struct feed *feed,
                    struct order **order)
 {
-    if (feed && (*order)->done && (!feed->demand || feed->demand->broken) &&
-        feed_may_retry(feed, (*order)->code))
+    /* A later process with its tree's id is not the one that was meant. */
+    if (feed && (*order)->done && !definition->traits.tree &&
+        (!feed->demand || feed_lacks_a_probe(feed)) && feed_may_retry(feed))
         place_order(agent, definition, feed, order);
 }
 

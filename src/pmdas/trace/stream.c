@@ -49,9 +49,10 @@ void stream_close(struct agent *agent, struct client *client, struct stream *str
     free(stream);
 }
 
-static bool lacks_a_probe(const struct feed *feed)
+/* A table would start again from nothing, so one is left as it is, with its gap. */
+static bool wants_retry(const struct feed *feed)
 {
-    return feed->demand && feed->demand->broken;
+    return feed->demand && !feed->demand->plan->summary && feed_lacks_a_probe(feed);
 }
 
 bool stream_settle(struct agent *agent, struct client *client, struct stream *stream)
@@ -60,9 +61,8 @@ bool stream_settle(struct agent *agent, struct client *client, struct stream *st
 
     if (!order || !order->done)
         return order != NULL;
-    if (order->code < 0 && !stream->stored && lacks_a_probe(stream->feed)) {
-        stream->retry_outcome = order->code; /* its other probes go on */
-    } else if (order->code < 0) {
+    bool retried = !stream->stored && wants_retry(stream->feed); /* its other probes go on */
+    if (order->code < 0 && !retried) {
         stream->error = client_refuse(agent, client, order->code, &order->why);
         if (!stream->stored)
             tracer_stop(agent->tracer, stream->feed);
@@ -173,7 +173,7 @@ int stream_store(const struct request *request, const struct metric *metric, con
         stream->order = NULL;
         return code;
     }
-    stream->error = stream->retry_outcome = 0;
+    stream->error = 0;
     if (stream_settle(agent, client, stream)) { /* the client is told "done" before it is */
         stream->order->overdue = true;
         journal_doubt(agent, client, stream->pmid);
@@ -191,7 +191,7 @@ static int restart(struct agent *agent, struct client *client, struct stream *st
     stream->stored = false;
     /* A backlog does not keep the cgroups of its events. */
     if (stream->spec || client->confined || !leader || !leader->demand ||
-        leader->demand->recording || lacks_a_probe(leader))
+        leader->demand->recording || feed_lacks_a_probe(leader))
         return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
     int code = tracer_follow(agent->tracer, stream->feed, leader);
     if (code >= 0 && !stream->begun)
@@ -240,8 +240,8 @@ int stream_run(const struct request *request, const struct metric *metric, struc
                          request->deadline + (snapshots ? SNAPSHOT_PATIENCE_NSEC : 0));
         stream_settle(agent, client, stream);
     }
-    if (lacks_a_probe(stream->feed) && !stream->order && !stream->error &&
-        feed_may_retry(stream->feed, stream->retry_outcome))
+    if (wants_retry(stream->feed) && !stream->order && !stream->error &&
+        feed_may_retry(stream->feed))
         stream->error = restart(agent, client, stream, metric);
     /* A feed that has stopped gives up what it holds before it says why. */
     bool draining = !stream->feed->demand && subscription_counts(stream->feed->subscription).held;

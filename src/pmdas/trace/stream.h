@@ -14,7 +14,6 @@ struct stream {
     bool stored;         /* whether that comes from a store, so the old feed goes on if it fails */
     bool begun;          /* whether it has ever been fed; only a new stream is given a backlog */
     bool journaled;      /* whether the journal has been asked about it, or told */
-    int retry_outcome;   /* of the last try to get back a probe that has left the kernel */
     int error;           /* for the next fetch */
     struct stream *next;
 };

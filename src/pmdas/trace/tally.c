@@ -17,6 +17,8 @@ struct tally {
     struct order *order; /* to start that */
     struct reader *readers;
     struct row_names names;
+    const struct feed *named; /* whose table those are of, */
+    unsigned named_switches;  /* and which of its tables */
     struct tally *next;
 };
 
@@ -67,15 +69,20 @@ static void stop(struct agent *agent, struct tally *tally)
     row_names_clear(&tally->names);
 }
 
-static int start(struct agent *agent, struct tally *tally)
+static int order_start(struct agent *agent, struct tally *tally)
 {
     struct order wanted = { .kind = ORDER_START,
-                            .request = { .text = tally->definition->spec, .definition = true } };
+                            .request = { .text = tally->definition->spec, .definition = true },
+                            .feed = tally->own };
 
+    return (tally->order = tracer_order(agent->tracer, &wanted)) ? 0 : -ENOMEM;
+}
+
+static int start(struct agent *agent, struct tally *tally)
+{
     stop(agent, tally);
-    if ((wanted.feed = tally->own = tracer_open(agent->tracer, 0)))
-        tally->order = tracer_order(agent->tracer, &wanted);
-    return tally->order ? 0 : -ENOMEM;
+    tally->own = tracer_open(agent->tracer, 0);
+    return tally->own ? order_start(agent, tally) : -ENOMEM;
 }
 
 static int settle(const struct request *request, struct tally *tally)
@@ -85,8 +92,10 @@ static int settle(const struct request *request, struct tally *tally)
 
     if (!order || !tracer_await(agent->tracer, order, request->deadline))
         return 0;
-    int code =
-        order->code < 0 ? client_refuse(agent, request->client, order->code, &order->why) : 0;
+    /* If it was only trying to get a probe back, the others go on. */
+    int code = order->code < 0 && !is_running(tally->own)
+                   ? client_refuse(agent, request->client, order->code, &order->why)
+                   : 0;
     tracer_release(agent->tracer, order);
     tally->order = NULL;
     return code;
@@ -109,6 +118,8 @@ int tally_join(const struct request *request, const struct definition *definitio
     bool starts = !coming && !is_running(feed_of(tally));
     if (starts && start(request->agent, tally) < 0)
         return -ENOMEM;
+    if (!tally->order && tally->own && feed_lacks_a_probe(tally->own) && feed_may_retry(tally->own))
+        order_start(request->agent, tally);
     if (tally->own)
         tally->own->read_at = clock_now(CLOCK_MONOTONIC);
     int code = settle(request, tally);
@@ -149,16 +160,19 @@ int tally_view(const struct request *request, const struct definition *definitio
     if (!tally)
         return -ENOMEM;
     *view = (struct tally_view){ .names = &tally->names };
-    if (!is_running(feed_of(tally))) {
+    const struct feed *feed = feed_of(tally);
+    if (!is_running(feed) || feed != tally->named || feed->switches != tally->named_switches)
         row_names_clear(&tally->names);
+    if (!is_running(feed))
         return 0;
-    }
+    tally->named = feed;
+    tally->named_switches = feed->switches;
     /* Only once for a request, so that all of its figures are of one instant. */
     if (agent->tallied_for != request->deadline)
         agent->tallied_to = tracer_horizon(agent->tracer);
     agent->tallied_for = request->deadline;
-    subscription_advance(feed_of(tally)->subscription, agent->tallied_to);
-    view->summary = subscription_summary(feed_of(tally)->subscription);
+    subscription_advance(feed->subscription, agent->tallied_to);
+    view->summary = subscription_summary(feed->subscription);
     return row_names_update(&tally->names, view->summary);
 }
 

@@ -82,6 +82,24 @@ static unsigned last_wanted(const struct values *values, unsigned lanes)
     return lane;
 }
 
+/* Takes over the arrays.  Empty ones go last, since pmlogger stops describing parameters at the
+ * first, and pmchart crashes on one that is not described. */
+static int add_lanes(struct values *values, pmValueBlock **arrays, unsigned lanes)
+{
+    int code = 0;
+
+    for (int empty = 0; empty <= 1; empty++) {
+        for (unsigned lane = 0; lane < lanes; lane++) {
+            if (!arrays[lane] || (!empty && ((pmEventArray *)arrays[lane])->ea_nrecords == 0))
+                continue;
+            if (values_add_block(values, (int)lane, arrays[lane]) < 0)
+                code = -ENOMEM;
+            arrays[lane] = NULL;
+        }
+    }
+    return code;
+}
+
 static int fetch(const struct request *request, const struct metric *metric, struct values *values)
 {
     struct agent *agent = request->agent;
@@ -97,11 +115,9 @@ static int fetch(const struct request *request, const struct metric *metric, str
     int taken = arrays ? tracer_take_lanes(agent->tracer, stream->feed, arrays, lanes,
                                            last_wanted(values, lanes))
                        : -ENOMEM;
-    for (unsigned lane = 0; lane < lanes && taken >= 0; lane++)
-        if (values_add_block(values, (int)lane, arrays[lane]) < 0)
-            code = -ENOMEM;
+    code = taken < 0 ? taken : add_lanes(values, arrays, lanes);
     free((void *)arrays);
-    return taken < 0 ? taken : code;
+    return code;
 }
 
 const struct family spans_family = {

@@ -195,7 +195,7 @@ static void scan_helper(struct format *format, const char *call, enum pmev_kind 
 void format_print_refine(struct format *format)
 {
     scan_conversions(format);
-    for (size_t i = 0; i < ARRAY_COUNT(helpers);
-         i++) /* second, as their results are shown with %s */
+    /* Second, as their results are shown with %s. */
+    for (size_t i = 0; i < ARRAY_COUNT(helpers); i++)
         scan_helper(format, helpers[i].call, helpers[i].kind);
 }

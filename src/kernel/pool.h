@@ -4,7 +4,7 @@
  * The probes that a plan is first to want get an instance to themselves while there are any
  * left, so that its flood overruns nobody else.  A flight recorder has its own, as has a plan
  * with a process tree or stacks, unless another has just the same ones and the same probes.
- *  One thread uses the pool, without the capture's lock held. */
+ * One thread uses the pool, without the capture's lock held. */
 #ifndef KTRACE_POOL_H
 #define KTRACE_POOL_H
 

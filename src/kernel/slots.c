@@ -14,7 +14,7 @@
 struct slot {
     struct probe *probe;
     const struct filter **filters; /* of all who want it; borrowed until slots_want_none() */
-    size_t nfilters;
+    size_t nfilters, most_filters;
     char *filter; /* as the kernel has it, or NULL */
     bool on;
     bool applied; /* the kernel has been told what is wanted now */
@@ -82,11 +82,14 @@ int slots_want(struct slots *slots, const struct rule *rules)
         HASH_ADD_PTR(slots->by_probe, probe, slot);
     }
     for (const struct rule *rule = rules;; rule++) {
-        const struct filter **filters =
-            grow(slot->filters, slot->nfilters, sizeof(const struct filter *));
-        if (!filters)
-            return -ENOMEM;
-        slot->filters = filters;
+        if (slot->nfilters == slot->most_filters) { /* only a new demand may need memory */
+            const struct filter **filters =
+                grow(slot->filters, slot->most_filters, sizeof(const struct filter *));
+            if (!filters)
+                return -ENOMEM;
+            slot->filters = filters;
+            slot->most_filters++;
+        }
         slots->wanted += slot->nfilters == 0;
         slot->filters[slot->nfilters++] = rule->filter;
         if (rule->last)

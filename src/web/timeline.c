@@ -1,5 +1,7 @@
 #include "web/timeline.h"
 
+#include "spec/array.h"
+
 #define FORGET_PART 8 /* of the chunks at a time, since each time visits every row */
 
 static uint64_t later(uint64_t a, uint64_t b)
@@ -17,15 +19,11 @@ static void cover(struct timeline *timeline, struct period period)
 
 static int push_gap(struct timeline *timeline, struct gap gap)
 {
-    if (!timeline->gaps || timeline->ngaps == timeline->gaps_capacity) {
-        size_t capacity = 2 * timeline->ngaps + 16;
-        struct gap *gaps = reallocarray(timeline->gaps, capacity, sizeof(*gaps));
+    struct gap *gaps = grow(timeline->gaps, timeline->ngaps, sizeof(*gaps));
 
-        if (!gaps)
-            return -ENOMEM;
-        timeline->gaps = gaps;
-        timeline->gaps_capacity = capacity;
-    }
+    if (!gaps)
+        return -ENOMEM;
+    timeline->gaps = gaps;
     timeline->gaps[timeline->ngaps++] = gap;
     return 0;
 }

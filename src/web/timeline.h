@@ -20,7 +20,7 @@ struct timeline { /* set kinds, and leave the rest zero */
     struct events events;
     struct tracks tracks[GROUPINGS];
     struct gap *gaps;
-    size_t ngaps, gaps_capacity;
+    size_t ngaps;
     bool gap_is_open, gap_is_new; /* no event has followed the last; nor has timeline_reach() */
     size_t open_gaps;             /* of hosts */
     unsigned gap_host;            /* whose the next gap is, if a note has just said so */

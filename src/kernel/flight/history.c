@@ -1,5 +1,7 @@
 #include "kernel/flight/history.h"
 
+#include "spec/array.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,19 +107,23 @@ uint64_t roster_since(const struct roster *roster)
     return roster->since;
 }
 
+struct search {
+    const struct roster *roster;
+    struct identity wanted;
+};
+
+static bool is_before(const void *sought, size_t index)
+{
+    const struct search *search = sought;
+
+    return compare_identities(&search->roster->all[index], &search->wanted) < 0;
+}
+
 static const struct identity *look_up(const struct roster *roster, int tid, uint64_t time)
 {
-    struct identity wanted = { .until = time, .tid = tid };
-    size_t low = 0;
+    struct search search = { roster, { .until = time, .tid = tid } };
+    size_t low = bisect(0, roster->count, is_before, &search);
 
-    for (size_t high = roster->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (compare_identities(&roster->all[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     return low < roster->count && roster->all[low].tid == tid ? &roster->all[low] : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "pmktrace/process/private.h"
 
+#include "engine/names.h"
 #include "pmktrace/process/pmns.h"
 #include "pmktrace/process/process.h"
 #include "spec/array.h"
@@ -11,7 +12,6 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-#define KTRACE_DOMAIN 229
 #define PMCD_LOG "pmcd.log" /* pmcd opens it once it is listening */
 
 static const struct stock_agent {
@@ -222,7 +222,7 @@ static int write_files(const struct private_pmcd *pmcd, const char *names, bool 
         fprintf(conf,
                 "ktrace %d pipe binary \"%s\" -d %d -c \"%s\" -l \"%s/ktrace.log\" "
                 "-S \"%s/state\"\n",
-                KTRACE_DOMAIN, pmcd->agent, KTRACE_DOMAIN, pmcd->config, pmcd->directory,
+                NAMES_DOMAIN, pmcd->agent, NAMES_DOMAIN, pmcd->config, pmcd->directory,
                 pmcd->directory);
         fputs("root {\ntrace\n", pmns);
         for (size_t i = 0; i < ARRAY_COUNT(stock_agents); i++)

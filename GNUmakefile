@@ -25,7 +25,8 @@ SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DKTRACE_VERSION='"$(VERSION)"' -Iinclud
 CHECKED = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(CFLAGS) $(CHECKED) $(LDFLAGS) -pthread -Wl,--as-needed
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(addsuffix /*.c,$(1)))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,\
+    $(filter-out %.bpf.c,$(wildcard $(1)/*.c $(1)/*/*.c $(1)/*/*/*.c)))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 	@mkdir -p $(@D)
@@ -34,25 +35,20 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-# The layers, each with those that it may use.
+# The layers, lowest first.  Each may use those before it; docs/design.md says what each is for.
+LAYERS = base spec schema engine recorder symbols source service import export client web pmktrace
 layer_libpcp_event = $(BUILD)/lib/libpcp_event.so
-layer_spec = $(BUILD)/obj/spec.a $(layer_libpcp_event)
-layer_engine = $(BUILD)/obj/engine.a $(layer_spec)
-layer_recorder = $(BUILD)/obj/recorder.a $(layer_engine)
-layer_kernel = $(BUILD)/obj/kernel.a $(layer_recorder)
-layer_formats = $(BUILD)/obj/formats.a $(layer_kernel)
-layer_pmktrace = $(BUILD)/obj/pmktrace.a $(layer_formats)
-layer_web = $(layer_pmktrace)
-layer_pmda = $(BUILD)/obj/pmda.a $(layer_kernel)
+below := $(layer_libpcp_event)
+define layer_rule
+below := $(BUILD)/obj/$(1).a $$(below)
+layer_$(1) := $$(below)
+$(BUILD)/obj/$(1).a: $$(call objects,src/$(1))
+endef
+$(foreach layer,$(LAYERS),$(eval $(call layer_rule,$(layer))))
+layer_pmda = $(BUILD)/obj/pmda.a $(layer_service)
 LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) $(HTTP_LIBS) \
     -lcap $(PCP_LIBS) -lm
 
-$(BUILD)/obj/spec.a: $(call objects,src/spec)
-$(BUILD)/obj/engine.a: $(call objects,src/engine)
-$(BUILD)/obj/recorder.a: $(call objects,src/recorder)
-$(BUILD)/obj/kernel.a: $(call objects,src/kernel src/kernel/*)
-$(BUILD)/obj/formats.a: $(call objects,src/formats src/formats/*)
-$(BUILD)/obj/pmktrace.a: $(call objects,src/pmktrace src/pmktrace/* src/web)
 $(BUILD)/obj/pmda.a: $(call objects,src/pmdas/trace)
 $(BUILD)/obj/%.a:
 	@rm -f $@
@@ -82,7 +78,7 @@ $(BUILD)/generated/syscall_names.h: $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -dM -E -include sys/syscall.h -x c /dev/null | \
 	    sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{ SYS_\1, "\1" },/p' | sort >$@
-$(BUILD)/obj/src/kernel/key_names.o source-flags: $(BUILD)/generated/syscall_names.h
+$(BUILD)/obj/src/schema/key_names.o source-flags: $(BUILD)/generated/syscall_names.h
 
 # The rows { "name", "text" } of the files of pmktrace web's page.
 $(BUILD)/generated/page_files.h: $(wildcard src/web/page/*) src/web/page

@@ -30,7 +30,7 @@ $(TOOLS): $(BUILD)/%: $(BUILD)/obj/qa/%.o $(layer_libpcp_event)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/unit/kernel-dynamic_user: | $(BUILD)/tools/marked
+$(BUILD)/unit/source-dynamic_user: | $(BUILD)/tools/marked
 
 .PHONY: units fuzzers tools source-flags check bench
 units: $(UNITS)
@@ -47,4 +47,4 @@ check:
 bench: all tools
 	BUILD=$(BUILD) qa/bench/run
 
-$(BUILD)/bench/pages: $(layer_kernel)
+$(BUILD)/bench/pages: $(layer_source)

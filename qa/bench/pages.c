@@ -2,9 +2,9 @@
  *
  *   pages floor INSTANCE SYSTEM/EVENT        reading them, and packing each event
  *   pages merge INSTANCE SYSTEM/EVENT CPUS   merging and packing, as if from that many CPUs */
-#include "kernel/clock.h"
-#include "kernel/format.h"
-#include "kernel/merge.h"
+#include "base/clock.h"
+#include "schema/format/format.h"
+#include "source/capture/merge.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "engine/batcher.h"
 
-#include "engine/span_record.h"
+#include "engine/spans/span_record.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -15,7 +15,7 @@ struct batcher {
 /* Its batches are the smallest there can be, until the owner raises the bounds. */
 struct batcher batcher_of(struct ring *ring);
 
-/* As subscription_take() and subscription_take_lanes(). */
+/* As pipeline_take() and pipeline_take_lanes(). */
 pmValueBlock *batcher_take(struct batcher *batcher);
 int batcher_take_lanes(struct batcher *batcher, pmValueBlock **arrays, size_t lanes,
                        size_t gap_lane);

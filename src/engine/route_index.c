@@ -140,7 +140,7 @@ static void deliver_to_group(const struct entry *group, size_t count,
         const struct entry *entry = &group[left];
 
         if (entry->guard.low <= value && value <= entry->guard.high)
-            subscription_offer(entry->route.subscription, entry->route.rules, event);
+            pipeline_offer(entry->route.pipeline, entry->route.rules, event);
     }
 }
 

@@ -3,10 +3,10 @@
 #ifndef KTRACE_ROUTE_INDEX_H
 #define KTRACE_ROUTE_INDEX_H
 
-#include "engine/subscription.h"
+#include "engine/pipeline.h"
 
 struct route {
-    struct subscription *subscription;
+    struct pipeline *pipeline;
     const struct rule *rules;
 };
 

@@ -16,7 +16,7 @@ struct route_list {
 };
 
 struct member {
-    struct subscription *subscription;
+    struct pipeline *pipeline;
     size_t routes;
     UT_hash_handle hh;
 };
@@ -70,7 +70,7 @@ static void reindex(struct route_list *list)
     list->index = list->count > FEW_ROUTES ? route_index_new(list->routes, list->count) : NULL;
 }
 
-int router_add(struct router *router, struct subscription *subscription, const struct rule *rules)
+int router_add(struct router *router, struct pipeline *pipeline, const struct rule *rules)
 {
     struct route_list *list = list_for(router, rules->probe->id);
     struct route *routes = list ? reallocarray(list->routes, list->count + 1, sizeof(*routes)) : 0;
@@ -79,30 +79,29 @@ int router_add(struct router *router, struct subscription *subscription, const s
     if (!routes)
         return -ENOMEM;
     list->routes = routes;
-    HASH_FIND_PTR(router->members, &subscription, member);
+    HASH_FIND_PTR(router->members, &pipeline, member);
     if (!member) {
         if (!(member = calloc(1, sizeof(*member))))
             return -ENOMEM;
-        member->subscription = subscription;
-        HASH_ADD_PTR(router->members, subscription, member);
+        member->pipeline = pipeline;
+        HASH_ADD_PTR(router->members, pipeline, member);
     }
     member->routes++;
-    routes[list->count++] = (struct route){ subscription, rules };
+    routes[list->count++] = (struct route){ pipeline, rules };
     reindex(list);
     return 0;
 }
 
-void router_remove(struct router *router, const struct subscription *subscription,
-                   const struct rule *rules)
+void router_remove(struct router *router, const struct pipeline *pipeline, const struct rule *rules)
 {
     struct member *member;
 
-    HASH_FIND_PTR(router->members, &subscription, member);
+    HASH_FIND_PTR(router->members, &pipeline, member);
     if (!member || rules->probe->id >= router->nprobes)
         return;
     struct route_list *list = &router->by_probe[rules->probe->id];
     for (size_t i = 0; i < list->count; i++) {
-        if (list->routes[i].subscription == subscription && list->routes[i].rules == rules) {
+        if (list->routes[i].pipeline == pipeline && list->routes[i].rules == rules) {
             list->routes[i] = list->routes[--list->count];
             reindex(list);
             if (--member->routes == 0) {
@@ -118,7 +117,7 @@ static void remove_all(struct router *router, uint32_t probe)
 {
     while (probe < router->nprobes && router->by_probe[probe].count) {
         struct route route = router->by_probe[probe].routes[0];
-        router_remove(router, route.subscription, route.rules);
+        router_remove(router, route.pipeline, route.rules);
     }
 }
 
@@ -128,7 +127,7 @@ int router_move(struct router *from, struct router *to, uint32_t probe)
 
     for (size_t i = 0; code == 0 && probe < from->nprobes && i < from->by_probe[probe].count; i++) {
         const struct route *route = &from->by_probe[probe].routes[i];
-        code = router_add(to, route->subscription, route->rules);
+        code = router_add(to, route->pipeline, route->rules);
     }
     remove_all(code < 0 ? to : from, probe);
     return code;
@@ -144,24 +143,23 @@ void router_deliver(const struct router *router, uint32_t probe, const struct pm
         return;
     }
     for (size_t i = 0; i < list->count; i++)
-        subscription_offer(list->routes[i].subscription, list->routes[i].rules, event);
+        pipeline_offer(list->routes[i].pipeline, list->routes[i].rules, event);
 }
 
 void router_lose(const struct router *router, uint64_t nsec, uint64_t count)
 {
     for (const struct member *member = router->members; member; member = member->hh.next)
-        subscription_lose(member->subscription, RING_OVERRUN, nsec, count);
+        pipeline_lose(member->pipeline, RING_OVERRUN, nsec, count);
 }
 
 void router_blind(const struct router *router, uint64_t nsec)
 {
     for (const struct member *member = router->members; member; member = member->hh.next)
-        subscription_blind(member->subscription, nsec);
+        pipeline_blind(member->pipeline, nsec);
 }
 
 void router_lose_probe(const struct router *router, uint32_t probe, uint64_t nsec, uint64_t count)
 {
     for (size_t i = 0; probe < router->nprobes && i < router->by_probe[probe].count; i++)
-        subscription_lose(router->by_probe[probe].routes[i].subscription, RING_OVERRUN, nsec,
-                          count);
+        pipeline_lose(router->by_probe[probe].routes[i].pipeline, RING_OVERRUN, nsec, count);
 }

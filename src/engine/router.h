@@ -1,9 +1,9 @@
-/* router.h - hands the events of one source to the subscriptions that want their probes.
+/* router.h - hands the events of one source to the pipelines that want their probes.
  * Not thread-safe. */
 #ifndef KTRACE_ROUTER_H
 #define KTRACE_ROUTER_H
 
-#include "engine/subscription.h"
+#include "engine/pipeline.h"
 
 struct router;
 
@@ -11,15 +11,15 @@ struct router *router_new(void); /* NULL if there is no memory */
 void router_free(struct router *router);
 
 /* rules are a plan's for one probe.  Both are borrowed until they are removed. */
-int router_add(struct router *router, struct subscription *subscription, const struct rule *rules);
+int router_add(struct router *router, struct pipeline *pipeline, const struct rule *rules);
 /* Undoes one router_add(), if there was one. */
-void router_remove(struct router *router, const struct subscription *subscription,
+void router_remove(struct router *router, const struct pipeline *pipeline,
                    const struct rule *rules);
 /* Moves all of a probe's routes to a router that has none for it.  On failure nothing changes. */
 int router_move(struct router *from, struct router *to, uint32_t probe);
 
 void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event);
-/* The source lost count events of unknown probes: marks the gap once in every subscription. */
+/* The source lost count events of unknown probes: marks the gap once in every pipeline. */
 void router_lose(const struct router *router, uint64_t nsec, uint64_t count);
 /* The source is missing events from now until nsec, when it will call router_lose(). */
 void router_blind(const struct router *router, uint64_t nsec);

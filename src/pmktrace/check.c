@@ -1,8 +1,8 @@
 /* check.c - says whether the agent would accept a spec, and where the mistake is. */
+#include "client/agent.h"
+#include "client/report.h"
+#include "client/request.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/connection/agent.h"
-#include "pmktrace/connection/request.h"
-#include "pmktrace/report.h"
 
 int check_main(const struct options *options)
 {

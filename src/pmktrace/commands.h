@@ -2,7 +2,7 @@
 #ifndef KTRACE_COMMANDS_H
 #define KTRACE_COMMANDS_H
 
-#include "pmktrace/options.h"
+#include "client/options.h"
 
 int check_main(const struct options *options);
 int export_main(const struct options *options);

@@ -1,12 +1,12 @@
 /* doctor.c - says what this machine's kernel and PCP support, and what to fix. */
-#include "formats/render/escape.h"
-#include "kernel/dynamic/dynamic.h"
-#include "kernel/features.h"
-#include "kernel/mount.h"
+#include "base/array.h"
+#include "base/escape.h"
+#include "client/agent.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/connection/agent.h"
-#include "pmktrace/report.h"
-#include "spec/array.h"
+#include "source/bpf/features.h"
+#include "source/dynamic/dynamic.h"
+#include "source/tracefs/mount.h"
 
 #include <sys/utsname.h>
 

@@ -1,9 +1,9 @@
 /* export.c - writes an archive in another tool's format. */
-#include "formats/export/exporter.h"
-#include "pmktrace/archive.h"
+#include "client/archive.h"
+#include "client/process/signals.h"
+#include "client/report.h"
+#include "export/exporter.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

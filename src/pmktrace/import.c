@@ -1,10 +1,10 @@
 /* import.c - turns other tools' traces into an archive. */
-#include "formats/import/conversion.h"
-#include "formats/render/escape.h"
-#include "formats/sorter.h"
+#include "base/escape.h"
+#include "base/sorter.h"
+#include "client/process/signals.h"
+#include "client/report.h"
+#include "import/conversion.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
 #include "spec/number.h"
 
 #include <fcntl.h>

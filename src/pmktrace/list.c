@@ -1,11 +1,11 @@
 /* list.c - shows probes, with their fields and types. */
-#include "formats/render/escape.h"
-#include "formats/render/output.h"
+#include "base/array.h"
+#include "base/escape.h"
+#include "base/output.h"
+#include "client/agent.h"
+#include "client/probe_list.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/connection/agent.h"
-#include "pmktrace/connection/catalog.h"
-#include "pmktrace/report.h"
-#include "spec/array.h"
 
 #include <ctype.h>
 
@@ -75,7 +75,7 @@ static int list_word(const char *word, struct output *text, struct why *why)
         if (!readings[i].of_globs && strpbrk(word, "*?["))
             continue;
         snprintf(glob, sizeof(glob), "%s%s%s", readings[i].before, word, readings[i].after);
-        int count = catalog_walk(glob, print_probe, text, why);
+        int count = probe_list_walk(glob, print_probe, text, why);
         if (count > 0 || is_fatal(count))
             return count;
     }
@@ -88,7 +88,7 @@ static int list_matches(const char *pattern, struct output *text, struct why *wh
     size_t length = strlen(pattern);
 
     if (length >= sizeof(lower) || strchr(pattern, ':'))
-        return catalog_walk(pattern, print_probe, text, why);
+        return probe_list_walk(pattern, print_probe, text, why);
     for (size_t i = 0; i <= length; i++)
         lower[i] = (char)tolower((unsigned char)pattern[i]);
     int count = list_word(pattern, text, why);

@@ -1,7 +1,7 @@
 /* main.c - pmktrace: picks the subcommand. */
+#include "base/array.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/report.h"
-#include "spec/array.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,14 +1,14 @@
 /* record.c - writes a subscription's events, and sampled metrics, to an archive.  Each batch
  * reaches the file before the next is fetched. */
-#include "kernel/clock.h"
-#include "kernel/objects/collection.h"
+#include "base/clock.h"
+#include "client/fleet.h"
+#include "client/probe_list.h"
+#include "client/process/signals.h"
+#include "client/report.h"
+#include "client/sampler.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/connection/catalog.h"
-#include "pmktrace/connection/fleet.h"
-#include "pmktrace/connection/sampler.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
 #include "pmktrace/watch/consumer.h"
+#include "source/objects/collection.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -37,7 +37,7 @@ static int describe_parameter(void *context, pmID pmid, struct pmev_writer *writ
 
 static int describe_merged(void *fleet, pmID pmid, struct pmev_writer *writer, struct why *why)
 {
-    return pmev_writer_metric(writer, merge_metric(fleet_merge(fleet), pmid), why_text(why));
+    return pmev_writer_metric(writer, host_merge_metric(fleet_merge(fleet), pmid), why_text(why));
 }
 
 static bool has_whole_dump(const struct recording *recording)
@@ -51,7 +51,8 @@ static struct recorder_counts count(const struct recording *recording)
     struct recorder_counts counts = recorder_counts(recording->recorder);
 
     if (recording->source.context)
-        counts.events -= MIN(counts.events, merge_notes(fleet_merge(recording->source.context)));
+        counts.events -=
+            MIN(counts.events, host_merge_notes(fleet_merge(recording->source.context)));
     counts.events -= MIN(counts.events, has_whole_dump(recording));
     return counts;
 }
@@ -163,7 +164,7 @@ static int record_events(struct recording *recording, const struct options *opti
     const char *metric = recording->request->metric;
     struct options polling = *options;
 
-    struct glossary glossary = agent->fleet ? fleet_glossary(agent->fleet) : catalog_glossary;
+    struct glossary glossary = agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary;
     recording->source = (struct recorder_source){
         glossary.context, agent->fleet ? describe_merged : describe_parameter, glossary.format_text
     };

@@ -1,8 +1,8 @@
 /* sandbox.c - runs a command with a private pmcd and agent that stock tools reach by default. */
+#include "client/agent.h"
+#include "client/process/signals.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/connection/agent.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
 
 static int start_command(const struct options *options, struct private_pmcd *pmcd,
                          struct child *child, struct why *why)

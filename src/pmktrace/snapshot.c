@@ -1,6 +1,6 @@
 /* snapshot.c - what a flight recorder holds, as text or an archive. */
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/report.h"
 
 #include <stdlib.h>
 

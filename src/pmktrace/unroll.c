@@ -1,9 +1,9 @@
 /* unroll.c - copies an archive, with each event as a result that any PCP tool can read. */
-#include "formats/unroll.h"
-#include "pmktrace/archive.h"
+#include "export/unroll.h"
+#include "client/archive.h"
+#include "client/process/signals.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
 
 #include <inttypes.h>
 

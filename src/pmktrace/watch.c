@@ -1,11 +1,11 @@
 /* watch.c - prints events as they happen, or those of an archive. */
-#include "kernel/function/selection.h"
-#include "pmktrace/archive.h"
+#include "client/archive.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/report.h"
 #include "pmktrace/watch/dump.h"
 #include "pmktrace/watch/printing.h"
 #include "pmktrace/watch/profile.h"
+#include "source/bpf/function/selection.h"
 
 #include <signal.h>
 

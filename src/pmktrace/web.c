@@ -1,7 +1,7 @@
 /* web.c - serves a timeline to a browser until it is interrupted. */
+#include "client/process/signals.h"
+#include "client/report.h"
 #include "pmktrace/commands.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
 #include "spec/number.h"
 #include "web/server.h"
 

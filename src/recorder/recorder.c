@@ -1,7 +1,7 @@
 #include "recorder/recorder.h"
 
-#include "engine/names.h"
-#include "recorder/shapes.h"
+#include "schema/names.h"
+#include "schema/shapes.h"
 
 #include <errno.h>
 #include <utlist.h>

@@ -3,7 +3,7 @@
 #ifndef KTRACE_RECORDER_H
 #define KTRACE_RECORDER_H
 
-#include "spec/why.h"
+#include "base/why.h"
 
 #include <pcp/event_archive.h>
 

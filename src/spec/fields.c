@@ -1,5 +1,5 @@
 /* fields.c - what a name means for a probe, and which comparisons suit it. */
-#include "spec/nearest.h"
+#include "base/nearest.h"
 #include "spec/program.h"
 
 #include <string.h>

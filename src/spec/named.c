@@ -1,6 +1,6 @@
 #include "spec/named.h"
 
-#include "spec/nearest.h"
+#include "base/nearest.h"
 #include "spec/number.h"
 
 #include <errno.h>

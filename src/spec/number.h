@@ -2,7 +2,7 @@
 #ifndef KTRACE_NUMBER_H
 #define KTRACE_NUMBER_H
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #include <stdbool.h>
 #include <stdint.h>

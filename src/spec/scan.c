@@ -1,6 +1,6 @@
 #include "spec/scan.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #include <errno.h>
 #include <stdlib.h>

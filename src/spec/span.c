@@ -1,6 +1,6 @@
 #include "spec/span.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 #include "spec/predicate.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "spec/spec.h"
 
+#include "spec/named.h"
 #include "spec/predicate.h"
 #include "spec/settings.h"
 #include "spec/span.h"
@@ -152,6 +153,32 @@ static int parse_clauses(struct scan *scan, struct spec *spec)
     }
 }
 
+static bool probe_starts(const struct spec_clause *clause, const char *prefix)
+{
+    return strncasecmp(clause->probe.text, prefix, strlen(prefix)) == 0;
+}
+
+static void classify(struct spec *spec)
+{
+    bool has_functions = false;
+
+    for (size_t i = 0; i < spec->nclauses; i++) {
+        const struct spec_clause *clause = &spec->clauses[i];
+        has_functions |= probe_starts(clause, SPEC_FUNCTION_PREFIX);
+        spec->has_objects |= probe_starts(clause, SPEC_OBJECTS_PREFIX);
+        spec->has_spans |= named_is_span(clause);
+        spec->has_trigger |= clause->trigger;
+    }
+    if (has_functions)
+        spec->kind = SPEC_FUNCTIONS;
+    else if (spec->summary.kind)
+        spec->kind = SPEC_TABLE;
+    else if (spec->has_objects)
+        spec->kind = SPEC_OBJECTS;
+    else if (named_all_spans(spec))
+        spec->kind = SPEC_SPANS;
+}
+
 int spec_parse(const char *text, size_t length, struct spec **out, struct why *why)
 {
     if (length > SPEC_TEXT_MAX)
@@ -172,9 +199,11 @@ int spec_parse(const char *text, size_t length, struct spec **out, struct why *w
     free(copy);
     if (status >= 0)
         status = spec_check_flight(spec, why);
-    if (status < 0)
+    if (status < 0) {
         spec_free(spec);
-    else
-        *out = spec;
+        return status;
+    }
+    classify(spec);
+    *out = spec;
     return status;
 }

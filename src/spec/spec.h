@@ -3,7 +3,7 @@
 #ifndef KTRACE_SPEC_H
 #define KTRACE_SPEC_H
 
-#include "spec/why.h"
+#include "base/why.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +13,8 @@
 #define SPEC_TABLE_KEYS_MAX 8
 #define SPEC_KEYS_MAX 4
 #define SPEC_LANES_MAX 256
+#define SPEC_FUNCTION_PREFIX "function:"
+#define SPEC_OBJECTS_PREFIX "objects:"
 #define SPEC_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct predicate;
@@ -93,8 +95,19 @@ struct spec_setting {
     int at;
 };
 
+/* What a spec gives its reader. */
+enum spec_kind {
+    SPEC_EVENTS, /* with perhaps some spans among them; also a spec that names no probe */
+    SPEC_SPANS,
+    SPEC_OBJECTS,
+    SPEC_TABLE,
+    SPEC_FUNCTIONS,
+};
+
 struct spec {
-    struct spec_clause *clauses; /* those that name a probe, in order */
+    enum spec_kind kind;
+    bool has_spans, has_objects, has_trigger; /* in any clause */
+    struct spec_clause *clauses;              /* those that name a probe, in order */
     size_t nclauses;
     struct spec_clause bare;     /* all that names no probe; it narrows the whole stream */
     struct spec_summary summary; /* of the events of all the clauses */

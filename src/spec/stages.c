@@ -1,6 +1,6 @@
 #include "spec/stages.h"
 
-#include "spec/nearest.h"
+#include "base/nearest.h"
 #include "spec/number.h"
 #include "spec/predicate.h"
 #include "spec/summary_stage.h"

@@ -1,6 +1,6 @@
 #include "web/api.h"
 
-#include "pmktrace/connection/request.h"
+#include "client/request.h"
 #include "spec/number.h"
 #include "web/excerpt.h"
 #include "web/json.h"

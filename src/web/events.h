@@ -3,7 +3,7 @@
 #ifndef KTRACE_WEB_EVENTS_H
 #define KTRACE_WEB_EVENTS_H
 
-#include "formats/render/output.h"
+#include "base/output.h"
 #include "web/kinds.h"
 
 #define EVENTS_PER_CHUNK 4096U

@@ -1,6 +1,6 @@
 #include "web/excerpt.h"
 
-#include "formats/render/value.h"
+#include "schema/value.h"
 #include "web/json.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "web/extract.h"
 
-#include "engine/names.h"
 #include "recorder/recorder.h"
+#include "schema/names.h"
 
 #define BATCH_BYTES ((size_t)128 * 1024)
 #define BATCH_RECORDS 1000

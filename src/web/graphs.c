@@ -1,6 +1,6 @@
 #include "web/graphs.h"
 
-#include "kernel/symbols/by_address.h"
+#include "base/by_address.h"
 #include "web/json.h"
 
 #include <inttypes.h>

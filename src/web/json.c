@@ -1,6 +1,6 @@
 #include "web/json.h"
 
-#include "formats/render/escape.h"
+#include "base/escape.h"
 
 void json_bytes(struct output *out, const char *key, const char *text, size_t size)
 {

@@ -3,7 +3,7 @@
 #ifndef KTRACE_WEB_JSON_H
 #define KTRACE_WEB_JSON_H
 
-#include "formats/render/output.h"
+#include "base/output.h"
 
 /* These end with a comma.  key may be NULL. */
 void json_bytes(struct output *out, const char *key, const char *text, size_t size);

@@ -1,6 +1,6 @@
 #include "web/kinds.h"
 
-#include "engine/names.h"
+#include "schema/names.h"
 
 #include <pcp/event_archive.h>
 

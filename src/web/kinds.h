@@ -3,10 +3,10 @@
 #ifndef KTRACE_WEB_KINDS_H
 #define KTRACE_WEB_KINDS_H
 
-#include "formats/glossary.h"
-#include "formats/hosts.h"
-#include "formats/render/naming.h"
-#include "recorder/shapes.h"
+#include "schema/format/naming.h"
+#include "schema/glossary.h"
+#include "schema/hosts.h"
+#include "schema/shapes.h"
 
 #define KIND_NO_FIELD SIZE_MAX
 

@@ -1,10 +1,10 @@
 /* live.c - events and samples from a pmcd, for as long as it can be reached, and again when it can.
  * The subscription has a context to itself; each other question is asked on a new one. */
-#include "engine/names.h"
-#include "kernel/objects/collection.h"
-#include "pmktrace/connection/agent.h"
-#include "pmktrace/connection/catalog.h"
-#include "pmktrace/connection/request.h"
+#include "client/agent.h"
+#include "client/probe_list.h"
+#include "client/request.h"
+#include "schema/names.h"
+#include "source/objects/collection.h"
 #include "spec/named.h"
 #include "spec/number.h"
 #include "web/json.h"
@@ -77,7 +77,7 @@ static int live_open(struct session *session, struct why *why)
     if (!live)
         return why_no_memory(why);
     live->host = session->options->host ?: LOCAL_PMCD;
-    session->kinds.glossary = catalog_glossary;
+    session->kinds.glossary = probe_list_glossary;
     session->graphs.instance_name = instance_name;
     session->origin = (uint64_t)time(NULL) * NUMBER_SEC;
     int code = connect_agent(session, &agent, why);
@@ -277,7 +277,7 @@ static int live_write_probes(struct session *session, struct output *out, struct
     for (size_t i = 0; (spans = named_ready_made(i)); i++)
         output_print(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
     if (code >= 0)
-        code = catalog_walk("*:*", write_probe, out, why);
+        code = probe_list_walk("*:*", write_probe, out, why);
     agent_close(&agent);
     return code;
 }

@@ -1,6 +1,6 @@
 /* merged.c - events from several hosts.  Nothing here waits for any one of them, so the page gets
  * no sampled metrics, objects or list of probes. */
-#include "pmktrace/connection/fleet.h"
+#include "client/fleet.h"
 #include "spec/number.h"
 #include "web/session.h"
 
@@ -48,7 +48,7 @@ static uint64_t merged_step(struct session *session)
     const pmValueSet *batch = NULL;
     int taken = fleet_next(session->state, &batch, &session->trouble);
     int code = taken < 0 ? 0 : timeline_add(timeline, batch);
-    uint64_t horizon = merge_horizon(fleet_merge(session->state));
+    uint64_t horizon = host_merge_horizon(fleet_merge(session->state));
 
     if (code < 0)
         why_set(&session->trouble, code, "cannot take the hosts' events: %s", pmErrStr(code));

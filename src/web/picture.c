@@ -1,6 +1,6 @@
 #include "web/picture.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 #include "web/json.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "web/server.h"
 
-#include "engine/names.h"
-#include "pmktrace/process/signals.h"
+#include "client/process/signals.h"
+#include "schema/names.h"
 #include "spec/number.h"
 #include "spec/spec.h"
 #include "web/api.h"

@@ -1,6 +1,6 @@
 #include "web/session.h"
 
-#include "pmktrace/connection/request.h"
+#include "client/request.h"
 
 #define LIVE_MEMORY ((size_t)256 << 20)
 #define STORED_MEMORY ((size_t)2 << 30)

@@ -3,8 +3,8 @@
 #ifndef KTRACE_WEB_SESSION_H
 #define KTRACE_WEB_SESSION_H
 
-#include "kernel/clock.h"
-#include "pmktrace/options.h"
+#include "base/clock.h"
+#include "client/options.h"
 #include "web/graphs.h"
 
 #define SESSION_IDLE UINT64_MAX

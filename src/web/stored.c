@@ -1,6 +1,6 @@
 /* stored.c - events and samples from an archive.  The page shows them as they are read. */
-#include "engine/names.h"
-#include "pmktrace/archive.h"
+#include "client/archive.h"
+#include "schema/names.h"
 #include "spec/named.h"
 #include "spec/number.h"
 #include "web/json.h"

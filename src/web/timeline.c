@@ -1,6 +1,6 @@
 #include "web/timeline.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #define FORGET_PART 8 /* of the chunks at a time, since each time visits every row */
 

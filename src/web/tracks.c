@@ -1,6 +1,6 @@
 #include "web/tracks.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 static uint64_t start_of(const struct row *row, const struct events *events, uint32_t index)
 {

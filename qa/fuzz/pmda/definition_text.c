@@ -1,5 +1,5 @@
 /* What is stored in trace.define: the name becomes that of a file. */
-#include "pmdas/trace/definition_text.h"
+#include "pmdas/trace/definitions/definition_text.h"
 
 #include <stdlib.h>
 #include <string.h>

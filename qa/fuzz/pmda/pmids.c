@@ -1,5 +1,5 @@
 /* The PMID table: one that opens can be added to, and opens again with the addition. */
-#include "pmdas/trace/pmids.h"
+#include "pmdas/trace/state/pmids.h"
 #include "unit/pmda/scratch.h"
 
 #include <stdlib.h>

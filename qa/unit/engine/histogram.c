@@ -1,4 +1,4 @@
-#include "engine/histogram.h"
+#include "engine/stats/histogram.h"
 #include "unit/unit.h"
 
 #include <stdlib.h>

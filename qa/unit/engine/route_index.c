@@ -65,15 +65,15 @@ START_TEST(the_index_changes_no_delivery)
     struct probe probe = { .id = 5 };
     struct probe_source source = { .context = &probe, .common = commons, .resolve = resolve };
     struct ring_account account = { .budget = 1 << 30 };
-    struct subscription *clients[CLIENTS];
+    struct pipeline *clients[CLIENTS];
     struct plan *plans[CLIENTS];
     struct router *router = router_new();
 
     ck_assert_int_eq(pmev_layout_new("t:p", commons, fields, 3, &probe.layout), 0);
     for (int i = 0; i < CLIENTS; i++) {
-        clients[i] = subscription_new(&account, &(struct subscription_carriers){ 0 });
+        clients[i] = pipeline_new(&account, &(struct pipeline_carriers){ 0 });
         plans[i] = random_plan(&seed, &source);
-        ck_assert_int_eq(subscription_set_plan(clients[i], plans[i]), 0);
+        ck_assert_int_eq(pipeline_set_plan(clients[i], plans[i]), 0);
         if (plans[i]->rules)
             ck_assert_int_eq(router_add(router, clients[i], plans[i]->rules), 0);
     }
@@ -97,8 +97,8 @@ START_TEST(the_index_changes_no_delivery)
     }
     router_free(router);
     for (int i = 0; i < CLIENTS; i++) {
-        ck_assert_uint_eq(subscription_counts(clients[i]).held, expected[i]);
-        subscription_free(clients[i]);
+        ck_assert_uint_eq(pipeline_counts(clients[i]).held, expected[i]);
+        pipeline_free(clients[i]);
         plan_release(plans[i]);
     }
     pmev_layout_free(probe.layout);

@@ -55,7 +55,7 @@ struct rig {
     struct ring_account account;
     struct plan *plan;
     struct router *router;
-    struct subscription *subscription;
+    struct pipeline *pipeline;
     size_t lanes, count;
     struct bar bars[BARS_MAX];
     struct why why;
@@ -143,17 +143,17 @@ static struct rig *rig_start(const char *text, bool chart)
 
     ck_assert_msg(rig_plan(rig, text, chart) == 0, "%s: %s", text, rig->why.text);
     rig->router = router_new();
-    rig->subscription = subscription_new(&rig->account, &(struct subscription_carriers){ 0 });
-    ck_assert_int_eq(subscription_set_plan(rig->subscription, rig->plan), 0);
+    rig->pipeline = pipeline_new(&rig->account, &(struct pipeline_carriers){ 0 });
+    ck_assert_int_eq(pipeline_set_plan(rig->pipeline, rig->plan), 0);
     for (const struct rule *rule = rig->plan->rules; rule; rule = plan_next_probe(rig->plan, rule))
-        ck_assert_int_eq(router_add(rig->router, rig->subscription, rule), 0);
+        ck_assert_int_eq(router_add(rig->router, rig->pipeline, rule), 0);
     return rig;
 }
 
 static void rig_free(struct rig *rig)
 {
     router_free(rig->router);
-    subscription_free(rig->subscription);
+    pipeline_free(rig->pipeline);
     plan_release(rig->plan);
     for (size_t i = 0; i < PROBES; i++) {
         ck_assert_uint_eq(rig->probes[i].holders, 0);
@@ -226,22 +226,21 @@ static void fetch_once(struct rig *rig, uint64_t nsec)
 {
     pmValueBlock *arrays[LANES_MAX] = { 0 };
 
-    subscription_advance(rig->subscription, EPOCH + nsec);
+    pipeline_advance(rig->pipeline, EPOCH + nsec);
     if (rig->lanes)
-        REQUIRE(subscription_take_lanes(rig->subscription, arrays, rig->lanes, rig->lanes - 1) ==
-                0);
+        REQUIRE(pipeline_take_lanes(rig->pipeline, arrays, rig->lanes, rig->lanes - 1) == 0);
     else
-        read_array(rig, subscription_take(rig->subscription), 0);
+        read_array(rig, pipeline_take(rig->pipeline), 0);
     for (size_t lane = 0; lane < rig->lanes; lane++)
         read_array(rig, arrays[lane], lane);
 }
 
-static struct subscription_counts fetch(struct rig *rig, uint64_t nsec)
+static struct pipeline_counts fetch(struct rig *rig, uint64_t nsec)
 {
     do
         fetch_once(rig, nsec);
-    while (subscription_counts(rig->subscription).held);
-    return subscription_counts(rig->subscription);
+    while (pipeline_counts(rig->pipeline).held);
+    return pipeline_counts(rig->pipeline);
 }
 
 #endif

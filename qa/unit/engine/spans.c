@@ -1,4 +1,4 @@
-#include "spec/array.h"
+#include "base/array.h"
 #include "unit/engine/span_rig.h"
 
 #define PAIR_A "t:begin_a -> t:finish_a by key"
@@ -28,7 +28,7 @@ static void play(struct rig *rig, const char *script)
 
 static char *describe(struct rig *rig)
 {
-    struct subscription_counts counts = fetch(rig, 0);
+    struct pipeline_counts counts = fetch(rig, 0);
     const char *labels[] = { "incomplete", "unpaired", "crowded", "open", "missed" };
     uint64_t figures[] = { counts.spans.incomplete, counts.spans.unpaired, counts.spans.crowded,
                            counts.open, counts.missed };
@@ -253,7 +253,7 @@ START_TEST(whatever_is_lost_no_span_is_invented_and_no_lane_overlaps)
     struct rig *rig = rig_start(spec, chart > 0);
     for (int step = 0; step < STEPS; step++)
         take_step(&world, rig);
-    struct subscription_counts counts = fetch(rig, world.now);
+    struct pipeline_counts counts = fetch(rig, world.now);
 
     ck_assert_uint_gt(rig->count, 20);
     for (const struct bar *bar = rig->bars; bar < rig->bars + rig->count; bar++) {
@@ -301,7 +301,7 @@ START_TEST(many_open_spans_all_find_their_ends)
 
     for (uint32_t n = 0; n < 200000; n++)
         fire(rig, n < 100000 ? BEGIN_A : FINISH_A, n, n % 100000, n);
-    struct subscription_counts counts = fetch(rig, MSEC);
+    struct pipeline_counts counts = fetch(rig, MSEC);
     ck_assert_uint_eq(counts.open + counts.spans.incomplete + counts.spans.unpaired, 0);
     ck_assert_uint_eq(rig->count, 1);
     ck_assert_uint_eq(rig->bars[0].number[DURATION], 100000);

@@ -1,5 +1,5 @@
-#include "engine/subscription.h"
-#include "engine/summary_records.h"
+#include "engine/pipeline.h"
+#include "engine/stats/summary_records.h"
 #include "unit/spec/sample.h"
 #include "unit/unit.h"
 
@@ -15,7 +15,7 @@ struct rig {
     struct probe probes[PROBES];
     struct ring_account account;
     struct plan *plan;
-    struct subscription *subscription;
+    struct pipeline *pipeline;
 };
 
 static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
@@ -39,9 +39,9 @@ static int start(struct rig *rig, const char *text, struct why *why)
         { .budget = 1 << 30 }
     };
     pmev_layout_new("qa:bare", common, &bare, 1, &rig->probes[BARE].layout);
-    rig->subscription = subscription_new(&rig->account, &(struct subscription_carriers){ 0 });
+    rig->pipeline = pipeline_new(&rig->account, &(struct pipeline_carriers){ 0 });
     int code = plan_new(&(struct plan_request){ text }, &source, &rig->plan, why);
-    return code < 0 ? code : subscription_set_plan(rig->subscription, rig->plan);
+    return code < 0 ? code : pipeline_set_plan(rig->pipeline, rig->plan);
 }
 
 static const struct summary *start_table(struct rig *rig, const char *text)
@@ -49,12 +49,12 @@ static const struct summary *start_table(struct rig *rig, const char *text)
     struct why why;
 
     ck_assert_msg(start(rig, text, &why) == 0, "%s", why.text);
-    return subscription_summary(rig->subscription);
+    return pipeline_summary(rig->pipeline);
 }
 
 static void finish(struct rig *rig)
 {
-    subscription_free(rig->subscription);
+    pipeline_free(rig->pipeline);
     plan_release(rig->plan);
     for (size_t i = 0; i < PROBES; i++)
         pmev_layout_free(rig->probes[i].layout);
@@ -64,7 +64,7 @@ static void offer(struct rig *rig, size_t rule, struct sample sample)
 {
     struct pmev_event event = sample_event(&sample);
 
-    subscription_offer(rig->subscription, &rig->plan->rules[rule], &event);
+    pipeline_offer(rig->pipeline, &rig->plan->rules[rule], &event);
 }
 
 struct taken {
@@ -74,7 +74,7 @@ struct taken {
 /* Adds one batch of a count to *taken, and returns how many records it had. */
 static int take(struct rig *rig, struct taken *taken)
 {
-    pmValueBlock *block = subscription_take(rig->subscription);
+    pmValueBlock *block = pipeline_take(rig->pipeline);
     pmValueSet values = { 0, 1, PM_VAL_DPTR, { { PM_IN_NULL, { .pval = block } } } };
     struct pmev_cursor cursor;
     struct pmev_record record;
@@ -210,7 +210,7 @@ START_TEST(a_key_that_is_too_long_goes_to_the_overflow_row)
     event.cgroup = path;
     for (size_t length = SUMMARY_KEY_BYTES; length < sizeof(path); length++) {
         memset(path, '/', length);
-        subscription_offer(rig.subscription, rig.plan->rules, &event);
+        pipeline_offer(rig.pipeline, rig.plan->rules, &event);
     }
     ck_assert_uint_eq(strlen(summary_row(table, 0)->parts[0].text), SUMMARY_KEY_BYTES);
     ck_assert_uint_eq(summary_overflow(table)->count, 1);
@@ -241,18 +241,18 @@ START_TEST(a_copy_is_sent_only_with_news_and_not_too_soon)
     struct taken taken = { 0 };
 
     start_table(&rig, "qa:sample | count");
-    subscription_pace(rig.subscription, 5 * SECOND);
+    pipeline_pace(rig.pipeline, 5 * SECOND);
     ck_assert_int_eq(take(&rig, &taken), 2);
     offer(&rig, 0, (struct sample){ 0 });
-    subscription_pace(rig.subscription, 5 * SECOND + 1000);
+    pipeline_pace(rig.pipeline, 5 * SECOND + 1000);
     ck_assert_int_eq(take(&rig, &taken), 0);
-    ck_assert_uint_eq(subscription_horizon(rig.subscription), 5 * SECOND);
-    subscription_pace(rig.subscription, 6 * SECOND);
+    ck_assert_uint_eq(pipeline_horizon(rig.pipeline), 5 * SECOND);
+    pipeline_pace(rig.pipeline, 6 * SECOND);
     ck_assert_int_eq(take(&rig, &taken), 2);
     ck_assert_uint_eq(taken.events, 1);
-    subscription_pace(rig.subscription, 7 * SECOND);
+    pipeline_pace(rig.pipeline, 7 * SECOND);
     ck_assert_int_eq(take(&rig, &taken), 0);
-    ck_assert_uint_eq(subscription_horizon(rig.subscription), UINT64_MAX);
+    ck_assert_uint_eq(pipeline_horizon(rig.pipeline), UINT64_MAX);
     finish(&rig);
 }
 END_TEST
@@ -263,17 +263,17 @@ START_TEST(what_is_not_counted_is_reported)
     struct taken taken = { 0 };
 
     start_table(&rig, "qa:sample | limit 3/s | count by u64");
-    subscription_offer(rig.subscription, rig.plan->rules, &(struct pmev_event){ .size = 0 });
+    pipeline_offer(rig.pipeline, rig.plan->rules, &(struct pmev_event){ .size = 0 });
     for (int i = 0; i < 6; i++)
         offer(&rig, 0, (struct sample){ 0 });
-    subscription_lose(rig.subscription, RING_OVERRUN, 0, 100);
+    pipeline_lose(rig.pipeline, RING_OVERRUN, 0, 100);
     take(&rig, &taken);
     ck_assert(taken.events == 2 && taken.missed == 1 + 4 + 100);
     ck_assert_uint_eq(rig.account.lost[RING_OVERRUN], 100);
 
     taken.missed = 0;
-    subscription_set_plan(rig.subscription, NULL);
-    subscription_drop_all(rig.subscription, RING_IDLE);
+    pipeline_set_plan(rig.pipeline, NULL);
+    pipeline_drop_all(rig.pipeline, RING_IDLE);
     take(&rig, &taken);
     ck_assert_uint_eq(taken.missed, 107);
     finish(&rig);

@@ -2,7 +2,7 @@
 #include "unit/pmda/scratch.h"
 #include "unit/unit.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #include <string.h>
 

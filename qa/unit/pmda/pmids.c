@@ -1,8 +1,8 @@
-#include "pmdas/trace/pmids.h"
+#include "pmdas/trace/state/pmids.h"
 #include "unit/pmda/scratch.h"
 #include "unit/unit.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #define HEADER "ktrace pmids 1\n"
 

@@ -1,5 +1,5 @@
 /* The parser reads text as people type it, and points at each mistake. */
-#include "spec/nearest.h"
+#include "base/nearest.h"
 #include "spec/spec.h"
 #include "unit/unit.h"
 

@@ -1,15 +1,15 @@
 #include "pmdas/trace/agent.h"
 
-#include "engine/names.h"
-#include "kernel/clock.h"
-#include "kernel/procfs.h"
+#include "base/clock.h"
+#include "base/procfs.h"
 #include "pmdas/trace/client.h"
-#include "pmdas/trace/definitions.h"
-#include "pmdas/trace/journal.h"
+#include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/definitions/snapshot_writer.h"
 #include "pmdas/trace/metrics.h"
 #include "pmdas/trace/quotas.h"
-#include "pmdas/trace/saver.h"
-#include "pmdas/trace/state.h"
+#include "pmdas/trace/state/journal.h"
+#include "pmdas/trace/state/state.h"
+#include "schema/names.h"
 
 #include <errno.h>
 #include <limits.h>

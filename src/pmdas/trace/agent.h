@@ -3,11 +3,11 @@
 #ifndef KTRACE_AGENT_H
 #define KTRACE_AGENT_H
 
-#include "kernel/function/profiler.h"
-#include "kernel/tracer.h"
 #include "pmdas/trace/config.h"
 #include "pmdas/trace/log.h"
-#include "pmdas/trace/pmids.h"
+#include "pmdas/trace/state/pmids.h"
+#include "service/tracer.h"
+#include "source/bpf/function/profiler.h"
 
 struct agent {
     unsigned domain;

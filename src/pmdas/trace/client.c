@@ -1,9 +1,9 @@
 #include "pmdas/trace/client.h"
 
-#include "pmdas/trace/definitions.h"
-#include "pmdas/trace/journal.h"
+#include "base/array.h"
+#include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/state/journal.h"
 #include "pmdas/trace/stream.h"
-#include "spec/array.h"
 
 #include <errno.h>
 

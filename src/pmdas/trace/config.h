@@ -2,7 +2,7 @@
 #ifndef KTRACE_CONFIG_H
 #define KTRACE_CONFIG_H
 
-#include "spec/why.h"
+#include "base/why.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "pmdas/trace/fixed.h"
 
-#include "pmdas/trace/definition_text.h"
-#include "spec/array.h"
+#include "base/array.h"
+#include "pmdas/trace/definitions/definition_text.h"
 
 #include <pcp/pmda.h>
 

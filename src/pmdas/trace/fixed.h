@@ -2,8 +2,8 @@
 #ifndef KTRACE_FIXED_H
 #define KTRACE_FIXED_H
 
-#include "engine/names.h"
 #include "pmdas/trace/client.h"
+#include "schema/names.h"
 
 enum cluster {
     CLUSTER_TOP,

@@ -1,6 +1,6 @@
 #include "pmdas/trace/log.h"
 
-#include "kernel/clock.h"
+#include "base/clock.h"
 
 #include <pcp/pmapi.h>
 

@@ -1,10 +1,10 @@
 /* pmdaktrace - serves kernel probe events to pmcd.  See pmdaktrace(1). */
-#include "kernel/mount.h"
-#include "pmdas/trace/callbacks.h"
+#include "pmdas/trace/callbacks/callbacks.h"
 #include "pmdas/trace/fixed.h"
 #include "pmdas/trace/privilege.h"
+#include "source/tracefs/mount.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "pmdas/trace/metrics.h"
 
-#include "engine/names.h"
-#include "pmdas/trace/definitions.h"
-#include "spec/array.h"
+#include "base/array.h"
+#include "pmdas/trace/definitions/definitions.h"
+#include "schema/names.h"
 
 enum { ITEM_BITS = 10 };
 

@@ -1,6 +1,6 @@
 #include "pmdas/trace/privilege.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -2,7 +2,7 @@
 #ifndef KTRACE_PRIVILEGE_H
 #define KTRACE_PRIVILEGE_H
 
-#include "spec/why.h"
+#include "base/why.h"
 
 /* For good.  Call it before any thread starts, as each has capabilities of its own. */
 int privilege_drop(struct why *why);

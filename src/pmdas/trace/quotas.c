@@ -1,6 +1,6 @@
 #include "pmdas/trace/quotas.h"
 
-#include "spec/array.h"
+#include "base/array.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -92,7 +92,7 @@ int quotas_admit(struct agent *agent, const struct client *client, const struct 
     struct user_quota *quota = quota_of(agent, client->identity.uid);
     if (!quota)
         return why_no_memory(why);
-    subscription_charge(stream->feed->subscription, &quota->share);
+    pipeline_charge(stream->feed->pipeline, &quota->share);
     return 0;
 }
 

@@ -1,10 +1,10 @@
 #include "pmdas/trace/stream.h"
 
-#include "engine/names.h"
-#include "kernel/objects/scans.h"
-#include "pmdas/trace/definitions.h"
-#include "pmdas/trace/journal.h"
+#include "pmdas/trace/definitions/definitions.h"
 #include "pmdas/trace/quotas.h"
+#include "pmdas/trace/state/journal.h"
+#include "schema/names.h"
+#include "source/objects/scans.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -40,7 +40,7 @@ void stream_close(struct agent *agent, struct client *client, struct stream *str
 {
     if (stream->journaled && !agent->stopping)
         journal_erase(agent, client, stream->pmid);
-    agent->delivered_to_departed += subscription_counts(stream->feed->subscription).delivered;
+    agent->delivered_to_departed += pipeline_counts(stream->feed->pipeline).delivered;
     tracer_release(agent->tracer, stream->order);
     tracer_close(agent->tracer, stream->feed);
     LL_DELETE(client->streams, stream);
@@ -195,7 +195,7 @@ static int restart(struct agent *agent, struct client *client, struct stream *st
         return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
     int code = tracer_follow(agent->tracer, stream->feed, leader);
     if (code >= 0 && !stream->begun)
-        subscription_copy(stream->feed->subscription, leader->subscription);
+        pipeline_copy(stream->feed->pipeline, leader->pipeline);
     stream->begun |= code >= 0;
     return code;
 }
@@ -210,7 +210,7 @@ static int resume(struct agent *agent, struct client *client, struct stream *str
                        "the agent has restarted and cannot tell what this client was reading; "
                        "store the spec again");
     if (finding == JOURNAL_RESUMED) /* nobody counted the events, but there has to be a gap */
-        subscription_lose(stream->feed->subscription, RING_OVERRUN, agent->started, 1);
+        pipeline_lose(stream->feed->pipeline, RING_OVERRUN, agent->started, 1);
     else
         journal_note(agent, client, stream->pmid, NULL);
     log_deed(&agent->log, &client->identity, "reads", stream->name, stream->spec ?: "");
@@ -231,7 +231,7 @@ int stream_run(const struct request *request, const struct metric *metric, struc
         return -ESTALE;
     /* A flight recorder is asked again, without waiting, once its last snapshot has been read. */
     bool has_snapshot = stream->feed->snapshot_idle;
-    bool reading = has_snapshot && subscription_counts(stream->feed->subscription).held;
+    bool reading = has_snapshot && pipeline_counts(stream->feed->pipeline).held;
     if (!stream->feed->demand && !stream->order && !stream->error && !reading) {
         stream->error = restart(agent, client, stream, metric);
         bool snapshots = stream->order && stream->order->kind == ORDER_SNAPSHOT;
@@ -244,7 +244,7 @@ int stream_run(const struct request *request, const struct metric *metric, struc
         feed_may_retry(stream->feed))
         stream->error = restart(agent, client, stream, metric);
     /* A feed that has stopped gives up what it holds before it says why. */
-    bool draining = !stream->feed->demand && subscription_counts(stream->feed->subscription).held;
+    bool draining = !stream->feed->demand && pipeline_counts(stream->feed->pipeline).held;
     if (stream->error && !draining) {
         code = stream->error;
         stream->error = 0;

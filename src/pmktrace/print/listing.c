@@ -1,6 +1,6 @@
 #include "pmktrace/print/listing.h"
 
-#include "formats/render/value.h"
+#include "schema/value.h"
 
 #include <ctype.h>
 

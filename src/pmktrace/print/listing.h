@@ -2,9 +2,9 @@
 #ifndef KTRACE_LISTING_H
 #define KTRACE_LISTING_H
 
-#include "formats/render/output.h"
-#include "kernel/objects/collection.h"
+#include "base/output.h"
 #include "pmktrace/print/plans.h"
+#include "source/objects/collection.h"
 
 struct listing_column {
     pmID pmid;

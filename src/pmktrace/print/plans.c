@@ -1,9 +1,9 @@
 #include "pmktrace/print/plans.h"
 
-#include "engine/names.h"
-#include "formats/render/escape.h"
-#include "formats/render/output.h"
-#include "recorder/hashes.h"
+#include "base/escape.h"
+#include "base/hashes.h"
+#include "base/output.h"
+#include "schema/names.h"
 
 static int make_label(struct label *label, bool json, const char *before, const char *name,
                       const char *after)

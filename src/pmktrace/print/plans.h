@@ -2,8 +2,8 @@
 #ifndef KTRACE_PLANS_H
 #define KTRACE_PLANS_H
 
-#include "formats/glossary.h"
-#include "formats/render/naming.h"
+#include "schema/format/naming.h"
+#include "schema/glossary.h"
 
 #include <uthash.h>
 

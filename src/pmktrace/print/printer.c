@@ -1,10 +1,10 @@
 #include "pmktrace/print/printer.h"
 
-#include "engine/names.h"
-#include "formats/render/value.h"
-#include "kernel/clock.h"
+#include "base/clock.h"
 #include "pmktrace/print/table_draw.h"
-#include "recorder/arrays.h"
+#include "schema/arrays.h"
+#include "schema/names.h"
+#include "schema/value.h"
 
 #define COMM_WIDTH 15
 #define LINE_ROOM 384 /* for all of a line's fixed text and leading numbers */
@@ -234,7 +234,8 @@ static int print_object(struct printer *printer, struct line_plan *plan, struct 
         printer->dump_ended = true;
         return printer->of_dump ? LIMIT_REACHED : 0;
     }
-    if (printer->drill && drill_add(printer->drill, &printer->plans, plan, *cursor) < 0)
+    if (printer->object_events &&
+        object_events_add(printer->object_events, &printer->plans, plan, *cursor) < 0)
         return LIMIT_REACHED;
     if (printer->plans.json) {
         char *to = output_reserve(output, LINE_ROOM + ESCAPE_ROOM(strlen(name)));

@@ -3,8 +3,8 @@
 #ifndef KTRACE_PRINTER_H
 #define KTRACE_PRINTER_H
 
-#include "pmktrace/print/drill.h"
 #include "pmktrace/print/listing.h"
+#include "pmktrace/print/object_events.h"
 #include "pmktrace/print/table.h"
 
 struct printer {
@@ -15,7 +15,7 @@ struct printer {
     bool in_place; /* the caller sets it to have each table drawn over the last, on the terminal */
     bool of_dump;  /* the caller sets it to have the end of a dump count as a limit */
     bool dump_ended;
-    struct drill *drill; /* the caller may set it, to be given each object */
+    struct object_events *object_events; /* the caller may set it, to be given each object */
 
     struct plans plans;
     struct listing listing;

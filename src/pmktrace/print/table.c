@@ -1,6 +1,6 @@
 #include "pmktrace/print/table.h"
 
-#include "formats/render/value.h"
+#include "schema/value.h"
 
 #define SIGN_BIT (1ULL << 63)
 

@@ -2,8 +2,8 @@
 #ifndef KTRACE_TABLE_H
 #define KTRACE_TABLE_H
 
-#include "engine/summary_records.h"
-#include "formats/render/output.h"
+#include "base/output.h"
+#include "engine/stats/summary_records.h"
 #include "pmktrace/print/plans.h"
 
 /* Each text is an offset in the snapshot's strings, and is safe to print. */

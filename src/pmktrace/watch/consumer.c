@@ -1,9 +1,9 @@
 #include "pmktrace/watch/consumer.h"
 
-#include "kernel/clock.h"
-#include "pmktrace/connection/fleet.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
+#include "base/clock.h"
+#include "client/fleet.h"
+#include "client/process/signals.h"
+#include "client/report.h"
 
 #include <signal.h>
 

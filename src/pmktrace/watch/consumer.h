@@ -3,8 +3,8 @@
 #ifndef KTRACE_CONSUMER_H
 #define KTRACE_CONSUMER_H
 
-#include "pmktrace/connection/follow.h"
-#include "pmktrace/connection/request.h"
+#include "client/follow.h"
+#include "client/request.h"
 
 #define CONSUMER_CUT_SHORT ", not the whole dump"
 

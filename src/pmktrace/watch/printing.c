@@ -1,11 +1,11 @@
 #include "pmktrace/watch/printing.h"
 
-#include "pmktrace/connection/catalog.h"
-#include "pmktrace/connection/fleet.h"
+#include "base/array.h"
+#include "client/fleet.h"
+#include "client/probe_list.h"
+#include "client/process/signals.h"
+#include "client/report.h"
 #include "pmktrace/print/table_draw.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
-#include "spec/array.h"
 
 #include <inttypes.h>
 
@@ -82,7 +82,7 @@ static void report_objects(const struct printer *printer)
            printer->of_dump && !printer->dump_ended ? CONSUMER_CUT_SHORT : "", missed);
 }
 
-static void report_events(const struct printer *printer, const struct subscription_counts *counts)
+static void report_events(const struct printer *printer, const struct pipeline_counts *counts)
 {
     static const char *const words[] = { "incomplete", "ended with no start", "still open" };
     const uint64_t halves[] = { counts->spans.incomplete, counts->spans.unpaired, counts->open };
@@ -98,7 +98,7 @@ static void report_events(const struct printer *printer, const struct subscripti
 }
 
 void printing_report(const struct printer *printer, int end, const struct why *why,
-                     const struct subscription_counts *counts)
+                     const struct pipeline_counts *counts)
 {
     if (end == FOLLOW_UNREAD)
         return;
@@ -118,7 +118,7 @@ int printing_live(void *context, const struct options *options, struct agent *ag
 
     (void)context;
     printer_init(&printer, options->json,
-                 agent->fleet ? fleet_glossary(agent->fleet) : catalog_glossary);
+                 agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
     if (agent->fleet)
         printer.host_width = fleet_name_width(agent->fleet);
     /* What a command writes to the terminal must not be drawn over. */
@@ -129,7 +129,7 @@ int printing_live(void *context, const struct options *options, struct agent *ag
     else if (!options->snapshot && isatty(STDERR_FILENO))
         report(0, "watching; Ctrl-C stops");
     int end = printing_follow(agent, request->metric, options, child, &printer, &why);
-    struct subscription_counts counts = { 0 };
+    struct pipeline_counts counts = { 0 };
     if (end >= 0) {
         counts.spans.incomplete = agent_count("trace.client.spans.incomplete");
         counts.spans.unpaired = agent_count("trace.client.spans.unpaired");
@@ -142,10 +142,10 @@ int printing_live(void *context, const struct options *options, struct agent *ag
 
 int printing_replay(struct replay *replay, const struct options *options)
 {
-    const struct subscription *subscription = replay_subscription(replay);
+    const struct pipeline *pipeline = replay_pipeline(replay);
     struct printer printer;
     struct follow_sink sink = { &printer, print, .time_limit = UINT64_MAX };
-    struct subscription_counts counts = { 0 };
+    struct pipeline_counts counts = { 0 };
     const pmValueSet *batch;
     struct why why;
     int end;
@@ -156,8 +156,8 @@ int printing_replay(struct replay *replay, const struct options *options)
     while ((end = replay_next(replay, &batch, &why)) > 0 && (end = print(&sink, batch, &why)) == 0)
         continue;
     end = finish(&printer, end, &why);
-    if (subscription)
-        counts = subscription_counts(subscription);
+    if (pipeline)
+        counts = pipeline_counts(pipeline);
     printing_report(&printer, end, &why, &counts);
     printer_clear(&printer);
     return end;

@@ -1,13 +1,13 @@
 #include "pmktrace/watch/profile.h"
 
-#include "formats/render/escape.h"
-#include "formats/render/output.h"
-#include "kernel/clock.h"
-#include "kernel/function/timing.h"
-#include "pmktrace/connection/agent.h"
-#include "pmktrace/connection/follow.h"
-#include "pmktrace/process/signals.h"
-#include "pmktrace/report.h"
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/output.h"
+#include "client/agent.h"
+#include "client/follow.h"
+#include "client/process/signals.h"
+#include "client/report.h"
+#include "source/bpf/function/timing.h"
 
 #include <inttypes.h>
 

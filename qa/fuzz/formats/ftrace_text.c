@@ -1,7 +1,0 @@
-/* ftrace's text. */
-#include "fuzz/formats/import.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-{
-    return fuzz_import(data, size, starts_with(data, size, "#"));
-}

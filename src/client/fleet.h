@@ -1,0 +1,28 @@
+/* fleet.h - one subscription on each of several hosts, as one source of events; see host_merge.h.
+ */
+#ifndef KTRACE_CLIENT_FLEET_H
+#define KTRACE_CLIENT_FLEET_H
+
+#include "client/follow.h"
+#include "client/host_merge.h"
+#include "client/request.h"
+#include "schema/glossary.h"
+
+/* Subscribes on options->hosts.  Fails if one refuses or none can be reached, and waits only
+ * briefly for the rest.  why->at refers to the request.  On success the caller owns *out. */
+int fleet_open(const struct options *options, const struct request *request, struct fleet **out,
+               struct why *why);
+void fleet_close(struct fleet *fleet); /* accepts NULL */
+
+/* Never waits.  Lends an array until the next call, and returns as host_merge_take(). */
+int fleet_next(struct fleet *fleet, const pmValueSet **batch, struct why *why);
+/* As follow_into(), with no child. */
+int fleet_follow(struct fleet *fleet, const struct options *options, struct follow_sink *sink,
+                 struct why *why);
+
+size_t fleet_name_width(const struct fleet *fleet); /* of the longest */
+const struct host_merge *fleet_merge(const struct fleet *fleet);
+/* A probe's format is that on the first host that had an event of it. */
+struct glossary fleet_glossary(struct fleet *fleet);
+
+#endif

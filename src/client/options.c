@@ -1,0 +1,257 @@
+#include "client/options.h"
+
+#include "base/array.h"
+#include "client/report.h"
+#include "spec/spec.h"
+
+#include <ctype.h>
+#include <pcp/pmapi.h>
+
+#define MEMORY_MIN (UINT64_C(1) << 20)
+#define MEMORY_MAX (UINT64_C(64) << 30)
+
+static const pmLongOptions all_options[] = {
+    { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
+    { "config", 1, 'c', "FILE", "the agent's configuration file" },
+    { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
+    { "events", 0, 'e', NULL, "go on to trace the objects that match" },
+    { "format", 1, 'f', "FORMAT", "perfetto or csv; by default, by the output's suffix" },
+    { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
+    { "json", 0, 'j', NULL, "print JSON Lines" },
+    { "memory", 1, 'M', "SIZE", "keep events in at most SIZE, such as 1GiB" },
+    { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
+    { "output", 1, 'o', "NAME", "what to make; it must not exist" },
+    { "port", 1, 'p', "PORT", "listen on PORT of the loopback address" },
+    { "start", 1, 'S', "TIME", "start at TIME: 10s or @03:04:05, or to import, a date" },
+    { "samples", 1, 's', "N", "stop after N events" },
+    { "finish", 1, 'T', "TIME", "stop after TIME, such as 10s" },
+    { "interval", 1, 't', "TIME", "wait TIME between fetches when idle, or between samples" },
+    { "volume", 1, 'v', "LIMIT", "start a new volume at each size or time: 100MiB, 10min" },
+    { "timezone", 1, 'Z', "TZ", "print times in the zone TZ" },
+    { "hostzone", 0, 'z', NULL, "print times in the zone of the host" },
+    { "version", 0, 'V', NULL, "print the version" },
+    { "help", 0, '?', NULL, "print this help" },
+};
+#define NOPTIONS ARRAY_COUNT(all_options)
+
+int options_print_version(void)
+{
+    puts("pmktrace " KTRACE_VERSION);
+    return EXIT_SUCCESS;
+}
+
+static int print_help(const struct subcommand *subcommand, const pmLongOptions *option)
+{
+    printf("Usage: pmktrace %s [options] %s\n%s.\n\nOptions:\n", subcommand->name,
+           subcommand->arguments, subcommand->summary);
+    for (; option->long_opt; option++) {
+        int width = printf("  -%c, --%s%s%s", option->short_opt, option->long_opt,
+                           option->has_arg ? "=" : "", option->has_arg ? option->argname : "");
+        printf("%*s%s\n", 24 - width, "", option->message);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int parse_time(int letter, const char *text, uint64_t *nsec)
+{
+    struct timespec time;
+    char *error = NULL;
+    int status = pmParseHighResInterval(text, &time, &error);
+
+    free(error);
+    if (status < 0 || time.tv_sec < 0 || time.tv_sec > INT32_MAX || !(time.tv_sec || time.tv_nsec))
+        return report(EXIT_USAGE, "-%c needs a time above zero, such as 0.5 or 10s, not \"%s\"",
+                      letter, text);
+    *nsec = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    return OPTIONS_RUN;
+}
+
+static int parse_count(const char *text, uint64_t *count)
+{
+    char *end;
+
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || errno || *count == 0)
+        return report(EXIT_USAGE, "-s needs a number of events above zero, not \"%s\"", text);
+    return OPTIONS_RUN;
+}
+
+static int parse_memory(const char *text, uint64_t *bytes)
+{
+    struct why why;
+
+    if (spec_parse_size(text, bytes, &why) < 0 || *bytes < MEMORY_MIN || *bytes > MEMORY_MAX)
+        return report(EXIT_USAGE, "-M needs a size from 1MiB to 64GiB, not \"%s\"", text);
+    return OPTIONS_RUN;
+}
+
+static int parse_port(const char *text, uint16_t *port)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+
+    if (!isdigit((unsigned char)*text) || *end || number > UINT16_MAX)
+        return report(EXIT_USAGE, "-p needs a port from 0 to 65535, not \"%s\"", text);
+    *port = (uint16_t)number;
+    return OPTIONS_RUN;
+}
+
+/* PCP would give these another meaning, or none without -h. */
+static int is_ours(int letter, pmOptions *pcp)
+{
+    (void)pcp;
+    return letter && strchr("ahpSsTtzV?", letter);
+}
+
+static int take_option(int letter, char *argument, struct options *options)
+{
+    switch (letter) {
+    case 'a':
+        options->archive = argument;
+        return OPTIONS_RUN;
+    case 'h':
+        if (options->nhosts == OPTIONS_HOSTS_MAX)
+            return report(EXIT_USAGE, "-h may come %d times", OPTIONS_HOSTS_MAX);
+        if (!*argument)
+            return report(EXIT_USAGE, "-h needs the name of a host");
+        options->hosts[options->nhosts++] = argument;
+        return OPTIONS_RUN;
+    case 'm':
+        if (options->nmetrics == OPTIONS_METRICS_MAX)
+            return report(EXIT_USAGE, "-m may come %d times; join names with commas",
+                          OPTIONS_METRICS_MAX);
+        options->metrics[options->nmetrics++] = argument;
+        return OPTIONS_RUN;
+    case 'M':
+        return parse_memory(argument, &options->memory);
+    case 'p':
+        return parse_port(argument, &options->port);
+    case 'o':
+        options->output = argument;
+        return OPTIONS_RUN;
+    case 'S':
+        options->start = argument;
+        return OPTIONS_RUN;
+    case 'v':
+        options->volume = argument;
+        return OPTIONS_RUN;
+    case 'c':
+        options->config = argument;
+        return OPTIONS_RUN;
+    case 'C':
+        if (!*argument)
+            return report(EXIT_USAGE, "--container needs a name or an id");
+        options->container = true;
+        /* libpcp gives it to each new context. */
+        return setenv("PCP_CONTAINER", argument, 1) == 0 ? OPTIONS_RUN
+                                                         : report(EXIT_FAILURE, "out of memory");
+    case 'e':
+        options->events = true;
+        return OPTIONS_RUN;
+    case 'f':
+        options->format = argument;
+        return OPTIONS_RUN;
+    case 'j':
+        options->json = true;
+        return OPTIONS_RUN;
+    case 'z':
+        options->host_zone = true;
+        return OPTIONS_RUN;
+    case 's':
+        return parse_count(argument, &options->count);
+    case 'T':
+        options->finish = argument;
+        return OPTIONS_RUN;
+    case 't':
+        return parse_time(letter, argument, &options->interval);
+    case 'V':
+        return options_print_version();
+    default:
+        pmflush();
+        return EXIT_USAGE;
+    }
+}
+
+static int join_words(char **words, int count, struct options *options)
+{
+    size_t size = 1;
+
+    for (int i = 0; i < count; i++)
+        size += strlen(words[i]) + 1;
+    char *end = options->words = calloc(1, size);
+    if (!end)
+        return report(EXIT_FAILURE, "out of memory");
+    for (int i = 0; i < count; i++)
+        end = stpcpy(stpcpy(end, i ? " " : ""), words[i]);
+    options->nwords = count;
+    options->arguments = words;
+    return OPTIONS_RUN;
+}
+
+static void choose_options(const char *letters, pmLongOptions *chosen, char *short_options)
+{
+    for (size_t i = 0; i < NOPTIONS; i++) {
+        const pmLongOptions *option = &all_options[i];
+        if (!strchr(letters, option->short_opt) && !strchr("V?", option->short_opt))
+            continue;
+        *chosen++ = *option;
+        *short_options++ = (char)option->short_opt;
+        if (option->has_arg)
+            *short_options++ = ':';
+    }
+}
+
+static int take_flags(const struct subcommand *subcommand, int argc, char **argv, pmOptions *pcp,
+                      struct options *options)
+{
+    for (int letter; (letter = pmGetOptions(argc, argv, pcp)) != EOF;) {
+        const char *word = argv[pcp->optind - 1];
+        if (letter == '?' && (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0))
+            return print_help(subcommand, pcp->long_options);
+        int status = take_option(letter, pcp->optarg, options);
+        if (status != OPTIONS_RUN)
+            return status;
+    }
+    if (pcp->errors) {
+        pmflush();
+        return EXIT_USAGE;
+    }
+    if (options->nhosts > 1 && !strstr(subcommand->letters, "h+"))
+        return report(EXIT_USAGE, "%s takes only one -h", subcommand->name);
+    options->host = options->nhosts ? options->hosts[0] : pcp->nhosts ? pcp->hosts[0] : NULL;
+    options->timezone = pcp->timezone;
+    if (options->finish && !options->archive)
+        return parse_time('T', options->finish, &options->duration);
+    return OPTIONS_RUN;
+}
+
+int options_parse(const struct subcommand *subcommand, int argc, char **argv,
+                  struct options *options)
+{
+    pmLongOptions chosen[NOPTIONS + 1] = { 0 };
+    char short_options[2 * NOPTIONS + 1] = "";
+    pmOptions pcp = { .flags = subcommand->takes == ONLY_COMMAND ? PM_OPTFLAG_POSIX : 0,
+                      .short_options = short_options,
+                      .long_options = chosen,
+                      .override = is_ours };
+
+    choose_options(subcommand->letters, chosen, short_options);
+    argv[0] = "pmktrace";
+    for (int i = 1; i < argc && subcommand->takes == COMMAND_AFTER_DASHES; i++) {
+        if (strcmp(argv[i], "--") == 0) {
+            options->command = argv + i + 1;
+            argc = i;
+        }
+    }
+    int status = take_flags(subcommand, argc, argv, &pcp, options);
+    pmFreeOptions(&pcp);
+    if (status != OPTIONS_RUN)
+        return status;
+    if (options->command && !options->command[0])
+        return report(EXIT_USAGE, "a command must follow --");
+    if (subcommand->takes != ONLY_COMMAND)
+        return join_words(argv + pcp.optind, argc - pcp.optind, options);
+    options->command = pcp.optind < argc ? argv + pcp.optind : NULL;
+    return OPTIONS_RUN;
+}

@@ -1,0 +1,53 @@
+/* options.h - the command line of a subcommand. */
+#ifndef KTRACE_CLIENT_OPTIONS_H
+#define KTRACE_CLIENT_OPTIONS_H
+
+#include "client/process/child.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define OPTIONS_METRICS_MAX 64
+#define OPTIONS_HOSTS_MAX 256
+
+struct options {
+    const char *archive, *output, *volume; /* each is NULL if it is not given */
+    const char *start, *finish;            /* -S and -T as written, for an archive */
+    char *metrics[OPTIONS_METRICS_MAX];
+    int nmetrics;
+    const char *host;                     /* NULL: this machine's agent, or a private one */
+    const char *hosts[OPTIONS_HOSTS_MAX]; /* each -h; host is the first */
+    int nhosts;
+    const char *config;   /* NULL: none */
+    const char *timezone; /* NULL: the local one, unless host_zone */
+    bool host_zone, json, events, container;
+    uint64_t interval, duration; /* nanoseconds; 0 if not given */
+    uint64_t count;              /* 0 if not given */
+    uint64_t memory;             /* bytes; 0 if not given */
+    uint16_t port;               /* 0 if not given */
+    char *words;                 /* the arguments joined by spaces; the caller frees it */
+    int nwords;
+    bool snapshot;      /* the words name a flight recorder, which is read once */
+    char **arguments;   /* the same, one by one */
+    const char *format; /* NULL if it is not given */
+    char **command;     /* NULL if there is none */
+    struct inheritance inheritance;
+};
+
+enum takes_command { NO_COMMAND, COMMAND_AFTER_DASHES, ONLY_COMMAND };
+
+struct subcommand {
+    const char *name, *arguments, *summary;
+    const char *letters; /* of its options; "h+" takes several hosts */
+    enum takes_command takes;
+    int (*run)(const struct options *options);
+};
+
+#define OPTIONS_RUN (-1)
+
+/* argv[0] is the subcommand's name.  Returns OPTIONS_RUN, or the status to exit with. */
+int options_parse(const struct subcommand *subcommand, int argc, char **argv,
+                  struct options *options);
+int options_print_version(void);
+
+#endif

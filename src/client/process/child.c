@@ -1,0 +1,201 @@
+#include "client/process/child.h"
+
+#include "client/process/process.h"
+#include "client/report.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* An order to the reaper is one byte: this, or a signal's number, or 0. */
+#define RELEASE 255
+
+int inheritance_save(struct inheritance *inheritance)
+{
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    inheritance->environment = calloc(count + 1, sizeof(*environ));
+    if (!inheritance->environment)
+        return -ENOMEM;
+    memcpy(inheritance->environment, environ, count * sizeof(*environ));
+    inheritance->ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    return 0;
+}
+
+/* Searching ahead keeps a failed execve for each directory out of the trace. */
+static const char *find_program(const char *name, char path[PATH_MAX])
+{
+    const char *directory = strchr(name, '/') ? NULL : getenv("PATH");
+
+    while (directory) {
+        int length = (int)strcspn(directory, ":");
+        struct stat file;
+        snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? directory : ".", name);
+        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
+            return path;
+        directory = directory[length] ? directory + length + 1 : NULL;
+    }
+    return name;
+}
+
+/* Waits by stopping, as that leaves no system call to be traced between release and exec.  It does
+ * so in a process group of its own: the kernel hangs up on one that has a stopped member when
+ * whoever started it exits. */
+static _Noreturn void become_command(char **command, const volatile bool *released)
+{
+    char path[PATH_MAX];
+    const char *program = find_program(command[0], path);
+
+    if (getpgrp() != 0) /* one outside our PID namespace could not be joined again */
+        setpgid(0, 0);
+    while (!*released)
+        kill(getpid(), SIGSTOP);
+    execvp(program, command);
+    bool absent = errno == ENOENT;
+    _exit(report(absent ? 127 : 126, "cannot run %s: %s", command[0],
+                 absent ? "command not found" : strerror(errno)));
+}
+
+struct reaper {
+    pid_t command; /* 0 once it has been reaped */
+    int status;
+    bool whole_tree;
+    volatile bool *released;
+};
+
+/* Passes on what was sent to the group while the command was out of it. */
+static void rejoin_group(pid_t command)
+{
+    sigset_t sent;
+
+    if (getpgrp() == 0)
+        return;
+    setpgid(command, getpgrp());
+    sigpending(&sent);
+    sigdelset(&sent, SIGCHLD);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigismember(&sent, number) == 1)
+            kill(command, number);
+}
+
+static void obey(struct reaper *reaper, struct pollfd *link)
+{
+    unsigned char order = 0;
+
+    if (read(link->fd, &order, 1) != 1) {
+        link->fd = -1;
+        order = *reaper->released ? 0 : SIGKILL;
+    }
+    if (order == RELEASE && reaper->command)
+        rejoin_group(reaper->command);
+    if (order == RELEASE)
+        *reaper->released = true;
+    else
+        reaper->whole_tree = false;
+    if (reaper->command)
+        kill(reaper->command, order == RELEASE ? SIGCONT : order);
+}
+
+static _Noreturn void reap(struct reaper *reaper, int link)
+{
+    sigset_t deaths;
+
+    sigemptyset(&deaths);
+    sigaddset(&deaths, SIGCHLD);
+    struct pollfd waits[] = { { link, POLLIN, 0 }, { signalfd(-1, &deaths, 0), POLLIN, 0 } };
+    for (;;) {
+        int status;
+        pid_t pid;
+        while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+            if (pid == reaper->command) {
+                reaper->command = 0;
+                reaper->status = process_status(status);
+            }
+        }
+        if (pid < 0 || (!reaper->command && !reaper->whole_tree))
+            _exit(reaper->status);
+        poll(waits, 2, -1);
+        if (waits[0].revents)
+            obey(reaper, &waits[0]);
+        if (waits[1].revents)
+            sigwaitinfo(&deaths, NULL);
+    }
+}
+
+static _Noreturn void become_reaper(int link, char **command, bool ignores_children)
+{
+    struct reaper reaper = { .status = EXIT_FAILURE, .whole_tree = true };
+    siginfo_t stop;
+
+    reaper.released =
+        mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (reaper.released == MAP_FAILED || (reaper.command = fork()) < 0)
+        _exit(EXIT_FAILURE);
+    if (reaper.command == 0) {
+        close(link);
+        signal(SIGCHLD, ignores_children ? SIG_IGN : SIG_DFL);
+        become_command(command, reaper.released);
+    }
+    process_stand_by(link);
+    prctl(PR_SET_NAME, "ktrace-reaper");
+    waitid(P_PID, (id_t)reaper.command, &stop, WSTOPPED | WEXITED | WNOWAIT);
+    send(link, &reaper.command, sizeof(reaper.command), MSG_NOSIGNAL);
+    reap(&reaper, link);
+}
+
+int child_start(struct child *child, char **command, const struct inheritance *inheritance,
+                char **settings, struct why *why)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return why_set(why, -errno, "cannot start %s: %s", command[0], strerror(errno));
+    *child = (struct child){ .reaper = fork(), .link = ends[0] };
+    if (child->reaper == 0) {
+        close(ends[0]);
+        environ = inheritance->environment;
+        for (; settings && *settings; settings++)
+            (void)(strchr(*settings, '=') ? putenv(*settings) : unsetenv(*settings));
+        become_reaper(ends[1], command, inheritance->ignores_children);
+    }
+    close(ends[1]);
+    if (read(child->link, &child->pid, sizeof(child->pid)) == sizeof(child->pid))
+        return 0;
+    child_finish(child);
+    return why_set(why, -EAGAIN, "cannot start %s: no process could be made", command[0]);
+}
+
+static void give_order(const struct child *child, unsigned char order)
+{
+    send(child->link, &order, 1, MSG_NOSIGNAL);
+}
+
+void child_release(const struct child *child)
+{
+    give_order(child, RELEASE);
+}
+
+void child_let_go(const struct child *child, int signal_number)
+{
+    give_order(child, (unsigned char)signal_number);
+}
+
+int child_finish(struct child *child)
+{
+    close(child->link);
+    int status = child->reaper > 0 ? process_wait(child->reaper) : EXIT_FAILURE;
+    *child = (struct child){ .link = -1 };
+    return status;
+}

@@ -1,0 +1,82 @@
+#include "client/request.h"
+
+#include "client/agent.h"
+#include "source/objects/collection.h"
+
+#include <ctype.h>
+
+#define STREAM "stream:"
+#define STREAM_METRIC "trace.stream."
+#define STATS "stats:"
+#define SETTINGS_ROOM 96
+
+/* Blanks out a leading stream:NAME or stats:NAME, and chooses its metric. */
+static int take_stream(struct request *request, struct why *why)
+{
+    char *word = request->text + strspn(request->text, " \t\r\n");
+    const char *prefix = strncasecmp(word, STATS, strlen(STATS)) == 0 ? STATS : STREAM;
+
+    if (strncasecmp(word, prefix, strlen(prefix)) != 0)
+        return 0;
+    const char *name = word + strlen(prefix);
+    int length = (int)strcspn(name, " \t\r\n;|"), valid = 0;
+    while (isalnum((unsigned char)name[valid]) || name[valid] == '_')
+        valid++;
+    if (length == 0 || valid < length || length >= REQUEST_METRIC_MAX - (int)strlen(STREAM_METRIC))
+        return why_set_at(why, -EINVAL, (int)(name + valid - request->text),
+                          "expected the name of a stream: letters, digits and _");
+    snprintf(request->metric, sizeof(request->metric), STREAM_METRIC "%.*s", length, name);
+    request->names_statistic = strcmp(prefix, STATS) == 0;
+    request->stream = request->metric + strlen(STREAM_METRIC);
+    memset(word, ' ', strlen(prefix) + (size_t)length);
+    return 0;
+}
+
+int request_init(struct request *request, const char *spec, struct why *why)
+{
+    struct spec *parsed;
+
+    if (strlen(spec) > SPEC_TEXT_MAX - SETTINGS_ROOM)
+        return why_set(why, -E2BIG, "the spec has %zu bytes; the limit is %d", strlen(spec),
+                       SPEC_TEXT_MAX - SETTINGS_ROOM);
+    *request = (struct request){ .metric = "trace.events", .length = (int)strlen(spec) };
+    stpcpy(request->text, spec);
+    int code = take_stream(request, why);
+    if (code < 0 || (code = spec_parse(request->text, strlen(spec), &parsed, why)) < 0)
+        return code;
+    memcpy(request->settings, parsed->settings, sizeof(request->settings));
+    request->is_summary = parsed->summary.kind != SPEC_NO_SUMMARY;
+    if (parsed->nclauses && collection_is_named(parsed->clauses->probe.text))
+        pmstrncpy(request->collection, sizeof(request->collection),
+                  parsed->clauses->probe.text + strlen(COLLECTION_PREFIX));
+    spec_free(parsed);
+    return 0;
+}
+
+int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why)
+{
+    if (tree && request->settings[SPEC_TREE].given)
+        return why_set_at(why, -EINVAL, request->settings[SPEC_TREE].at,
+                          "set tree cannot go with a command, whose own tree is traced");
+    /* A reply that fits pmcd's socket buffer cannot block pmcd when we are stopped. */
+    char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB, dense=1");
+    if (roomy && !request->settings[SPEC_BUFFER].given)
+        end = stpcpy(end, ", buffer=256MiB");
+    if (tree)
+        snprintf(end, SETTINGS_ROOM / 3, ", tree=%d", (int)tree);
+    return 0;
+}
+
+int request_store(const struct request *request, struct why *why)
+{
+    pmID pmid;
+    int code = request->stream ? agent_lookup(request->metric, &pmid, why) : 0;
+
+    if (code == PM_ERR_NAME)
+        return why_set(why, code, "no %s is named %s; pminfo -f trace.define lists them",
+                       request->names_statistic ? "statistic" : "stream", request->stream);
+    if (code >= 0 && (code = agent_store(request->metric, request->text, why)) < 0 &&
+        why->at > request->length)
+        why->at = WHY_NOWHERE;
+    return code;
+}

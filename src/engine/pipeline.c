@@ -1,0 +1,331 @@
+#include "engine/pipeline.h"
+
+#include "engine/batcher.h"
+#include "engine/spans/pairer.h"
+#include "engine/stats/summary_sink.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RETIRED_MAX = 16 };
+
+struct window {
+    uint64_t start, events;
+};
+
+/* A plan that some held events still need. */
+struct retired {
+    struct plan *plan;
+    uint64_t until; /* this many events have left the ring */
+};
+
+struct pipeline {
+    struct ring *ring;
+    struct ring_account *account;
+    struct summary_sink summary;
+    struct plan *plan;
+    struct pairer *pairer; /* if the plan has spans */
+    struct span_faults span_faults;
+    uint64_t last_span_id;
+    struct window *windows; /* one for each of the plan's limits */
+    struct pipeline_carriers carriers;
+    bool keeps_echoes;
+    struct batcher batcher;
+    struct retired retired[RETIRED_MAX];
+    size_t nretired;
+};
+
+struct pipeline *pipeline_new(struct ring_account *account,
+                              const struct pipeline_carriers *carriers)
+{
+    struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
+
+    if (!pipeline || !(pipeline->ring = ring_new(account))) {
+        pipeline_free(pipeline);
+        return NULL;
+    }
+    pipeline->account = account;
+    pipeline->carriers = *carriers;
+    pipeline->summary.ring = pipeline->ring;
+    pipeline->batcher = batcher_of(pipeline->ring);
+    return pipeline;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    pairer_free(pipeline->pairer);
+    summary_sink_close(&pipeline->summary);
+    ring_free(pipeline->ring);
+    plan_release(pipeline->plan);
+    for (size_t i = 0; i < pipeline->nretired; i++)
+        plan_release(pipeline->retired[i].plan);
+    free(pipeline->windows);
+    free(pipeline);
+}
+
+static void release_spent_plans(struct pipeline *pipeline)
+{
+    struct retired *retired = pipeline->retired;
+
+    while (pipeline->nretired && retired->until <= ring_removed(pipeline->ring)) {
+        plan_release(retired->plan);
+        memmove(retired, retired + 1, --pipeline->nretired * sizeof(*retired));
+    }
+}
+
+static void retire_plan(struct pipeline *pipeline)
+{
+    uint64_t stored = ring_stored(pipeline->ring);
+    size_t count = pipeline->nretired;
+
+    if (count && pipeline->retired[count - 1].until == stored) {
+        plan_release(pipeline->plan); /* nothing matched it */
+        return;
+    }
+    release_spent_plans(pipeline);
+    while (pipeline->nretired == RETIRED_MAX) {
+        ring_drop(pipeline->ring, RING_OVERWRITTEN);
+        release_spent_plans(pipeline);
+    }
+    pipeline->retired[pipeline->nretired++] = (struct retired){ pipeline->plan, stored };
+    release_spent_plans(pipeline);
+}
+
+static bool window_admits(struct window *window, const struct plan_limit *limit, uint64_t nsec)
+{
+    if (limit->events == 0)
+        return true;
+    /* Unsigned, so that a step back of the clock opens a window too. */
+    if (window->events == 0 || nsec - window->start >= limit->nsec)
+        *window = (struct window){ .start = nsec };
+    return window->events++ < limit->events;
+}
+
+static bool limits_admit(struct pipeline *pipeline, uint32_t clause, uint64_t nsec)
+{
+    const struct plan *plan = pipeline->plan;
+    bool admitted = window_admits(&pipeline->windows[clause], &plan->limits[clause], nsec);
+
+    for (size_t i = plan->nclauses; i < plan->nlimits && admitted; i++)
+        admitted = window_admits(&pipeline->windows[i], &plan->limits[i], nsec);
+    return admitted;
+}
+
+static bool admit(void *context, const struct rule *rule, uint64_t nsec)
+{
+    struct pipeline *pipeline = context;
+
+    if (!pipeline->windows || limits_admit(pipeline, rule->clause, nsec))
+        return true;
+    ring_lose(pipeline->ring, RING_LIMITED, nsec, 1);
+    return false;
+}
+
+/* Where every event and span ends up that has passed its rule's filter and the limits. */
+static void sink(void *context, const struct rule *rule, const struct pmev_event *event)
+{
+    struct pipeline *pipeline = context;
+
+    if (!pipeline->summary.table)
+        ring_push(pipeline->ring, rule, event);
+    else if (rule->reader)
+        summary_sink_add(&pipeline->summary, rule->reader, event);
+}
+
+static struct pairer *new_pairer(struct pipeline *pipeline, const struct plan *plan)
+{
+    struct pairer_outlet outlet = {
+        .context = pipeline,
+        .admit = admit,
+        .sink = sink,
+        .ring = pipeline->ring,
+        .faults = { &pipeline->span_faults, &pipeline->account->spans },
+        .last_id = &pipeline->last_span_id,
+    };
+
+    return pairer_new(plan, &outlet);
+}
+
+int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
+{
+    struct window *windows = NULL;
+    struct pairer *pairer = NULL;
+
+    if (plan && ((plan->limited && !(windows = calloc(plan->nlimits, sizeof(*windows)))) ||
+                 (plan->pairing && !(pairer = new_pairer(pipeline, plan))) ||
+                 summary_sink_open(&pipeline->summary, plan) < 0)) {
+        pairer_free(pairer);
+        free(windows);
+        return -ENOMEM;
+    }
+    pipeline_blind(pipeline, 0);
+    pairer_free(pipeline->pairer);
+    pipeline->pairer = pairer;
+    free(pipeline->windows);
+    pipeline->windows = windows;
+    if (plan)
+        plan_hold(plan);
+    retire_plan(pipeline);
+    pipeline->plan = plan;
+    if (plan) {
+        const uint64_t *settings = plan->settings;
+        ring_set_limit(pipeline->ring, plan->summary ? SIZE_MAX : settings[SPEC_BUFFER],
+                       settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
+        pipeline->batcher.records = settings[SPEC_BATCH];
+        pipeline->batcher.bytes = settings[SPEC_BATCH_BYTES];
+        pipeline->batcher.dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
+        pipeline->keeps_echoes = settings[SPEC_SELF] || plan->given[SPEC_TREE];
+    }
+    return 0;
+}
+
+void pipeline_charge(struct pipeline *pipeline, struct ring_share *share)
+{
+    ring_charge(pipeline->ring, share);
+}
+
+void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes)
+{
+    ring_set_limit(pipeline->ring, bytes, false);
+}
+
+void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from)
+{
+    ring_copy(pipeline->ring, from->ring);
+    pipeline->last_span_id = from->last_span_id;
+}
+
+void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause)
+{
+    while (ring_drop(pipeline->ring, cause))
+        continue;
+    summary_sink_drop(&pipeline->summary, cause);
+    release_spent_plans(pipeline);
+}
+
+static bool is_echo(const struct pipeline *pipeline, enum probe_echo echo, int32_t pid)
+{
+    const struct pipeline_carriers *carriers = &pipeline->carriers;
+
+    return pid == carriers->agent || pid == carriers->pmcd ||
+           (pid == carriers->reader && echo == PROBE_ECHOES_ALL);
+}
+
+void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
+                    const struct pmev_event *event)
+{
+    const struct rule *rule = rules;
+
+    if (rule->probe->echo && !pipeline->keeps_echoes &&
+        is_echo(pipeline, rule->probe->echo, event->pid))
+        return;
+    for (;; rule++) {
+        bool accepted = !rule->filter || filter_accepts(rule->filter, event);
+
+        if (accepted && !rule->half)
+            break;
+        if (accepted)
+            pairer_offer(pipeline->pairer, rule, event);
+        if (rule->last)
+            return;
+    }
+    if (admit(pipeline, rule, event->nsec))
+        sink(pipeline, rule, event);
+}
+
+bool pipeline_has_room(const struct pipeline *pipeline, size_t size)
+{
+    return pipeline->summary.table ? ring_pending(pipeline->ring) == 0
+                                   : ring_has_room(pipeline->ring, size);
+}
+
+uint64_t pipeline_offer_copies(struct pipeline *pipeline, const struct pmev_event *event,
+                               uint64_t copies)
+{
+    const struct rule *rules = pipeline->plan->rules;
+
+    if (!pipeline->summary.table || pipeline->windows) {
+        pipeline_offer(pipeline, rules, event);
+        return 1;
+    }
+    /* Every rule has the same probe, and so reads it alike. */
+    summary_add_copies(pipeline->summary.table, rules->reader, event, copies);
+    return copies;
+}
+
+void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
+                  const struct pmev_event *event)
+{
+    pipeline->summary.newest = event->nsec;
+    summary_sink_send(&pipeline->summary);
+    ring_push(pipeline->ring, rule, event);
+}
+
+void pipeline_lose(struct pipeline *pipeline, enum ring_loss cause, uint64_t nsec, uint64_t count)
+{
+    pipeline_blind(pipeline, nsec);
+    ring_lose(pipeline->ring, cause, nsec, count);
+}
+
+void pipeline_blind(struct pipeline *pipeline, uint64_t nsec)
+{
+    if (pipeline->pairer)
+        pairer_break(pipeline->pairer, nsec);
+}
+
+void pipeline_advance(struct pipeline *pipeline, uint64_t nsec)
+{
+    if (pipeline->pairer)
+        pairer_advance(pipeline->pairer, nsec);
+}
+
+void pipeline_adopt(struct pipeline *pipeline, int tid)
+{
+    if (pipeline->pairer)
+        pairer_adopt(pipeline->pairer, tid);
+}
+
+pmValueBlock *pipeline_take(struct pipeline *pipeline)
+{
+    if (pipeline->plan && !pipeline->plan->objects)
+        summary_sink_send(&pipeline->summary);
+
+    pmValueBlock *array = batcher_take(&pipeline->batcher);
+    release_spent_plans(pipeline);
+    return array;
+}
+
+int pipeline_take_lanes(struct pipeline *pipeline, pmValueBlock **arrays, size_t lanes,
+                        size_t gap_lane)
+{
+    int code = batcher_take_lanes(&pipeline->batcher, arrays, lanes, gap_lane);
+
+    release_spent_plans(pipeline);
+    return code;
+}
+
+struct pipeline_counts pipeline_counts(const struct pipeline *pipeline)
+{
+    return (struct pipeline_counts){ pipeline->batcher.delivered, pipeline->batcher.missed,
+                                     ring_pending(pipeline->ring),
+                                     pipeline->pairer ? pairer_open(pipeline->pairer) : 0,
+                                     pipeline->span_faults };
+}
+
+const struct summary *pipeline_summary(const struct pipeline *pipeline)
+{
+    return pipeline->summary.table;
+}
+
+void pipeline_pace(struct pipeline *pipeline, uint64_t wall)
+{
+    pipeline->summary.now = wall;
+}
+
+uint64_t pipeline_horizon(const struct pipeline *pipeline)
+{
+    return pipeline->plan ? summary_sink_horizon(&pipeline->summary) : UINT64_MAX;
+}

@@ -1,0 +1,82 @@
+/* pipeline.h - one reader's stream: a plan, and a ring of the events that matched it.
+ * A plan with a summary adds them to a table instead, and copies of that go through the ring.
+ * Always, matched = delivered + missed + held, where a span counts as one.  Not thread-safe. */
+#ifndef KTRACE_ENGINE_PIPELINE_H
+#define KTRACE_ENGINE_PIPELINE_H
+
+#include "engine/plan/plan.h"
+#include "engine/ring.h"
+#include "engine/stats/summary.h"
+
+struct pipeline;
+
+struct pipeline_counts {
+    uint64_t delivered;
+    uint64_t missed; /* the sum of the gaps delivered */
+    uint64_t held;   /* neither of those yet */
+    uint64_t open;   /* spans that have yet to end */
+    struct span_faults spans;
+};
+
+/* The processes that carry the events; 0 where there is none, or it is not known. */
+struct pipeline_carriers {
+    int32_t agent, pmcd, reader;
+};
+
+/* Starts with no plan.  Returns NULL if there is no memory. */
+struct pipeline *pipeline_new(struct ring_account *account,
+                              const struct pipeline_carriers *carriers);
+void pipeline_free(struct pipeline *pipeline); /* accepts NULL */
+
+/* Takes a hold on plan, which may be NULL.  What matched the old plan is still delivered.
+ * On failure nothing changes. */
+int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan);
+/* As ring_charge(). */
+void pipeline_charge(struct pipeline *pipeline, struct ring_share *share);
+/* Keeps only the newest events that fit in bytes, until the plan is next set. */
+void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes);
+/* Adds what another pipeline with the same plan holds, leaving that one as it is. */
+void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from);
+/* Turns all that is held into a gap. */
+void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause);
+
+/* rules are the current plan's for the event's probe. */
+void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
+                    const struct pmev_event *event);
+void pipeline_lose(struct pipeline *pipeline, enum ring_loss cause, uint64_t nsec, uint64_t count);
+/* The source is missing events from now until nsec, and will say how many then. */
+void pipeline_blind(struct pipeline *pipeline, uint64_t nsec);
+/* Every event up to nsec has been offered: open spans time out, or are shown in a chart.
+ * Call it before taking. */
+void pipeline_advance(struct pipeline *pipeline, uint64_t nsec);
+/* The thread is in the current plan's tree; needed if its pairing follows_tree. */
+void pipeline_adopt(struct pipeline *pipeline, int tid);
+
+/* These three are for a plan of objects, whose source can wait, and comes to an end.  Its table,
+ * if it has one, is sent only then. */
+bool pipeline_has_room(const struct pipeline *pipeline, size_t size);
+/* Takes that many copies of an object that matches.  Returns how many were dealt with: one, or all.
+ */
+uint64_t pipeline_offer_copies(struct pipeline *pipeline, const struct pmev_event *event,
+                               uint64_t copies);
+/* Sends the table, and then a record.  Its rule is borrowed for the life of the pipeline. */
+void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
+                  const struct pmev_event *event);
+
+/* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
+ * Returns NULL, having taken nothing, if there is no memory. */
+pmValueBlock *pipeline_take(struct pipeline *pipeline);
+/* The same for a chart, with an array for each of its lanes. */
+int pipeline_take_lanes(struct pipeline *pipeline, pmValueBlock **arrays, size_t lanes,
+                        size_t gap_lane);
+struct pipeline_counts pipeline_counts(const struct pipeline *pipeline);
+
+/* Lends the table until the plan is next set, or all is dropped.  NULL if there is none. */
+const struct summary *pipeline_summary(const struct pipeline *pipeline);
+/* A take sends the table whenever it has changed and the last copy has gone.  After this call it
+ * does so only a few times a second, by the wall time last given here. */
+void pipeline_pace(struct pipeline *pipeline, uint64_t wall);
+/* The time of the last copy, if the table has changed since, or else UINT64_MAX. */
+uint64_t pipeline_horizon(const struct pipeline *pipeline);
+
+#endif

@@ -1,0 +1,445 @@
+#include "engine/plan/builder.h"
+
+#include "spec/number.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KIB 1024ULL
+#define MIB (1024 * KIB)
+
+static const uint64_t default_settings[SPEC_OPTIONS] = {
+    [SPEC_BUFFER] = 32 * MIB,
+    [SPEC_OVERFLOW] = SPEC_DROP_OLD,
+    [SPEC_BATCH] = 8000, /* stock clients take quadratic time to free a batch */
+    [SPEC_BATCH_BYTES] = 4 * MIB,
+    [SPEC_IDLE] = 600 * NUMBER_SEC,
+    [SPEC_TIMEOUT] = 3600 * NUMBER_SEC,
+    [SPEC_OPEN] = 131072,
+    [SPEC_ROWS] = 4096,
+};
+
+struct plan *plan_hold(struct plan *plan)
+{
+    atomic_fetch_add(&plan->holders, 1);
+    return plan;
+}
+
+void builder_drop_rule(struct rule *rule)
+{
+    builder_free_half(rule->half);
+    filter_free(rule->filter);
+    free(rule->reader);
+    if (rule->layout != rule->probe->layout)
+        pmev_layout_free((struct pmev_layout *)rule->layout);
+    probe_release(rule->probe);
+}
+
+void plan_release(struct plan *plan)
+{
+    if (!plan || atomic_fetch_sub(&plan->holders, 1) > 1)
+        return;
+    for (size_t i = 0; i < plan->nrules; i++)
+        builder_drop_rule(&plan->rules[i]);
+    free(plan->rules);
+    free(plan->limits);
+    free(plan->cgroup);
+    if (plan->objects)
+        probe_release(plan->objects);
+    summary_shape_free(plan->summary);
+    builder_free_pairing(plan->pairing);
+    free(plan);
+}
+
+const struct rule *plan_next_probe(const struct plan *plan, const struct rule *rule)
+{
+    while (!rule->last)
+        rule++;
+    return rule + 1 < plan->rules + plan->nrules ? rule + 1 : NULL;
+}
+
+/* A place in the base's text means nothing to whoever wrote the other. */
+static int blame(const struct builder *builder, size_t spec, int code, struct why *why)
+{
+    if (code < 0 && spec + 1 < builder->nspecs)
+        why->at = WHY_NOWHERE;
+    return code;
+}
+
+static int parse_specs(struct builder *builder, const struct plan_request *request, struct why *why)
+{
+    struct spec *own;
+    int code = spec_parse(request->text, strlen(request->text), &own, why);
+
+    if (code < 0)
+        return code;
+    builder->specs[builder->nspecs++] = own;
+    for (int option = SPEC_READERS; option <= SPEC_DISK && !request->definition; option++)
+        if (own->settings[option].given)
+            return why_set_at(why, -EINVAL, own->settings[option].at,
+                              "this option applies only to a named definition");
+    if (own->nclauses && request->base && !request->may_replace)
+        return why_set_at(why, -EINVAL, own->clauses[0].probe.at,
+                          "this stream's probes are fixed; store only a predicate here, or "
+                          "store the spec in trace.events");
+    if (own->nclauses)
+        return 0;
+    if (!request->base)
+        return why_set(why, -EINVAL, "the spec names no probe");
+    builder->specs[0] = NULL;
+    builder->specs[builder->nspecs++] = own;
+    code = spec_parse(request->base, strlen(request->base), &builder->specs[0], why);
+    return blame(builder, 0, code, why);
+}
+
+static int add_rule(void *context, struct probe *probe, struct why *why)
+{
+    struct builder *builder = context;
+    struct plan *plan = builder->plan;
+
+    if (plan->nrules && (plan->objects || probe->collection) && plan->objects != probe)
+        return why_set(why, -EINVAL, "%s cannot be mixed with other probes or collections",
+                       pmev_layout_probe((plan->objects ? plan->objects : probe)->layout));
+    if (probe->collection && !plan->objects)
+        probe_hold(plan->objects = probe);
+    if (plan->nrules == PLAN_RULES_MAX)
+        return why_set(why, -E2BIG, "the clauses match more than %d probes in all", PLAN_RULES_MAX);
+    struct rule *rules = grow(plan->rules, plan->nrules, sizeof(*rules));
+    if (!rules)
+        return why_no_memory(why);
+    plan->rules = rules;
+    probe_hold(probe);
+    plan->rules[plan->nrules++] = (struct rule){
+        .probe = probe, .layout = probe->layout, .of_spans = probe->spans, .clause = builder->clause
+    };
+    return 0;
+}
+
+int builder_resolve(struct builder *builder, const struct spec_word *probe, struct why *why)
+{
+    const struct probe_source *source = builder->source;
+    int code = source->resolve(source->context, probe->text, add_rule, builder, why);
+
+    if (code < 0)
+        why->at = probe->at + (why->at == WHY_NOWHERE ? 0 : why->at);
+    return code;
+}
+
+/* Checks a clause against the layouts from first on. */
+static int check_clause(const struct builder *builder, const struct spec_clause *clause,
+                        size_t first, struct why *why)
+{
+    const struct pmev_layout **layouts = builder->layouts + first;
+    size_t count = builder->nlayouts - first;
+    int code = filter_check(clause->predicate, layouts, count, why);
+
+    for (size_t i = 0; i < clause->nselect && code >= 0; i++) {
+        const struct spec_word *name = &clause->select[i];
+        if (strcmp(name->text, "UID") == 0 || strcmp(name->text, "CGROUP") == 0)
+            return why_set_at(why, -EINVAL, name->at, "%s can be filtered on but not selected",
+                              name->text);
+        code = filter_check_field(name, layouts, count, why);
+    }
+    return code;
+}
+
+static size_t choose_fields(const struct rule *rule, const struct spec_clause *chooser,
+                            struct pmev_field *chosen)
+{
+    const struct pmev_layout *layout = rule->layout;
+    size_t total;
+    size_t count = 0;
+    const struct pmev_field *fields = pmev_layout_fields(layout, &total);
+
+    if (!chooser) {
+        memcpy(chosen, fields, total * sizeof(*fields));
+        return total;
+    }
+    if (rule->of_spans) /* its duration */
+        chosen[count++] = fields[0];
+    for (size_t i = 0; i <= chooser->nselect; i++) {
+        const struct pmev_field *field =
+            filter_field(layout, i < chooser->nselect ? chooser->select[i].text : PROBE_HOST);
+        /* The running task's fields are sent anyway. */
+        bool wanted = field && field->place != PMEV_HEADER;
+
+        for (size_t j = 0; j < count && wanted; j++)
+            wanted = chosen[j].name != field->name;
+        if (wanted) {
+            chosen[count] = *field;
+            chosen[count++].hidden = false;
+        }
+    }
+    return count;
+}
+
+static int shape_rule(const struct builder *builder, struct rule *rule,
+                      const struct spec_clause *chooser, enum spec_stack stack, struct why *why)
+{
+    const struct probe_source *source = builder->source;
+    struct pmev_layout *layout;
+    size_t count;
+    int code = 0;
+
+    pmev_layout_fields(rule->layout, &count);
+    struct pmev_field *fields = calloc(count + 1, sizeof(*fields));
+    if (!fields)
+        return why_no_memory(why);
+    count = choose_fields(rule, chooser, fields);
+    if (stack != SPEC_NO_STACK) {
+        builder->plan->stacks |= 1U << stack;
+        code = source->stack_field(source->context, stack, &fields[count], why);
+        if (rule->of_spans) {
+            fields[count].place = PMEV_DATA_LOC;
+            fields[count].offset = offsetof(struct span_head, start_loc);
+        }
+        count++;
+    }
+    if (code >= 0)
+        code = probe_lay_out(source, pmev_layout_probe(rule->layout), fields, count, &layout, why);
+    if (code >= 0)
+        rule->layout = layout;
+    free(fields);
+    return code;
+}
+
+static int add_layout(struct builder *builder, const struct pmev_layout *layout, struct why *why)
+{
+    if (builder->nlayouts == PLAN_RULES_MAX)
+        return why_set(why, -E2BIG, "the clauses make more than %d kinds of span", PLAN_RULES_MAX);
+    const struct pmev_layout **layouts =
+        grow(builder->layouts, builder->nlayouts, sizeof(const struct pmev_layout *));
+    if (!layouts)
+        return why_no_memory(why);
+    builder->layouts = layouts;
+    builder->layouts[builder->nlayouts++] = layout;
+    return 0;
+}
+
+/* Predicates add up; of the other stages the outermost wins. */
+int builder_bind(struct builder *builder, struct rule *rule, const struct layers *layers,
+                 struct why *why)
+{
+    const struct predicate *predicates[ARRAY_COUNT(layers->clauses) + 1];
+    const struct spec_clause *chooser = NULL;
+    enum spec_stack stack = SPEC_NO_STACK;
+
+    for (size_t i = 0; i < layers->count; i++) {
+        const struct spec_clause *clause = layers->clauses[i];
+        predicates[i] = clause->predicate;
+        if (clause->nselect)
+            chooser = clause;
+        if (clause->stack != SPEC_NO_STACK)
+            stack = clause->stack;
+    }
+    predicates[layers->count] = builder->plan->cgroup ? &builder->scope.either : NULL;
+    int code = filter_new(predicates, layers->count + 1, rule->layout, &rule->filter, why);
+    if (code < 0 || (code = add_layout(builder, rule->layout, why)) < 0)
+        return code;
+    if (rule->filter)
+        builder->plan->uses |= filter_uses(rule->filter);
+    return chooser || stack ? shape_rule(builder, rule, chooser, stack, why) : 0;
+}
+
+static struct layers within(const struct spec_clause *clause, const struct layers *outer)
+{
+    struct layers layers = { { clause }, outer->count + 1 };
+
+    for (size_t i = 0; i < outer->count; i++)
+        layers.clauses[i + 1] = outer->clauses[i];
+    return layers;
+}
+
+static int add_events(struct builder *builder, const struct spec_clause *clause,
+                      const struct layers *layers, struct why *why)
+{
+    size_t first = builder->plan->nrules;
+    int code = builder_resolve(builder, &clause->probe, why);
+
+    for (size_t i = first; i < builder->plan->nrules && code >= 0; i++)
+        code = builder_bind(builder, &builder->plan->rules[i], layers, why);
+    return code;
+}
+
+static int add_spec(struct builder *builder, const struct spec *spec, const struct layers *outer,
+                    struct why *why)
+{
+    struct layers shared = within(&spec->bare, outer);
+    size_t first_of_all = builder->nlayouts;
+    struct space *spaces = calloc(spec->nclauses + 1, sizeof(*spaces));
+    int code = spaces ? 0 : why_no_memory(why);
+
+    for (size_t i = 0; i < spec->nclauses && code >= 0; i++) {
+        const struct spec_clause *clause = &spec->clauses[i];
+        struct layers layers = within(clause, &shared);
+        size_t first = builder->nlayouts;
+
+        if (builder->request->triggers && !clause->trigger)
+            continue;
+        if (spec == builder->specs[0])
+            builder->clause = (uint32_t)i;
+        if (clause->span)
+            code = builder_add_spans(builder, spec, i, spaces, &layers, why);
+        else if (!clause->named)
+            code = add_events(builder, clause, &layers, why);
+        else if ((code = add_spec(builder, clause->named, &layers, why)) < 0)
+            why->at = clause->probe.at;
+        if (code >= 0)
+            code = check_clause(builder, clause, first, why);
+    }
+    free(spaces);
+    /* The bare clause may be meant for the probes that do not trigger. */
+    if (code < 0 || builder->request->triggers)
+        return code;
+    return check_clause(builder, &spec->bare, first_of_all, why);
+}
+
+static int add_specs(struct builder *builder, struct why *why)
+{
+    const struct probe_source *source = builder->source;
+    const struct spec_clause *narrowing = builder->nspecs > 1 ? &builder->specs[1]->bare : NULL;
+    struct layers outer = { { narrowing }, narrowing != NULL };
+    int code = named_expand(builder->specs[0], source->find_spans, source->context, why);
+
+    if (code >= 0)
+        code = add_spec(builder, builder->specs[0], &outer, why);
+    if (code < 0 || !narrowing)
+        return blame(builder, 0, code, why);
+    return check_clause(builder, narrowing, 0, why);
+}
+
+static int rank(const struct rule *rule)
+{
+    return rule->half ? (int)rule->half->role : HALF_START + 1;
+}
+
+static int compare_rules(const void *left, const void *right)
+{
+    const struct rule *a = left;
+    const struct rule *b = right;
+
+    if (a->probe->id != b->probe->id)
+        return a->probe->id < b->probe->id ? -1 : 1;
+    if (rank(a) != rank(b))
+        return rank(a) - rank(b);
+    return (a->clause > b->clause) - (a->clause < b->clause);
+}
+
+static bool is_useless(const struct plan *plan, const struct rule *rule)
+{
+    return (rule->filter && filter_rejects_all(rule->filter)) ||
+           (plan->summary && !rule->half && !rule->reader);
+}
+
+/* Leaves out the rules that nothing can match, so that their probes are not turned on. */
+static void group_rules(struct plan *plan)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < plan->nrules; i++) {
+        if (is_useless(plan, &plan->rules[i]))
+            builder_drop_rule(&plan->rules[i]);
+        else
+            plan->rules[kept++] = plan->rules[i];
+    }
+    plan->nrules = kept;
+    if (kept == 0) {
+        free(plan->rules);
+        plan->rules = NULL;
+        return;
+    }
+    qsort(plan->rules, kept, sizeof(*plan->rules), compare_rules);
+    for (size_t i = 0; i < kept; i++)
+        plan->rules[i].last = i + 1 == kept || plan->rules[i + 1].probe != plan->rules[i].probe;
+}
+
+static int collect_limits(const struct builder *builder, struct why *why)
+{
+    struct plan *plan = builder->plan;
+
+    plan->nclauses = builder->specs[0]->nclauses;
+    plan->nlimits = plan->nclauses + builder->nspecs;
+    plan->limits = calloc(plan->nlimits, sizeof(*plan->limits));
+    if (!plan->limits)
+        return why_no_memory(why);
+    for (size_t i = 0; i < plan->nlimits; i++) {
+        const struct spec_clause *clause = i < plan->nclauses
+                                               ? &builder->specs[0]->clauses[i]
+                                               : &builder->specs[i - plan->nclauses]->bare;
+        plan->limits[i] = (struct plan_limit){ clause->limit, clause->limit_nsec };
+        plan->limited |= clause->limit != 0;
+    }
+    return 0;
+}
+
+static void collect_settings(const struct builder *builder)
+{
+    struct plan *plan = builder->plan;
+
+    memcpy(plan->settings, default_settings, sizeof(plan->settings));
+    for (int option = SPEC_TIMEOUT; option <= SPEC_RESOLUTION; option++) {
+        struct spec_setting setting = named_setting(builder->specs[0], option);
+        if ((plan->given[option] = setting.given))
+            plan->settings[option] = setting.value;
+    }
+    for (size_t i = 0; i < builder->nspecs; i++) {
+        for (int option = 0; option < SPEC_OPTIONS; option++) {
+            if (builder->specs[i]->settings[option].given) {
+                plan->settings[option] = builder->specs[i]->settings[option].value;
+                plan->given[option] = true;
+            }
+        }
+    }
+    /* Whoever bounds a batch one way is not held to the default of the other. */
+    if (plan->given[SPEC_BATCH] && !plan->given[SPEC_BATCH_BYTES])
+        plan->settings[SPEC_BATCH_BYTES] = PMEV_ARRAY_MAX;
+    if (plan->given[SPEC_BATCH_BYTES] && !plan->given[SPEC_BATCH])
+        plan->settings[SPEC_BATCH] = UINT32_MAX;
+}
+
+static int build(struct builder *builder, const struct plan_request *request, struct why *why)
+{
+    struct plan *plan = builder->plan;
+    int code = parse_specs(builder, request, why);
+
+    if (code >= 0 && request->cgroup)
+        code = (plan->cgroup = strdup(request->cgroup))
+                   ? scope_init(&builder->scope, plan->cgroup, why)
+                   : why_no_memory(why);
+    if (code < 0 || (code = add_specs(builder, why)) < 0 ||
+        (code = builder_add_summary(builder, why)) < 0)
+        return code;
+    collect_settings(builder);
+    if (plan->pairing && (code = builder_finish_spans(builder, why)) < 0)
+        return code;
+    group_rules(plan);
+    if (request->triggers && plan->nrules == 0)
+        return why_set(why, -EINVAL,
+                       "no event can match a clause that triggers; a bare predicate applies to "
+                       "those too");
+    return collect_limits(builder, why);
+}
+
+int plan_new(const struct plan_request *request, const struct probe_source *source,
+             struct plan **out, struct why *why)
+{
+    struct builder builder = { .source = source,
+                               .request = request,
+                               .plan = calloc(1, sizeof(struct plan)) };
+
+    if (!builder.plan)
+        return why_no_memory(why);
+    plan_hold(builder.plan);
+    int code = build(&builder, request, why);
+    spec_free(builder.specs[0]);
+    spec_free(builder.specs[1]);
+    free(builder.layouts);
+    scope_clear(&builder.scope);
+    if (code < 0) {
+        plan_release(builder.plan);
+        return code;
+    }
+    *out = builder.plan;
+    return 0;
+}

@@ -1,0 +1,453 @@
+/* plan_spans.c - turns a clause that is a span into the rules for its halves. */
+#include "base/array.h"
+#include "engine/plan/builder.h"
+#include "engine/spans/join.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define WILDCARDS "*?[]"
+
+/* Ends that are known to be the return from their start. */
+static const struct call {
+    const char *end;
+    const char *prefixes[2]; /* before the call's own name, in the start and in the end */
+    bool nests;
+} calls[] = {
+    { "[ku]retprobe:*", { "", "" }, true },
+    { "syscalls:sys_exit_*", { "sys_enter_", "sys_exit_" }, false },
+    { "raw_syscalls:sys_exit", { NULL, NULL }, false },
+    { "usdt:*return", { NULL, NULL }, true },
+};
+
+#define NEVER_RETURNS "syscalls:sys_enter_@(exit|exit_group|*sigreturn)"
+#define COMPLETIONS                                                                                \
+    "@(block:block_@(*_complete|rq_error|io_done)|nvme:*_complete_rq|scsi:*_cmd_done)"
+
+/* One clause.  Its starts are the rules from first[0] up to first[1], where its ends begin. */
+struct sides {
+    struct builder *builder;
+    const struct spec_clause *clause;
+    const struct spec_span *span;
+    const struct call *call;
+    enum spec_repeat repeat;
+    size_t first[3];
+    struct why *why;
+};
+
+void builder_free_half(struct half *half)
+{
+    if (!half)
+        return;
+    for (struct join *join; (join = half->joins);) {
+        half->joins = join->next;
+        join_free(join);
+    }
+    join_free(half->open);
+    filter_free(half->late);
+    free(half);
+}
+
+void builder_free_pairing(struct pairing *pairing)
+{
+    if (pairing)
+        pmev_layout_free((struct pmev_layout *)pairing->merged.layout);
+    free(pairing);
+}
+
+static struct rule *rule_at(const struct sides *sides, size_t index)
+{
+    return &sides->builder->plan->rules[index];
+}
+
+static const char *probe_of(const struct rule *rule)
+{
+    return pmev_layout_probe(rule->probe->layout);
+}
+
+static const struct call *find_call(const char *end)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(calls); i++)
+        if (fnmatch(calls[i].end, end, 0) == 0)
+            return &calls[i];
+    return NULL;
+}
+
+/* What the wildcards of a pattern stand for in a probe's name, or else the name of the call. */
+static size_t find_stem(const struct sides *sides, bool of_end, const char **name)
+{
+    const char *pattern = of_end ? sides->span->end.text : sides->clause->probe.text;
+    const char *prefix = sides->call ? sides->call->prefixes[of_end] : NULL;
+    const char *end = pattern + strcspn(pattern, "(");
+    const char *colon = memrchr(pattern, ':', (size_t)(end - pattern));
+    size_t after = 0;
+
+    pattern = colon ? colon + 1 : pattern;
+    if (strchr(*name, ':'))
+        *name = strrchr(*name, ':') + 1;
+    size_t length = strlen(*name);
+    size_t before = strcspn(pattern, WILDCARDS "(");
+    if (prefix && strncmp(*name, prefix, strlen(prefix)) == 0)
+        before = strlen(prefix);
+    else
+        while (end - after > pattern + before && !strchr(WILDCARDS, end[-1 - (long)after]))
+            after++;
+    if (before + after > length)
+        return 0;
+    *name += before;
+    return length - before - after;
+}
+
+static bool is_glob(const char *probe)
+{
+    return strcspn(probe, WILDCARDS) < strcspn(probe, "(");
+}
+
+static bool belong_together(const struct sides *sides, const struct rule *start,
+                            const struct rule *end)
+{
+    const char *names[2] = { probe_of(start), probe_of(end) };
+
+    if (!is_glob(sides->clause->probe.text) || !is_glob(sides->span->end.text))
+        return true;
+    size_t length = find_stem(sides, false, &names[0]);
+    return length == find_stem(sides, true, &names[1]) && !memcmp(names[0], names[1], length) &&
+           !(sides->call && fnmatch(NEVER_RETURNS, probe_of(start), FNM_EXTMATCH) == 0);
+}
+
+static int find_fields(const struct rule *rule, const struct spec_word *names, size_t count,
+                       const struct pmev_field **fields, struct why *why)
+{
+    const struct pmev_layout *layout = rule->probe->layout;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!(fields[i] = filter_field(layout, names[i].text))) {
+            filter_check_field(&names[i], &layout, 1, why);
+            return PM_ERR_NAME;
+        }
+    }
+    return 0;
+}
+
+/* The kernel calls a thread "pid" or "X_pid", and its name "comm" or "X_comm". */
+static void find_subject(struct half *half, const struct rule *rule)
+{
+    char comm[64];
+
+    for (size_t i = 0; i < half->nkeys && !half->subject; i++) {
+        const struct pmev_field *key = half->keys[i];
+
+        if (key->place == PMEV_HEADER || key->kind != PMEV_INTEGER ||
+            fnmatch("?(*_)pid", key->name, FNM_EXTMATCH) != 0)
+            continue;
+        snprintf(comm, sizeof(comm), "%.*scomm", (int)(strlen(key->name) - strlen("pid")),
+                 key->name);
+        const struct pmev_field *field = filter_field(rule->probe->layout, comm);
+        half->subject = key;
+        if (field && field->place != PMEV_HEADER && field->kind == PMEV_STRING)
+            half->subject_comm = field;
+    }
+    half->members_only =
+        half->subject && fnmatch("sched:sched_@(switch|wak*)", probe_of(rule), FNM_EXTMATCH) == 0;
+}
+
+static void keep_hosts_apart(struct half *half, const struct rule *rule)
+{
+    const struct pmev_field *host = filter_field(rule->probe->layout, PROBE_HOST);
+
+    if (host)
+        half->keys[half->nkeys++] = host;
+    if (host && half->nparent)
+        half->parent[half->nparent++] = host;
+}
+
+/* A predicate that would hide one end of a call is left until the call has been paired. */
+static int make_half(const struct sides *sides, struct rule *rule, enum half_role role,
+                     uint32_t space)
+{
+    const struct spec_span *span = sides->span;
+    bool starts = role == HALF_START;
+    bool late = sides->repeat == SPEC_NESTED || (sides->call && !starts);
+    const struct predicate *predicate = starts ? span->start_if : span->end_if;
+    struct plan *plan = sides->builder->plan;
+    struct half *half = rule->half = calloc(1, sizeof(*half));
+
+    if (!half) {
+        why_no_memory(sides->why);
+        return -ENOMEM;
+    }
+    *half = (struct half){ role, space, sides->repeat, .nkeys = span->nkeys,
+                           .nparent = starts ? span->nparent : 0 };
+    struct filter **filter = late ? &half->late : &rule->filter;
+    int code = find_fields(rule, starts ? span->start_keys : span->end_keys, half->nkeys,
+                           half->keys, sides->why);
+    if (code < 0 ||
+        (code = find_fields(rule, span->parent, half->nparent, half->parent, sides->why)) < 0 ||
+        (code = filter_new(&predicate, 1, rule->probe->layout, filter, sides->why)) < 0)
+        return code;
+    plan->uses |= *filter ? filter_uses(*filter) : 0;
+    for (size_t i = 0; i < half->nkeys; i++)
+        plan->uses |= filter_field_uses(half->keys[i]) |
+                      (half->nparent ? filter_field_uses(half->parent[i]) : 0);
+    find_subject(half, rule);
+    keep_hosts_apart(half, rule);
+    half->first_lane = lane_map_group(&plan->pairing->lanes, sides->clause->probe.text);
+    return 0;
+}
+
+static int check_kinds(const struct sides *sides, const struct rule *start,
+                       const struct rule *other, const struct pmev_field *const *fields,
+                       const struct spec_word *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool number = start->half->keys[i]->kind == PMEV_INTEGER;
+
+        if (number != (fields[i]->kind == PMEV_INTEGER))
+            return why_set_at(sides->why, PM_ERR_TYPE, names[i].at,
+                              "the key %.64s is %s in %.128s, but %.64s is %s in %.128s",
+                              sides->span->start_keys[i].text, number ? "a number" : "text",
+                              probe_of(start), names[i].text, number ? "text" : "a number",
+                              probe_of(other));
+    }
+    return 0;
+}
+
+static int bind_join(const struct sides *sides, struct join *join, const struct layers *layers)
+{
+    join->rule.of_spans = sides->builder->plan->pairing;
+    return builder_bind(sides->builder, &join->rule, layers, sides->why);
+}
+
+static int add_join(const struct sides *sides, struct rule *start, struct rule *end, uint32_t space,
+                    const struct layers *layers)
+{
+    const struct spec_span *span = sides->span;
+    struct join *join = NULL;
+    int code = start->half ? 0 : make_half(sides, start, HALF_START, space);
+
+    if (code < 0 || (!end->half && (code = make_half(sides, end, HALF_END, space)) < 0))
+        return code;
+    struct half *half = start->half;
+    if ((code = check_kinds(sides, start, end, end->half->keys, span->end_keys, span->nkeys)) < 0 ||
+        (code = check_kinds(sides, start, start, half->parent, span->parent, span->nparent)) < 0 ||
+        sides->repeat == SPEC_CANCEL ||
+        (code = join_new(sides->builder->source, start, end, &join, sides->why)) < 0)
+        return code;
+    join->next = half->joins;
+    half->joins = join;
+    code = bind_join(sides, join, layers);
+    half->choosy |= join->rule.filter || end->half->late;
+    if (code < 0 || half->open || !sides->builder->plan->pairing->lanes.count ||
+        (code = join_new(sides->builder->source, start, NULL, &half->open, sides->why)) < 0)
+        return code;
+    code = bind_join(sides, half->open, layers);
+    sides->builder->nlayouts -= code >= 0; /* it has no field that the finished span lacks */
+    return code;
+}
+
+static int check_predicate(const struct sides *sides, const struct predicate *predicate, int side)
+{
+    size_t count = sides->first[side + 1] - sides->first[side];
+    const struct pmev_layout **layouts = calloc(count + 1, sizeof(const struct pmev_layout *));
+
+    if (!layouts)
+        return why_no_memory(sides->why);
+    for (size_t i = 0; i < count; i++)
+        layouts[i] = rule_at(sides, sides->first[side] + i)->probe->layout;
+    int code = filter_check(predicate, layouts, count, sides->why);
+    free((void *)layouts);
+    return code;
+}
+
+/* A recorded span has the probe of its start, but is no half. */
+static int drop_finished(const struct sides *sides, size_t first, const struct spec_word *probe)
+{
+    struct plan *plan = sides->builder->plan;
+    size_t past = plan->nrules;
+
+    plan->nrules = first;
+    for (size_t i = first; i < past; i++) {
+        if (plan->rules[i].of_spans)
+            builder_drop_rule(&plan->rules[i]);
+        else
+            plan->rules[plan->nrules++] = plan->rules[i];
+    }
+    if (plan->nrules > first || past == first)
+        return 0;
+    return why_set_at(sides->why, PM_ERR_NAME, probe->at,
+                      "the events of %.128s are finished spans; write the span as it was recorded, "
+                      "or give only a predicate, such as 'duration > 1ms'",
+                      probe->text);
+}
+
+static int resolve_sides(struct sides *sides)
+{
+    const struct plan *plan = sides->builder->plan;
+    const struct spec_word *probes[] = { &sides->clause->probe, &sides->span->end };
+    const struct predicate *predicates[] = { sides->span->start_if, sides->span->end_if };
+    int code = 0;
+
+    sides->first[0] = plan->nrules;
+    for (int side = 0; side < 2 && code >= 0; side++) {
+        code = builder_resolve(sides->builder, probes[side], sides->why);
+        if (code >= 0)
+            code = drop_finished(sides, sides->first[side], probes[side]);
+        sides->first[side + 1] = plan->nrules;
+        if (code >= 0)
+            code = check_predicate(sides, predicates[side], side);
+    }
+    if (code < 0)
+        return code;
+    sides->call = find_call(probe_of(rule_at(sides, sides->first[1])));
+    if (sides->repeat == SPEC_REPLACE && sides->call && sides->call->nests)
+        sides->repeat = SPEC_NESTED;
+    return 0;
+}
+
+static bool have_same_end_keys(const struct spec_span *a, const struct spec_span *b)
+{
+    for (size_t i = 0; i < a->nkeys && i < b->nkeys; i++)
+        if (strcmp(a->end_keys[i].text, b->end_keys[i].text) != 0)
+            return false;
+    return a->nkeys == b->nkeys;
+}
+
+/* Clauses share their open spans if they nest by the same keys, or are other ways to start what
+ * the same end finishes. */
+static uint32_t choose_space(const struct sides *sides, const struct spec *spec,
+                             const struct space *spaces, bool *has_ends)
+{
+    const struct spec_span *span = sides->span;
+    uint32_t space = 0;
+
+    for (const struct spec_clause *other = spec->clauses; other < sides->clause; other++) {
+        const struct space *theirs = &spaces[other - spec->clauses];
+
+        if (!other->span || !have_same_end_keys(span, other->span) ||
+            theirs->nests != (sides->repeat == SPEC_NESTED))
+            continue;
+        bool same_end = strcmp(span->end.text, other->span->end.text) == 0;
+        bool same_start =
+            strcmp(sides->clause->probe.text, other->probe.text) == 0 &&
+            (sides->repeat == SPEC_NESTED || !span->start_if || !other->span->start_if);
+
+        if (same_end && !same_start && !span->end_if && !other->span->end_if &&
+            !is_glob(span->end.text)) {
+            *has_ends = true;
+            return theirs->number;
+        }
+        if (!space && !same_end && sides->repeat == SPEC_NESTED)
+            space = theirs->number;
+        if (same_end && space == theirs->number)
+            space = 0;
+    }
+    return space ? space : ++sides->builder->plan->pairing->spaces;
+}
+
+/* Leaves out the probes that found no partner, so that they are not turned on. */
+static void keep_halves(const struct sides *sides, bool has_ends)
+{
+    struct plan *plan = sides->builder->plan;
+
+    plan->nrules = sides->first[0];
+    for (size_t i = sides->first[0]; i < sides->first[2]; i++) {
+        if (plan->rules[i].half && !(has_ends && i >= sides->first[1]))
+            plan->rules[plan->nrules++] = plan->rules[i];
+        else
+            builder_drop_rule(&plan->rules[i]);
+    }
+}
+
+int builder_add_spans(struct builder *builder, const struct spec *spec, size_t index,
+                      struct space *spaces, const struct layers *layers, struct why *why)
+{
+    const struct spec_clause *clause = &spec->clauses[index];
+    struct sides sides = { builder, clause, clause->span, .repeat = clause->span->repeat,
+                           .why = why };
+    struct plan *plan = builder->plan;
+    bool has_ends = false, joined = false;
+
+    if (!plan->pairing && !(plan->pairing = calloc(1, sizeof(*plan->pairing))))
+        return why_no_memory(why);
+    plan->pairing->lanes = builder->request->lanes;
+    int code = resolve_sides(&sides);
+    if (code < 0)
+        return code;
+    plan->pairing->identified |=
+        sides.repeat == SPEC_NESTED || clause->span->nparent || builder->request->lanes.count;
+    uint32_t space = choose_space(&sides, spec, spaces, &has_ends);
+    spaces[index] = (struct space){ space, sides.repeat == SPEC_NESTED };
+    for (size_t i = sides.first[0]; i < sides.first[1] && code >= 0; i++) {
+        for (size_t j = sides.first[1]; j < sides.first[2] && code >= 0; j++) {
+            if (belong_together(&sides, rule_at(&sides, i), rule_at(&sides, j))) {
+                code = add_join(&sides, rule_at(&sides, i), rule_at(&sides, j), space, layers);
+                joined = true;
+            }
+        }
+    }
+    if (code < 0)
+        return code;
+    keep_halves(&sides, has_ends);
+    return joined ? 0
+                  : why_set_at(why, PM_ERR_NAME, clause->span->end.at,
+                               "two globs pair the probes whose wildcard parts are equal, and "
+                               "these have none");
+}
+
+/* In a tree's own instance, a birth is seen only if it is within the tree. */
+static int follow_tree(struct builder *builder, struct why *why)
+{
+    static const struct spec_word probe = { "task:task_newtask", 0 }, key = { "pid", WHY_NOWHERE };
+    struct plan *plan = builder->plan;
+    int code = builder_resolve(builder, &probe, why);
+
+    if (code < 0)
+        return code;
+    struct rule *rule = &plan->rules[plan->nrules - 1];
+    if (!(rule->half = calloc(1, sizeof(*rule->half))))
+        return why_no_memory(why);
+    rule->half->role = HALF_BIRTH;
+    return find_fields(rule, &key, 1, &rule->half->subject, why);
+}
+
+/* A tree's instance records only what its own tasks run. */
+static int check_ends_in_tree(const struct plan *plan, struct why *why)
+{
+    for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+        if (rule->half && rule->half->role == HALF_END &&
+            fnmatch(COMPLETIONS, probe_of(rule), FNM_EXTMATCH) == 0)
+            return why_set(why, -EINVAL,
+                           "%s runs in an interrupt, outside any command or tree, so these spans "
+                           "would never end; trace the whole machine, and add 'if comm == NAME'",
+                           probe_of(rule));
+    return 0;
+}
+
+int builder_finish_spans(struct builder *builder, struct why *why)
+{
+    static const struct pmev_field params[] = {
+        [SPAN_ID] = { "span_id", .width = 8 },
+        [SPAN_PARENT] = { "span_parent", .width = 8 },
+        [SPAN_PARENT_LANE] = { "span_parent_lane", .kind = PMEV_STRING },
+        [SPAN_STATE] = { "span_state", .kind = PMEV_STRING },
+    };
+    struct plan *plan = builder->plan;
+    struct pairing *pairing = plan->pairing;
+    struct pmev_layout *merged = NULL;
+    int code = plan->given[SPEC_TREE] ? check_ends_in_tree(plan, why) : 0;
+
+    pairing->params[SPAN_END_TIME] = builder->source->common[PMEV_TIME];
+    for (size_t i = 0; i < ARRAY_COUNT(params) && code >= 0; i++) {
+        struct pmev_field field = params[i];
+        code = probe_name_field(builder->source, &field, why);
+        pairing->params[i] = field.pmid;
+    }
+    if (code >= 0 && pairing->lanes.count)
+        code = join_merged_layout(builder->source, &merged, why);
+    pairing->merged = (struct rule){ .layout = merged, .of_spans = pairing, .last = true };
+    for (size_t i = 0; i < plan->nrules && plan->given[SPEC_TREE]; i++)
+        pairing->follows_tree |= plan->rules[i].half && plan->rules[i].half->members_only;
+    return code >= 0 && pairing->follows_tree ? follow_tree(builder, why) : code;
+}

@@ -1,0 +1,361 @@
+#include "engine/spans/pairer.h"
+
+#include "engine/spans/join.h"
+#include "engine/spans/lanes.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define PIECE_NSEC 500000000 /* a shorter one can wait, as pmchart puts a dot at each end */
+#define TID_LIMIT (4 * 1024 * 1024)
+#define OPEN_BYTES_EACH 512 /* on average */
+#define OPEN_BYTES_LEAST (1024 * 1024)
+
+#define COUNT_FAULT(pairer, member)                                                                \
+    ((pairer)->outlet.faults[0]->member++, (pairer)->outlet.faults[1]->member++)
+
+struct pairer {
+    const struct plan *plan;
+    struct pairer_outlet outlet;
+    struct opens opens;
+    struct lanes *lanes; /* NULL but in a chart */
+    uint8_t *members;    /* a bit for each thread, if the plan follows a tree */
+    uint64_t timeout, most_open, most_bytes;
+    uint64_t blind_from, blind_until, latest;
+    struct open_key key;
+    union {
+        struct span_head head;
+        char bytes[SPAN_BYTES_MAX];
+    };
+};
+
+struct pairer *pairer_new(const struct plan *plan, const struct pairer_outlet *outlet)
+{
+    struct pairer *pairer = calloc(1, sizeof(*pairer));
+
+    if (!pairer ||
+        (plan->pairing->lanes.count && !(pairer->lanes = lanes_new(plan, outlet->ring))) ||
+        (plan->pairing->follows_tree && !(pairer->members = calloc(TID_LIMIT / CHAR_BIT, 1)))) {
+        pairer_free(pairer);
+        return NULL;
+    }
+    pairer->plan = plan;
+    pairer->outlet = *outlet;
+    pairer->timeout = plan->settings[SPEC_TIMEOUT];
+    pairer->most_open = plan->settings[SPEC_OPEN];
+    pairer->most_bytes = OPEN_BYTES_LEAST + pairer->most_open * OPEN_BYTES_EACH;
+    return pairer;
+}
+
+void pairer_free(struct pairer *pairer)
+{
+    if (!pairer)
+        return;
+    opens_clear(&pairer->opens);
+    lanes_free(pairer->lanes);
+    free(pairer->members);
+    free(pairer);
+}
+
+size_t pairer_open(const struct pairer *pairer)
+{
+    return pairer->opens.count;
+}
+
+void pairer_adopt(struct pairer *pairer, int tid)
+{
+    if (pairer->members && (unsigned)tid < TID_LIMIT)
+        pairer->members[tid / CHAR_BIT] |= 1U << tid % CHAR_BIT;
+}
+
+static int32_t subject_of(const struct half *half, const struct pmev_event *event)
+{
+    uint64_t tid;
+
+    return half->subject && pmev_field_integer(half->subject, event, &tid) >= 0 ? (int32_t)tid
+                                                                                : event->tid;
+}
+
+static bool is_member(const struct pairer *pairer, int32_t tid)
+{
+    return (unsigned)tid < TID_LIMIT && pairer->members[tid / CHAR_BIT] & 1U << tid % CHAR_BIT;
+}
+
+/* Gives a span that is about another thread as much of that thread as its start tells. */
+__attribute__((noinline)) static void name_subject(const struct half *half, int32_t tid,
+                                                   struct pmev_event *start)
+{
+    char scratch[PMEV_TEXT_MAX];
+    const char *comm = "";
+    int length =
+        half->subject_comm ? pmev_field_text(half->subject_comm, start, scratch, &comm) : 0;
+
+    start->tid = tid;
+    start->pid = -1;
+    start->uid = UINT32_MAX;
+    start->cgroup = NULL;
+    memset(start->comm, 0, sizeof(start->comm));
+    memcpy(start->comm, comm, (size_t)MAX(0, MIN(length, PMEV_COMM_SIZE - 1)));
+}
+
+/* Makes the span, or the piece of it that ends at until.  It is lent until the next call. */
+static bool assemble(struct pairer *pairer, const struct open *open, const struct join *join,
+                     const struct pmev_event *end, uint64_t until, struct pmev_event *span)
+{
+    bool ends_in_subject = open->half->subject && end->tid == open->start.tid;
+
+    *span = ends_in_subject ? *end : open->start;
+    span->nsec = open->shown;
+    span->cpu = open->start.cpu;
+    span->data = pairer->bytes;
+    pairer->head = (struct span_head){
+        .duration = until - open->start.nsec, .until = until, .id = open->id, .parent = open->parent
+    };
+    span->size = join_bytes(join, &open->start, end, &pairer->head);
+    return span->size > 0;
+}
+
+static bool passes(const struct filter *filter, const struct pmev_event *event)
+{
+    return !filter || filter_accepts(filter, event);
+}
+
+static void chart(struct pairer *pairer, struct open *open, const struct rule *rule,
+                  struct pmev_event *bar, enum span_state state)
+{
+    if (open->lane == SPAN_NO_LANE)
+        lanes_claim(pairer->lanes, open);
+    if (open->lane == SPAN_NO_LANE && !open->crowded) {
+        open->crowded = true;
+        COUNT_FAULT(pairer, crowded);
+    }
+    pairer->head.lane = open->lane;
+    pairer->head.parent_lane = open->in_pieces ? SPAN_NO_LANE : open->parent_lane;
+    pairer->head.state = state;
+    open->shown = pairer->head.until;
+    lanes_add(pairer->lanes, rule, bar);
+}
+
+static void show_piece(struct pairer *pairer, struct open *open, uint64_t until,
+                       enum span_state state)
+{
+    const struct join *join = open->half->open;
+    const struct pairer_outlet *outlet = &pairer->outlet;
+    struct pmev_event piece;
+
+    if (!assemble(pairer, open, join, &open->start, until, &piece))
+        return;
+    if (!open->in_pieces && !passes(join->rule.filter, &piece))
+        return;
+    if (!open->in_pieces && !outlet->admit(outlet->context, &join->rule, until)) {
+        open->muted = true;
+        return;
+    }
+    chart(pairer, open, &join->rule, &piece, state);
+    open->in_pieces = true;
+}
+
+static void forget(struct pairer *pairer, struct open *open)
+{
+    if (open->lane != SPAN_NO_LANE)
+        lanes_release(pairer->lanes, open);
+    opens_remove(&pairer->opens, open);
+}
+
+/* Nobody knows how long it went on, so its last piece has no length. */
+static void abandon(struct pairer *pairer, struct open *open)
+{
+    if (open->in_pieces)
+        show_piece(pairer, open, open->shown, SPAN_INCOMPLETE);
+    if (!open->muted)
+        COUNT_FAULT(pairer, incomplete);
+    forget(pairer, open);
+}
+
+static bool is_overdue(const struct pairer *pairer, const struct open *open, uint64_t nsec)
+{
+    return nsec > open->start.nsec + pairer->timeout;
+}
+
+static void make_room(struct pairer *pairer, uint64_t nsec)
+{
+    const struct opens *opens = &pairer->opens;
+
+    while (opens->oldest &&
+           (opens->count > pairer->most_open || opens->bytes > pairer->most_bytes ||
+            is_overdue(pairer, opens->oldest, nsec)))
+        abandon(pairer, opens->oldest);
+}
+
+static void find_parent(struct pairer *pairer, struct open *open, const struct pmev_event *event)
+{
+    const struct half *half = open->half;
+    const struct open *parent = open->outer;
+
+    if (half->nparent)
+        parent = opens_key(&pairer->key, half->space, half->parent, half->nparent, event)
+                     ? opens_find(&pairer->opens, &pairer->key)
+                     : NULL;
+    if (parent == open)
+        parent = open->outer;
+    if (parent) {
+        open->parent = parent->muted ? parent->parent : parent->id;
+        open->parent_lane = parent->muted ? parent->parent_lane : parent->lane;
+    }
+}
+
+static void open_span(struct pairer *pairer, const struct half *half, struct open *outer,
+                      const struct pmev_event *event)
+{
+    int32_t subject = subject_of(half, event);
+    bool with_cgroup = pairer->plan->uses & FILTER_USES_CGROUP;
+    struct open *open = opens_add(&pairer->opens, &pairer->key, outer, event, with_cgroup);
+
+    if (!open) {
+        pairer_break(pairer, event->nsec); /* or its end might close another */
+        COUNT_FAULT(pairer, incomplete);
+        return;
+    }
+    open->half = half;
+    open->id = open->parent = 0;
+    open->shown = event->nsec;
+    open->lane = open->parent_lane = SPAN_NO_LANE;
+    open->in_pieces = open->crowded = false;
+    open->muted = !passes(half->late, event);
+    if (subject != event->tid)
+        name_subject(half, subject, &open->start);
+    if (pairer->plan->pairing->identified) {
+        open->id = ++*pairer->outlet.last_id;
+        find_parent(pairer, open, event);
+    }
+    make_room(pairer, event->nsec);
+    /* Those that may yet be filtered out take a lane only when they are shown. */
+    if (pairer->lanes && pairer->opens.newest == open && !open->muted && !half->choosy)
+        lanes_claim(pairer->lanes, open);
+}
+
+static void start(struct pairer *pairer, const struct half *half, struct open *open,
+                  const struct pmev_event *event)
+{
+    if (open && half->repeat != SPEC_NESTED) {
+        /* An event that two clauses take as a start belongs to the first. */
+        if (half->repeat == SPEC_FIRST || (open->half != half && open->start.nsec == event->nsec &&
+                                           open->start.cpu == event->cpu))
+            return;
+        open->muted |= half->repeat == SPEC_CANCEL;
+        abandon(pairer, open);
+        open = NULL;
+    }
+    if (half->repeat == SPEC_CANCEL)
+        return;
+    if (event->nsec >= pairer->blind_from && event->nsec < pairer->blind_until)
+        COUNT_FAULT(pairer, incomplete);
+    else
+        open_span(pairer, half, open, event);
+}
+
+static void finish(struct pairer *pairer, struct open *open, const struct join *join,
+                   const struct pmev_event *event, bool wanted)
+{
+    const struct pairer_outlet *outlet = &pairer->outlet;
+    struct pmev_event span;
+
+    if (!open->in_pieces && !wanted)
+        return;
+    if (!assemble(pairer, open, join, event, event->nsec, &span)) {
+        if (open->in_pieces)
+            show_piece(pairer, open, open->shown, SPAN_INCOMPLETE);
+        ring_lose(outlet->ring, RING_MALFORMED, event->nsec, 1);
+    } else if (open->in_pieces) {
+        span.nsec = MIN(span.nsec, event->nsec);
+        chart(pairer, open, &join->rule, &span, SPAN_ENDED);
+    } else if (passes(join->rule.filter, &span) &&
+               outlet->admit(outlet->context, &join->rule, event->nsec)) {
+        if (pairer->lanes)
+            chart(pairer, open, &join->rule, &span, SPAN_WHOLE);
+        else
+            outlet->sink(outlet->context, &join->rule, &span);
+    }
+}
+
+static void end(struct pairer *pairer, const struct rule *rule, struct open *open,
+                const struct pmev_event *event)
+{
+    const struct join *join = NULL;
+
+    while (open) {
+        for (join = open->half->joins; join && join->end != rule->probe; join = join->next)
+            continue;
+        if (join)
+            break;
+        open = open->outer;
+    }
+    if (!open) {
+        COUNT_FAULT(pairer, unpaired);
+        return;
+    }
+    while (open->inner) /* a call that was left without returning */
+        abandon(pairer, open->inner);
+    if (event->nsec < open->start.nsec || is_overdue(pairer, open, event->nsec)) {
+        abandon(pairer, open);
+        return;
+    }
+    finish(pairer, open, join, event, !open->muted && passes(rule->half->late, event));
+    forget(pairer, open);
+}
+
+/* Where one probe both ends a CPU's span and starts its next, a span that is still in the lane at
+ * a start has lost its end, and would crowd out all that follow. */
+static void relieve(struct pairer *pairer, const struct rule *rule, int32_t cpu)
+{
+    const struct half *half = rule->half;
+    struct open *holder = pairer->lanes ? lanes_cpu_holder(pairer->lanes, half, cpu) : NULL;
+
+    if (holder && holder->half == half && half->repeat != SPEC_NESTED && half->joins &&
+        half->joins->end == rule->probe)
+        abandon(pairer, holder);
+}
+
+void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event)
+{
+    const struct half *half = rule->half;
+
+    pairer->latest = event->nsec;
+    if (pairer->members && half->members_only && !is_member(pairer, subject_of(half, event)))
+        return;
+    if (half->role == HALF_START)
+        relieve(pairer, rule, event->cpu);
+    if (half->role == HALF_BIRTH) {
+        pairer_adopt(pairer, subject_of(half, event));
+    } else if (!opens_key(&pairer->key, half->space, half->keys, half->nkeys, event)) {
+        ring_lose(pairer->outlet.ring, RING_MALFORMED, event->nsec, 1);
+    } else if (half->role == HALF_END) {
+        end(pairer, rule, opens_find(&pairer->opens, &pairer->key), event);
+    } else {
+        start(pairer, half, opens_find(&pairer->opens, &pairer->key), event);
+    }
+}
+
+void pairer_break(struct pairer *pairer, uint64_t nsec)
+{
+    while (pairer->opens.oldest)
+        abandon(pairer, pairer->opens.oldest);
+    if (pairer->lanes)
+        lanes_flush(pairer->lanes);
+    /* Bounded below, so that a clock that is set back does not stop the spans for long. */
+    if (nsec > pairer->blind_until || pairer->latest < pairer->blind_from)
+        pairer->blind_until = nsec;
+    pairer->blind_from = pairer->latest;
+}
+
+void pairer_advance(struct pairer *pairer, uint64_t nsec)
+{
+    make_room(pairer, nsec);
+    if (!pairer->lanes)
+        return;
+    for (struct open *open = pairer->opens.oldest; open; open = open->newer)
+        if (!open->muted && open->shown + PIECE_NSEC <= nsec)
+            show_piece(pairer, open, nsec, SPAN_CONTINUES);
+    lanes_flush(pairer->lanes);
+}

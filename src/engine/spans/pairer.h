@@ -1,0 +1,37 @@
+/* pairer.h - makes one pipeline's spans from their halves.  Every start becomes a span, is
+ * still open, or is counted as incomplete, unless it was never wanted.  Not thread-safe. */
+#ifndef KTRACE_ENGINE_SPANS_PAIRER_H
+#define KTRACE_ENGINE_SPANS_PAIRER_H
+
+#include "engine/ring.h"
+#include "engine/spans/span.h"
+
+struct pairer;
+
+/* Where spans go.  All is borrowed. */
+struct pairer_outlet {
+    void *context;
+    /* Whether a span that has passed its filter and ends at nsec is within the rate limits. */
+    bool (*admit)(void *context, const struct rule *rule, uint64_t nsec);
+    /* Takes such a span, unless the plan has lanes: then bars go straight to the ring. */
+    void (*sink)(void *context, const struct rule *rule, const struct pmev_event *span);
+    struct ring *ring;
+    struct span_faults *faults[2]; /* both are added to */
+    uint64_t *last_id;
+};
+
+/* Borrows a plan that has spans.  Returns NULL if there is no memory. */
+struct pairer *pairer_new(const struct plan *plan, const struct pairer_outlet *outlet);
+void pairer_free(struct pairer *pairer); /* accepts NULL */
+
+/* The event has passed the filter of the rule, which is a half. */
+void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event);
+/* Events have been lost, from now until nsec: nothing is paired across that. */
+void pairer_break(struct pairer *pairer, uint64_t nsec);
+/* Every event up to nsec has been offered.  Times spans out, and brings a chart up to date. */
+void pairer_advance(struct pairer *pairer, uint64_t nsec);
+/* The thread is in the plan's tree. */
+void pairer_adopt(struct pairer *pairer, int tid);
+size_t pairer_open(const struct pairer *pairer);
+
+#endif

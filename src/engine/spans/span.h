@@ -1,0 +1,90 @@
+/* span.h - what a plan knows about its spans.
+ *
+ * Two events, its halves, make a span.  A finished span is an event like any other, with a layout
+ * and a rule, whose time is its start.  Its bytes are a struct span_head, the words that locate
+ * variable fields, the end's fixed fields, the whole start, and the end's variable fields. */
+#ifndef KTRACE_ENGINE_SPANS_SPAN_H
+#define KTRACE_ENGINE_SPANS_SPAN_H
+
+#include "engine/plan/plan.h"
+
+#define SPAN_BYTES_MAX 60000 /* a location word has 16 bits for a start */
+#define SPAN_NO_LANE UINT16_MAX
+
+enum span_state {
+    SPAN_WHOLE,
+    SPAN_CONTINUES, /* this and the rest are pieces, which only charts get */
+    SPAN_ENDED,
+    SPAN_INCOMPLETE,
+};
+
+struct span_head {
+    uint64_t duration;   /* since the span began, even in a piece */
+    uint64_t until;      /* when this bar ends */
+    uint64_t id, parent; /* 0 for none */
+    uint32_t start_loc;  /* a location word for all of the start's bytes */
+    uint16_t lane, parent_lane;
+    uint32_t merged; /* how many spans this stands for, if it is a merged one */
+    uint32_t state;
+};
+
+/* A variable field, whose location word has to be written again. */
+struct span_move {
+    uint32_t offset;
+    enum pmev_place place;
+    bool of_end;
+};
+
+/* The spans from one probe to another. */
+struct join {
+    const struct probe *end; /* NULL in the one that shows a span that is still open */
+    struct probe probe;      /* has the layout with every field */
+    struct rule rule;
+    uint32_t start_fixed, end_fixed; /* bytes that each half must have */
+    uint32_t end_at, start_at;
+    struct span_move *moves;
+    size_t nmoves;
+    struct join *next;
+};
+
+struct half {
+    enum half_role {
+        HALF_BIRTH, /* tells of a new thread in the plan's tree, its subject */
+        HALF_END,   /* before starts, as one event can end a span and start the next */
+        HALF_START,
+    } role;
+    uint32_t space; /* halves meet only within one */
+    enum spec_repeat repeat;
+    const struct pmev_field *keys[SPEC_KEYS_MAX + 1], *parent[SPEC_KEYS_MAX + 1]; /* and the host */
+    size_t nkeys, nparent;
+    struct filter *late; /* an event that fails this still pairs, but makes no span */
+    const struct pmev_field *subject, *subject_comm; /* if it is about another thread */
+    bool members_only; /* the kernel also shows such events about threads outside a tree */
+
+    /* Of starts only. */
+    bool choosy; /* not all of its spans will be wanted */
+    unsigned first_lane;
+    struct join *joins, *open;
+};
+
+/* The parameters that stand outside a span's layout. */
+enum span_param { SPAN_ID, SPAN_PARENT, SPAN_PARENT_LANE, SPAN_STATE, SPAN_END_TIME, SPAN_PARAMS };
+
+struct pairing {
+    pmID params[SPAN_PARAMS];
+    uint32_t spaces;
+    bool identified; /* whether spans have ids */
+    bool follows_tree;
+    struct lane_map lanes;
+    struct rule merged; /* in a chart */
+};
+
+static inline struct span_head span_head(const struct pmev_event *span)
+{
+    struct span_head head;
+
+    memcpy(&head, span->data, sizeof(head));
+    return head;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* summary.h - a table of statistics, with a row for each key.  Not thread-safe.
+ * Every event added is in exactly one row, or is counted as lost.  Rows are never moved or
+ * removed, and the events of keys past the limit share the overflow row. */
+#ifndef KTRACE_ENGINE_STATS_SUMMARY_H
+#define KTRACE_ENGINE_STATS_SUMMARY_H
+
+#include "engine/stats/histogram.h"
+#include "engine/stats/summary_shape.h"
+
+#define SUMMARY_KEY_BYTES 8192 /* the events of a longer key go to the overflow row */
+
+struct summary_part {
+    uint64_t number;
+    char *text; /* NULL unless the shape says that this key is text */
+};
+
+struct summary_row {
+    uint64_t count, sum;         /* a sum is modulo 2^64 */
+    struct histogram *histogram; /* NULL in the other kinds of table */
+    struct summary_part *parts;  /* one for each key; NULL in the overflow row */
+};
+
+struct summary_totals {
+    size_t rows; /* without the overflow row; a table with no keys always has one */
+    uint64_t events, lost;
+};
+
+struct summary;
+
+/* Borrows the shape.  Returns NULL if there is no memory. */
+struct summary *summary_new(const struct summary_shape *shape, size_t rows_max);
+void summary_free(struct summary *summary); /* accepts NULL */
+
+void summary_add(struct summary *summary, const struct summary_reader *reader,
+                 const struct pmev_event *event);
+void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
+                        const struct pmev_event *event, uint64_t copies);
+/* Lends the count of lost events, for others to add to. */
+uint64_t *summary_lost(struct summary *summary);
+
+const struct summary_shape *summary_shape(const struct summary *summary);
+struct summary_totals summary_totals(const struct summary *summary);
+/* These lend a row for the life of the table.  Rows are in the order that their keys came. */
+const struct summary_row *summary_row(const struct summary *summary, size_t index);
+const struct summary_row *summary_overflow(const struct summary *summary);
+
+#endif

@@ -1,0 +1,325 @@
+/* trace_dat.c - trace-cmd's files.  libtracecmd gives the records and their times.  It keeps the
+ * text of the formats to itself and refuses a file that is cut short, so the header is read here
+ * too. */
+#include "import/formats/tracing_data.h"
+
+#include <inttypes.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <trace-cmd.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#define CPUS_MAX 8192
+#define FIRST_SECTION 16 /* the id of TRACING_HEADERS in version 7 */
+#define SECTION_MAX ((uint32_t)256 << 20)
+#define RELEASE_STEP ((size_t)1 << 20)
+#define LABEL(bytes, literal) bytes_skip(bytes, literal, sizeof(literal))
+
+enum { OPTION_BUFFER = 3, OPTION_UNAME = 5, OPTION_UNKNOWN = 0x7f7f };
+
+struct trace_dat {
+    struct import_file *file;
+    struct tracing_data *data;
+    struct bytes whole;
+    uint32_t page_size, cpus;
+    int mended; /* a copy whose tables stop where the file does, or -1 */
+    bool cut, mend_failed;
+    size_t done;
+    uint64_t undescribed;
+    struct import_probe *bprint;
+    struct trace_seq text;
+};
+
+static bool recognises(struct bytes bytes)
+{
+    return BYTES_SKIP(&bytes, TRACING_DATA_MAGIC);
+}
+
+/* Changes the copy, which the first call makes. */
+static void mend(struct trace_dat *reader, const char *at, const void *value, size_t size)
+{
+    if (!reader->cut) {
+        reader->cut = true;
+        reader->mended = import_scratch(reader->file);
+        for (struct bytes rest = reader->whole; rest.left > 0 && !reader->mend_failed;) {
+            ssize_t done =
+                write(reader->mended, rest.at, rest.left < RELEASE_STEP ? rest.left : RELEASE_STEP);
+            reader->mend_failed = done <= 0 || !bytes_take(&rest, (size_t)done) ||
+                                  !import_reached(reader->file, rest.at);
+        }
+    }
+    reader->mend_failed |= pwrite(reader->mended, value, size, at - reader->whole.at) < 0;
+}
+
+/* The table has an offset and a size for each CPU.  Returns whether it is all there. */
+static bool check_table(struct trace_dat *reader, struct bytes table)
+{
+    table.failed |= !LABEL(&table, "flyrecord");
+    for (uint32_t cpu = 0; cpu < reader->cpus && !table.failed; cpu++) {
+        size_t there = bytes_after(reader->whole, bytes_u64(&table)).left;
+        const char *at = table.at;
+
+        if (bytes_u64(&table) > there) {
+            uint64_t size = there - there % reader->page_size;
+            size = table.swapped ? __builtin_bswap64(size) : size;
+            mend(reader, at, &size, sizeof(size));
+        }
+    }
+    return !table.failed;
+}
+
+/* "Linux HOST RELEASE MACHINE" */
+static void read_uname(struct trace_dat *reader, struct bytes value)
+{
+    if (BYTES_SKIP(&value, "Linux "))
+        import_set_host(reader->file, value.at, value.left);
+}
+
+static void read_options(struct trace_dat *reader, struct bytes *bytes, bool has_tables)
+{
+    for (const char *at = bytes->at; !bytes->failed; at = bytes->at) {
+        uint16_t option = bytes_u16(bytes);
+        if (option == 0)
+            break;
+        struct bytes value = bytes_part(bytes, bytes_u32(bytes));
+        if (option == OPTION_UNAME)
+            read_uname(reader, value);
+        else if (option == OPTION_BUFFER && has_tables && !value.failed &&
+                 !check_table(reader, bytes_after(reader->whole, bytes_u64(&value))))
+            mend(reader, at, &(uint16_t){ OPTION_UNKNOWN }, sizeof(option));
+    }
+}
+
+static int read_version_6(struct trace_dat *reader, struct bytes bytes, struct why *why)
+{
+    for (enum tracing_part part = 0; part < TRACING_PARTS; part++)
+        tracing_data_read(reader->data, part, &bytes);
+    reader->cpus = bytes_u32(&bytes);
+    if (LABEL(&bytes, "options  "))
+        read_options(reader, &bytes, true);
+    if (LABEL(&bytes, "latency  "))
+        return why_set(why, -EINVAL, "this holds a latency tracer's report, not events");
+    if (reader->cpus > CPUS_MAX || !check_table(reader, bytes))
+        return why_set(why, -EINVAL, "the header is cut short or damaged, so no event can be read");
+    if (reader->mend_failed)
+        return why_set(why, -EIO, "it is cut short, and there is no room to mend a copy");
+    return 0;
+}
+
+/* Returns memory that body now refers to, for the caller to free. */
+static char *unpack_section(struct bytes *body)
+{
+    uint32_t packed_size = bytes_u32(body), size = bytes_u32(body);
+    const char *packed = bytes_take(body, packed_size);
+    char *plain = packed && size <= SECTION_MAX ? malloc(size + 1) : NULL;
+
+    if (plain && ZSTD_decompress(plain, size, packed, packed_size) == size)
+        *body = (struct bytes){ plain, size, body->swapped, false };
+    else
+        body->failed = true;
+    return plain;
+}
+
+static bool read_section(struct trace_dat *reader, struct bytes *bytes)
+{
+    uint16_t id = bytes_u16(bytes);
+    bool is_packed = bytes_u16(bytes) & TRACECMD_SEC_FL_COMPRESS;
+
+    bytes_u32(bytes);
+    struct bytes body = bytes_part(bytes, bytes_u64(bytes));
+    if (id != 0 && (id < FIRST_SECTION || id >= FIRST_SECTION + TRACING_PARTS))
+        return !body.failed;
+    char *plain = is_packed ? unpack_section(&body) : NULL;
+    if (id == 0)
+        read_options(reader, &body, false);
+    else
+        tracing_data_read(reader->data, id - FIRST_SECTION, &body);
+    free(plain);
+    return !body.failed;
+}
+
+static int read_version_7(struct trace_dat *reader, struct bytes bytes, struct why *why)
+{
+    const char *compression = bytes_string(&bytes);
+
+    if (!bytes.failed && strcmp(compression, "none") != 0 && strcmp(compression, "zstd") != 0)
+        return why_set(why, -ENOTSUP,
+                       "it is compressed with %.20s; use trace-cmd convert --compression zstd",
+                       compression);
+    bytes_string(&bytes);
+    bytes_u64(&bytes);
+    do {
+        const char *start = bytes.at;
+        if (!read_section(reader, &bytes))
+            return why_set(why, -EINVAL,
+                           "it is cut short or damaged in the section at byte %td, and version 7 "
+                           "keeps the index of its events at the end, so none can be read",
+                           start - reader->whole.at);
+    } while (bytes.left > 0);
+    return 0;
+}
+
+/* trace_printk() stores its arguments, and only the library knows how to print them. */
+static void add_bprint(struct trace_dat *reader, struct tep_handle *tep, struct tep_record *record,
+                       struct pmev_event *event)
+{
+    static const struct pmev_field buf = { "buf", .place = PMEV_TAIL, .kind = PMEV_STRING };
+
+    if (!reader->bprint) {
+        reader->bprint = import_probe(reader->file, "ftrace:bprint");
+        import_describe(reader->file, reader->bprint, &buf, 1);
+    }
+    trace_seq_reset(&reader->text);
+    tep_print_event(tep, &reader->text, record, "%s", TEP_PRINT_INFO);
+    event->data = reader->text.buffer;
+    event->size = reader->text.len;
+    while (event->size > 0 && reader->text.buffer[event->size - 1] == '\n')
+        event->size--;
+    import_event(reader->file, reader->bprint, event);
+}
+
+static void add_record(struct trace_dat *reader, struct tep_handle *tep, struct tep_record *record,
+                       int bprint_id)
+{
+    struct bytes head = { record->data, (uint32_t)record->size, reader->whole.swapped, false };
+    uint16_t id = bytes_u16(&head);
+
+    bytes_u16(&head);
+    struct pmev_event event = { record->ts,   record->cpu,         -1, (int32_t)bytes_u32(&head),
+                                record->size, .data = record->data };
+    if (record->missed_events)
+        import_gap(reader->file, record->ts, record->missed_events > 0 ? record->missed_events : 0);
+    bool is_whole =
+        !head.failed && record->offset % reader->page_size + event.size <= reader->page_size;
+    if (is_whole && id == bprint_id) {
+        add_bprint(reader, tep, record, &event);
+    } else if (!is_whole || !tracing_data_add(reader->data, &event)) {
+        reader->undescribed++;
+        import_gap(reader->file, record->ts, 1);
+    }
+}
+
+/* The library maps each CPU's data whole, and all that was read would count as our memory.
+ * This advice loses nothing, whatever is at those addresses. */
+static void release_behind(const void *data)
+{
+    uintptr_t end = (uintptr_t)data & ~(uintptr_t)(getpagesize() - 1);
+
+    madvise((void *)(end - 2 * RELEASE_STEP), 2 * RELEASE_STEP, MADV_PAGEOUT);
+}
+
+static void read_cpu(struct trace_dat *reader, struct tracecmd_input *input, int cpu, int bprint_id)
+{
+    size_t unreleased = 0;
+    bool more = true;
+
+    for (struct tep_record *record; more && (record = tracecmd_read_data(input, cpu));) {
+        add_record(reader, tracecmd_get_tep(input), record, bprint_id);
+        reader->done += (uint32_t)record->record_size;
+        if ((unreleased += (uint32_t)record->record_size) >= RELEASE_STEP) {
+            release_behind(record->data);
+            unreleased = 0;
+        }
+        tracecmd_free_record(record);
+        more = import_reached(reader->file, bytes_after(reader->whole, reader->done).at);
+    }
+}
+
+static void read_buffer(struct trace_dat *reader, struct tracecmd_input *input)
+{
+    const struct tep_event *bprint =
+        tep_find_event_by_name(tracecmd_get_tep(input), "ftrace", "bprint");
+
+    for (int cpu = 0; cpu < CPUS_MAX; cpu++)
+        read_cpu(reader, input, cpu, bprint ? bprint->id : -1);
+}
+
+static int read_events(struct trace_dat *reader, struct why *why)
+{
+    int fd = import_fd(reader->file) < 0
+                 ? -1
+                 : dup(reader->cut ? reader->mended : import_fd(reader->file));
+
+    tracecmd_set_loglevel(TEP_LOG_NONE);
+    lseek(fd, 0, SEEK_SET);
+    struct tracecmd_input *top = fd < 0 ? NULL : tracecmd_open_fd(fd, TRACECMD_FL_LOAD_NO_PLUGINS);
+    if (!top)
+        return why_set(why, -EINVAL, "libtracecmd cannot read it: it is cut short or damaged");
+    trace_seq_init(&reader->text);
+    read_buffer(reader, top);
+    for (int i = 0; i < tracecmd_buffer_instances(top); i++) {
+        struct tracecmd_input *instance = tracecmd_buffer_instance_handle(top, i);
+        if (instance) {
+            read_buffer(reader, instance);
+            tracecmd_close(instance);
+        } else {
+            import_stopped(reader->file, reader->whole.at, "an instance cannot be read");
+        }
+    }
+    trace_seq_destroy(&reader->text);
+    tracecmd_close(top);
+    return 0;
+}
+
+static sigjmp_buf before_library;
+
+static void leave_library(int number)
+{
+    siglongjmp(before_library, number);
+}
+
+/* libtracecmd and libtraceevent trust the file.  A fault ends the import, as any error does. */
+static int read_events_guarded(struct trace_dat *reader, struct why *why)
+{
+    struct sigaction guard = { .sa_handler = leave_library }, on_segv, on_bus;
+    volatile int code;
+
+    sigaction(SIGSEGV, &guard, &on_segv);
+    sigaction(SIGBUS, &guard, &on_bus);
+    if (sigsetjmp(before_library, 1) == 0)
+        code = read_events(reader, why);
+    else
+        code = why_set(why, -EFAULT, "it is damaged in a way that makes libtracecmd crash");
+    sigaction(SIGSEGV, &on_segv, NULL);
+    sigaction(SIGBUS, &on_bus, NULL);
+    return code;
+}
+
+static int read_header(struct trace_dat *reader, struct bytes bytes, struct why *why)
+{
+    struct tracing_start start = tracing_data_start(reader->data, &bytes);
+
+    reader->whole.swapped = bytes.swapped;
+    reader->page_size = start.page_size;
+    if (start.page_size < 1024 || start.page_size > RELEASE_STEP ||
+        (start.page_size & (start.page_size - 1)))
+        return why_set(why, -EINVAL, "the header is cut short or damaged");
+    if (strcmp(start.version, "6") == 0)
+        return read_version_6(reader, bytes, why);
+    if (strcmp(start.version, "7") == 0)
+        return read_version_7(reader, bytes, why);
+    return why_set(why, -ENOTSUP, "this is trace.dat of version %.10s, not 6 or 7", start.version);
+}
+
+static int read_file(struct import_file *file, struct bytes bytes, struct why *why)
+{
+    struct trace_dat reader = { file, tracing_data_new(file), bytes, .mended = -1 };
+    int code = reader.data ? read_header(&reader, bytes, why) : why_no_memory(why);
+
+    if (code >= 0)
+        code = read_events_guarded(&reader, why);
+    if (reader.mended >= 0)
+        close(reader.mended);
+    if (code >= 0 && reader.cut)
+        import_stopped(file, bytes.at + bytes.left, "the file ends before its last page");
+    if (reader.undescribed)
+        import_note(file, "%" PRIu64 " records match none of its formats, and count as missed",
+                    reader.undescribed);
+    if (import_newest(file) > IMPORT_UPTIME_MAX)
+        import_set_origin(file, 0);
+    return code;
+}
+
+const struct reader trace_dat_reader = { "trace.dat", recognises, read_file, false };

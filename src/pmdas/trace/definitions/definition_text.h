@@ -1,0 +1,40 @@
+/* definition_text.h - what can be told of "NAME = SPEC" from its text alone. */
+#ifndef KTRACE_PMDA_DEFINITIONS_DEFINITION_TEXT_H
+#define KTRACE_PMDA_DEFINITIONS_DEFINITION_TEXT_H
+
+#include "spec/spec.h"
+
+#include <pcp/pmapi.h>
+
+#define DEFINITION_NAME_MAX 64
+#define DEFINITION_DEFAULT "default"
+#define DEFINITION_USAGE "usage" /* a leaf of trace.stats */
+
+/* Each kind is shown by a family of metrics of its own. */
+enum definition_kind {
+    DEFINITION_STREAM,
+    DEFINITION_FUNCTIONS,
+    DEFINITION_SPANS,
+    DEFINITION_STATS,
+};
+
+struct definition_traits {
+    enum definition_kind kind;
+    bool open; /* to the pcp user */
+    bool always;
+    bool tree;
+    uint64_t buffer; /* 0 if it is not set */
+    bool flight, triggered;
+    uint64_t every, disk; /* the bounds on a flight recorder's saved snapshots */
+    /* Of statistics: */
+    enum spec_summary_kind summary;
+    bool keyed;
+    pmUnits units; /* of the value */
+};
+
+/* Cuts text in place, and leaves *spec empty for a removal. */
+int definition_text_split(char *text, char **name, char **spec, struct why *why);
+int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
+                          struct why *why);
+
+#endif

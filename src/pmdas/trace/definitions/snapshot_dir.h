@@ -1,0 +1,27 @@
+/* snapshot_dir.h - the directory of one flight recorder's saved snapshots, kept within a size by
+ * removing the oldest.  Needs no lock. */
+#ifndef KTRACE_PMDA_DEFINITIONS_SNAPSHOT_DIR_H
+#define KTRACE_PMDA_DEFINITIONS_SNAPSHOT_DIR_H
+
+#include "pmdas/trace/agent.h"
+
+#include <limits.h>
+
+struct snapshot_dir {
+    struct pmids *pmids;
+    uint64_t limit;
+    uint64_t time; /* of the snapshot, which names it; set it before adding */
+    char directory[PATH_MAX - 64], archive[PATH_MAX];
+    struct recorder *recorder;
+    uint64_t others; /* bytes of the older snapshots */
+};
+
+void snapshot_dir_init(struct snapshot_dir *dir, const struct agent *agent, const char *name,
+                       uint64_t limit);
+/* Adds a batch to the new snapshot.  If there is no room, marks it and the left events that
+ * would follow as a gap, and fails. */
+int snapshot_dir_add(struct snapshot_dir *dir, pmValueBlock *batch, uint64_t left, struct why *why);
+/* Closes the snapshot, which may be empty.  Returns code if that is an error already. */
+int snapshot_dir_finish(struct snapshot_dir *dir, int code, struct why *why);
+
+#endif

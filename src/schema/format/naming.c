@@ -1,0 +1,194 @@
+#include "schema/format/naming.h"
+
+#include "base/array.h"
+#include "base/output.h"
+#include "schema/format/expression.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define CONVERSIONS_MAX 128
+
+struct conversion {
+    struct expression *argument; /* NULL if it cannot be evaluated */
+    char letter;
+    char joint;  /* the one mark between it and the last conversion, or 0 */
+    bool joined; /* whether no more than that lies between */
+};
+
+struct naming_style {
+    const struct conversion *first; /* a run of conversions that names the value, or NULL */
+    size_t count;
+    bool partial; /* the name leaves out some of the value */
+    char base;    /* 'x', 'o' or 0 */
+    uint64_t mask;
+};
+
+struct naming {
+    const struct format *format;
+    struct conversion conversions[CONVERSIONS_MAX];
+    size_t count;
+    struct naming_style styles[];
+};
+
+static void read_conversions(struct naming *naming, const char *print)
+{
+    if (*print != '"')
+        return;
+    const char *end = expression_literal_end(print), *arguments = print, *last = print;
+    expression_free(expression_parse(&arguments));
+    for (const char *at = print; at < end && naming->count < CONVERSIONS_MAX; at++) {
+        const char *start = at;
+        if (*at != '%' || *++at == '%')
+            continue;
+        for (; at < end && strchr("#0123456789+- .*hlLzZtj", *at); at++)
+            if (*at == '*')
+                expression_free(expression_parse(&arguments));
+        char joint = start == last + 1 && strchr(",:|/", *last) ? *last : '\0';
+        naming->conversions[naming->count++] =
+            (struct conversion){ expression_parse(&arguments), (char)tolower((unsigned char)*at),
+                                 joint, joint || start == last };
+        last = at + 1;
+    }
+}
+
+static bool shows(const struct conversion *conversion, const struct pmev_field *field)
+{
+    const struct expression *argument = conversion->argument;
+
+    if (!argument || strcmp(expression_field(argument), field->source_name) != 0)
+        return false;
+    return (expression_shape(argument) >= EXPRESSION_CHOICE) == (conversion->letter == 's');
+}
+
+/* Adjoining conversions of one field, such as "%s%s" or "%d,%d". */
+struct run {
+    const struct conversion *first;
+    size_t count;
+    enum expression_shape shape; /* the most telling among them */
+};
+
+static struct run run_at(const struct naming *naming, size_t index, const struct pmev_field *field)
+{
+    struct run run = { .first = &naming->conversions[index] };
+
+    for (const struct conversion *next = run.first;
+         index + run.count < naming->count && shows(next, field) && (!run.count || next->joined);
+         next++, run.count++)
+        if (expression_shape(next->argument) > run.shape)
+            run.shape = expression_shape(next->argument);
+    return run;
+}
+
+/* As opposed to a remark that is added for some values, such as " [truncated]". */
+static bool always_has_a_word(struct run run)
+{
+    static const uint64_t samples[] = { 0, 1, UINT64_MAX };
+    char letter;
+
+    for (size_t i = 0; i < ARRAY_COUNT(samples); i++)
+        for (const struct conversion *part = run.first; part < run.first + run.count; part++)
+            if (part->letter != 's' ||
+                expression_text(part->argument, samples[i], &letter, &letter + 1) == &letter)
+                return false;
+    return true;
+}
+
+static char base_of(char letter, bool is_syscall)
+{
+    /* The kernel shows every argument of a system call in hexadecimal. */
+    if (letter == 'p' || (letter == 'x' && !is_syscall))
+        return 'x';
+    return letter == 'o' ? 'o' : 0;
+}
+
+static struct naming_style choose_style(const struct naming *naming, const struct pmev_field *field,
+                                        bool is_syscall)
+{
+    struct naming_style style = { .mask = UINT64_MAX };
+    struct run best = { 0 };
+    size_t runs = 0;
+
+    for (size_t i = 0; i < naming->count;) {
+        struct run run = run_at(naming, i, field);
+        i += run.count ? run.count : 1;
+        if (run.count == 0)
+            continue;
+        runs++;
+        if (run.shape == EXPRESSION_FIELD && !style.base)
+            style.base = base_of(run.first->letter, is_syscall);
+        if (run.shape > best.shape)
+            best = run;
+    }
+    bool is_device = best.count == 2 && strcmp(field->declared, "dev_t") == 0;
+    bool is_word = best.shape == EXPRESSION_CHOICE && runs == 1 && always_has_a_word(best);
+    if (best.shape > EXPRESSION_CHOICE || is_word || is_device) {
+        style.first = best.first;
+        style.count = best.count;
+        style.partial = best.shape == EXPRESSION_PART_NAMED && runs > 1;
+    }
+    if (strchr(field->declared, '*'))
+        style.base = 'x';
+    if (field->width < sizeof(uint64_t))
+        style.mask = (1ULL << 8 * field->width) - 1;
+    return style;
+}
+
+struct naming *naming_new(const char *probe, const struct format *format)
+{
+    struct naming *naming = calloc(1, sizeof(*naming) + format->count * sizeof(naming->styles[0]));
+    bool is_syscall = strncmp(probe, "syscalls:", strlen("syscalls:")) == 0;
+
+    if (!naming)
+        return NULL;
+    naming->format = format;
+    read_conversions(naming, format->print);
+    for (size_t i = 0; i < format->count; i++)
+        if (format->fields[i].kind == PMEV_INTEGER)
+            naming->styles[i] = choose_style(naming, &format->fields[i], is_syscall);
+    return naming;
+}
+
+void naming_free(struct naming *naming)
+{
+    for (size_t i = 0; naming && i < naming->count; i++)
+        expression_free(naming->conversions[i].argument);
+    free(naming);
+}
+
+const struct naming_style *naming_find(const struct naming *naming, const char *field)
+{
+    for (size_t i = 0; i < naming->format->count; i++) {
+        const struct naming_style *style = &naming->styles[i];
+        if (strcmp(naming->format->fields[i].name, field) == 0)
+            return style->first || style->base ? style : NULL;
+    }
+    return NULL;
+}
+
+static char *put_in_base(char *to, char base, uint64_t value)
+{
+    if (base == 'x')
+        return put_hex(to, value);
+    return base == 'o' ? put_octal(to, value) : put_signed(to, (int64_t)value);
+}
+
+size_t naming_write(const struct naming_style *style, uint64_t value, char text[NAMING_TEXT_MAX])
+{
+    const char *end = text + NAMING_TEXT_MAX - 2 * PUT_NUMBER_MAX;
+    char *to = text;
+
+    for (size_t i = 0; i < style->count && to < end; i++) {
+        const struct conversion *part = &style->first[i];
+        if (i > 0 && part->joint)
+            *to++ = part->joint;
+        to = part->letter == 's'
+                 ? expression_text(part->argument, value, to, end)
+                 : put_in_base(to, part->letter, expression_number(part->argument, value));
+    }
+    if (to > text && (style->partial || to >= end))
+        to = PUT_LITERAL(put_hex(PUT_LITERAL(to, "("), value & style->mask), ")");
+    if (to == text && style->base)
+        to = put_in_base(to, style->base, value & style->mask);
+    return (size_t)(to - text);
+}

@@ -1,0 +1,17 @@
+/* value.h - a parameter of an event as text or JSON. */
+#ifndef KTRACE_SCHEMA_VALUE_H
+#define KTRACE_SCHEMA_VALUE_H
+
+#include "base/escape.h"
+#include "schema/format/naming.h"
+
+static inline size_t value_room(const struct pmev_param *param)
+{
+    return ESCAPE_ROOM(param->size) + ESCAPE_ROOM(NAMING_TEXT_MAX);
+}
+
+/* Needs value_room() at to, and returns the new end.  style may be NULL. */
+char *value_put(char *to, const struct naming_style *style, const struct pmev_param *param,
+                bool json);
+
+#endif

@@ -1,0 +1,42 @@
+/* history.h - the event records of an archive, once each and in order of time, all in the agent's
+ * form.  A mark is a gap of 0 records.  A record of another agent's has the probe "metric:NAME",
+ * its instance as comm, and any flag but POINT as a field. */
+#ifndef KTRACE_SOURCE_ARCHIVE_HISTORY_H
+#define KTRACE_SOURCE_ARCHIVE_HISTORY_H
+
+#include "base/why.h"
+#include "schema/shapes.h"
+
+#include <pcp/event_archive.h>
+
+#define HISTORY_FOREVER UINT64_MAX
+
+struct history;
+
+struct history_window {
+    uint64_t start, finish; /* both are within it */
+};
+
+static inline bool history_is_events(const struct pmev_metric *metric)
+{
+    return metric->desc.type == PM_TYPE_EVENT || metric->desc.type == PM_TYPE_HIGHRES_EVENT;
+}
+
+/* It is no stream of events, nor anything that describes one. */
+bool history_is_sampled(const struct pmev_metric *metric);
+
+/* metric is the one event metric to read, or NULL for all.  Borrows the reader, and moves it.
+ * On success the caller owns *out. */
+int history_new(struct pmev_reader *reader, const char *metric, struct history **out,
+                struct why *why);
+void history_free(struct history *history); /* accepts NULL */
+struct shapes *history_shapes(struct history *history);
+/* Starts again. */
+void history_start(struct history *history, struct history_window window);
+
+/* Use one of these.  Each returns 1 and lends something until the next call, or 0 at the end.
+ * Damage to the archive is returned after all that is whole. */
+int history_record(struct history *history, const struct shaped **record, struct why *why);
+int history_batch(struct history *history, const pmValueSet **batch, struct why *why);
+
+#endif

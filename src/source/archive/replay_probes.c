@@ -1,0 +1,312 @@
+/* replay_probes.c - an event is room for the head of a span, a slot for each field, and text. */
+#include "source/archive/replay_probes.h"
+
+#include "base/nearest.h"
+#include "engine/spans/join.h"
+#include "schema/key_names.h"
+#include "schema/names.h"
+#include "source/objects/collection.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+#define SLOT sizeof(pmAtomValue)
+#define SLOTS sizeof(struct span_head) /* where they start */
+#define NOT_A_SPAN SIZE_MAX
+
+struct made_field {
+    char name[NAMES_SIZE];
+    pmID pmid;
+    struct made_field *next;
+};
+
+static size_t render_real(void *context, const struct pmev_event *event, const void *bytes,
+                          size_t length, char *text, size_t size)
+{
+    pmAtomValue atom;
+
+    (void)context, (void)event;
+    memcpy(&atom, bytes, length);
+    return (size_t)(length == sizeof(float) ? snprintf(text, size, "%.9g", atom.f)
+                                            : snprintf(text, size, "%.17g", atom.d));
+}
+
+#define INTEGER(type, bytes, sign)                                                                 \
+    {                                                                                              \
+        .declared = (type), .size = (bytes), .width = (bytes), .is_signed = (sign),                \
+        .source_signed = (sign)                                                                    \
+    }
+#define REAL(type)                                                                                 \
+    {                                                                                              \
+        .declared = #type, .size = sizeof(type), .kind = PMEV_CUSTOM, .render = render_real        \
+    }
+#define VARIABLE(type, what)                                                                       \
+    {                                                                                              \
+        .declared = (type), .size = 4, .place = PMEV_DATA_LOC, .kind = (what)                      \
+    }
+
+static const struct pmev_field fields_by_type[PM_TYPE_AGGREGATE_STATIC + 1] = {
+    [PM_TYPE_32] = INTEGER("s32", 4, true),
+    [PM_TYPE_U32] = INTEGER("u32", 4, false),
+    [PM_TYPE_64] = INTEGER("s64", 8, true),
+    [PM_TYPE_U64] = INTEGER("u64", 8, false),
+    [PM_TYPE_FLOAT] = REAL(float),
+    [PM_TYPE_DOUBLE] = REAL(double),
+    [PM_TYPE_STRING] = VARIABLE("char[]", PMEV_STRING),
+    [PM_TYPE_AGGREGATE] = VARIABLE("u8[]", PMEV_BYTES),
+    [PM_TYPE_AGGREGATE_STATIC] = VARIABLE("u8[]", PMEV_BYTES),
+};
+
+const char *replay_probes_name(const struct replay_probes *probes, pmID pmid)
+{
+    const struct pmev_metric *metric = pmev_reader_find(probes->reader, pmid);
+    struct made_field *made;
+
+    if (pmid == SHAPES_FLAGS)
+        return "event.flags";
+    LL_SEARCH_SCALAR(probes->made, made, pmid, pmid);
+    return metric ? metric->name : made ? made->name : NULL;
+}
+
+static bool is_named(const struct replay_probes *probes, const struct shape_field *field,
+                     const char *name)
+{
+    const char *known = replay_probes_name(probes, field->pmid);
+
+    return known && strcmp(known, name) == 0;
+}
+
+/* A span's fields are up to two identifiers, and then its duration. */
+static size_t find_duration(const struct replay_probes *probes, const struct shape *shape)
+{
+    size_t first = 0;
+
+    if (shape->count > 0 && is_named(probes, shape->fields, NAMES_FIELD "u64.span_id"))
+        first = 1;
+    for (size_t i = first; i <= 2 * first && i < shape->count; i++)
+        if (is_named(probes, &shape->fields[i], NAMES_FIELD "u64." JOIN_DURATION))
+            return i;
+    return NOT_A_SPAN;
+}
+
+static struct pmev_field make_field(const struct replay_probes *probes,
+                                    const struct shape_field *recorded, char name[NAMES_SIZE])
+{
+    struct pmev_field field = fields_by_type[recorded->type];
+    const char *known = replay_probes_name(probes, recorded->pmid);
+
+    field.pmid = recorded->pmid;
+    if (known && *known)
+        snprintf(name, NAMES_SIZE, "%s", known);
+    else
+        snprintf(name, NAMES_SIZE, "pmid_%u_%u_%u", pmID_domain(field.pmid),
+                 pmID_cluster(field.pmid), pmID_item(field.pmid));
+    if (strcmp(name, NAMES_HOST) == 0)
+        field.source_name = PROBE_HOST;
+    field.name = names_last_part(name);
+    return field;
+}
+
+/* The engine wants the duration first, and packs the identifiers by itself. */
+static void arrange_as_span(struct pmev_field *fields, size_t duration)
+{
+    struct pmev_field first = fields[duration];
+
+    for (size_t i = duration; i > 0; i--) {
+        fields[i] = fields[i - 1];
+        fields[i].hidden = true;
+    }
+    fields[0] = first;
+    fields[0].source_name = "duration";
+}
+
+static int lay_out(struct replay_probes *probes, const struct shape *shape, struct probe *probe)
+{
+    struct pmev_field *fields = calloc(shape->count + 1, sizeof(*fields));
+    char(*names)[NAMES_SIZE] = calloc(shape->count + 1, sizeof(*names));
+    size_t duration = find_duration(probes, shape);
+    int code = -ENOMEM;
+
+    for (size_t i = 0; fields && names && i < shape->count; i++) {
+        fields[i] = make_field(probes, &shape->fields[i], names[i]);
+        fields[i].offset = (uint32_t)(SLOTS + i * SLOT);
+    }
+    if (fields && duration != NOT_A_SPAN) {
+        arrange_as_span(fields, duration);
+        probe->spans = &probes->spans;
+        probes->spans.params[SPAN_END_TIME] = probes->shapes->common[PMEV_TIME];
+        for (size_t i = 0; i < duration; i++)
+            if (shape->fields[i].type == PM_TYPE_U64)
+                probes->spans.params[i ? SPAN_PARENT : SPAN_ID] = shape->fields[i].pmid;
+    }
+    if (fields && names)
+        code = pmev_layout_new(shape->probe, probes->shapes->common, fields, shape->count,
+                               &probe->layout);
+    free(fields);
+    free(names);
+    return code;
+}
+
+static struct probe *probe_of(struct replay_probes *probes, struct shape *shape)
+{
+    struct probe *probe = shape->user ? NULL : calloc(1, sizeof(*probe));
+
+    if (probe && lay_out(probes, shape, probe) >= 0) {
+        probe->id = ++probes->count;
+        shape->user = probe;
+    } else {
+        free(probe);
+    }
+    return shape->user;
+}
+
+static bool matches(const struct replay_probes *probes, const char *text, const struct shape *shape,
+                    const char *name)
+{
+    if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
+        return find_duration(probes, shape) != NOT_A_SPAN;
+    if (strcmp(text, name) == 0)
+        return true;
+    /* These are no events, and a glob would count them. */
+    if (strcmp(shape->probe, COLLECTION_END) == 0 || strcmp(shape->probe, NAMES_HOST_PROBE) == 0)
+        return false;
+    return strcmp(text, REPLAY_EVERY_PROBE) == 0 || fnmatch(text, name, 0) == 0;
+}
+
+static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
+                   struct why *why)
+{
+    struct replay_probes *probes = source;
+    bool matched = false;
+    struct nearest nearest;
+    int code = 0;
+
+    nearest_init(&nearest, text);
+    for (struct shape *shape = probes->shapes->table; shape && code >= 0; shape = shape->hh.next) {
+        const char *colon = strchr(shape->probe, ':');
+        const char *name = strchr(text, ':') || !colon ? shape->probe : colon + 1;
+
+        if (!matches(probes, text, shape, name)) {
+            nearest_offer(&nearest, name);
+            continue;
+        }
+        struct probe *probe = probe_of(probes, shape);
+        code = probe ? found(context, probe, why) : why_no_memory(why);
+        matched = true;
+    }
+    if (matched)
+        return code;
+    if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
+        return why_set(why, PM_ERR_NAME,
+                       "none of these spans ended while the archive was recorded");
+    why_set(why, PM_ERR_NAME, "the archive has no events of \"%.100s\"", text);
+    nearest_suggest(&nearest, why);
+    return PM_ERR_NAME;
+}
+
+static int stack_field(void *source, enum spec_stack stack, struct pmev_field *field,
+                       struct why *why)
+{
+    (void)source, (void)stack, (void)field;
+    return why_set(why, -EINVAL,
+                   "a stack cannot be taken afterwards; one that was recorded is shown anyway");
+}
+
+static int name_field(void *source, struct pmev_field *field, struct why *why)
+{
+    struct replay_probes *probes = source;
+    char name[NAMES_SIZE];
+    const char *known;
+    unsigned attempt = 0;
+
+    if (!names_of_field(field, name))
+        return why_set(why, -E2BIG, "the name of the field %.80s is too long", field->name);
+    do
+        field->pmid = names_pmid(NAMES_DOMAIN, name, attempt++);
+    while ((known = replay_probes_name(probes, field->pmid)) && strcmp(known, name) != 0);
+    if (known)
+        return 0;
+    struct made_field *made = calloc(1, sizeof(*made));
+    if (!made)
+        return why_no_memory(why);
+    memcpy(made->name, name, sizeof(name));
+    made->pmid = field->pmid;
+    LL_PREPEND(probes->made, made);
+    return 0;
+}
+
+struct probe_source replay_probes_source(struct replay_probes *probes)
+{
+    return (struct probe_source){ .context = probes,
+                                  .common = probes->shapes->common,
+                                  .resolve = resolve,
+                                  .stack_field = stack_field,
+                                  .name_field = name_field,
+                                  .namers = recorded_key_names };
+}
+
+void replay_probes_clear(struct replay_probes *probes)
+{
+    for (struct shape *shape = probes->shapes ? probes->shapes->table : NULL; shape;
+         shape = shape->hh.next) {
+        struct probe *probe = shape->user;
+
+        if (probe)
+            pmev_layout_free(probe->layout);
+        free(probe);
+        shape->user = NULL;
+    }
+    for (struct made_field *made = probes->made, *next; made; made = next) {
+        next = made->next;
+        free(made);
+    }
+    probes->made = NULL;
+}
+
+static void write_span_head(struct replay_probes *probes, const struct shaped *record)
+{
+    const struct pmev_param *fields = record->fields;
+    size_t duration = MIN(record->leading, record->count - 1);
+    struct span_head head = {
+        .duration = fields[duration].atom.ull,
+        .until = record->nsec + fields[duration].atom.ull,
+        .id = duration > 0 ? fields[0].atom.ull : 0,
+        .parent = duration > 1 && fields[1].type == PM_TYPE_U64 ? fields[1].atom.ull : 0,
+    };
+
+    memcpy(probes->data, &head, sizeof(head));
+}
+
+bool replay_probes_event(struct replay_probes *probes, const struct shaped *record,
+                         struct pmev_event *event)
+{
+    const struct pmev_param *common = record->common;
+    const struct probe *probe = record->shape->user;
+    size_t size = SLOTS + record->count * SLOT;
+
+    if (probe->spans)
+        write_span_head(probes, record);
+    for (size_t i = 0; i < record->count; i++) {
+        const struct pmev_param *field = &record->fields[i];
+        pmAtomValue slot = field->atom;
+
+        if (field->data) {
+            if (field->size > sizeof(probes->data) - size)
+                return false;
+            memcpy(probes->data + size, field->data, field->size);
+            slot.ul = field->size << 16 | (uint32_t)size;
+            size += field->size;
+        }
+        memcpy(probes->data + SLOTS + i * SLOT, &slot, SLOT);
+    }
+    *event = (struct pmev_event){ .nsec = record->nsec,
+                                  .cpu = common[PMEV_CPU].atom.l,
+                                  .pid = common[PMEV_PID].atom.l,
+                                  .tid = common[PMEV_TID].atom.l,
+                                  .size = (uint32_t)size,
+                                  .data = probes->data };
+    memcpy(event->comm, common[PMEV_COMM].data, MIN(common[PMEV_COMM].size, PMEV_COMM_SIZE - 1));
+    return true;
+}

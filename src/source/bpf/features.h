@@ -1,0 +1,12 @@
+/* features.h - asks the kernel which parts of BPF it has.  Each call needs root, says in why what
+ * is lacking, and leaves nothing behind. */
+#ifndef KTRACE_SOURCE_BPF_FEATURES_H
+#define KTRACE_SOURCE_BPF_FEATURES_H
+
+#include "base/why.h"
+
+int features_check_btf(struct why *why);
+int features_check_fentry(struct why *why);
+int features_check_iterators(struct why *why);
+
+#endif

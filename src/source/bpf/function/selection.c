@@ -1,0 +1,121 @@
+#include "source/bpf/function/selection.h"
+
+#include "base/procfs.h"
+#include "source/dynamic/dynamic_probe.h"
+#include "source/tracefs/mount.h"
+
+#include <errno.h>
+
+bool selection_is_meant(const char *text)
+{
+    struct spec *spec;
+    struct why ignored;
+    bool meant = false;
+
+    if (spec_parse(text, strlen(text), &spec, &ignored) < 0)
+        return false;
+    for (size_t i = 0; i < spec->nclauses; i++)
+        meant |= dynamic_names_function(spec->clauses[i].probe.text);
+    spec_free(spec);
+    return meant;
+}
+
+/* Whether it has nothing after its probe. */
+static bool is_plain(const struct spec_clause *clause)
+{
+    return !clause->predicate && !clause->nselect && !clause->limit && !clause->stack &&
+           !clause->span && !clause->trigger;
+}
+
+static int check_settings(const struct spec_setting *settings, bool definition, struct why *why)
+{
+    for (int i = 0; i < SPEC_OPTIONS; i++) {
+        bool allowed = i == SPEC_TREE || i == SPEC_IDLE ||
+                       (definition && (i == SPEC_READERS || i == SPEC_ALWAYS));
+        if (settings[i].given && !allowed)
+            return why_set_at(why, -EINVAL, settings[i].at,
+                              "function statistics can set only tree and idle, and in a definition "
+                              "readers and always");
+    }
+    return 0;
+}
+
+int selection_check(const struct spec *spec, bool definition, struct why *why)
+{
+    static const char staged[] = "function statistics take no predicate and no stage; narrow them "
+                                 "with set tree, or use kprobe: or uprobe: events";
+
+    if (spec->nclauses == 0)
+        return why_set(why, -EINVAL, "expected function:[MODULE:|PATH:]FUNCTION");
+    for (size_t i = 0; i < spec->nclauses; i++) {
+        const struct spec_word *probe = &spec->clauses[i].probe;
+        if (!dynamic_names_function(probe->text))
+            return why_set_at(why, -EINVAL, probe->at,
+                              "events cannot share a spec with function statistics");
+        if (!is_plain(&spec->clauses[i]))
+            return why_set_at(why, -EINVAL, probe->at + (int)strlen(probe->text), staged);
+    }
+    if (!is_plain(&spec->bare) || spec->summary.kind != SPEC_NO_SUMMARY)
+        return why_set(why, -EINVAL, staged);
+    return check_settings(spec->settings, definition, why);
+}
+
+/* Returns 1 if the probe is new, and 0 if an earlier clause has it. */
+static int check_probe(const struct selection *selection, const struct dynamic_probe *probe,
+                       struct why *why)
+{
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct dynamic_probe *other = selection->probes[i];
+        if (strcmp(other->key, probe->key) == 0)
+            return 0;
+        if (strcmp(other->function, probe->function) == 0)
+            return why_set(why, -EEXIST, "%s has the name of %s; put them in different sets",
+                           probe->name, other->name);
+    }
+    if (selection->count == DYNAMIC_GLOB_MAX)
+        return why_set(why, -E2BIG, "a set has at most %d functions", DYNAMIC_GLOB_MAX);
+    return 1;
+}
+
+static int add(void *context, struct dynamic_probe *probe, struct why *why)
+{
+    struct selection *selection = context;
+    int code = check_probe(selection, probe, why);
+
+    if (code > 0)
+        selection->probes[selection->count++] = probe;
+    else
+        dynamic_probe_free(probe);
+    return code < 0 ? code : 0;
+}
+
+static int find_tree(const struct spec_setting *setting, int viewer, struct why *why)
+{
+    if (!setting->given)
+        return 0;
+    if (!mount_in_root_pid_namespace())
+        return why_set_at(why, -ENOTSUP, setting->at,
+                          "the agent is inside a PID namespace, so it cannot follow a tree");
+    int tree = procfs_translate_pid(viewer, (int)setting->value);
+    if (tree < 0)
+        why_set_at(why, tree, setting->at, "there is no process %d", (int)setting->value);
+    return tree;
+}
+
+int selection_resolve(const struct spec *spec, int viewer, struct selection *out, struct why *why)
+{
+    out->count = 0;
+    int code = out->tree = find_tree(&spec->settings[SPEC_TREE], viewer, why);
+    for (size_t i = 0; code >= 0 && i < spec->nclauses; i++) {
+        const struct spec_word *probe = &spec->clauses[i].probe;
+        if ((code = dynamic_resolve(probe->text, viewer, false, add, out, why)) < 0)
+            why->at += probe->at;
+    }
+    return code < 0 ? code : 0;
+}
+
+void selection_clear(struct selection *selection)
+{
+    while (selection->count)
+        dynamic_probe_free(selection->probes[--selection->count]);
+}

@@ -1,0 +1,18 @@
+/* waiter.h - what the capture thread sleeps on: buffers filling up, a step of the wall clock,
+ * and time.  One thread waits, and one other at a time may make the other calls. */
+#ifndef KTRACE_SOURCE_CAPTURE_WAITER_H
+#define KTRACE_SOURCE_CAPTURE_WAITER_H
+
+struct waiter;
+
+struct waiter *waiter_new(void);         /* NULL on failure */
+void waiter_free(struct waiter *waiter); /* accepts NULL */
+
+int waiter_add(struct waiter *waiter, int fd);
+/* When this returns no wait has the file open, which would keep its instance from being removed. */
+void waiter_remove(struct waiter *waiter, int fd);
+
+void waiter_wait(struct waiter *waiter, int msec);
+void waiter_wake(struct waiter *waiter);
+
+#endif

@@ -1,0 +1,171 @@
+#include "source/dynamic/dynamic_probe.h"
+#include "symbols/view.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define UNTYPED_ARGUMENTS 6
+
+static int (*const resolvers[])(const struct resolution *, struct why *) = {
+    [PROBE_KERNEL] = kprobe_resolve,
+    [PROBE_USER] = uprobe_resolve,
+    [PROBE_MARKER] = usdt_resolve,
+};
+
+bool dynamic_names_probe(const char *text)
+{
+    return probe_kind_of(text) != NULL;
+}
+
+bool dynamic_names_function(const char *text)
+{
+    const struct probe_kind *kind = probe_kind_of(text);
+
+    return kind && kind->counts;
+}
+
+static bool is_module(const struct probe_text *text)
+{
+    const char *name = text->path.pattern.text;
+    char path[PATH_MAX];
+
+    if (text->pid || strchr(name, '/'))
+        return false;
+    snprintf(path, sizeof(path), "/sys/module/%s/initstate", name);
+    return text->path.pattern.is_glob || strcmp(name, "vmlinux") == 0 || access(path, F_OK) == 0;
+}
+
+static void recognise_module(struct probe_text *text)
+{
+    if (text->kind->counts && text->kind->family == PROBE_USER && is_module(text)) {
+        text->kind = &probe_kernel_function;
+        text->scope = text->path;
+        text->path = (struct probe_word){ 0 };
+    }
+}
+
+static int open_file(struct resolution *resolution, pid_t viewer, struct why *why)
+{
+    const struct probe_text *text = resolution->text;
+    const char *path = text->path.pattern.text;
+
+    if (text->pid)
+        viewer = text->pid;
+    int result = view_locate(viewer, path, why);
+    if (result >= 0)
+        result = elf_file_new(result, path, viewer, &resolution->elf, why);
+    if (result >= 0)
+        result = probe_file_new(elf_file_fd(resolution->elf), &resolution->file, why);
+    if (result < 0)
+        why->at = text->path.at;
+    return result;
+}
+
+/* BTF and symbol tables take megabytes to keep and milliseconds to load, so each is kept for
+ * one call.  That also means that a new module or a rebuilt program is never seen stale. */
+int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_fn *found,
+                    void *context, struct why *why)
+{
+    struct probe_text *parsed;
+
+    if (!arch_native())
+        return why_set_at(why, -ENOTSUP, 0, "dynamic probes work on x86-64 and arm64 only");
+    int result = probe_text_parse(text, &parsed, why);
+    if (result < 0)
+        return result;
+    recognise_module(parsed);
+
+    struct resolution resolution = {
+        .arch = arch_native(),
+        .text = parsed,
+        .listing = listing,
+        .found = found,
+        .context = context,
+    };
+    if (parsed->kind->family != PROBE_KERNEL)
+        result = open_file(&resolution, viewer, why);
+    if (result >= 0)
+        result = resolvers[parsed->kind->family](&resolution, why);
+    if (result < 0 && why->at == WHY_NOWHERE)
+        why->at = parsed->name.at;
+    probe_file_release(resolution.file);
+    elf_file_free(resolution.elf);
+    free(parsed);
+    malloc_trim(0);
+    return result;
+}
+
+int resolution_check_count(const struct resolution *resolution, size_t count, struct why *why)
+{
+    if (resolution->listing || count <= DYNAMIC_GLOB_MAX)
+        return 0;
+    return why_set(why, -E2BIG, "\"%s\" matches %zu places and the limit is %d; narrow it",
+                   resolution->text->name.pattern.text, count, DYNAMIC_GLOB_MAX);
+}
+
+int resolution_deliver(const struct resolution *resolution, struct dynamic_probe *probe, int result,
+                       struct why *why)
+{
+    if (result >= 0)
+        return resolution->found(resolution->context, probe, why);
+    dynamic_probe_free(probe);
+    return result;
+}
+
+/* Signed, so that "retval < 0" finds the failures of a function that returns a long. */
+static struct fetch untyped_return_value(void)
+{
+    struct fetch value = fetch_return_value();
+
+    value.type.form = FETCH_SIGNED;
+    return value;
+}
+
+static int untyped_value(const struct resolution *resolution, const struct probe_request *request,
+                         const char *lack, struct fetch *out, struct why *why)
+{
+    const struct probe_step *root = &request->steps[0];
+    unsigned number = fetch_argument_number(root->name);
+
+    if (resolution->text->kind->returns) {
+        if (strcmp(root->name, "retval") != 0)
+            return why_set_at(why, -EINVAL, root->at, "a return probe has only retval");
+        *out = untyped_return_value();
+    } else {
+        if (!number)
+            return why_set_at(why, -EINVAL, root->at, "\"%s\" is unknown, as %s; use arg1 to arg%d",
+                              root->name, lack, FETCH_ARGUMENTS_MAX);
+        *out = fetch_slot(resolution->arch, number - 1);
+    }
+    if (request->nsteps > 1)
+        return why_set_at(why, -EINVAL, request->steps[1].at, "members are unknown, as %s", lack);
+    memcpy(out->name, request->name, sizeof(out->name));
+    return fetch_retype(out, request->type, why);
+}
+
+int resolution_untyped_values(const struct resolution *resolution, const char *lack,
+                              struct fetch_list *out, struct why *why)
+{
+    const struct probe_text *text = resolution->text;
+    bool defaults = !text->kind->counts && (!text->has_list || text->kind->family == PROBE_KERNEL);
+    struct fetch value = untyped_return_value();
+
+    out->count = 0;
+    if (defaults && text->kind->returns)
+        fetch_list_put(out, &value);
+    for (unsigned i = 0; defaults && !text->kind->returns && i < UNTYPED_ARGUMENTS; i++) {
+        value = fetch_slot(resolution->arch, i);
+        fetch_name_argument(&value, i + 1);
+        fetch_list_put(out, &value);
+    }
+    for (size_t i = 0; i < text->nrequests; i++) {
+        int result = untyped_value(resolution, &text->requests[i], lack, &value, why);
+        if (result < 0)
+            return result;
+        fetch_list_put(out, &value);
+    }
+    return 0;
+}

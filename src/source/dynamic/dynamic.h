@@ -1,0 +1,60 @@
+/* dynamic.h - probes that the kernel makes on request: kprobes, uprobes and USDT markers.
+ * Resolving changes nothing in the kernel.  All that is written to tracefs is rendered from
+ * parsed numbers and checked names, never copied from a spec.  Not thread-safe.
+ * Call mount_tracefs() first, or libtracefs may mount it for the whole system. */
+#ifndef KTRACE_SOURCE_DYNAMIC_DYNAMIC_H
+#define KTRACE_SOURCE_DYNAMIC_DYNAMIC_H
+
+#include "base/why.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define DYNAMIC_GLOB_MAX 512
+
+struct dynamic_probe;
+
+/* Each fails if this kernel was built without that kind of probe. */
+int dynamic_check_kprobes(struct why *why);
+int dynamic_check_uprobes(struct why *why);
+
+/* Whether text starts with "kprobe:", "uprobe:", "usdt:" and so on. */
+bool dynamic_names_probe(const char *text);
+
+/* Whether it starts with "function:".  Such probes are for counting, and make no events. */
+bool dynamic_names_function(const char *text);
+
+/* Takes over probe, whatever it returns.  An error ends the walk. */
+typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct why *why);
+
+/* Calls found for each probe that text names, and fails if there is none.  Paths and library
+ * names are looked up as the process viewer sees them, or as we do if it is 0.  why->at counts
+ * from the start of text.  A listing may pass DYNAMIC_GLOB_MAX.  A marker whose sites
+ * differ in type gives several probes with one name. */
+int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_fn *found,
+                    void *context, struct why *why);
+
+void dynamic_probe_free(struct dynamic_probe *probe); /* accepts NULL */
+/* What events call it: "kprobe:vfs_read". */
+const char *dynamic_probe_name(const struct dynamic_probe *probe);
+/* Equal for two probes only if one kernel event can serve both. */
+const char *dynamic_probe_key(const struct dynamic_probe *probe);
+/* Its fields in the form of a format file, for listings.  The caller frees the text. */
+char *dynamic_probe_describe(const struct dynamic_probe *probe);
+
+/* Makes the tracefs event group/event, with all of its sites or none. */
+int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, const char *event,
+                         struct why *why);
+/* The same for either end of the calls of a "function:" probe. */
+int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, const char *group,
+                             const char *event, struct why *why);
+/* The event must not be enabled.  This empties every instance in which it once was. */
+int dynamic_event_remove(const char *group, const char *event);
+/* Removes the events of each group for which is_stale says so. */
+void dynamic_event_sweep(bool (*is_stale)(const char *group));
+/* Calls report with the hits that the kernel has missed so far, for each kprobe event. */
+void dynamic_event_misses(void (*report)(void *context, const char *event, uint64_t missed),
+                          void *context);
+
+#endif

@@ -1,0 +1,152 @@
+#include "source/dynamic/fetch.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PIECE_MAX 128
+
+static const char form_letters[] = {
+    [FETCH_SIGNED] = 's', [FETCH_UNSIGNED] = 'u', [FETCH_HEX] = 'x'
+};
+
+bool fetch_type_named(const char *name, struct fetch_type *out)
+{
+    char known[8];
+
+    for (enum fetch_form form = FETCH_SIGNED; form <= FETCH_HEX; form++) {
+        for (uint8_t size = 1; size <= 8; size *= 2) {
+            snprintf(known, sizeof(known), "%c%d", form_letters[form], 8 * size);
+            *out = (struct fetch_type){ form, size };
+            if (strcasecmp(name, known) == 0)
+                return true;
+        }
+    }
+    *out = (struct fetch_type){ FETCH_STRING, 8 };
+    return strcasecmp(name, "string") == 0;
+}
+
+size_t fetch_identifier_length(const char *text)
+{
+    return isdigit((unsigned char)*text) ? 0 : strspn(text, SPEC_NAME_CHARACTERS);
+}
+
+bool fetch_name_is_valid(const char *name)
+{
+    size_t length = fetch_identifier_length(name);
+
+    return length && !name[length] && length <= FETCH_NAME_MAX &&
+           strncmp(name, "common_", 7) != 0 && strncmp(name, "__probe_", 8) != 0;
+}
+
+unsigned fetch_argument_number(const char *name)
+{
+    char *end;
+
+    if (strncmp(name, "arg", 3) != 0 || name[3] < '1' || name[3] > '9')
+        return 0;
+    unsigned long number = strtoul(name + 3, &end, 10);
+    return *end || number > FETCH_ARGUMENTS_MAX ? 0 : number;
+}
+
+struct fetch fetch_slot(const struct arch *arch, unsigned slot)
+{
+    struct fetch fetch = { .type = { FETCH_HEX, 8 } };
+
+    if (slot < arch->narguments)
+        snprintf(fetch.base, sizeof(fetch.base), "%s", arch->arguments[slot]);
+    else
+        snprintf(fetch.base, sizeof(fetch.base), "$stack%u",
+                 slot - arch->narguments + arch->first_stack_slot);
+    return fetch;
+}
+
+struct fetch fetch_return_value(void)
+{
+    return (struct fetch){ .name = "retval", .base = "$retval", .type = { FETCH_HEX, 8 } };
+}
+
+void fetch_name_argument(struct fetch *fetch, unsigned number)
+{
+    snprintf(fetch->name, sizeof(fetch->name), "arg%u", number);
+}
+
+static void render_place(const struct fetch *fetch, char text[PIECE_MAX])
+{
+    if (fetch->in_memory)
+        snprintf(text, PIECE_MAX, "%+" PRId64 "(%s)", fetch->offset, fetch->base);
+    else
+        snprintf(text, PIECE_MAX, "%s", fetch->base);
+}
+
+void fetch_follow(struct fetch *fetch)
+{
+    char place[PIECE_MAX];
+
+    render_place(fetch, place);
+    *(char *)mempcpy(fetch->base, place, strnlen(place, sizeof(fetch->base) - 1)) = '\0';
+    fetch->in_memory = true;
+    fetch->offset = 0;
+}
+
+int fetch_retype(struct fetch *fetch, struct fetch_type type, struct why *why)
+{
+    if (type.form == FETCH_NONE)
+        return 0;
+    if (fetch->bit_width)
+        return why_set(why, -EINVAL, "%s is a bit field, which takes no type", fetch->name);
+    if (type.form == FETCH_STRING && fetch->type.size != (fetch->count ? 1 : 8))
+        return why_set(why, -EINVAL, "%s is not a pointer, so it cannot be read as a string",
+                       fetch->name);
+    fetch->type.form = type.form;
+    if (type.form != FETCH_STRING && !fetch->count && type.size < fetch->type.size)
+        fetch->type.size = type.size;
+    return 0;
+}
+
+static void render_type(const struct fetch *fetch, char text[PIECE_MAX])
+{
+    char letter = form_letters[fetch->type.form == FETCH_STRING ? FETCH_NONE : fetch->type.form];
+    int bits = 8 * fetch->type.size;
+
+    /* Plain "string" reads either address space on x86-64 and arm64, so a kernel whose BTF has
+     * no __user tags still gives the right text. */
+    if (fetch->type.form == FETCH_STRING)
+        snprintf(text, PIECE_MAX, "%s", fetch->is_user ? "ustring" : "string");
+    else if (fetch->bit_width)
+        snprintf(text, PIECE_MAX, "b%d@%d/%d", fetch->bit_width, fetch->bit_offset, bits);
+    else if (fetch->count)
+        snprintf(text, PIECE_MAX, "%c%d[%u]", letter, bits, fetch->count);
+    else
+        snprintf(text, PIECE_MAX, "%c%d", letter, bits);
+}
+
+int fetch_render(const struct fetch *fetch, char text[FETCH_TEXT_MAX + 1], struct why *why)
+{
+    char place[PIECE_MAX], type[PIECE_MAX];
+    struct fetch read = *fetch;
+
+    if (fetch->type.form == FETCH_STRING && !fetch->count)
+        fetch_follow(&read);
+    else if (fetch->type.form != FETCH_STRING && fetch->count > FETCH_ARRAY_MAX)
+        return why_set(why, -E2BIG, "%s has %u elements and the limit is %d; pick one with [N]",
+                       fetch->name, fetch->count, FETCH_ARRAY_MAX);
+    render_place(&read, place);
+    render_type(&read, type);
+    if (snprintf(text, FETCH_TEXT_MAX + 1, "%s:%s", place, type) > FETCH_TEXT_MAX)
+        return why_set(why, -E2BIG, "%s follows more pointers than the kernel can", fetch->name);
+    return 0;
+}
+
+void fetch_list_put(struct fetch_list *list, const struct fetch *fetch)
+{
+    size_t i = 0;
+
+    while (i < list->count && strcmp(list->items[i].name, fetch->name) != 0)
+        i++;
+    list->items[i] = *fetch;
+    list->count += i == list->count;
+}

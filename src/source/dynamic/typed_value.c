@@ -1,0 +1,221 @@
+#include "source/dynamic/typed_value.h"
+
+#include "base/nearest.h"
+
+#include <errno.h>
+
+#define NESTING_MAX 16 /* of anonymous structs and unions */
+
+struct bare_type {
+    const struct btf_type *type;
+    bool is_const, is_user;
+};
+
+struct member {
+    __u32 type, bit_offset, bit_width;
+};
+
+static const char *name_at(const struct btf *btf, __u32 offset)
+{
+    return btf__name_by_offset(btf, offset);
+}
+
+static struct bare_type strip(const struct btf *btf, __u32 id)
+{
+    struct bare_type bare = { .type = btf__type_by_id(btf, id) };
+
+    while (btf_is_mod(bare.type) || btf_is_typedef(bare.type)) {
+        bare.is_const |= btf_is_const(bare.type);
+        bare.is_user |=
+            btf_is_type_tag(bare.type) && strcmp(name_at(btf, bare.type->name_off), "user") == 0;
+        bare.type = btf__type_by_id(btf, bare.type->type);
+    }
+    return bare;
+}
+
+/* The type behind any typedefs and qualifiers. */
+static const struct btf_type *typed_value_type(const struct typed_value *value)
+{
+    return strip(value->btf, value->type).type;
+}
+
+/* The kernel keeps names in "unsigned char" too, but binary data in u8 and its kin. */
+static bool is_character(const struct btf *btf, __u32 id)
+{
+    const struct btf_type *type = btf__type_by_id(btf, id);
+
+    while (btf_is_mod(type))
+        type = btf__type_by_id(btf, type->type);
+    return btf_is_int(type) && strstr(name_at(btf, type->name_off), "char");
+}
+
+bool typed_value_points_at_text(const struct typed_value *value, bool *is_const)
+{
+    const struct btf_type *type = typed_value_type(value);
+
+    if (!btf_is_ptr(type) || !is_character(value->btf, type->type))
+        return false;
+    struct bare_type target = strip(value->btf, type->type);
+    *is_const = target.is_const;
+    return strcmp(name_at(value->btf, target.type->name_off), "char") == 0;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MAX
+static bool find_member(const struct btf *btf, const struct btf_type *type, int depth,
+                        struct nearest *nearest, struct member *out)
+{
+    for (int i = 0; btf_is_composite(type) && depth < NESTING_MAX && i < btf_vlen(type); i++) {
+        const struct btf_member *member = btf_members(type) + i;
+        const char *name = name_at(btf, member->name_off);
+        if (strcmp(name, nearest->wrong) == 0) {
+            *out = (struct member){ member->type, 0, btf_member_bitfield_size(type, i) };
+        } else if (*name) {
+            nearest_offer(nearest, name);
+            continue;
+        } else if (!find_member(btf, strip(btf, member->type).type, depth + 1, nearest, out)) {
+            continue;
+        }
+        out->bit_offset += btf_member_bit_offset(type, i);
+        return true;
+    }
+    return false;
+}
+
+static void move_to_member(struct typed_value *value, const struct member *member)
+{
+    struct fetch *fetch = &value->fetch;
+    __u32 unit = 8; /* in bits: what is read to get at the member */
+
+    value->type = member->type;
+    if (member->bit_width)
+        unit = 8 * typed_value_type(value)->size;
+    if (member->bit_offset % unit + member->bit_width > unit)
+        unit = 8; /* a packed field that straddles two of its type's units */
+    fetch->offset += member->bit_offset / unit * (unit / 8);
+    fetch->bit_offset = member->bit_offset % unit;
+    fetch->bit_width = member->bit_width;
+}
+
+static int step_to_member(struct typed_value *value, const struct probe_step *step, struct why *why)
+{
+    const struct btf_type *type = typed_value_type(value);
+    struct nearest nearest;
+    struct member member;
+
+    if (btf_is_ptr(type)) {
+        fetch_follow(&value->fetch);
+        type = strip(value->btf, type->type).type;
+    }
+    const char *name = name_at(value->btf, type->name_off);
+    if (btf_is_fwd(type))
+        return why_set_at(why, -EINVAL, step->at, "BTF does not give the members of struct %s",
+                          name);
+    if (!btf_is_composite(type))
+        return why_set_at(why, -EINVAL, step->at, "what comes before \"%s\" is not a struct",
+                          step->name);
+    nearest_init(&nearest, step->name);
+    if (!find_member(value->btf, type, 0, &nearest, &member)) {
+        why_set_at(why, 0, step->at, "%s %s has no member \"%s\"",
+                   btf_is_union(type) ? "union" : "struct", *name ? name : "{...}", step->name);
+        nearest_suggest(&nearest, why);
+        return -ENOENT;
+    }
+    move_to_member(value, &member);
+    return 0;
+}
+
+static int step_to_element(struct typed_value *value, const struct probe_step *step,
+                           struct why *why)
+{
+    const struct btf_type *type = typed_value_type(value);
+
+    if (btf_is_ptr(type)) {
+        fetch_follow(&value->fetch);
+        value->type = type->type;
+    } else if (btf_is_array(type)) {
+        __u32 count = btf_array(type)->nelems;
+        if (count && step->index >= count)
+            return why_set_at(why, -ERANGE, step->at, "the array has only %u elements", count);
+        value->type = btf_array(type)->type;
+    } else {
+        return why_set_at(why, -EINVAL, step->at, "only an array or a pointer takes an index");
+    }
+    int64_t size = btf__resolve_size(value->btf, value->type);
+    if (size <= 0)
+        return why_set_at(why, -EINVAL, step->at, "the size of an element is not known");
+    value->fetch.offset += size * step->index;
+    return 0;
+}
+
+int typed_value_step(struct typed_value *value, const struct probe_step *step, struct why *why)
+{
+    int result = (step->is_index ? step_to_element : step_to_member)(value, step, why);
+
+    if (result < 0)
+        return result;
+    if (value->fetch.offset > INT32_MAX)
+        return why_set_at(why, -ERANGE, step->at, "this is further than the kernel can reach");
+    if (value->fetch.offset && !value->fetch.in_memory)
+        return why_set_at(why, -ENOTSUP, step->at,
+                          "of a struct passed by value, only the first member can be read");
+    return 0;
+}
+
+/* A struct that wraps one word, such as kuid_t, counts as that word. */
+static bool scalar_type(const struct btf_type *type, struct fetch_type *out)
+{
+    bool is_signed = btf_is_int(type) ? btf_int_encoding(type) & BTF_INT_SIGNED
+                                      : btf_is_any_enum(type) && btf_kflag(type);
+
+    if (btf_is_ptr(type)) {
+        *out = (struct fetch_type){ FETCH_HEX, 8 };
+        return true;
+    }
+    if (!btf_is_int(type) && !btf_is_any_enum(type) && !btf_is_composite(type))
+        return false;
+    *out = (struct fetch_type){ is_signed ? FETCH_SIGNED : FETCH_UNSIGNED, type->size };
+    return type->size <= 8 && __builtin_popcount(type->size) == 1;
+}
+
+static int settle_array(struct typed_value *value, const struct btf_array *array, struct why *why)
+{
+    struct fetch *fetch = &value->fetch;
+
+    fetch->count = array->nelems;
+    if (fetch->in_memory && is_character(value->btf, array->type)) {
+        fetch->type = (struct fetch_type){ FETCH_STRING, 1 };
+        fetch->count += !fetch->count;
+        return 0;
+    }
+    if (fetch->in_memory && fetch->count &&
+        scalar_type(strip(value->btf, array->type).type, &fetch->type))
+        return 0;
+    return why_set(why, -EINVAL, "%s cannot be recorded whole; pick an element with [N]",
+                   fetch->name);
+}
+
+int typed_value_settle(struct typed_value *value, struct why *why)
+{
+    const struct btf_type *type = typed_value_type(value);
+    struct fetch *fetch = &value->fetch;
+
+    if (btf_is_array(type))
+        return settle_array(value, btf_array(type), why);
+    if (!scalar_type(type, &fetch->type))
+        return why_set(why, -EINVAL, "%s %s", fetch->name,
+                       btf_is_composite(type)
+                           ? "is a whole struct, of which only members can be recorded"
+                           : "has a type that cannot be recorded");
+    if (btf_is_ptr(type)) {
+        fetch->is_user = strip(value->btf, type->type).is_user;
+        if (is_character(value->btf, type->type))
+            fetch->type.form = FETCH_STRING;
+    }
+    if (!fetch->bit_width)
+        return 0;
+    fetch->type.form = FETCH_UNSIGNED; /* the kernel cannot extend a sign */
+    if (fetch->bit_offset + fetch->bit_width > 8 * fetch->type.size ||
+        fetch->offset % fetch->type.size)
+        fetch->type.size = 8;
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* cgroups.h - the unified cgroup hierarchy, and the paths that its ids stand for. */
+#ifndef KTRACE_SOURCE_OBJECTS_CGROUPS_H
+#define KTRACE_SOURCE_OBJECTS_CGROUPS_H
+
+#include "base/procfs.h"
+#include "base/why.h"
+
+struct cgroups { /* starts as all zeros; for one thread and one scan */
+    struct cgroup_name *names;
+    const char *mount;
+    bool sought_mount;
+};
+
+/* Lends the path of a cgroup, learning it from a thread that was in it.  Returns NULL if that has
+ * gone or moved, or there is no memory. */
+const char *cgroups_path(struct cgroups *cgroups, uint64_t id, int tid);
+void cgroups_clear(struct cgroups *cgroups);
+
+/* Where the hierarchy is mounted, or NULL. */
+const char *cgroups_mount(void);
+
+#endif

@@ -1,0 +1,237 @@
+/* iterators.bpf.c - writes a record for each task, each open file and each mapping of a file. */
+#include "source/objects/iterated.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+#define NICE_0_PRIORITY 120
+
+char LICENSE[] SEC("license") = "GPL"; /* the kernel's name for any licence compatible with it */
+
+/* The kernel's own types, with only the members that we read. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*)
+typedef struct {
+    __u32 val;
+} KERNEL_TYPE kuid_t;
+struct cred {
+    kuid_t uid;
+} KERNEL_TYPE;
+struct kernfs_node {
+    __u64 id;
+} KERNEL_TYPE;
+struct cgroup {
+    struct kernfs_node *kn;
+} KERNEL_TYPE;
+struct css_set {
+    struct cgroup *dfl_cgrp;
+} KERNEL_TYPE;
+struct percpu_counter {
+    __s64 count;
+} KERNEL_TYPE;
+struct mm_struct {
+    unsigned long total_vm;
+    struct percpu_counter rss_stat[4];
+} KERNEL_TYPE;
+struct mm_rss_stat {
+    long count[4];
+} KERNEL_TYPE;
+struct mm_struct___before_6_2 {
+    struct mm_rss_stat rss_stat;
+} KERNEL_TYPE;
+struct sched_entity {
+    __u64 sum_exec_runtime;
+} KERNEL_TYPE;
+struct thread_info {
+    __u32 cpu;
+} KERNEL_TYPE;
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    int exit_state, static_prio, pid, tgid;
+    struct sched_entity se;
+    struct mm_struct *mm;
+    struct task_struct *real_parent;
+    const struct cred *real_cred;
+    struct css_set *cgroups;
+    char comm[16];
+} KERNEL_TYPE;
+struct task_struct___before_5_16 {
+    long state; /* until 5.14 */
+    unsigned int cpu;
+} KERNEL_TYPE;
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*)
+struct super_block {
+    __u32 s_dev;
+} KERNEL_TYPE;
+struct address_space {
+    unsigned long nrpages;
+} KERNEL_TYPE;
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+    long long i_size;
+    struct super_block *i_sb;
+} KERNEL_TYPE;
+struct path {
+    void *mnt;
+} KERNEL_TYPE;
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    struct address_space *f_mapping;
+} KERNEL_TYPE;
+struct vm_area_struct {
+    unsigned long vm_start, vm_end;
+    struct file *vm_file;
+} KERNEL_TYPE;
+struct bpf_iter_meta {
+    struct seq_file *seq;
+} KERNEL_TYPE;
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+} KERNEL_TYPE;
+struct bpf_iter__task_file {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+    struct file *file;
+} KERNEL_TYPE;
+struct bpf_iter__task_vma {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+    struct vm_area_struct *vma;
+} KERNEL_TYPE;
+
+/* A record is too large for the stack.  Readers take turns, so they can share one. */
+struct iterated_file file_record;
+
+static __always_inline void describe_owner(struct iterated_head *head, struct task_struct *task)
+{
+    head->pid = task->tgid;
+    head->tid = task->pid;
+    head->uid = task->real_cred->uid.val;
+    head->cgroup = task->cgroups->dfl_cgrp->kn->id;
+    bpf_probe_read_kernel_str(head->comm, sizeof(head->comm), task->comm);
+}
+
+static __always_inline __u64 at_least_0(__s64 count)
+{
+    return count > 0 ? count : 0;
+}
+
+/* Pages of files, anonymous pages and shared memory; the third counter is swap. */
+static __always_inline __u64 resident_pages(struct mm_struct *mm)
+{
+    if (bpf_core_type_exists(struct mm_rss_stat)) {
+        long counts[4];
+        bpf_core_read(counts, sizeof(counts), &((struct mm_struct___before_6_2 *)mm)->rss_stat);
+        return at_least_0(counts[0]) + at_least_0(counts[1]) + at_least_0(counts[3]);
+    }
+    return at_least_0(mm->rss_stat[0].count) + at_least_0(mm->rss_stat[1].count) +
+           at_least_0(mm->rss_stat[3].count);
+}
+
+static __always_inline int write_task(struct bpf_iter__task *context, int with_wchan)
+{
+    struct task_struct *task = context->task;
+    struct task_struct___before_5_16 *old = (void *)task;
+    struct iterated_task record = { .head.size = sizeof(record) };
+    __u64 frame = 0;
+
+    if (!task)
+        return 0;
+    describe_owner(&record.head, task);
+    record.ppid = task->real_parent->tgid;
+    record.nice = task->static_prio - NICE_0_PRIORITY;
+    record.cpu_ns = task->se.sum_exec_runtime;
+    record.cpu = bpf_core_field_exists(old->cpu) ? BPF_CORE_READ(old, cpu)
+                                                 : BPF_CORE_READ(task, thread_info.cpu);
+    record.state = bpf_core_field_exists(old->state) ? BPF_CORE_READ(old, state)
+                                                     : BPF_CORE_READ(task, __state);
+    record.state |= task->exit_state;
+    struct mm_struct *mm = task->mm;
+    if (mm) {
+        record.vsize_pages = mm->total_vm;
+        record.rss_pages = resident_pages(mm);
+    }
+    /* The kernel leaves the scheduler's own frames out of another task's stack. */
+    if (with_wchan && record.state && !task->exit_state &&
+        bpf_get_task_stack(task, &frame, sizeof(frame), 0) > 0)
+        BPF_SNPRINTF(record.wchan, sizeof(record.wchan), "%ps", frame);
+    bpf_seq_write(context->meta->seq, &record, sizeof(record));
+    return 0;
+}
+
+SEC("iter/task")
+int tasks(struct bpf_iter__task *context)
+{
+    return write_task(context, 0);
+}
+
+SEC("iter/task")
+int tasks_with_wchan(struct bpf_iter__task *context)
+{
+    return write_task(context, 1);
+}
+
+static __always_inline void describe_file(struct task_struct *task, struct file *file)
+{
+    struct iterated_file *record = &file_record;
+    struct inode *inode = file->f_inode;
+
+    describe_owner(&record->head, task);
+    bpf_core_read(&record->address, sizeof(record->address), &file->f_inode);
+    bpf_core_read(record->name, sizeof(record->name), &file->f_path);
+    record->inode = inode->i_ino;
+    record->size = inode->i_size;
+    record->mode = inode->i_mode;
+    record->dev = inode->i_sb->s_dev;
+    record->cached_pages = file->f_mapping->nrpages;
+    record->start = record->end = 0;
+}
+
+static __always_inline int write_file(struct seq_file *out, long path_size)
+{
+    if (path_size <= 0) {
+        file_record.path[0] = '\0';
+        path_size = 1;
+    }
+    __u64 size = (__builtin_offsetof(struct iterated_file, path) + path_size + 7) & ~7ULL;
+    barrier_var(size);
+    if (size <= sizeof(file_record)) {
+        file_record.head.size = size;
+        bpf_seq_write(out, &file_record, size);
+    }
+    return 0;
+}
+
+SEC("iter/task_file")
+int open_files(struct bpf_iter__task_file *context)
+{
+    struct task_struct *task = context->task;
+    struct file *file = context->file;
+
+    if (!task || !file)
+        return 0;
+    describe_file(task, file);
+    return write_file(context->meta->seq,
+                      bpf_d_path(&file->f_path, file_record.path, sizeof(file_record.path)));
+}
+
+SEC("iter/task_vma")
+int mapped_files(struct bpf_iter__task_vma *context)
+{
+    struct task_struct *task = context->task;
+    struct vm_area_struct *mapping = context->vma;
+    struct file *file = mapping ? mapping->vm_file : NULL;
+
+    if (!task || !file)
+        return 0;
+    describe_file(task, file);
+    file_record.start = mapping->vm_start;
+    file_record.end = mapping->vm_end;
+    return write_file(context->meta->seq, 0);
+}

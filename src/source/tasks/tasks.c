@@ -1,0 +1,335 @@
+#include "source/tasks/tasks.h"
+
+#include "base/procfs.h"
+
+#include <linux/sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Thread ids are dense, and so hash well as they are. */
+#define HASH_FUNCTION(key, length, hash) ((hash) = *(const unsigned *)(key))
+#include <uthash.h>
+
+#define UNKNOWN_COMM "<...>"
+#define UNKNOWN_UID UINT32_MAX
+
+enum { TASKS_AT_ONCE = 128 };
+
+struct task {
+    int tid, pid;
+    char comm[PMEV_COMM_SIZE];
+    uint32_t uid;
+    char *cgroup;
+    unsigned seen_in; /* the last seeding that it was alive for */
+    bool exited;
+    UT_hash_handle hh;
+};
+
+struct tasks {
+    struct task *by_tid;
+    struct task *recent;
+    struct task spare; /* stands in when there is no memory */
+    unsigned seedings;
+    struct procfs_cursor seeding;
+    struct task *last_detailed; /* new tasks join the end of the table, and so come after it */
+    bool trust_proc, detailed;
+    tasks_visit_fn *watcher;
+    void *watcher_context;
+};
+
+struct tasks *tasks_new(bool trust_proc)
+{
+    struct tasks *tasks = calloc(1, sizeof(*tasks));
+
+    if (tasks)
+        tasks->trust_proc = trust_proc;
+    return tasks;
+}
+
+void tasks_watch(struct tasks *tasks, tasks_visit_fn *watcher, void *context)
+{
+    tasks->watcher = watcher;
+    tasks->watcher_context = context;
+}
+
+void tasks_walk(const struct tasks *tasks, tasks_visit_fn *visit, void *context)
+{
+    for (const struct task *task = tasks->by_tid; task; task = task->hh.next)
+        visit(context, task->tid, task->pid, task->comm);
+}
+
+static void before_change(const struct tasks *tasks, const struct task *task)
+{
+    if (tasks->watcher)
+        tasks->watcher(tasks->watcher_context, task->tid, task->pid, task->comm);
+}
+
+static void forget(struct tasks *tasks, struct task *task)
+{
+    before_change(tasks, task);
+    if (tasks->recent == task)
+        tasks->recent = NULL;
+    if (tasks->last_detailed == task)
+        tasks->last_detailed = task->hh.prev;
+    HASH_DEL(tasks->by_tid, task); // NOLINT(clang-analyzer-*): it cannot follow uthash
+    free(task->cgroup);
+    free(task);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    if (!tasks)
+        return;
+    while (tasks->by_tid)
+        forget(tasks, tasks->by_tid);
+    procfs_end_cursor(&tasks->seeding);
+    free(tasks->spare.cgroup);
+    free(tasks);
+}
+
+size_t tasks_count(const struct tasks *tasks)
+{
+    return HASH_COUNT(tasks->by_tid);
+}
+
+static void set_comm(struct task *task, const char *comm, size_t length)
+{
+    memset(task->comm, 0, sizeof(task->comm));
+    memcpy(task->comm, comm, length < sizeof(task->comm) ? length : sizeof(task->comm) - 1);
+}
+
+static void set_cgroup(struct task *task, const char *cgroup, size_t length)
+{
+    char *copy = cgroup ? strndup(cgroup, length) : NULL;
+
+    free(task->cgroup);
+    task->cgroup = copy;
+}
+
+static void read_cgroup(struct task *task)
+{
+    char cgroup[PROCFS_CGROUP_SIZE];
+
+    if (procfs_read_cgroup(task->tid, cgroup))
+        set_cgroup(task, cgroup, sizeof(cgroup));
+}
+
+static void read_details(const struct tasks *tasks, struct task *task)
+{
+    struct procfs_task facts;
+
+    if (!procfs_read_task(task->tid, &facts))
+        return;
+    task->pid = facts.pid;
+    task->uid = facts.uid;
+    if (tasks->detailed)
+        read_cgroup(task);
+}
+
+static struct task *find(const struct tasks *tasks, int tid)
+{
+    struct task *task;
+
+    HASH_FIND_INT(tasks->by_tid, &tid, task);
+    return task;
+}
+
+static struct task *add(struct tasks *tasks, int tid)
+{
+    struct task *task = calloc(1, sizeof(*task));
+
+    if (!task)
+        task = &tasks->spare;
+    task->tid = tid;
+    task->pid = -1;
+    task->uid = UNKNOWN_UID;
+    task->seen_in = tasks->seedings;
+    set_comm(task, UNKNOWN_COMM, strlen(UNKNOWN_COMM));
+    if (task != &tasks->spare)
+        HASH_ADD_INT(tasks->by_tid, tid, task);
+    return task;
+}
+
+static struct task *find_or_add(struct tasks *tasks, int tid)
+{
+    struct task *task = find(tasks, tid);
+
+    return task ? task : add(tasks, tid);
+}
+
+static struct task *look_up(struct tasks *tasks, int tid)
+{
+    struct task *task = find(tasks, tid);
+
+    if (!task) {
+        task = add(tasks, tid);
+        if (tasks->trust_proc && procfs_read_comm(tid, task->comm))
+            read_details(tasks, task);
+    }
+    return task;
+}
+
+static void seed_task(struct tasks *tasks, int pid, int tid)
+{
+    struct task *task = find_or_add(tasks, tid);
+
+    task->pid = pid;
+    task->seen_in = tasks->seedings;
+    procfs_read_comm(tid, task->comm);
+    if (tasks->detailed)
+        read_details(tasks, task);
+}
+
+bool tasks_seed_some(struct tasks *tasks)
+{
+    struct task *task;
+    struct task *next;
+
+    if (!tasks->seeding.processes)
+        tasks->seedings++;
+    for (int count = 1, tid; tasks->trust_proc && (tid = procfs_next_task(&tasks->seeding));) {
+        seed_task(tasks, tasks->seeding.pid, tid);
+        if (count++ == TASKS_AT_ONCE)
+            return true;
+    }
+    /* The stream is behind /proc, so a task that has just gone may still have events in it. */
+    HASH_ITER (hh, tasks->by_tid, task, next)
+        if (tasks->seedings - task->seen_in > 1)
+            forget(tasks, task);
+    return false;
+}
+
+bool tasks_detail_some(struct tasks *tasks)
+{
+    struct task *task = tasks->last_detailed ? tasks->last_detailed->hh.next : tasks->by_tid;
+
+    for (int count = 0; task && count < TASKS_AT_ONCE; count++, task = task->hh.next) {
+        read_details(tasks, task);
+        tasks->last_detailed = task;
+    }
+    return task != NULL;
+}
+
+void tasks_set_detailed(struct tasks *tasks, bool detailed)
+{
+    tasks->detailed = detailed;
+    tasks->last_detailed = NULL;
+    for (struct task *task = tasks->by_tid; task && !detailed; task = task->hh.next)
+        set_cgroup(task, NULL, 0);
+}
+
+static void describe_idle(struct pmev_event *event)
+{
+    char digits[8];
+    size_t count = 0;
+    size_t length = strlen("swapper/");
+
+    memset(event->comm, 0, sizeof(event->comm));
+    memcpy(event->comm, "swapper/", length);
+    for (unsigned cpu = (unsigned)event->cpu; count == 0 || (cpu && count < 7); cpu /= 10)
+        digits[count++] = (char)('0' + cpu % 10);
+    while (count)
+        event->comm[length++] = digits[--count];
+    event->pid = 0;
+    event->uid = 0;
+    event->cgroup = "/";
+}
+
+void tasks_describe_unlisted(struct pmev_event *event)
+{
+    if (event->tid == 0) {
+        describe_idle(event);
+        return;
+    }
+    event->pid = -1;
+    event->uid = UNKNOWN_UID;
+    event->cgroup = "";
+    strncpy(event->comm, UNKNOWN_COMM, sizeof(event->comm));
+}
+
+void tasks_describe(struct tasks *tasks, struct pmev_event *event)
+{
+    if (event->tid == 0) {
+        describe_idle(event);
+        return;
+    }
+    if (!tasks->recent || tasks->recent->tid != event->tid)
+        tasks->recent = look_up(tasks, event->tid);
+    const struct task *task = tasks->recent;
+    event->pid = task->pid;
+    event->uid = task->uid;
+    event->cgroup = task->cgroup ? task->cgroup : "";
+    memcpy(event->comm, task->comm, sizeof(event->comm));
+}
+
+void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, const char *comm,
+                size_t length)
+{
+    const struct task *old = find(tasks, tid);
+
+    if (old)
+        before_change(tasks, old);
+    const struct task *from = look_up(tasks, parent);
+    struct task *task = find_or_add(tasks, tid);
+
+    task->pid = clone_flags & CLONE_THREAD ? from->pid : tid;
+    task->uid = from->uid;
+    task->exited = false;
+    task->seen_in = tasks->seedings;
+    set_comm(task, comm, length);
+    set_cgroup(task, from->cgroup, PROCFS_CGROUP_SIZE);
+    if (tasks->detailed && (clone_flags & CLONE_INTO_CGROUP))
+        read_cgroup(task); /* no event says into which */
+}
+
+void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length)
+{
+    struct task *task = look_up(tasks, tid);
+
+    before_change(tasks, task);
+    set_comm(task, comm, length);
+}
+
+void tasks_executed(struct tasks *tasks, int pid, int old_tid)
+{
+    struct task *task = look_up(tasks, pid);
+    struct task *old = old_tid != pid ? find(tasks, old_tid) : NULL;
+
+    task->pid = pid;
+    task->exited = false;
+    if (old) {
+        task->uid = old->uid;
+        forget(tasks, old);
+    }
+}
+
+void tasks_changed_uid(struct tasks *tasks, int tid, uint32_t uid)
+{
+    struct task *task = find(tasks, tid);
+
+    if (task)
+        task->uid = uid;
+}
+
+/* The kernel names only the leader when it moves a whole process, as it nearly always does. */
+void tasks_moved(struct tasks *tasks, int tid, const char *cgroup, size_t length)
+{
+    for (struct task *task = tasks->by_tid; task && tasks->detailed; task = task->hh.next)
+        if (task->tid == tid || task->pid == tid)
+            set_cgroup(task, cgroup, length);
+}
+
+void tasks_exited(struct tasks *tasks, int tid)
+{
+    look_up(tasks, tid)->exited = true;
+}
+
+void tasks_freed(struct tasks *tasks, int tid)
+{
+    struct task *task = find(tasks, tid);
+
+    /* Otherwise the id has been given out again already. */
+    if (task && (task->exited || task->pid < 0))
+        forget(tasks, task);
+}

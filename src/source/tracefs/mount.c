@@ -1,0 +1,126 @@
+#include "source/tracefs/mount.h"
+
+#include "source/dynamic/dynamic.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <tracefs.h>
+#include <unistd.h>
+
+#define MOUNT_POINT "/sys/kernel/tracing"
+#define SWEEP_SECONDS 600
+#define PREFIX "ktrace_"
+#define ROOT_PID_NAMESPACE 0xeffffffcUL /* fixed by the kernel */
+
+static int refuse(int error, struct why *why)
+{
+    if (error == EPERM || error == EACCES)
+        return why_set(why, -error,
+                       "no privilege to trace the kernel; run as root (in a container, with "
+                       "CAP_SYS_ADMIN)");
+    return why_set(why, -error,
+                   "cannot use tracefs at " MOUNT_POINT " (%s); use a kernel built with "
+                   "CONFIG_FTRACE, and make /sys visible and writable",
+                   strerror(error));
+}
+
+int mount_tracefs(struct why *why)
+{
+    char path[PATH_MAX];
+    struct statfs mounted;
+
+    if ((statfs(MOUNT_POINT, &mounted) < 0 || mounted.f_type != TRACEFS_MAGIC) &&
+        (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+         mount("tracefs", MOUNT_POINT, "tracefs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0))
+        return refuse(errno, why);
+    const char *directory = tracefs_tracing_dir();
+    snprintf(path, sizeof(path), "%s/instances", directory ? directory : MOUNT_POINT);
+    return eaccess(path, W_OK) < 0 ? refuse(errno, why) : 0;
+}
+
+static unsigned long pid_namespace(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : ROOT_PID_NAMESPACE;
+}
+
+bool mount_in_root_pid_namespace(void)
+{
+    return pid_namespace() == ROOT_PID_NAMESPACE;
+}
+
+void mount_owned_name(const char *suffix, char name[MOUNT_NAME_SIZE])
+{
+    snprintf(name, MOUNT_NAME_SIZE, PREFIX "%d_%lx_%s", getpid(), pid_namespace(), suffix);
+}
+
+/* An owner in another PID namespace cannot be seen to be dead, so its things are left alone. */
+static bool owner_is_dead(const char *name)
+{
+    char *rest;
+
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+        return false;
+    long pid = strtol(name + strlen(PREFIX), &rest, 10);
+    if (pid <= 0 || pid > INT_MAX || *rest != '_' ||
+        strtoul(rest + 1, &rest, 16) != pid_namespace() || *rest != '_')
+        return false;
+
+    /* A zombie has no program, and a reused pid has another. */
+    char link[32];
+    char program[PATH_MAX] = "";
+    snprintf(link, sizeof(link), "/proc/%ld/exe", pid);
+    if (readlink(link, program, sizeof(program) - 1) < 0)
+        return errno == ENOENT;
+    return pid == getpid() || !strstr(program, "pmdaktrace");
+}
+
+static int sweep_instance(const char *name, void *context)
+{
+    struct tracefs_instance *instance =
+        owner_is_dead(name) ? tracefs_instance_alloc(NULL, name) : NULL;
+
+    (void)context;
+    if (instance) {
+        tracefs_instance_destroy(instance);
+        tracefs_instance_free(instance);
+    }
+    return 0;
+}
+
+void mount_sweep(void)
+{
+    tracefs_instances_walk(sweep_instance, NULL);
+    dynamic_event_sweep(owner_is_dead);
+}
+
+void mount_sweep_after_exit(void)
+{
+    int owner = (int)syscall(SYS_pidfd_open, getpid(), 0);
+
+    if (owner >= 0 && fork() == 0) {
+        /* Any file of an instance that stayed open here would keep it from being removed. */
+        dup2(owner, STDIN_FILENO);
+        closefrom(STDIN_FILENO + 1);
+        setsid();
+        while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1) < 0 && errno == EINTR)
+            continue;
+        alarm(SWEEP_SECONDS);
+        mount_sweep();
+        _exit(0);
+    }
+    if (owner >= 0)
+        close(owner);
+}

@@ -224,6 +224,47 @@ START_TEST(removing_an_owner_leaves_the_records_of_others)
 }
 END_TEST
 
+static bool next_in_ring(void *context, struct merge_record *record)
+{
+    struct buffer *buffer = context;
+
+    if (buffer->read == buffer->written)
+        return false;
+    record->data = &buffer->times[buffer->read];
+    record->size = sizeof(uint64_t);
+    record->nsec = buffer->times[buffer->read++];
+    record->missed = buffer->missed;
+    buffer->missed = 0;
+    return true;
+}
+
+static void count_warning(void *context, const struct merge_record *record)
+{
+    *(uint64_t *)context += record->missed;
+}
+
+START_TEST(rings_take_turns_with_pages_and_warn_of_their_losses)
+{
+    struct rig *rig = rig_new(1, 1);
+    struct merge_ring ring = { &rig->buffers[1], next_in_ring };
+    uint64_t warned = 0;
+
+    ck_assert_int_eq(merge_add_ring(rig->merge, &ring, 1, NULL), 0);
+    merge_warn_of_loss(rig->merge, count_warning, &warned);
+    for (int i = 0; i < 10; i++)
+        write_record(rig, i % 2, 10 * MSEC + i);
+    ck_assert_uint_eq(run_pass(rig, 20 * MSEC, 0, SIZE_MAX), 10);
+    write_record(rig, 0, 21 * MSEC);
+    write_record(rig, 1, 22 * MSEC);
+    rig->buffers[1].missed = 7;
+    merge_begin(rig->merge, 30 * MSEC, 0);
+    ck_assert_uint_eq(warned, 7);
+    ck_assert_uint_eq(merge_next(rig->merge)->missed, 0);
+    ck_assert_uint_eq(merge_next(rig->merge)->missed, 7);
+    rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, many_sparse_cpu_buffers_come_whole_and_in_order, 0, 10);
@@ -231,5 +272,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_record_later_than_the_slack_is_kept_and_counted);
     tcase_add_test(tests, a_busy_cpu_buffer_that_stalls_holds_the_rest_until_a_fence);
     tcase_add_loop_test(tests, an_overrun_is_reported_however_its_page_opens, 0, OPENINGS);
+    tcase_add_test(tests, rings_take_turns_with_pages_and_warn_of_their_losses);
     tcase_add_test(tests, removing_an_owner_leaves_the_records_of_others);
 }

@@ -20,8 +20,9 @@ struct page {
 
 struct cpu_buffer {
     struct merge_record record; /* the next one; with no data, its time is that of the last */
-    struct kbuffer *parser;
+    struct kbuffer *parser;     /* NULL for a ring */
     uint64_t streak, lost;
+    struct merge_ring ring;
     struct merge_source source;
     void *page;
 };
@@ -54,7 +55,8 @@ struct merge *merge_new(void)
 static void cpu_buffer_free(struct cpu_buffer *cpu_buffer)
 {
     if (cpu_buffer) {
-        kbuffer_free(cpu_buffer->parser);
+        if (cpu_buffer->parser)
+            kbuffer_free(cpu_buffer->parser);
         free(cpu_buffer->page);
     }
     free(cpu_buffer);
@@ -100,19 +102,41 @@ uint64_t merge_count_lost(const struct merge_source *source, int cpu, const void
     return count;
 }
 
+static void note_spacing(struct cpu_buffer *cpu_buffer, uint64_t spacing)
+{
+    cpu_buffer->streak = spacing < BUSY_SPACING_NSEC ? cpu_buffer->streak + 1 : 0;
+}
+
 static void cpu_buffer_found(struct cpu_buffer *cpu_buffer, void *data, uint64_t nsec)
 {
-    cpu_buffer->streak =
-        nsec - cpu_buffer->record.nsec < BUSY_SPACING_NSEC ? cpu_buffer->streak + 1 : 0;
+    note_spacing(cpu_buffer, nsec - cpu_buffer->record.nsec);
     cpu_buffer->record.nsec = nsec;
     cpu_buffer->record.data = data;
     cpu_buffer->record.size = (uint32_t)kbuffer_event_size(cpu_buffer->parser);
+}
+
+static void ring_load(const struct merge *merge, struct cpu_buffer *cpu_buffer)
+{
+    struct merge_record *record = &cpu_buffer->record;
+    uint64_t last = record->nsec;
+
+    if (!cpu_buffer->ring.next(cpu_buffer->ring.context, record)) {
+        record->data = NULL;
+        return;
+    }
+    note_spacing(cpu_buffer, record->nsec - last);
+    if (record->missed && merge->warn)
+        merge->warn(merge->warn_context, record);
 }
 
 static void cpu_buffer_load(const struct merge *merge, struct cpu_buffer *cpu_buffer)
 {
     unsigned long long nsec;
 
+    if (!cpu_buffer->parser) {
+        ring_load(merge, cpu_buffer);
+        return;
+    }
     cpu_buffer->record.data = NULL;
     while (cpu_buffer->source.read(cpu_buffer->source.context, cpu_buffer->record.cpu,
                                    cpu_buffer->page)) {
@@ -133,7 +157,7 @@ static void cpu_buffer_load(const struct merge *merge, struct cpu_buffer *cpu_bu
 static void cpu_buffer_advance(const struct merge *merge, struct cpu_buffer *cpu_buffer)
 {
     unsigned long long nsec;
-    void *data = kbuffer_next_event(cpu_buffer->parser, &nsec);
+    void *data = cpu_buffer->parser ? kbuffer_next_event(cpu_buffer->parser, &nsec) : NULL;
 
     cpu_buffer->record.missed = 0;
     if (data)
@@ -163,7 +187,7 @@ static void end_pass(struct merge *merge)
     merge->nleaves = 0;
 }
 
-int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner)
+static int make_room(struct merge *merge)
 {
     end_pass(merge);
     struct cpu_buffer **cpu_buffers =
@@ -179,8 +203,23 @@ int merge_add(struct merge *merge, const struct merge_source *source, int cpu, v
     if (!nodes)
         return -ENOMEM;
     merge->nodes = nodes;
+    return 0;
+}
 
-    struct cpu_buffer *cpu_buffer = calloc(1, sizeof(*cpu_buffer));
+/* Also makes room for it in the merge.  NULL if there is no memory. */
+static struct cpu_buffer *cpu_buffer_new(struct merge *merge, int cpu, void *owner)
+{
+    struct cpu_buffer *cpu_buffer = make_room(merge) < 0 ? NULL : calloc(1, sizeof(*cpu_buffer));
+
+    if (cpu_buffer)
+        cpu_buffer->record = (struct merge_record){ .cpu = cpu, .owner = owner };
+    return cpu_buffer;
+}
+
+int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner)
+{
+    struct cpu_buffer *cpu_buffer = cpu_buffer_new(merge, cpu, owner);
+
     if (!cpu_buffer || !(cpu_buffer->page = calloc(1, source->page_size)) ||
         !(cpu_buffer->parser =
               kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST))) {
@@ -188,8 +227,17 @@ int merge_add(struct merge *merge, const struct merge_source *source, int cpu, v
         return -ENOMEM;
     }
     cpu_buffer->source = *source;
-    cpu_buffer->record.cpu = cpu;
-    cpu_buffer->record.owner = owner;
+    merge->cpu_buffers[merge->nbuffers++] = cpu_buffer;
+    return 0;
+}
+
+int merge_add_ring(struct merge *merge, const struct merge_ring *ring, int cpu, void *owner)
+{
+    struct cpu_buffer *cpu_buffer = cpu_buffer_new(merge, cpu, owner);
+
+    if (!cpu_buffer)
+        return -ENOMEM;
+    cpu_buffer->ring = *ring;
     merge->cpu_buffers[merge->nbuffers++] = cpu_buffer;
     return 0;
 }

@@ -15,6 +15,7 @@
 
 struct merge;
 
+/* A tracefs buffer, which is read a page at a time. */
 struct merge_source {
     void *context;
     /* Fills page with the next one of that CPU, or returns false if there is none yet. */
@@ -33,6 +34,15 @@ struct merge_record {
     void *owner;
 };
 
+/* Any other buffer, which is read a record at a time. */
+struct merge_ring {
+    void *context;
+    /* Lets go of the record that it gave last, and sets nsec, data and size to those of the next
+     * one, and missed if there was a loss.  Returns false, and sets nothing, if there is none yet.
+     * A loss that no record follows can be given as a record of size 0 with any data but NULL. */
+    bool (*next)(void *context, struct merge_record *record);
+};
+
 typedef void merge_warn_fn(void *context, const struct merge_record *record);
 
 struct merge *merge_new(void);        /* NULL if there is no memory */
@@ -43,6 +53,7 @@ void merge_warn_of_loss(struct merge *merge, merge_warn_fn *warn, void *context)
 
 /* Between passes only. */
 int merge_add(struct merge *merge, const struct merge_source *source, int cpu, void *owner);
+int merge_add_ring(struct merge *merge, const struct merge_ring *ring, int cpu, void *owner);
 void merge_remove(struct merge *merge, const void *owner);
 
 /* Starts a pass.  Both times are on the records' clock, and were read before this call. */

@@ -309,8 +309,34 @@ START_TEST(many_open_spans_all_find_their_ends)
 }
 END_TEST
 
+START_TEST(a_plan_lists_its_stages_and_a_source_takes_a_prefix)
+{
+    static const struct {
+        const char *spec, *stages;
+        size_t prefix;
+    } cases[] = {
+        { "t:begin_a", "", 0 },
+        { "t:begin_a | select n | limit 5/s if n > 1; set tree=1", "scope,filter,limit,select,",
+          2 },
+        { "t:begin_a if n > 1 -> t:finish_a by key | count", "filter,pair,table,", 3 },
+        { "spans:mine | select n | count by n", "pair,span filter,table,", 1 },
+    };
+    unsigned able = STAGE_BIT(STAGE_SCOPE) | STAGE_BIT(STAGE_FILTER) | STAGE_BIT(STAGE_PAIR) |
+                    STAGE_BIT(STAGE_TABLE);
+    struct rig *rig = rig_start(cases[_i].spec, false);
+    char names[100] = "";
+
+    for (size_t i = 0; i < rig->plan->nstages; i++)
+        sprintf(names + strlen(names), "%s,", stage_name(rig->plan->stages[i]));
+    ck_assert_str_eq(names, cases[_i].stages);
+    ck_assert_uint_eq(stage_prefix(rig->plan, able), cases[_i].prefix);
+    rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_plan_lists_its_stages_and_a_source_takes_a_prefix, 0, 4);
     tcase_add_loop_test(tests, events_make_the_spans_that_they_should, 0, ARRAY_COUNT(stories));
     tcase_add_loop_test(tests, mistakes_are_refused_by_name, 0, ARRAY_COUNT(mistakes));
     tcase_add_loop_test(tests, whatever_is_lost_no_span_is_invented_and_no_lane_overlaps, 0, 70);

@@ -4,6 +4,7 @@
 #include "unit/unit.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define SECOND 1000000000ULL
 
@@ -146,6 +147,76 @@ START_TEST(every_event_is_in_the_row_of_its_key_or_in_the_overflow_row)
         ck_assert_uint_eq(summary_overflow(table)->sum, model.overflow.sum);
         finish(&rig);
     }
+}
+END_TEST
+
+/* Counts a run of events with one key as a source would, and adds each to the rig's table too. */
+static void count_run(struct rig *rig, struct summary *merged, uint64_t *seed)
+{
+    struct histogram_cell cells[20];
+    struct summary_counted counted = { .count = unit_below(seed, 20) };
+    struct summary_counted_value *value = counted.values;
+    struct sample key = { .u8 = (uint8_t)unit_below(seed, 12) }, sample = key;
+
+    *value = (struct summary_counted_value){ 0, INT64_MAX, INT64_MIN, cells, counted.count };
+    for (size_t i = 0; i < counted.count; i++) {
+        sample.s64 = (int64_t)unit_random(seed) >> unit_below(seed, 64);
+        cells[i] = (struct histogram_cell){ histogram_slot((uint64_t)sample.s64, true), 1 };
+        value->sum += (uint64_t)sample.s64;
+        value->least = (uint64_t)MIN((int64_t)value->least, sample.s64);
+        value->greatest = (uint64_t)MAX((int64_t)value->greatest, sample.s64);
+        offer(rig, 0, sample);
+    }
+    struct pmev_event event = sample_event(&key);
+    summary_merge(merged, rig->plan->rules->reader, &event, &counted);
+}
+
+static void expect_same_row(const struct summary_row *a, const struct summary_row *b)
+{
+    for (enum summary_figure figure = 0; figure < SUMMARY_BUCKETS; figure++)
+        ck_assert_uint_eq(summary_figure(a, figure), summary_figure(b, figure));
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        if (histogram_count(a->histogram, i) != histogram_count(b->histogram, i))
+            ck_abort_msg("bucket %u differs", i);
+}
+
+START_TEST(merging_counted_rows_is_the_same_as_adding_their_events)
+{
+    for (uint64_t round = 0, seed = 0; round < 40; round++) {
+        struct rig rig;
+        const struct summary *added = start_table(&rig, "qa:sample | hist s64 by u8; set rows=8");
+        struct summary *merged = summary_new(rig.plan->summary, 8);
+
+        for (int i = 0; i < 50; i++)
+            count_run(&rig, merged, &seed);
+        ck_assert_uint_eq(summary_totals(merged).rows, summary_totals(added).rows);
+        ck_assert_uint_eq(summary_totals(merged).events, summary_totals(added).events);
+        for (size_t i = 0; i < summary_totals(added).rows; i++)
+            expect_same_row(summary_row(merged, i), summary_row(added, i));
+        expect_same_row(summary_overflow(merged), summary_overflow(added));
+        summary_free(merged);
+        finish(&rig);
+    }
+}
+END_TEST
+
+START_TEST(counted_events_with_no_key_overflow_and_bad_ones_are_lost)
+{
+    struct histogram_cell cell = { histogram_slot(7, true), 3 };
+    struct summary_counted counted = { 3, { { 21, 7, 7, &cell, 1 } } };
+    struct rig rig;
+
+    start_table(&rig, "qa:sample | hist s64 by u8");
+    struct summary *table = summary_new(rig.plan->summary, 8);
+    summary_merge(table, rig.plan->rules->reader, NULL, &counted);
+    summary_merge(table, rig.plan->rules->reader, &(struct pmev_event){ 0 }, &counted);
+    cell.slot = HISTOGRAM_SLOTS;
+    summary_merge(table, rig.plan->rules->reader, NULL, &counted);
+    ck_assert_uint_eq(summary_figure(summary_overflow(table), SUMMARY_SUM), 21);
+    ck_assert_uint_eq(summary_totals(table).events, 3);
+    ck_assert_uint_eq(summary_totals(table).lost, 6);
+    summary_free(table);
+    finish(&rig);
 }
 END_TEST
 
@@ -313,6 +384,8 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_event_is_in_the_row_of_its_key_or_in_the_overflow_row);
+    tcase_add_test(tests, merging_counted_rows_is_the_same_as_adding_their_events);
+    tcase_add_test(tests, counted_events_with_no_key_overflow_and_bad_ones_are_lost);
     tcase_add_test(tests, a_key_that_differs_between_probes_is_text);
     tcase_add_loop_test(tests, keys_that_read_alike_share_a_row_whichever_probe_they_come_from, 0,
                         3);

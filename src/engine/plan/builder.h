@@ -22,6 +22,7 @@ struct builder {
     uint32_t clause;
     const struct pmev_layout **layouts; /* of each kind of event that the plan will give */
     size_t nlayouts;
+    bool selects; /* some clause chooses its fields */
 };
 
 /* Adds a rule with no filter for each probe that matches. */
@@ -48,5 +49,7 @@ void builder_free_pairing(struct pairing *pairing); /* accepts NULL */
 
 /* Once all the clauses have been added: binds the count, sum or hist stage, if there is one. */
 int builder_add_summary(struct builder *builder, struct why *why);
+/* Once the plan is otherwise complete. */
+void builder_list_stages(struct builder *builder);
 
 #endif

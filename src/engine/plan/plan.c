@@ -239,6 +239,7 @@ int builder_bind(struct builder *builder, struct rule *rule, const struct layers
         return code;
     if (rule->filter)
         builder->plan->uses |= filter_uses(rule->filter);
+    builder->selects |= chooser != NULL;
     return chooser || stack ? shape_rule(builder, rule, chooser, stack, why) : 0;
 }
 
@@ -418,7 +419,9 @@ static int build(struct builder *builder, const struct plan_request *request, st
         return why_set(why, -EINVAL,
                        "no event can match a clause that triggers; a bare predicate applies to "
                        "those too");
-    return collect_limits(builder, why);
+    if ((code = collect_limits(builder, why)) >= 0)
+        builder_list_stages(builder);
+    return code;
 }
 
 int plan_new(const struct plan_request *request, const struct probe_source *source,

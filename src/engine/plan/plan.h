@@ -3,6 +3,7 @@
 #ifndef KTRACE_ENGINE_PLAN_PLAN_H
 #define KTRACE_ENGINE_PLAN_PLAN_H
 
+#include "engine/plan/stage.h"
 #include "engine/spans/lane_map.h"
 #include "engine/stats/summary_shape.h"
 #include "spec/filter.h"
@@ -26,6 +27,8 @@ struct plan_limit {
 };
 
 struct plan {
+    enum stage stages[STAGE_KINDS];
+    size_t nstages;
     struct rule *rules;
     size_t nrules;
     /* One for each clause, then those that apply to the whole stream. */

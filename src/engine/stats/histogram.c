@@ -1,14 +1,13 @@
 #include "engine/stats/histogram.h"
 
 #include <stdlib.h>
-
-enum { SLICE_BITS = 5, SLICES = 1 << SLICE_BITS };
+#include <sys/param.h>
 
 #define SIGN_BIT (1ULL << 63)
 
 struct bucket {
     uint64_t count;
-    uint64_t slices[SLICES]; /* by magnitude */
+    uint64_t slices[HISTOGRAM_SLICES]; /* by magnitude */
 };
 
 struct histogram {
@@ -54,27 +53,51 @@ static uint64_t greatest_magnitude(unsigned bits)
 
 static unsigned slice_shift(unsigned bits)
 {
-    return bits > SLICE_BITS + 1 ? bits - SLICE_BITS - 1 : 0;
+    return bits > HISTOGRAM_SLICE_BITS + 1 ? bits - HISTOGRAM_SLICE_BITS - 1 : 0;
+}
+
+static bool make_room(struct histogram *histogram, unsigned slot)
+{
+    struct bucket **bucket = &histogram->buckets[slot / HISTOGRAM_SLICES];
+
+    return *bucket || (*bucket = calloc(1, sizeof(**bucket)));
+}
+
+static void add_to_slot(struct histogram *histogram, unsigned slot, uint64_t count)
+{
+    struct bucket *bucket = histogram->buckets[slot / HISTOGRAM_SLICES];
+
+    bucket->count += count;
+    bucket->slices[slot % HISTOGRAM_SLICES] += count;
+    histogram->count += count;
+}
+
+static void widen(struct histogram *histogram, uint64_t least, uint64_t greatest)
+{
+    histogram->least = MIN(histogram->least, least ^ histogram->sign);
+    histogram->greatest = MAX(histogram->greatest, greatest ^ histogram->sign);
 }
 
 bool histogram_add_copies(struct histogram *histogram, uint64_t value, uint64_t copies)
 {
-    bool negative = value & histogram->sign;
-    uint64_t magnitude = negative ? -value : value;
-    unsigned bits = magnitude ? 64 - (unsigned)__builtin_clzll(magnitude) : 0;
-    struct bucket **bucket =
-        &histogram->buckets[negative ? HISTOGRAM_ZERO - bits : HISTOGRAM_ZERO + bits];
+    unsigned slot = histogram_slot(value, histogram->sign);
 
-    if (!*bucket && !(*bucket = calloc(1, sizeof(**bucket))))
+    if (!make_room(histogram, slot))
         return false;
-    (*bucket)->count += copies;
-    (*bucket)->slices[(magnitude - least_magnitude(bits)) >> slice_shift(bits)] += copies;
-    histogram->count += copies;
-    value ^= histogram->sign;
-    if (value < histogram->least)
-        histogram->least = value;
-    if (value > histogram->greatest)
-        histogram->greatest = value;
+    add_to_slot(histogram, slot, copies);
+    widen(histogram, value, value);
+    return true;
+}
+
+bool histogram_merge(struct histogram *histogram, const struct histogram_cell *cells, size_t count,
+                     uint64_t least, uint64_t greatest)
+{
+    for (size_t i = 0; i < count; i++)
+        if (cells[i].slot >= HISTOGRAM_SLOTS || !make_room(histogram, cells[i].slot))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        add_to_slot(histogram, cells[i].slot, cells[i].count);
+    widen(histogram, least, greatest);
     return true;
 }
 

@@ -5,10 +5,37 @@
 #define KTRACE_ENGINE_STATS_HISTOGRAM_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* In rising order: ... [-3, -2], -1, 0, 1, [2, 3], [4, 7] ... */
 enum { HISTOGRAM_ZERO = 64, HISTOGRAM_BUCKETS = 129 };
+
+/* A bucket is cut into slices, and a slot is one slice of one bucket. */
+enum {
+    HISTOGRAM_SLICE_BITS = 5,
+    HISTOGRAM_SLICES = 1 << HISTOGRAM_SLICE_BITS,
+    HISTOGRAM_SLOTS = HISTOGRAM_BUCKETS * HISTOGRAM_SLICES,
+};
+
+struct histogram_cell {
+    uint32_t slot;
+    uint64_t count;
+};
+
+/* A source that counts values by itself has to put them in the same slots. */
+static inline unsigned histogram_slot(uint64_t value, bool is_signed)
+{
+    bool negative = is_signed && (int64_t)value < 0;
+    uint64_t magnitude = negative ? -value : value;
+
+    if (magnitude == 0)
+        return HISTOGRAM_ZERO * HISTOGRAM_SLICES;
+    unsigned bits = 64 - (unsigned)__builtin_clzll(magnitude);
+    unsigned shift = bits > HISTOGRAM_SLICE_BITS + 1 ? bits - HISTOGRAM_SLICE_BITS - 1 : 0;
+    unsigned bucket = negative ? HISTOGRAM_ZERO - bits : HISTOGRAM_ZERO + bits;
+    return bucket * HISTOGRAM_SLICES + (unsigned)((magnitude - (1ULL << (bits - 1))) >> shift);
+}
 
 struct histogram;
 
@@ -22,6 +49,11 @@ static inline bool histogram_add(struct histogram *histogram, uint64_t value)
 {
     return histogram_add_copies(histogram, value, 1);
 }
+
+/* Adds values that were counted elsewhere, given the least and the greatest of them.  Returns
+ * false, adding nothing, if there is no memory or a slot is out of range. */
+bool histogram_merge(struct histogram *histogram, const struct histogram_cell *cells, size_t count,
+                     uint64_t least, uint64_t greatest);
 
 /* The value of rank ceil(count * percent / 100), or 0 if there is none.  The least, at 0, and the
  * greatest, at 100, are exact. */

@@ -62,8 +62,9 @@ static uint64_t *put_words(uint64_t *to, const char *text, size_t length)
 }
 
 /* Puts the event's key in summary->key, and returns its length in words, or a KEY_ code. */
-static int read_key(struct summary *summary, const struct summary_reader *reader,
-                    const struct pmev_event *event)
+__attribute__((always_inline)) static inline int read_key(struct summary *summary,
+                                                          const struct summary_reader *reader,
+                                                          const struct pmev_event *event)
 {
     const struct summary_shape *shape = summary->shape;
     uint64_t *to = summary->key;
@@ -211,7 +212,7 @@ static bool holds_key(const struct entry *entry, const uint64_t *key, size_t len
     return same == length; /* no key is the start of another */
 }
 
-static struct summary_row *find_row(struct summary *summary, size_t length)
+static inline struct summary_row *find_row(struct summary *summary, size_t length)
 {
     struct entry *entry = summary->recent;
 
@@ -261,7 +262,7 @@ void summary_add_copies(struct summary *summary, const struct summary_reader *re
     int length = read_key(summary, reader, event);
 
     if (length == KEY_MALFORMED ||
-        (reader->value && pmev_field_integer(reader->value, event, &value) < 0)) {
+        (reader->values[0] && pmev_field_integer(reader->values[0], event, &value) < 0)) {
         summary->totals.lost += copies;
         return;
     }
@@ -280,6 +281,26 @@ void summary_add(struct summary *summary, const struct summary_reader *reader,
                  const struct pmev_event *event)
 {
     summary_add_copies(summary, reader, event, 1);
+}
+
+void summary_merge(struct summary *summary, const struct summary_reader *reader,
+                   const struct pmev_event *sample, const struct summary_counted *counted)
+{
+    const struct summary_counted_value *value = counted->values;
+
+    if (counted->count == 0)
+        return;
+    int length = sample ? read_key(summary, reader, sample) : KEY_TOO_LONG;
+    struct summary_row *row = length < 0 ? &summary->overflow : find_row(summary, (size_t)length);
+    if (length == KEY_MALFORMED ||
+        (row->histogram && !histogram_merge(row->histogram, value->cells, value->ncells,
+                                            value->least, value->greatest))) {
+        summary->totals.lost += counted->count;
+        return;
+    }
+    row->count += counted->count;
+    row->sum += value->sum;
+    summary->totals.events += counted->count;
 }
 
 uint64_t *summary_lost(struct summary *summary)

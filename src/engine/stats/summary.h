@@ -25,6 +25,17 @@ struct summary_totals {
     uint64_t events, lost;
 };
 
+/* Events with the same keys, which a source has counted since it last reported them. */
+struct summary_counted {
+    uint64_t count;
+    struct summary_counted_value {
+        uint64_t sum;
+        uint64_t least, greatest;           /* if the shape's value has_extremes */
+        const struct histogram_cell *cells; /* if it has_histogram; their counts add up to count */
+        size_t ncells;
+    } values[SPEC_TABLE_VALUES_MAX];
+};
+
 struct summary;
 
 /* Borrows the shape.  Returns NULL if there is no memory. */
@@ -35,6 +46,10 @@ void summary_add(struct summary *summary, const struct summary_reader *reader,
                  const struct pmev_event *event);
 void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
                         const struct pmev_event *event, uint64_t copies);
+/* The result is as if each had been added.  Only the fields that the keys are read from need be
+ * right in sample.  With a NULL sample, the events go to the overflow row. */
+void summary_merge(struct summary *summary, const struct summary_reader *reader,
+                   const struct pmev_event *sample, const struct summary_counted *counted);
 /* Lends the count of lost events, for others to add to. */
 uint64_t *summary_lost(struct summary *summary);
 

@@ -79,6 +79,9 @@ static int bind_value(struct summary_shape *shape, const struct spec_word *name,
         found |= field != NULL;
         shape->value_signed |= field && field->is_signed;
     }
+    bool is_hist = shape->kind == SPEC_HIST;
+    shape->values[shape->nvalues++] =
+        (struct summary_value){ shape->value_signed, is_hist, is_hist };
     if (code < 0 || found)
         return code;
     return why_set_at(why, PM_ERR_TYPE, name->at,
@@ -180,7 +183,7 @@ bool summary_reader_init(struct summary_reader *reader, const struct summary_sha
             reader->uses |= filter_field_uses(reader->keys[i]);
     if (shape->kind == SPEC_COUNT)
         return true;
-    if ((reader->value = integer_field(layout, shape->value)))
-        reader->uses |= filter_field_uses(reader->value);
-    return reader->value != NULL;
+    if ((reader->values[0] = integer_field(layout, shape->value)))
+        reader->uses |= filter_field_uses(reader->values[0]);
+    return reader->values[0] != NULL;
 }

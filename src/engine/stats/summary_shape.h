@@ -15,6 +15,13 @@ struct summary_key {
     const struct key_namer *namer; /* or NULL */
 };
 
+/* A field that is added up.  Its sum is always kept. */
+struct summary_value {
+    bool is_signed;     /* in any probe */
+    bool has_extremes;  /* its least and greatest are wanted */
+    bool has_histogram; /* so is its distribution */
+};
+
 struct summary_shape {
     enum spec_summary_kind kind;
     char *value; /* the name of what is added up; empty in a count */
@@ -23,6 +30,8 @@ struct summary_shape {
     void *probe_names; /* for tsearch(): one copy of each, so that its address can be a key */
     struct summary_key keys[SPEC_TABLE_KEYS_MAX];
     size_t nkeys;
+    struct summary_value values[SPEC_TABLE_VALUES_MAX];
+    size_t nvalues; /* 0 in a count */
     struct pmev_layout *layouts[SUMMARY_RECORDS];
 };
 
@@ -30,8 +39,8 @@ struct summary_shape {
 struct summary_reader {
     const char *probe;
     const struct pmev_field *keys[SPEC_TABLE_KEYS_MAX]; /* NULL where it has no such field */
-    const struct pmev_field *value;                     /* NULL in a count */
-    unsigned uses;                                      /* FILTER_USES_* */
+    const struct pmev_field *values[SPEC_TABLE_VALUES_MAX];
+    unsigned uses; /* FILTER_USES_* */
 };
 
 /* Refuses a key or a value that none of the layouts has.  On success the caller owns *out. */

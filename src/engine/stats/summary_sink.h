@@ -31,6 +31,16 @@ static inline void summary_sink_add(struct summary_sink *sink, const struct summ
     summary_add(sink->table, reader, event);
 }
 
+/* As summary_merge(), for events that were counted up to nsec. */
+static inline void summary_sink_merge(struct summary_sink *sink,
+                                      const struct summary_reader *reader,
+                                      const struct pmev_event *sample,
+                                      const struct summary_counted *counted, uint64_t nsec)
+{
+    sink->newest = nsec;
+    summary_merge(sink->table, reader, sample, counted);
+}
+
 /* Pushes a copy if the ring is empty, the table has changed, and it is not too soon. */
 void summary_sink_send(struct summary_sink *sink);
 /* As pipeline_horizon(). */

@@ -53,8 +53,8 @@ static void want_fields_of(struct object_walk *walk, const struct rule *rule,
     for (size_t i = 0; i < walk->plan->summary->nkeys; i++)
         if (rule->reader->keys[i])
             want_field(rule, rule->reader->keys[i], wanted);
-    if (rule->reader->value)
-        want_field(rule, rule->reader->value, wanted);
+    for (size_t i = 0; i < SPEC_TABLE_VALUES_MAX && rule->reader->values[i]; i++)
+        want_field(rule, rule->reader->values[i], wanted);
 }
 
 void walk_want_delivered(struct object_walk *walk)

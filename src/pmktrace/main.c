@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define DESCRIPTORS_NEEDED 16 /* with fewer, a private pmcd fails and cannot say why */
+
 static const struct subcommand subcommands[] = {
     { "list", "[GLOB]", "Show probes, with their fields and types", "h", NO_COMMAND, list_main },
     { "check", "SPEC", "Show the mistake in a spec, if there is one", "Ch", NO_COMMAND,
@@ -57,7 +59,10 @@ static void reserve_standard_descriptors(void)
 static int run(const struct subcommand *subcommand, int argc, char **argv)
 {
     struct options options = { 0 };
+    struct why why;
 
+    if (why_lack_of_descriptors(DESCRIPTORS_NEEDED, &why) < 0)
+        return report_why(&why, NULL);
     if (inheritance_save(&options.inheritance) < 0)
         return report(EXIT_FAILURE, "out of memory");
     int status = options_parse(subcommand, argc, argv, &options);

@@ -118,7 +118,11 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
         signal(endings[i], hang_up);
     }
     pthread_sigmask(SIG_BLOCK, &signals, NULL); /* in the threads that start now */
-    int code = privilege_drop(why) ?: agent_start(agent, why);
+    int code = privilege_drop(why);
+    if (code >= 0) {
+        mount_claim();
+        code = agent_start(agent, why);
+    }
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
     if (code < 0)
         return code;
@@ -126,9 +130,6 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
         pmNotifyErr(LOG_WARNING, "inside a PID namespace: events carry the host's process ids, and "
                                  "trees and filters on the running task are refused");
     pmdaMain(dispatch);
-    /* pmcd kills its agents 150 ms after it tells them to go, and an instance takes most of that.
-     */
-    mount_sweep_after_exit();
     return 0;
 }
 
@@ -150,7 +151,7 @@ int main(int argc, char **argv)
     umask(077); /* the log too shows definitions and subscriptions */
     if (arguments.action != CHECK)
         pmdaOpenLog(&dispatch);
-    int code = mount_tracefs(&why);
+    int code = why_lack_of_descriptors(2 * WHY_SPARE_DESCRIPTORS, &why) ?: mount_tracefs(&why);
     if (code >= 0)
         code = config_read(arguments.config ? arguments.config : arguments.default_config,
                            !arguments.config, &agent.config, &why);

@@ -166,7 +166,9 @@ static int configure(struct instance *instance, struct why *why)
     instance->keeper =
         tracefs_instance_file_open(instance->tracefs, "free_buffer", O_WRONLY | O_CLOEXEC);
     int code = instance->keeper < 0 ? -errno : open_readers(instance);
-    return code < 0 ? why_set(why, code, "cannot open a tracefs instance: %s", strerror(-code)) : 0;
+    if (code < 0)
+        return why_set(why, code, "cannot open a tracefs instance: %s", strerror(-code));
+    return why_lack_of_descriptors(WHY_SPARE_DESCRIPTORS, why);
 }
 
 int instance_new(const char *suffix, struct instance **out, struct why *why)

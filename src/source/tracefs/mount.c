@@ -3,15 +3,18 @@
 #include "source/dynamic/dynamic.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -20,6 +23,7 @@
 
 #define MOUNT_POINT "/sys/kernel/tracing"
 #define SWEEP_SECONDS 600
+#define PID_BITS 22
 #define PREFIX "ktrace_"
 #define ROOT_PID_NAMESPACE 0xeffffffcUL /* fixed by the kernel */
 
@@ -66,7 +70,31 @@ void mount_owned_name(const char *suffix, char name[MOUNT_NAME_SIZE])
     snprintf(name, MOUNT_NAME_SIZE, PREFIX "%d_%lx_%s", getpid(), pid_namespace(), suffix);
 }
 
-/* An owner in another PID namespace cannot be seen to be dead, so its things are left alone. */
+/* A process in another PID namespace cannot be seen, so each owner locks a byte of its own in
+ * tracefs, which all namespaces share.  The kernel drops the lock when the owner dies. */
+static struct flock sign_of_life(short type, unsigned long namespace, long pid)
+{
+    return (struct flock){ .l_type = type,
+                           .l_start = (off_t)((uint64_t) namespace << PID_BITS | (uint64_t)pid),
+                           .l_len = 1 };
+}
+
+static int open_instances(void)
+{
+    return tracefs_instance_file_open(NULL, "instances", O_RDONLY | O_CLOEXEC);
+}
+
+static bool lock_is_free(unsigned long namespace, long pid)
+{
+    struct flock lock = sign_of_life(F_WRLCK, namespace, pid);
+    int fd = open_instances();
+    bool is_free = fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+
+    if (fd >= 0)
+        close(fd);
+    return is_free;
+}
+
 static bool owner_is_dead(const char *name)
 {
     char *rest;
@@ -74,9 +102,11 @@ static bool owner_is_dead(const char *name)
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
         return false;
     long pid = strtol(name + strlen(PREFIX), &rest, 10);
-    if (pid <= 0 || pid > INT_MAX || *rest != '_' ||
-        strtoul(rest + 1, &rest, 16) != pid_namespace() || *rest != '_')
+    unsigned long namespace = *rest == '_' ? strtoul(rest + 1, &rest, 16) : 0;
+    if (pid <= 0 || pid >> PID_BITS || *rest != '_')
         return false;
+    if (namespace != pid_namespace())
+        return lock_is_free(namespace, pid);
 
     /* A zombie has no program, and a reused pid has another. */
     char link[32];
@@ -94,7 +124,8 @@ static int sweep_instance(const char *name, void *context)
 
     (void)context;
     if (instance) {
-        tracefs_instance_destroy(instance);
+        if (tracefs_instance_destroy(instance) < 0) /* another tool has it open */
+            tracefs_instance_file_write(instance, "events/enable", "0");
         tracefs_instance_free(instance);
     }
     return 0;
@@ -106,21 +137,33 @@ void mount_sweep(void)
     dynamic_event_sweep(owner_is_dead);
 }
 
-void mount_sweep_after_exit(void)
+static _Noreturn void sweep_after(int owner)
 {
+    sigset_t others;
+
+    /* What is sent to the agent's group, name or service must not end this process first. */
+    setsid();
+    prctl(PR_SET_NAME, "ktrace-sweeper");
+    sigfillset(&others);
+    sigdelset(&others, SIGALRM);
+    sigprocmask(SIG_SETMASK, &others, NULL);
+    dup2(owner, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1) < 0 && errno == EINTR)
+        continue;
+    alarm(SWEEP_SECONDS);
+    mount_sweep();
+    _exit(0);
+}
+
+void mount_claim(void)
+{
+    struct flock lock = sign_of_life(F_RDLCK, pid_namespace(), getpid());
     int owner = (int)syscall(SYS_pidfd_open, getpid(), 0);
 
-    if (owner >= 0 && fork() == 0) {
-        /* Any file of an instance that stayed open here would keep it from being removed. */
-        dup2(owner, STDIN_FILENO);
-        closefrom(STDIN_FILENO + 1);
-        setsid();
-        while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1) < 0 && errno == EINTR)
-            continue;
-        alarm(SWEEP_SECONDS);
-        mount_sweep();
-        _exit(0);
-    }
+    if (owner >= 0 && fork() == 0)
+        sweep_after(owner);
     if (owner >= 0)
         close(owner);
+    fcntl(open_instances(), F_OFD_SETLK, &lock); /* it stays open for life */
 }

@@ -16,8 +16,9 @@ int mount_tracefs(struct why *why);
 void mount_owned_name(const char *suffix, char name[MOUNT_NAME_SIZE]);
 /* Removes the instances and probes of agents that have died.  Call it before making any. */
 void mount_sweep(void);
-/* Leaves a process to do that once this one has ended, however it does. */
-void mount_sweep_after_exit(void);
+/* Shows other agents that this one lives, and leaves a process to sweep once it has ended, however
+ * it does.  Call it before starting any thread. */
+void mount_claim(void);
 
 /* Whether the kernel's process ids, which events carry, are the ones that /proc shows us. */
 bool mount_in_root_pid_namespace(void);

@@ -223,7 +223,7 @@ int agent_open_private(struct agent *agent, const struct private_pmcd *pmcd, str
                    last);
 }
 
-int agent_open(struct agent *agent, const char *host, struct why *why)
+int agent_open_sampling(struct agent *agent, const char *host, bool sampled, struct why *why)
 {
     *agent = (struct agent){ 0 };
     /* Not "local:", which falls back on TCP, where the agent cannot tell who we are. */
@@ -232,8 +232,13 @@ int agent_open(struct agent *agent, const char *host, struct why *why)
         return code;
     if (code == PM_ERR_TIMEOUT)
         report(0, "this machine's pmcd does not answer, so a private one is used");
-    code = private_start(&agent->own, NULL, false, why);
+    code = private_start(&agent->own, NULL, sampled, why);
     return code < 0 ? code : agent_open_private(agent, &agent->own, why);
+}
+
+int agent_open(struct agent *agent, const char *host, struct why *why)
+{
+    return agent_open_sampling(agent, host, false, why);
 }
 
 int agent_reopen(struct agent *agent, struct why *why)

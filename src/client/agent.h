@@ -31,6 +31,8 @@ struct agent {
 /* With no host, uses this machine's agent, or else starts a private one.  Call agent_close()
  * afterwards even if these fail. */
 int agent_open(struct agent *agent, const char *host, struct why *why);
+/* If sampled, a private pmcd also gets PCP's agents for the kernel's counters and processes. */
+int agent_open_sampling(struct agent *agent, const char *host, bool sampled, struct why *why);
 /* Connects to a private pmcd that stays the caller's. */
 int agent_open_private(struct agent *agent, const struct private_pmcd *pmcd, struct why *why);
 void agent_close(struct agent *agent); /* accepts one that is all zeros */

@@ -23,8 +23,9 @@ static int subscribe(const struct options *options, struct request *request, str
 {
     int code = request_add_settings(request, tree, options->output != NULL, why);
 
-    if (code < 0 || (options->nhosts <= 1 && (code = agent_open(agent, options->host, why)) < 0) ||
-        (code = set_zone(options, why)) < 0)
+    if (code >= 0 && options->nhosts <= 1)
+        code = agent_open_sampling(agent, options->host, options->nmetrics > 0, why);
+    if (code < 0 || (code = set_zone(options, why)) < 0)
         return code;
     if (options->nhosts > 1)
         code = fleet_open(options, request, &agent->fleet, why);

@@ -21,6 +21,7 @@ static const pmLongOptions all_options[] = {
     { "memory", 1, 'M', "SIZE", "keep events in at most SIZE, such as 1GiB" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
     { "output", 1, 'o', "NAME", "what to make; it must not exist" },
+    { "pid", 1, 'p', "PID", "trace only process PID and its descendants" },
     { "port", 1, 'p', "PORT", "listen on PORT of the loopback address" },
     { "start", 1, 'S', "TIME", "start at TIME: 10s or @03:04:05, or to import, a date" },
     { "samples", 1, 's', "N", "stop after N events" },
@@ -94,6 +95,19 @@ static int parse_port(const char *text, uint16_t *port)
     if (!isdigit((unsigned char)*text) || *end || number > UINT16_MAX)
         return report(EXIT_USAGE, "-p needs a port from 0 to 65535, not \"%s\"", text);
     *port = (uint16_t)number;
+    return OPTIONS_RUN;
+}
+
+static int parse_pid(const char *text, pid_t *pid)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+
+    if (*pid)
+        return report(EXIT_USAGE, "-p may come only once");
+    if (!isdigit((unsigned char)*text) || *end || number == 0 || number > INT32_MAX)
+        return report(EXIT_USAGE, "-p needs one process id, not \"%s\"", text);
+    *pid = (pid_t)number;
     return OPTIONS_RUN;
 }
 
@@ -189,11 +203,25 @@ static int join_words(char **words, int count, struct options *options)
     return OPTIONS_RUN;
 }
 
-static void choose_options(const char *letters, pmLongOptions *chosen, char *short_options)
+/* A process can be named wherever a command can be traced. */
+static bool takes_pid(const struct subcommand *subcommand)
+{
+    return subcommand->takes == COMMAND_AFTER_DASHES;
+}
+
+static bool takes_option(const struct subcommand *subcommand, const pmLongOptions *option)
+{
+    if (strcmp(option->long_opt, "pid") == 0)
+        return takes_pid(subcommand);
+    return strchr(subcommand->letters, option->short_opt) || strchr("V?", option->short_opt);
+}
+
+static void choose_options(const struct subcommand *subcommand, pmLongOptions *chosen,
+                           char *short_options)
 {
     for (size_t i = 0; i < NOPTIONS; i++) {
         const pmLongOptions *option = &all_options[i];
-        if (!strchr(letters, option->short_opt) && !strchr("V?", option->short_opt))
+        if (!takes_option(subcommand, option))
             continue;
         *chosen++ = *option;
         *short_options++ = (char)option->short_opt;
@@ -209,7 +237,9 @@ static int take_flags(const struct subcommand *subcommand, int argc, char **argv
         const char *word = argv[pcp->optind - 1];
         if (letter == '?' && (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0))
             return print_help(subcommand, pcp->long_options);
-        int status = take_option(letter, pcp->optarg, options);
+        int status = letter == 'p' && takes_pid(subcommand)
+                         ? parse_pid(pcp->optarg, &options->pid)
+                         : take_option(letter, pcp->optarg, options);
         if (status != OPTIONS_RUN)
             return status;
     }
@@ -236,7 +266,7 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
                       .long_options = chosen,
                       .override = is_ours };
 
-    choose_options(subcommand->letters, chosen, short_options);
+    choose_options(subcommand, chosen, short_options);
     argv[0] = "pmktrace";
     for (int i = 1; i < argc && subcommand->takes == COMMAND_AFTER_DASHES; i++) {
         if (strcmp(argv[i], "--") == 0) {
@@ -250,6 +280,9 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
         return status;
     if (options->command && !options->command[0])
         return report(EXIT_USAGE, "a command must follow --");
+    if (options->pid && (options->command || options->archive || options->nhosts > 1))
+        return report(EXIT_USAGE, "-p names one running process, so it cannot go with a command, "
+                                  "-a or several -h");
     if (subcommand->takes != ONLY_COMMAND)
         return join_words(argv + pcp.optind, argc - pcp.optind, options);
     options->command = pcp.optind < argc ? argv + pcp.optind : NULL;

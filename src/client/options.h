@@ -31,6 +31,7 @@ struct options {
     char **arguments;   /* the same, one by one */
     const char *format; /* NULL if it is not given */
     char **command;     /* NULL if there is none */
+    pid_t pid;          /* the process to trace in place of a command, or 0 */
     struct inheritance inheritance;
 };
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
@@ -13,6 +14,7 @@ static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 static volatile sig_atomic_t count;
 static const struct child *volatile recipient;
 static const char *volatile unfinished;
+static int awaited = -1; /* a pidfd */
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
@@ -73,6 +75,11 @@ void signals_remove_file(const char *path)
     handle(remove_and_end, (int)SA_RESETHAND);
 }
 
+void signals_await_end(pid_t pid)
+{
+    awaited = (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
 int signals_count(void)
 {
     return count;
@@ -81,11 +88,17 @@ int signals_count(void)
 bool signals_wait(int fd, uint64_t nsec)
 {
     struct timespec time = { (time_t)(nsec / 1000000000), (long)(nsec % 1000000000) };
-    struct pollfd wait = { fd, POLLIN, 0 };
+    struct pollfd waits[] = { { fd, POLLIN, 0 }, { awaited, POLLIN, 0 } };
     sigset_t none;
 
     sigemptyset(&none);
-    return ppoll(&wait, 1, nsec == SIGNALS_FOREVER ? NULL : &time, &none) > 0;
+    ppoll(waits, ARRAY_COUNT(waits), nsec == SIGNALS_FOREVER ? NULL : &time, &none);
+    if (waits[1].revents) {
+        close(awaited);
+        awaited = -1;
+        count++;
+    }
+    return waits[0].revents;
 }
 
 ssize_t signals_write(int fd, const void *bytes, size_t size)

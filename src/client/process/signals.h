@@ -12,6 +12,8 @@
 
 /* child is NULL, or is passed each signal that the terminal did not send it too. */
 void signals_catch(const struct child *child);
+/* Has the end of that process count as a signal. */
+void signals_await_end(pid_t pid);
 /* How many have come. */
 int signals_count(void);
 /* Sleeps until a signal comes, nsec have passed, or fd (which may be -1) is readable.

@@ -1,6 +1,7 @@
 #include "pmktrace/watch/consumer.h"
 
 #include "base/clock.h"
+#include "base/procfs.h"
 #include "client/fleet.h"
 #include "client/process/signals.h"
 #include "client/report.h"
@@ -72,6 +73,7 @@ int consumer_run(const struct options *options, const struct consumer *consumer)
 {
     struct child child = { .link = -1 };
     struct agent agent = { 0 };
+    struct procfs_task task;
     struct request request;
     struct why why;
 
@@ -85,7 +87,10 @@ int consumer_run(const struct options *options, const struct consumer *consumer)
     int code = request_init(&request, options->words, &why);
     if (code >= 0 && options->command)
         code = child_start(&child, options->command, &options->inheritance, NULL, &why);
-    if (code < 0 || subscribe(options, &request, &agent, child.pid, consumer, &why) < 0 ||
+    if (options->pid && agent_is_here(options->host) && procfs_read_task(options->pid, &task))
+        signals_await_end(task.pid);
+    pid_t tree = options->command ? child.pid : options->pid;
+    if (code < 0 || subscribe(options, &request, &agent, tree, consumer, &why) < 0 ||
         (consumer->prepare && consumer->prepare(consumer->context, options, &why) < 0) ||
         (options->snapshot && announce_snapshot(request.stream, &why) < 0)) {
         report_why(&why, options->words);

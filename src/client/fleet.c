@@ -5,7 +5,6 @@
 #include "client/process/signals.h"
 #include "client/report.h"
 #include "schema/arrays.h"
-#include "source/bpf/function/selection.h"
 
 #include <sys/param.h>
 #include <utlist.h>
@@ -106,7 +105,7 @@ static int await_answers(struct fleet *fleet, struct why *why)
 int fleet_open(const struct options *options, const struct request *request, struct fleet **out,
                struct why *why)
 {
-    if (request->is_summary || *request->collection || selection_is_meant(request->text))
+    if (request->kind != SPEC_EVENTS && request->kind != SPEC_SPANS)
         return why_set(why, -EINVAL, HOST_WORKER_ONLY_EVENTS);
     struct fleet *fleet = calloc(1, sizeof(*fleet));
     if (!fleet)

@@ -44,7 +44,7 @@ struct host_merge {
     struct parameter *parameters;
     struct shapes shapes;
     pmID state;
-    uint64_t latest, last_take, notes;
+    uint64_t latest, last_take;
     struct pmev_packer packer;
     void *buffer;
     pmValueSet batch;
@@ -165,7 +165,8 @@ static uint64_t time_of_head(const struct host *host)
     struct pmev_cursor ahead = host->cursor;
     struct pmev_record end;
 
-    if (host->head.head.flags & PM_EVENT_FLAG_START && pmev_cursor_record(&ahead, &end) > 0)
+    if (host->head.shape && host->head.shape->kind == RECORD_SPAN &&
+        pmev_cursor_record(&ahead, &end) > 0)
         return arrays_time(&end);
     return host->head.nsec;
 }
@@ -208,7 +209,7 @@ static void put_note(struct host_merge *merge, const struct host *host, uint64_t
 {
     const pmID *common = merge->shapes.common;
     const struct pmev_param params[] = {
-        string_param(common[PMEV_PROBE], NAMES_HOST_PROBE),
+        string_param(common[PMEV_PROBE], RECORD_HOST_NOTE),
         { common[PMEV_TIME], PM_TYPE_U64, .atom.ull = nsec },
         { common[PMEV_CPU], PM_TYPE_32, .atom.l = -1 },
         { common[PMEV_PID], PM_TYPE_32, .atom.l = -1 },
@@ -221,7 +222,6 @@ static void put_note(struct host_merge *merge, const struct host *host, uint64_t
     pmev_packer_record(&merge->packer, nsec, PM_EVENT_FLAG_POINT);
     for (size_t i = 0; i < ARRAY_COUNT(params); i++)
         pmev_packer_param(&merge->packer, &params[i]);
-    merge->notes++;
 }
 
 static void send_away(struct host *host)
@@ -236,7 +236,7 @@ static int put_head(struct host_merge *merge, struct host *host)
 
     if (!head->shape) {
         head->nsec = MAX(head->nsec, merge->latest);
-        put_note(merge, host, head->nsec, NAMES_HOST_GAP);
+        put_note(merge, host, head->nsec, RECORD_HOST_GAP);
         if (head->head.missed == 0)
             send_away(host);
         return shapes_pack(head, &merge->packer);
@@ -337,9 +337,4 @@ uint64_t host_merge_horizon(const struct host_merge *merge)
         if (is_waited_for(host))
             horizon = MIN(horizon, host->reached);
     return horizon == UINT64_MAX ? 0 : horizon;
-}
-
-uint64_t host_merge_notes(const struct host_merge *merge)
-{
-    return merge->notes;
 }

@@ -1,6 +1,6 @@
 /* host_merge.h - joins several hosts' events into one series of ordinary arrays, in order of time.
  * Each record gains NAMES_HOST as its last parameter, and each name has one PMID.  A gap has no
- * parameters, so a record of NAMES_HOST_PROBE comes first to say whose it is.  Such records also
+ * parameters, so a record of RECORD_HOST_NOTE comes first to say whose it is.  Such records also
  * stand where a host that has kept the others waiting falls behind, and where it is back; only
  * between those two can its events be out of order.  No I/O. */
 #ifndef KTRACE_CLIENT_HOST_MERGE_H
@@ -40,7 +40,5 @@ void host_merge_end(struct host_merge *merge, size_t host);
 int host_merge_take(struct host_merge *merge, uint64_t now, const pmValueSet **batch);
 /* The time up to which all has been taken from the hosts that are waited for, or 0. */
 uint64_t host_merge_horizon(const struct host_merge *merge);
-/* How many records of NAMES_HOST_PROBE have been taken. */
-uint64_t host_merge_notes(const struct host_merge *merge);
 
 #endif

@@ -4,7 +4,6 @@
 #include "client/probe_list.h"
 #include "client/process/process.h"
 #include "client/process/signals.h"
-#include "engine/stats/summary_records.h"
 #include "schema/names.h"
 #include "schema/shapes.h"
 
@@ -71,7 +70,7 @@ static int post_shape(struct round *round, struct why *why)
 
     if (!record->shape || (is_end ? record->count <= round->end_params : !!record->shape->user))
         return 0;
-    if (names_after(record->shape->probe ?: "", SUMMARY_PROBE_PREFIX))
+    if (record->shape->kind == RECORD_ROW)
         return why_set(why, -EINVAL, "that is a statistic, and " HOST_WORKER_ONLY_EVENTS);
     for (size_t i = 0; i < record->count && code >= 0; i++)
         code = post_metric(record->fields[i].pmid, why);

@@ -118,12 +118,25 @@ static int is_ours(int letter, pmOptions *pcp)
     return letter && strchr("ahpSsTtzV?", letter);
 }
 
+static int add_archive(const char *name, struct options *options)
+{
+    char *list;
+
+    if (options->narchives == OPTIONS_ARCHIVES_MAX)
+        return report(EXIT_USAGE, "-a may come %d times; name a directory", OPTIONS_ARCHIVES_MAX);
+    if (asprintf(&list, "%s%s%s", options->archive ?: "", options->archive ? "," : "", name) < 0)
+        return report(EXIT_FAILURE, "out of memory");
+    free(options->archive);
+    options->archive = list;
+    options->archives[options->narchives++] = name;
+    return OPTIONS_RUN;
+}
+
 static int take_option(int letter, char *argument, struct options *options)
 {
     switch (letter) {
     case 'a':
-        options->archive = argument;
-        return OPTIONS_RUN;
+        return add_archive(argument, options);
     case 'h':
         if (options->nhosts == OPTIONS_HOSTS_MAX)
             return report(EXIT_USAGE, "-h may come %d times", OPTIONS_HOSTS_MAX);

@@ -1,9 +1,7 @@
 #include "client/probe_list.h"
 
 #include "client/agent.h"
-#include "engine/stats/summary_records.h"
-#include "schema/names.h"
-#include "source/objects/collection.h"
+#include "schema/record.h"
 
 #define CATALOG "trace.client.catalog"
 #define PROBE "probe: "
@@ -54,9 +52,10 @@ int probe_list_walk(const char *glob, probe_list_visit_fn *visit, void *context,
 char *probe_list_format_text(const char *probe)
 {
     struct why ignored;
+    enum record_kind kind = record_kind(0, probe, strlen(probe));
     char *page;
 
-    if (strcmp(probe, COLLECTION_END) == 0) /* asking would count as a refusal */
+    if (kind == RECORD_ROW || kind == RECORD_NOTE) /* asking would count as a refusal */
         return NULL;
     if (agent_store(CATALOG, probe, &ignored) < 0 || agent_fetch_text(CATALOG, &page, &ignored) < 0)
         return NULL;
@@ -73,7 +72,7 @@ char *probe_list_format_text(const char *probe)
 static char *format_text(void *context, const char *probe)
 {
     (void)context;
-    return names_after(probe, SUMMARY_PROBE_PREFIX) ? NULL : probe_list_format_text(probe);
+    return probe_list_format_text(probe);
 }
 
 static char *metric_name(void *context, pmID pmid)

@@ -1,7 +1,6 @@
 #include "client/request.h"
 
 #include "client/agent.h"
-#include "source/objects/collection.h"
 
 #include <ctype.h>
 
@@ -26,7 +25,8 @@ static int take_stream(struct request *request, struct why *why)
         return why_set_at(why, -EINVAL, (int)(name + valid - request->text),
                           "expected the name of a stream: letters, digits and _");
     snprintf(request->metric, sizeof(request->metric), STREAM_METRIC "%.*s", length, name);
-    request->names_statistic = strcmp(prefix, STATS) == 0;
+    if (strcmp(prefix, STATS) == 0)
+        request->kind = SPEC_TABLE;
     request->stream = request->metric + strlen(STREAM_METRIC);
     memset(word, ' ', strlen(prefix) + (size_t)length);
     return 0;
@@ -45,10 +45,11 @@ int request_init(struct request *request, const char *spec, struct why *why)
     if (code < 0 || (code = spec_parse(request->text, strlen(spec), &parsed, why)) < 0)
         return code;
     memcpy(request->settings, parsed->settings, sizeof(request->settings));
-    request->is_summary = parsed->summary.kind != SPEC_NO_SUMMARY;
-    if (parsed->nclauses && collection_is_named(parsed->clauses->probe.text))
-        pmstrncpy(request->collection, sizeof(request->collection),
-                  parsed->clauses->probe.text + strlen(COLLECTION_PREFIX));
+    if (request->kind != SPEC_TABLE)
+        request->kind = parsed->kind;
+    request->has_objects = parsed->has_objects;
+    if (parsed->has_objects)
+        sscanf(parsed->clauses->probe.text, SPEC_OBJECTS_PREFIX "%127s", request->collection);
     spec_free(parsed);
     return 0;
 }
@@ -74,7 +75,7 @@ int request_store(const struct request *request, struct why *why)
 
     if (code == PM_ERR_NAME)
         return why_set(why, code, "no %s is named %s; pminfo -f trace.define lists them",
-                       request->names_statistic ? "statistic" : "stream", request->stream);
+                       request->kind == SPEC_TABLE ? "statistic" : "stream", request->stream);
     if (code >= 0 && (code = agent_store(request->metric, request->text, why)) < 0 &&
         why->at > request->length)
         why->at = WHY_NOWHERE;

@@ -12,10 +12,10 @@
 struct request {
     char metric[REQUEST_METRIC_MAX];
     const char *stream;                      /* in metric: the NAME of stream:NAME, or NULL */
-    bool names_statistic;                    /* that was written stats:NAME */
-    char collection[REQUEST_METRIC_MAX / 2]; /* the NAME of objects:NAME, or empty */
-    bool is_summary;
-    int length; /* of the user's part of the text */
+    enum spec_kind kind;                     /* a table too if that was written stats:NAME */
+    bool has_objects;                        /* perhaps in a table */
+    char collection[REQUEST_METRIC_MAX / 2]; /* then, the NAME of objects:NAME */
+    int length;                              /* of the user's part of the text */
     char text[SPEC_TEXT_MAX + 1];
     struct spec_setting settings[SPEC_OPTIONS]; /* the user's own */
 };

@@ -91,12 +91,11 @@ static int find_columns(void *context, const struct shaped *record, struct expor
 {
     struct csv *csv = context;
 
-    (void)record;
     if (!shape || shape->user)
         return 0;
     size_t *columns = shape->user = calloc(shape->count + 1, sizeof(*columns));
     for (size_t i = 0; i < shape->count; i++) {
-        if (i == shape->duration)
+        if (shapes_is_duration(record->shape, i))
             continue;
         const struct heading *heading = columns ? find_heading(csv, shape->names[i]) : NULL;
         if (!heading)
@@ -141,11 +140,11 @@ static int put_row(void *context, const struct shaped *record, struct export_sha
     for (int i = 0; i < PMEV_COMMONS; i++)
         if (i != PMEV_TIME)
             put_cell(csv, shape ? &record->common[i] : NULL);
-    put_cell(csv,
-             shape && shape->duration != EXPORT_NO_FIELD ? &record->fields[shape->duration] : NULL);
+    bool is_span = shape && record->shape->kind == RECORD_SPAN;
+    put_cell(csv, is_span ? &record->fields[record->shape->duration] : NULL);
     put_cell(csv, shape ? NULL : &missed);
     for (size_t i = 0; shape && i < shape->count; i++)
-        if (i != shape->duration)
+        if (!shapes_is_duration(record->shape, i))
             csv->cells[((const size_t *)shape->user)[i]] = &record->fields[i];
     for (size_t i = 0; i < HASH_COUNT(csv->headings); i++) {
         put_cell(csv, csv->cells[i]);

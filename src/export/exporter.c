@@ -1,7 +1,6 @@
 #include "export/exporter.h"
 
 #include "base/array.h"
-#include "engine/stats/summary_records.h"
 #include "export/writer.h"
 #include "schema/names.h"
 
@@ -67,7 +66,7 @@ static struct export_shape *describe(const struct export *export, const struct s
 
     if (!shape)
         return NULL;
-    shape->duration = shape->host = EXPORT_NO_FIELD;
+    shape->host = EXPORT_NO_FIELD;
     for (size_t i = 0; i < record->count; i++) {
         if (!(shape->names[shape->count++] = field_name(export, record->fields[i].pmid))) {
             free_shape(shape);
@@ -75,9 +74,6 @@ static struct export_shape *describe(const struct export *export, const struct s
         }
         if (strcmp(shape->names[i], PROBE_HOST) == 0)
             shape->host = i;
-        if (i == record->leading && record->head.flags & PM_EVENT_FLAG_START &&
-            record->fields[i].type == PM_TYPE_U64 && strcmp(shape->names[i], "duration_ns") == 0)
-            shape->duration = i;
     }
     return shape;
 }
@@ -94,7 +90,7 @@ static int walk_batch(struct export *export, const pmValueSet *batch, export_vis
 
         if (shape && shapes_is_span_end(record))
             continue;
-        if (shape && !shape->user && names_after(shape->probe, SUMMARY_PROBE_PREFIX))
+        if (shape && shape->kind == RECORD_ROW)
             return why_set(why, -EINVAL, NO_STATISTICS);
         if (shape && !shape->user && !(shape->user = describe(export, record)))
             return why_no_memory(why);

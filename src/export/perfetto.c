@@ -159,7 +159,7 @@ static void put_arguments(struct output *output, const struct shaped *record,
     bool has_own_cpu = false, is_first = true;
 
     for (size_t i = 0; i < shape->count; i++) {
-        if (i == shape->duration)
+        if (shapes_is_duration(record->shape, i))
             continue;
         size_t length = strlen(shape->names[i]);
         char *to =
@@ -228,8 +228,8 @@ static int put_record(void *context, const struct shaped *record, struct export_
     struct thread *thread = find_thread(perfetto, task_of(perfetto, record, shape));
     if (!thread)
         return why_no_memory(why);
-    bool is_span = shape->duration != EXPORT_NO_FIELD;
-    uint64_t end = record->nsec + (is_span ? record->fields[shape->duration].atom.ull : 0);
+    bool is_span = record->shape->kind == RECORD_SPAN;
+    uint64_t end = record->nsec + shapes_duration(record);
     char phase = !is_span ? 'i' : nests(thread, (struct slice){ record->nsec, end }) ? 'X' : 'b';
 
     perfetto->async_spans += phase == 'b';

@@ -11,8 +11,8 @@
 
 /* The user of a shape. */
 struct export_shape {
-    size_t duration, host; /* which fields those are, if it has them */
-    void *user;            /* the format's own, which is freed with free() */
+    size_t host; /* which field that is, if it has one */
+    void *user;  /* the format's own, which is freed with free() */
     size_t count;
     char *names[]; /* of the fields */
 };

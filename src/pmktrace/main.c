@@ -69,6 +69,7 @@ static int run(const struct subcommand *subcommand, int argc, char **argv)
     if (status == OPTIONS_RUN)
         status = subcommand->run(&options);
     free(options.words);
+    free(options.archive);
     free(options.inheritance.environment);
     return status;
 }

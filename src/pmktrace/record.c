@@ -8,7 +8,6 @@
 #include "client/sampler.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/watch/consumer.h"
-#include "source/objects/collection.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -40,21 +39,10 @@ static int describe_merged(void *fleet, pmID pmid, struct pmev_writer *writer, s
     return pmev_writer_metric(writer, host_merge_metric(fleet_merge(fleet), pmid), why_text(why));
 }
 
+/* The only note among objects is the one that ends them. */
 static bool has_whole_dump(const struct recording *recording)
 {
-    return *recording->request->collection && recorder_has(recording->recorder, COLLECTION_END);
-}
-
-/* Notes on hosts, and the end of a dump, are not events. */
-static struct recorder_counts count(const struct recording *recording)
-{
-    struct recorder_counts counts = recorder_counts(recording->recorder);
-
-    if (recording->source.context)
-        counts.events -=
-            MIN(counts.events, host_merge_notes(fleet_merge(recording->source.context)));
-    counts.events -= MIN(counts.events, has_whole_dump(recording));
-    return counts;
+    return recording->request->has_objects && recorder_counts(recording->recorder).notes > 0;
 }
 
 static int create(struct recording *recording, const char *archive, struct why *why)
@@ -99,6 +87,8 @@ static int prepare(void *context, const struct options *options, struct why *why
     struct pmev_writer *writer = recorder_writer(recording->recorder);
     pmev_writer_rotate(writer, recording->volume_bytes, recording->volume_nsec);
     code = recorder_spec(recording->recorder, options->words, why);
+    if (code >= 0 && options->nhosts <= 1 && agent_is_here(options->host))
+        code = recorder_devices(recording->recorder, why);
     for (int i = 0; i < options->nmetrics && code >= 0; i++)
         for (char *rest = options->metrics[i], *name; code >= 0 && (name = strsep(&rest, ","));)
             code = sampler_add(&recording->sampler, name, writer, why);
@@ -108,7 +98,7 @@ static int prepare(void *context, const struct options *options, struct why *why
 
 static void show_progress(struct recording *recording, uint64_t now)
 {
-    struct recorder_counts counts = count(recording);
+    struct recorder_counts counts = recorder_counts(recording->recorder);
 
     fprintf(stderr,
             ERASE_LINE "recording: %" PRIu64 " s, %" PRIu64 " events, %" PRIu64
@@ -143,7 +133,7 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
         show_progress(recording, now);
     sink->events = recorder_counts(recorder).events;
     /* The whole of a dump is from before any time at which it is stopped. */
-    if (*recording->request->collection)
+    if (recording->request->has_objects)
         return has_whole_dump(recording) || sink->time_limit != UINT64_MAX ? FOLLOW_LIMITED : 0;
     return recorder_latest(recorder) > sink->time_limit ? FOLLOW_LIMITED : 0;
 }
@@ -193,8 +183,8 @@ static int consume(void *context, const struct options *options, struct agent *a
     signals_catch(child);
     int end = record_events(recording, options, agent, child, &why);
     double size = (double)pmev_writer_size(recorder_writer(recording->recorder)) / MIB;
-    struct recorder_counts counts = count(recording);
-    bool cut_short = *request->collection && !has_whole_dump(recording);
+    struct recorder_counts counts = recorder_counts(recording->recorder);
+    bool cut_short = request->has_objects && !has_whole_dump(recording);
     int closed = recorder_finish(recording->recorder, NULL, &closing);
     recording->recorder = NULL;
     if (progress)
@@ -206,9 +196,8 @@ static int consume(void *context, const struct options *options, struct agent *a
     if (end < 0)
         report_why(&why, NULL);
     report(0, "%" PRIu64 " %s%s%s, %" PRIu64 " missed, %.1f MiB in %s", counts.events,
-           *request->collection && !request->is_summary ? "object" : "event",
-           counts.events == 1 ? "" : "s", cut_short ? CONSUMER_CUT_SHORT : "", counts.missed, size,
-           options->output);
+           request->kind == SPEC_OBJECTS ? "object" : "event", counts.events == 1 ? "" : "s",
+           cut_short ? CONSUMER_CUT_SHORT : "", counts.missed, size, options->output);
     return end;
 }
 

@@ -5,7 +5,6 @@
 #include "pmktrace/watch/dump.h"
 #include "pmktrace/watch/printing.h"
 #include "pmktrace/watch/profile.h"
-#include "source/bpf/function/selection.h"
 
 #include <signal.h>
 
@@ -39,16 +38,15 @@ int watch_main(const struct options *options)
     struct request request;
     struct why why;
     bool parses = request_init(&request, options->words, &why) >= 0;
-    bool dumps = parses && *request.collection;
 
-    if (options->events && parses && (!dumps || request.is_summary))
+    if (options->events && parses && request.kind != SPEC_OBJECTS)
         return report(EXIT_FAILURE, "--events needs a spec that lists objects, such as "
                                     "'objects:tasks if comm == bash'");
     if (options->archive)
         return watch_archive(options);
     if (options->start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    return consumer_run(options, dumps                                ? &objects
-                                 : selection_is_meant(options->words) ? &functions
-                                                                      : &events);
+    if (parses && request.kind == SPEC_FUNCTIONS)
+        return consumer_run(options, &functions);
+    return consumer_run(options, parses && request.has_objects ? &objects : &events);
 }

@@ -1,30 +1,35 @@
 #include "recorder/recorder.h"
 
+#include "base/hashes.h"
 #include "schema/names.h"
 #include "schema/shapes.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <utlist.h>
 
 #define BATCH_BYTES ((size_t)120 << 10) /* stock clients take quadratic time to free a batch */
 #define BATCH_NSEC 1000000000           /* so that a batch's time says when its events were */
 #define RECORD_ROOM ((size_t)4 << 20)   /* for one record that is larger than a whole batch */
 
-/* What the archive has been told of a shape. */
+/* What the archive has been told of a probe.  It is the user of each of the probe's shapes. */
 struct entry {
     pmValueSet format; /* has no values; it is logged so that pmlogextract keeps the help text */
     uint64_t batch;    /* the last that it was in */
+    UT_hash_handle hh;
 };
 
 struct recorder_probe {
     struct pmev_layout *layout;
     struct entry *entry;
+    enum record_kind kind;
     struct recorder_probe *next;
 };
 
 struct recorder {
     struct pmev_writer *writer;
     struct shapes shapes;
+    struct entry *entries;
     struct recorder_probe *probes;
     struct recorder_counts counts;
     pmValueSet events;
@@ -182,7 +187,8 @@ int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, s
         pmev_layout_free(probe->layout);
         free(probe);
     }
-    shapes_clear(&recorder->shapes, free);
+    HASH_RELEASE(recorder->entries, free);
+    shapes_clear(&recorder->shapes, NULL);
     free(recorder->buffer);
     free(recorder);
     return code < 0 ? code : closed;
@@ -198,15 +204,6 @@ uint64_t recorder_latest(const struct recorder *recorder)
     return recorder->latest;
 }
 
-bool recorder_has(const struct recorder *recorder, const char *probe)
-{
-    const struct shape *shape = recorder->shapes.table;
-
-    while (shape && strcmp(shape->probe, probe) != 0)
-        shape = shape->hh.next;
-    return shape;
-}
-
 int recorder_spec(struct recorder *recorder, const char *spec, struct why *why)
 {
     char name[NAMES_SIZE];
@@ -214,6 +211,30 @@ int recorder_spec(struct recorder *recorder, const char *spec, struct why *why)
 
     snprintf(name, sizeof(name), SHAPES_SPEC "h%08x", names_hash(spec));
     return *spec ? describe_note(recorder, &note, why) : 0;
+}
+
+static int describe_device(struct recorder *recorder, const char *path, struct why *why)
+{
+    char name[NAMES_SIZE] = SHAPES_DEVICE, target[PATH_MAX] = "";
+
+    if (readlink(path, target, sizeof(target) - 1) <= 0)
+        return 0;
+    struct pmev_metric note = { name, .summary = strrchr(path, '/') + 1, .help = basename(target) };
+    snprintf(name, sizeof(name), SHAPES_DEVICE "h%08x_%08x", names_hash(note.summary),
+             names_hash(note.help));
+    return describe_note(recorder, &note, why);
+}
+
+int recorder_devices(struct recorder *recorder, struct why *why)
+{
+    glob_t found = { 0 };
+    int code = 0;
+
+    glob("/sys/dev/block/*", GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && code >= 0; i++)
+        code = describe_device(recorder, found.gl_pathv[i], why);
+    globfree(&found);
+    return code;
 }
 
 struct pmev_writer *recorder_writer(struct recorder *recorder)
@@ -228,31 +249,41 @@ int recorder_sample(struct recorder *recorder, const struct pmev_result *result,
     return code < 0 ? code : write_result(recorder, *result, why);
 }
 
+static int describe_probe(struct recorder *recorder, struct shape *shape, const char *format,
+                          struct why *why)
+{
+    char name[NAMES_SIZE] = SHAPES_FORMAT;
+    struct pmev_metric note = { name, .summary = shape->probe, .help = format };
+    struct entry *entry;
+
+    HASH_FIND_STR(recorder->entries, shape->probe, entry);
+    if (!entry) {
+        if (!(entry = calloc(1, sizeof(*entry))))
+            return why_no_memory(why);
+        HASH_ADD_KEYPTR(hh, recorder->entries, shape->probe, strlen(shape->probe), entry);
+    }
+    shape->user = entry;
+    if (!format || !names_append(name, shape->probe, strlen(shape->probe)))
+        return 0;
+    int code = describe_note(recorder, &note, why);
+    entry->format.pmid = code < 0 ? 0 : note.desc.pmid;
+    return code;
+}
+
 static int describe_shape(struct recorder *recorder, struct shape *shape, const char *format,
                           struct why *why)
 {
-    struct entry *entry = shape->user = calloc(1, sizeof(*entry));
     char *fields = shapes_describe(shape);
     char name[NAMES_SIZE];
     struct pmev_metric note = { name, .summary = shape->probe, .help = fields };
+    int code = fields ? 0 : why_no_memory(why);
 
     /* Named by their contents, so that archives that are read together agree. */
     snprintf(name, sizeof(name), SHAPES_SHAPE "h%08x", shape->hh.hashv);
-    if (!entry || !fields) {
-        free(fields);
-        return why_no_memory(why);
-    }
-    int code = 0;
-    if (names_append(name, shape->probe, strnlen(shape->probe, NAMES_SIZE / 8)))
+    if (fields && names_append(name, shape->probe, strnlen(shape->probe, NAMES_SIZE / 8)))
         code = describe_note(recorder, &note, why);
     free(fields);
-    strcpy(name, SHAPES_FORMAT);
-    if (code < 0 || !format || !names_append(name, shape->probe, strlen(shape->probe)))
-        return code;
-    note.help = format;
-    code = describe_note(recorder, &note, why);
-    entry->format.pmid = code < 0 ? 0 : note.desc.pmid;
-    return code;
+    return code < 0 ? code : describe_probe(recorder, shape, format, why);
 }
 
 static void note_in_batch(struct recorder *recorder, struct entry *entry)
@@ -260,9 +291,6 @@ static void note_in_batch(struct recorder *recorder, struct entry *entry)
     if (entry->batch == recorder->batch || !entry->format.pmid)
         return;
     entry->batch = recorder->batch;
-    for (int i = 1; i < recorder->nsets; i++)
-        if (recorder->sets[i]->pmid == entry->format.pmid)
-            return;
     recorder->sets[recorder->nsets++] = &entry->format;
 }
 
@@ -285,21 +313,20 @@ static int lay_out(struct recorder *recorder, struct recorder_probe *probe, cons
                    struct pmev_field *fields, size_t count, const char *format, struct why *why)
 {
     struct shape_field packed[SHAPES_FIELDS_MAX];
-    struct shape *shape;
-    size_t npacked = 0;
+    struct shape *shape, model = { probe->kind, name, packed, .count = 0 };
     int code = 0;
 
     for (size_t i = 0; i < count && code >= 0; i++) {
         if (fields[i].hidden)
             continue;
         code = recorder_name_field(recorder, &fields[i], why);
-        packed[npacked++] = (struct shape_field){ fields[i].pmid, pmev_field_type(&fields[i]) };
+        packed[model.count++] = (struct shape_field){ fields[i].pmid, pmev_field_type(&fields[i]) };
     }
     if (code < 0)
         return code;
     if ((code = pmev_layout_new(name, recorder->shapes.common, fields, count, &probe->layout)) <
             0 ||
-        (code = shapes_find(&recorder->shapes, name, strlen(name), packed, npacked, &shape)) < 0)
+        (code = shapes_find(&recorder->shapes, &model, strlen(name), &shape)) < 0)
         return why_set(why, code, "cannot record the probe %.200s: %s", name, pmErrStr(code));
     if (!shape->user)
         code = describe_shape(recorder, shape, format, why);
@@ -307,9 +334,9 @@ static int lay_out(struct recorder *recorder, struct recorder_probe *probe, cons
     return code;
 }
 
-int recorder_probe(struct recorder *recorder, const char *name, const struct pmev_field *fields,
-                   size_t count, const char *format, const struct recorder_probe **out,
-                   struct why *why)
+static int add_probe(struct recorder *recorder, uint32_t flags, const char *name,
+                     const struct pmev_field *fields, size_t count, const char *format,
+                     const struct recorder_probe **out, struct why *why)
 {
     if (count > SHAPES_FIELDS_MAX - PMEV_COMMONS)
         return why_set(why, -E2BIG, "the probe %.200s has %zu fields; the limit is %d", name, count,
@@ -317,8 +344,10 @@ int recorder_probe(struct recorder *recorder, const char *name, const struct pme
     struct recorder_probe *probe = calloc(1, sizeof(*probe));
     struct pmev_field *copy = calloc(count + 1, sizeof(*copy));
 
-    if (probe)
+    if (probe) {
+        probe->kind = record_kind(flags, name, strlen(name));
         LL_PREPEND(recorder->probes, probe);
+    }
     for (size_t i = 0; copy && i < count; i++)
         copy[i] = fields[i];
     int code = probe && copy ? lay_out(recorder, probe, name, copy, count, format, why)
@@ -329,19 +358,57 @@ int recorder_probe(struct recorder *recorder, const char *name, const struct pme
     return code;
 }
 
+int recorder_probe(struct recorder *recorder, const char *name, const struct pmev_field *fields,
+                   size_t count, const char *format, const struct recorder_probe **out,
+                   struct why *why)
+{
+    return add_probe(recorder, PM_EVENT_FLAG_POINT, name, fields, count, format, out, why);
+}
+
+int recorder_span_probe(struct recorder *recorder, const char *name,
+                        const struct pmev_field *fields, size_t count, const char *format,
+                        const struct recorder_probe **out, struct why *why)
+{
+    return add_probe(recorder, PM_EVENT_FLAG_START, name, fields, count, format, out, why);
+}
+
+/* When it ended, which is when an agent would have sent it. */
+static uint64_t end_of(const struct recorder_probe *probe, const struct pmev_event *event)
+{
+    uint64_t duration = 0;
+    size_t count;
+
+    if (probe && probe->kind == RECORD_SPAN)
+        pmev_field_integer(pmev_layout_fields(probe->layout, &count), event, &duration);
+    return event->nsec + duration;
+}
+
+static int pack_event(struct recorder *recorder, const struct recorder_probe *probe,
+                      const struct pmev_event *event)
+{
+    if (probe->kind != RECORD_SPAN)
+        return pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_POINT, &recorder->packer);
+    struct pmev_packer packer = recorder->packer;
+    int code = pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_START, &packer);
+    if (code >= 0 &&
+        (code = shapes_pack_end(&recorder->shapes, NULL, end_of(probe, event), &packer)) >= 0)
+        recorder->packer = packer;
+    return code;
+}
+
 /* Packs an event, or with no probe a gap of that many.  PM_ERR_CONV: it never will pack. */
 static int pack(struct recorder *recorder, const struct recorder_probe *probe,
                 const struct pmev_event *event, int32_t missed, struct why *why)
 {
-    bool done = event->nsec - recorder->first >= BATCH_NSEC || recorder->room > BATCH_BYTES;
+    uint64_t end = end_of(probe, event);
+    bool done = end - recorder->first >= BATCH_NSEC || recorder->room > BATCH_BYTES;
     int code = done ? end_batch(recorder, why) : 0;
 
     for (size_t room = BATCH_BYTES; code >= 0;) {
         if (!recorder->packing)
             pmev_packer_init(&recorder->packer, recorder->buffer, recorder->room = room);
-        code = probe
-                   ? pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_POINT, &recorder->packer)
-                   : pmev_packer_missed(&recorder->packer, event->nsec, missed);
+        code = probe ? pack_event(recorder, probe, event)
+                     : pmev_packer_missed(&recorder->packer, event->nsec, missed);
         if (code >= 0)
             break;
         if (code != PM_ERR_TOOBIG || room == RECORD_ROOM)
@@ -352,9 +419,9 @@ static int pack(struct recorder *recorder, const struct recorder_probe *probe,
     if (code < 0)
         return code;
     if (!recorder->packing)
-        recorder->first = event->nsec;
+        recorder->first = end;
     recorder->packing = true;
-    recorder->latest = event->nsec;
+    recorder->latest = end;
     return 0;
 }
 
@@ -363,9 +430,9 @@ int recorder_event(struct recorder *recorder, const struct recorder_probe *probe
 {
     struct pmev_event moved;
 
-    if (event->nsec < recorder->latest) {
+    if (end_of(probe, event) < recorder->latest) {
         moved = *event;
-        moved.nsec = recorder->latest;
+        moved.nsec += recorder->latest - end_of(probe, event);
         event = &moved;
         recorder->counts.late++;
     }
@@ -425,7 +492,8 @@ static int record_array(struct recorder *recorder, const pmValueSet *events,
             return code;
         if (shape)
             note_in_batch(recorder, shape->user);
-        counts.events += shape != NULL;
+        counts.events += shape && shape->kind != RECORD_NOTE;
+        counts.notes += shape && shape->kind == RECORD_NOTE;
         counts.missed += record->head.missed;
         recorder->first = record->nsec < recorder->first ? record->nsec : recorder->first;
         recorder->latest = record->nsec > recorder->latest ? record->nsec : recorder->latest;

@@ -12,7 +12,8 @@ struct recorder_probe;
 
 struct recorder_counts {
     uint64_t events, missed;
-    uint64_t late; /* of the events: out of order, and given the time of the one before */
+    uint64_t notes; /* which are not among the events */
+    uint64_t late;  /* of the events: out of order, and given the time of the one before */
 };
 
 /* label may be NULL.  Never overwrites.  On success the caller owns *out. */
@@ -25,15 +26,21 @@ int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, s
 int recorder_start(struct recorder *recorder, uint64_t nsec, struct why *why);
 struct recorder_counts recorder_counts(const struct recorder *recorder);
 uint64_t recorder_latest(const struct recorder *recorder); /* the time of the last event */
-bool recorder_has(const struct recorder *recorder, const char *probe);
 /* Keeps the spec that the events come by. */
 int recorder_spec(struct recorder *recorder, const char *spec, struct why *why);
+/* Keeps the names that this machine's block devices have now. */
+int recorder_devices(struct recorder *recorder, struct why *why);
 
 /* Copies the fields, and ignores their PMIDs.  format is the text of a tracefs format file, by
  * which replay names flags and enums, or NULL.  *out is lent for the life of the recorder. */
 int recorder_probe(struct recorder *recorder, const char *name, const struct pmev_field *fields,
                    size_t count, const char *format, const struct recorder_probe **out,
                    struct why *why);
+/* The same for spans, whose first field is RECORD_DURATION, of 8 bytes.  The time of each is that
+ * of its start, and they come in the order of their ends. */
+int recorder_span_probe(struct recorder *recorder, const char *name,
+                        const struct pmev_field *fields, size_t count, const char *format,
+                        const struct recorder_probe **out, struct why *why);
 /* These two come in order of time.  An event that does not fit its fields becomes a gap. */
 int recorder_event(struct recorder *recorder, const struct recorder_probe *probe,
                    const struct pmev_event *event, struct why *why);

@@ -4,8 +4,16 @@
 
 #include "schema/probe.h"
 
-extern const struct key_namer key_names[];
-/* Without device, whose numbers may have meant other devices when they were recorded. */
-extern const struct key_namer *const recorded_key_names;
+#define KEY_NAMERS 8 /* with room for the empty one */
+
+extern const struct key_namer key_names[KEY_NAMERS];
+
+struct device_names {
+    const char *(*find)(const void *context, const char *number); /* "MAJOR:MINOR"; may give NULL */
+    const void *context;
+};
+
+/* The same keys for a recording, whose numbers may have meant other devices.  Borrows devices. */
+void key_names_recorded(struct key_namer namers[KEY_NAMERS], const struct device_names *devices);
 
 #endif

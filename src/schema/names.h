@@ -21,10 +21,6 @@ enum { NAMES_ITEMS = 1024 };
 #define NAMES_STATS "trace.stats."
 #define NAMES_STREAM "trace.stream."
 
-/* Among merged events: the probe of a note on a host, and its state if the host's gap follows. */
-#define NAMES_HOST_PROBE "pmktrace:host"
-#define NAMES_HOST_GAP "gap"
-
 /* The parameters that every record starts with, as ROW(name, item, type, units, summary). */
 /* clang-format off */
 #define NAMES_NSEC { .dimTime = 1, .scaleTime = PM_TIME_NSEC }

@@ -37,10 +37,11 @@ struct key_namer {
     const char *key;
     const char *needs; /* which probes have it, for people */
     /* Returns false if the number has no name.  It is called once for each row. */
-    bool (*write)(uint64_t number, char text[KEY_NAME_SIZE]);
+    bool (*write)(const void *context, uint64_t number, char text[KEY_NAME_SIZE]);
     struct key_origin {
         const char *probes, *field; /* a glob, and the field that those probes have it in */
     } origins[3];                   /* up to an empty one */
+    const void *context;
 };
 
 struct probe_source {

@@ -1,5 +1,5 @@
-/* shapes.h - packed records taken apart, and the kinds that they come in.  A shape is a probe's
- * name with a list of fields: "| select" gives one probe several. */
+/* shapes.h - packed records taken apart, and their schemas.  A shape is a kind of record, a probe's
+ * name and a list of fields: "| select" gives one probe several. */
 #ifndef KTRACE_SCHEMA_SHAPES_H
 #define KTRACE_SCHEMA_SHAPES_H
 
@@ -7,6 +7,7 @@
 #include <uthash.h>
 
 #include "schema/arrays.h"
+#include "schema/record.h"
 
 #define SHAPES_MAX 50000
 #define SHAPES_FIELDS_MAX 1024
@@ -15,9 +16,10 @@
 /* Metrics with no values, whose help text describes the records of an archive that we wrote. */
 #define SHAPES_NOTES "trace.archive."
 #define SHAPES_LIST SHAPES_NOTES "shapes"    /* there is one of the next for every shape */
-#define SHAPES_SHAPE SHAPES_NOTES "shape."   /* the probe; the fields' PMIDs and types */
+#define SHAPES_SHAPE SHAPES_NOTES "shape."   /* the probe; the kind, and each field */
 #define SHAPES_FORMAT SHAPES_NOTES "format." /* the probe; the text of its format file */
 #define SHAPES_SPEC SHAPES_NOTES "spec."     /* the spec that was recorded */
+#define SHAPES_DEVICE SHAPES_NOTES "device." /* MAJOR:MINOR; the name of that block device */
 
 struct shape_field {
     pmID pmid;
@@ -25,10 +27,12 @@ struct shape_field {
 };
 
 struct shape {
-    const char *probe;
+    enum record_kind kind;
+    const char *probe; /* NULL for the END record of a span */
     const struct shape_field *fields;
     size_t count;
-    void *user; /* NULL at first */
+    size_t duration; /* of a span: which field that is.  Those before it are identifiers. */
+    void *user;      /* NULL at first */
     UT_hash_handle hh;
 };
 
@@ -51,15 +55,19 @@ struct shapes { /* set common, and leave the rest zero */
 /* The metric of a leading parameter, with the agent's PMID. */
 const struct pmev_metric *shapes_common(enum pmev_common which);
 
-/* Finds or adds a shape.  PM_ERR_TOOBIG: there are too many. */
-int shapes_find(struct shapes *shapes, const char *probe, size_t length,
-                const struct shape_field *fields, size_t count, struct shape **out);
+/* Finds or adds the shape that is like model, whose probe has that length.  PM_ERR_TOOBIG: there
+ * are too many.  PM_ERR_CONV: it is a span with no duration. */
+int shapes_find(struct shapes *shapes, const struct shape *model, size_t length,
+                struct shape **out);
 /* Returns 1 and the cursor's next record, or 0 at the end.  foreign is the probe to give another
  * agent's records, or NULL for ours. */
 int shapes_read(struct shapes *shapes, struct pmev_cursor *cursor, const char *foreign,
                 struct shaped *record);
 /* Packs it again. */
 int shapes_pack(const struct shaped *record, struct pmev_packer *packer);
+/* Packs the END record of a span.  id is NULL if the span has none. */
+int shapes_pack_end(const struct shapes *shapes, const struct pmev_param *id, uint64_t nsec,
+                    struct pmev_packer *packer);
 /* free_user may be NULL. */
 void shapes_clear(struct shapes *shapes, void (*free_user)(void *user));
 
@@ -69,8 +77,21 @@ static inline bool shapes_is_span_end(const struct shaped *record)
     return record->shape && !record->shape->probe;
 }
 
-/* A shape's fields as text, which the caller frees, and back again. */
+static inline bool shapes_is_duration(const struct shape *shape, size_t field)
+{
+    return shape->kind == RECORD_SPAN && field == shape->duration;
+}
+
+/* 0 unless it is a span. */
+static inline uint64_t shapes_duration(const struct shaped *record)
+{
+    return record->shape->kind == RECORD_SPAN ? record->fields[record->shape->duration].atom.ull
+                                              : 0;
+}
+
+/* A shape's kind and fields as text, which the caller frees, and back again. */
 char *shapes_describe(const struct shape *shape);
 int shapes_declare(struct shapes *shapes, const char *probe, const char *description);
+bool shapes_states_kind(const char *description);
 
 #endif

@@ -183,7 +183,7 @@ static int answer_objects(struct call *call)
     struct request request;
     int code = request_init(&request, call->body, &call->why);
 
-    if (code >= 0 && (!*request.collection || request.is_summary))
+    if (code >= 0 && request.kind != SPEC_OBJECTS)
         code = why_set(&call->why, -EINVAL, "expected a spec that lists objects: objects:tasks");
     if (code >= 0)
         code =

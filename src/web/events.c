@@ -145,18 +145,17 @@ int events_add(struct events *events, const struct kind *kind, const struct shap
 {
     char bytes[(SHAPES_FIELDS_MAX + 4) * VARINT_MAX], *to = bytes;
     uint32_t index = events->count % EVENTS_PER_CHUNK;
-    bool is_span = events_is_span(kind, record);
 
     if (index == 0 && add_chunk(events) < 0)
         return -ENOMEM;
     struct chunk *chunk = events->chunks[events->count / EVENTS_PER_CHUNK];
     if (chunk->bytes.length > UINT32_MAX - 2 * PMEV_ARRAY_MAX)
         return PM_ERR_TOOBIG;
-    to = put_varint(to, is_span ? record->fields[kind->duration].atom.ull : 0);
+    to = put_varint(to, shapes_duration(record));
     to = put_varint(to, intern_task(events, chunk, record->common));
     to = put_varint(put_varint(to, record->head.flags), record->leading);
     for (size_t i = 0; i < record->count; i++)
-        if (!is_span || i != kind->duration)
+        if (!shapes_is_duration(kind->shape, i))
             to = put_varint(to, encode(events, chunk, &record->fields[i]));
     chunk->events[index] = (struct event){ record->nsec, (uint32_t)chunk->bytes.length,
                                            kind->number, (int16_t)record->common[PMEV_CPU].atom.l };
@@ -269,7 +268,7 @@ void events_read(const struct events *events, const struct kinds *kinds, uint32_
     read_commons(events, kinds, id, record->common);
     for (size_t i = 0; i < record->count; i++) {
         const struct shape_field *field = &kind->shape->fields[i];
-        bool is_duration = i == kind->duration && events_is_span(kind, record);
+        bool is_duration = shapes_is_duration(kind->shape, i);
 
         record->fields[i] = (struct pmev_param){ .pmid = field->pmid, .type = field->type };
         decode(events_chunk(events, id), is_duration ? duration : take_varint(&from),

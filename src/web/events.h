@@ -64,9 +64,4 @@ void events_family(const struct events *events, uint32_t id, uint64_t family[2])
 void events_read(const struct events *events, const struct kinds *kinds, uint32_t id,
                  struct shaped *record);
 
-static inline bool events_is_span(const struct kind *kind, const struct shaped *record)
-{
-    return record->head.flags & PM_EVENT_FLAG_START && kind->duration != KIND_NO_FIELD;
-}
-
 #endif

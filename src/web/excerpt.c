@@ -27,19 +27,18 @@ void excerpt_write_event(struct timeline *timeline, uint64_t origin, uint32_t id
     struct output scratch = { 0 };
 
     events_read(&timeline->events, timeline->kinds, id, record);
-    bool is_span = events_is_span(kind, record);
     output_print(out, "{\"id\":%u,\"time\":%" PRId64 ",\"cpu\":%d,\"pid\":%d,\"tid\":%d,", id,
                  (int64_t)(record->nsec - origin), common[PMEV_CPU].atom.l, common[PMEV_PID].atom.l,
                  common[PMEV_TID].atom.l);
-    if (is_span)
-        output_print(out, "\"duration\":%" PRIu64 ",", record->fields[kind->duration].atom.ull);
+    if (kind->shape->kind == RECORD_SPAN)
+        output_print(out, "\"duration\":%" PRIu64 ",", shapes_duration(record));
     json_text(out, "host",
               hosts_name(&timeline->kinds->hosts, kinds_host(timeline->kinds, kind, record)));
     json_text(out, "probe", kind->shape->probe);
     json_bytes(out, "comm", common[PMEV_COMM].data, common[PMEV_COMM].size);
     output_print(out, "\"fields\":[");
     for (size_t i = 0; i < record->count; i++) {
-        if ((is_span && i == kind->duration) || i == kind->host)
+        if (shapes_is_duration(kind->shape, i) || i == kind->host)
             continue;
         output_print(out, "[");
         json_text(out, NULL, kind->fields[i].name);

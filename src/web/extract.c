@@ -104,18 +104,6 @@ static int write_gaps(struct extractor *extractor, struct period period, uint64_
     return code;
 }
 
-static int pack_end(const struct shaped *start, uint64_t nsec, struct pmev_packer *packer)
-{
-    uint32_t has_id = start->head.flags & PM_EVENT_FLAG_ID;
-    struct pmev_param time = start->common[PMEV_TIME];
-
-    time.atom.ull = nsec;
-    pmev_packer_record(packer, nsec, PM_EVENT_FLAG_END | has_id);
-    if (has_id)
-        pmev_packer_param(packer, &start->fields[0]);
-    return pmev_packer_param(packer, &time);
-}
-
 static int write_events(struct extractor *extractor, struct period period, struct why *why)
 {
     struct timeline *timeline = extractor->timeline;
@@ -131,8 +119,10 @@ static int write_events(struct extractor *extractor, struct period period, struc
             continue;
         events_read(events, timeline->kinds, id, record);
         code = shapes_pack(record, &extractor->packer);
-        if (code >= 0 && events_is_span(timeline_kind(timeline, id), record))
-            code = pack_end(record, end, &extractor->packer);
+        if (code >= 0 && record->shape->kind == RECORD_SPAN)
+            code =
+                shapes_pack_end(&timeline->kinds->shapes, record->leading ? record->fields : NULL,
+                                end, &extractor->packer);
         code = note_packed(extractor, code, why);
     }
     if (code < 0 || (code = write_gaps(extractor, period, UINT64_MAX, why)) < 0 ||

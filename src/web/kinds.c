@@ -58,9 +58,6 @@ static bool name_field(struct kinds *kinds, struct kind *kind, size_t index)
               strdup(field->metric ? names_last_part(name) : pmIDStr_r(pmid, name, sizeof(name)))))
         return false;
     field->style = kind->naming ? naming_find(kind->naming, field->name) : NULL;
-    if (kind->shape->fields[index].type == PM_TYPE_U64 && kind->duration == KIND_NO_FIELD &&
-        strcmp(field->name, "duration_ns") == 0)
-        kind->duration = index;
     if (field->metric && strcmp(field->metric, NAMES_HOST) == 0)
         kind->host = index;
     return true;
@@ -86,8 +83,6 @@ const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
                            .number = (uint16_t)kinds->count,
                            .title = title_of(shape->probe),
                            .is_task = starts_task_span(shape->probe),
-                           .is_host_note = strcmp(shape->probe, NAMES_HOST_PROBE) == 0,
-                           .duration = KIND_NO_FIELD,
                            .host = KIND_NO_FIELD };
     while (kind->probe_number < kinds->count &&
            strcmp(kinds->list[kind->probe_number]->shape->probe, shape->probe) != 0)

@@ -20,9 +20,8 @@ struct kind {
     uint16_t number, probe_number; /* the second is that of the first kind with this probe */
     const char *title;             /* the probe's name, shortened */
     bool is_task;                  /* its spans are better known by their task than their probe */
-    bool is_host_note;
-    size_t duration, host; /* which fields those are, or KIND_NO_FIELD */
-    char *format_text;     /* this and the next two may be NULL */
+    size_t host;                   /* which field that is, or KIND_NO_FIELD */
+    char *format_text;             /* this and the next two may be NULL */
     struct format *format;
     struct naming *naming;
     struct kind_field fields[];

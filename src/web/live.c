@@ -4,7 +4,6 @@
 #include "client/probe_list.h"
 #include "client/request.h"
 #include "schema/names.h"
-#include "source/objects/collection.h"
 #include "spec/named.h"
 #include "spec/number.h"
 #include "web/json.h"
@@ -287,8 +286,7 @@ static bool has_all_objects(const struct timeline *objects)
     const struct events *events = &objects->events;
 
     return events->count > 0 &&
-           strcmp(timeline_kind(objects, events->first + events->count - 1)->shape->probe,
-                  COLLECTION_END) == 0;
+           timeline_kind(objects, events->first + events->count - 1)->shape->kind == RECORD_NOTE;
 }
 
 static int live_list_objects(struct session *session, const char *spec, struct timeline *objects,

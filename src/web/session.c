@@ -14,9 +14,9 @@ static int check_drawable(const char *spec, struct why *why)
 
     if (request_init(&request, spec, why) < 0)
         return 0;
-    if (request.is_summary || request.names_statistic)
+    if (request.kind == SPEC_TABLE)
         return why_set(why, -EINVAL, "statistics have no timeline; pmktrace watch shows them");
-    if (*request.collection)
+    if (request.kind == SPEC_OBJECTS)
         return why_set(why, -EINVAL, "objects have no timeline; the Objects tab lists them");
     return 0;
 }

@@ -226,16 +226,15 @@ static int stored_write_probes(struct session *session, struct output *out, stru
 {
     const struct stored *stored = session->state;
     struct kinds *kinds = &session->kinds;
-    const struct pmev_metric *metric = NULL;
+    struct notes notes;
 
-    while ((metric = pmev_reader_metrics(stored->samples.reader, metric)))
-        if (names_after(metric->name, SHAPES_SHAPE) && metric->summary)
-            shapes_declare(&kinds->shapes, metric->summary, metric->help ?: "");
+    notes_read(&notes, stored->samples.reader, &kinds->shapes);
+    notes_clear(&notes);
     for (struct shape *shape = kinds->shapes.table; shape; shape = shape->hh.next) {
         const struct kind *kind = kinds_of(kinds, shape);
         if (!kind)
             return why_no_memory(why);
-        if (kind->duration == KIND_NO_FIELD)
+        if (shape->kind == RECORD_EVENT)
             write_spans_of(shape->probe, out);
         output_print(out, "[");
         json_text(out, NULL, shape->probe);

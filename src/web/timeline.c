@@ -85,7 +85,7 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
 
     if (code < 0)
         return code;
-    bool is_span = events_is_span(kind, record);
+    bool is_span = record->shape->kind == RECORD_SPAN;
     uint64_t end = later(record->nsec, record->nsec + events_duration(events, id));
     unsigned host = kinds_host(timeline->kinds, kind, record);
     int32_t pid = record->common[PMEV_PID].atom.l;
@@ -101,7 +101,7 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
         timeline->gaps[timeline->ngaps - 1].period.to = later(timeline->latest, record->nsec);
     timeline->gap_is_open = false;
     stretch_open_gaps(timeline, record->nsec, host);
-    timeline->gap_host = kind->is_host_note ? host : 0;
+    timeline->gap_host = record->shape->kind == RECORD_NOTE ? host : 0;
     cover(timeline, (struct period){ record->nsec, end });
     return code;
 }

@@ -86,7 +86,7 @@ static int take(struct world *world, uint64_t now)
     ck_assert_int_ge(pmev_cursor_init(&cursor, batch, 0), taken);
     while (shapes_read(&world->shapes, &cursor, NULL, &world->record) > 0) {
         ck_assert_str_eq(host_merge_metric(world->merge, fields[1].pmid)->name, NAMES_HOST);
-        if (strcmp(world->record.shape->probe, NAMES_HOST_PROBE) == 0) {
+        if (strcmp(world->record.shape->probe, RECORD_HOST_NOTE) == 0) {
             sprintf(strchr(world->notes, '\0'), "%c %.*s;", *fields[1].data, (int)fields[0].size,
                     fields[0].data);
             continue;

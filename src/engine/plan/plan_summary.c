@@ -29,6 +29,15 @@ static int add_readers(struct plan *plan, struct rule *rule)
     return code;
 }
 
+/* Those of an archive were paired before. */
+static bool has_spans(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->nrules; i++)
+        if (plan->rules[i].of_spans)
+            return true;
+    return plan->pairing;
+}
+
 int builder_add_summary(struct builder *builder, struct why *why)
 {
     struct plan *plan = builder->plan;
@@ -46,7 +55,7 @@ int builder_add_summary(struct builder *builder, struct why *why)
         why->at = spec == own ? why->at : WHY_NOWHERE;
         return code;
     }
-    pmUnits units = summary_units(spec->summary.value.text, plan->pairing);
+    pmUnits units = summary_units(spec->summary.value.text, has_spans(plan));
     plan->summary->in_nsec = units.dimTime && units.scaleTime == PM_TIME_NSEC;
     for (size_t i = 0; i < SUMMARY_RECORDS; i++)
         plan->summary_rules[i].layout = plan->summary->layouts[i];

@@ -123,7 +123,7 @@ static char *take_text(const struct summary_key *key, const uint64_t **words)
     *words += 2;
     if (at[0] == MARK_PROBE)
         return strdup((const char *)(uintptr_t)at[1]); // NOLINT(performance-no-int-to-ptr)
-    if (!key->namer || !key->namer->write(at[1], text))
+    if (!key->namer || !key->namer->write(key->namer->context, at[1], text))
         snprintf(text, sizeof(text), at[0] == MARK_NEGATIVE ? "%" PRId64 : "%" PRIu64, at[1]);
     return strdup(text);
 }

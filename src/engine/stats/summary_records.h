@@ -5,11 +5,11 @@
 
 #include "engine/ring.h"
 #include "engine/stats/summary.h"
+#include "schema/record.h"
 
-#define SUMMARY_PROBE_PREFIX "table:"
-#define SUMMARY_HEAD_PROBE SUMMARY_PROBE_PREFIX "head"
-#define SUMMARY_ROW_PROBE SUMMARY_PROBE_PREFIX "row"
-#define SUMMARY_OVERFLOW_PROBE SUMMARY_PROBE_PREFIX "other"
+#define SUMMARY_HEAD_PROBE RECORD_ROW_PREFIX "head"
+#define SUMMARY_ROW_PROBE RECORD_ROW_PREFIX "row"
+#define SUMMARY_OVERFLOW_PROBE RECORD_ROW_PREFIX "other"
 #define SUMMARY_NSEC "ns"
 
 enum summary_head_field {

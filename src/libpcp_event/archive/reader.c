@@ -130,7 +130,6 @@ void pmev_reader_seek(struct pmev_reader *reader, uint64_t nsec)
 {
     const struct member *member = reader->set.members;
     char ignored[PMEV_ERROR_SIZE];
-    struct index_entry entry;
 
     while (member + 1 < reader->set.members + reader->set.count && member[1].start < nsec)
         member++;
@@ -140,15 +139,16 @@ void pmev_reader_seek(struct pmev_reader *reader, uint64_t nsec)
     reader->wanted = nsec;
     reader->latest = member->start;
     start_member(reader, member);
-    if (nsec <= member->start || !set_look_up(&reader->set, member, nsec, &entry))
+    const struct index_entry *entry = nsec > member->start ? set_look_up(member, nsec) : NULL;
+    if (!entry)
         return;
-    if (set_input(&reader->set, member, entry.volume, &reader->input, ignored) < 0 ||
-        !input_skip_to(&reader->input, entry.offset)) {
+    if (set_input(&reader->set, member, entry->volume, &reader->input, ignored) < 0 ||
+        !input_skip_to(&reader->input, entry->offset)) {
         start_member(reader, member);
         return;
     }
-    reader->volume = entry.volume;
-    reader->latest = entry.nsec;
+    reader->volume = entry->volume;
+    reader->latest = entry->nsec;
     reader->jumped = true;
 }
 
@@ -217,7 +217,9 @@ static int read_result(struct pmev_reader *reader, struct pmev_result *result, c
         if (nsec >= reader->wanted)
             return check_sets(reader, result, error);
     }
-    return code;
+    return code < 0 ? code
+                    : set_check_end(reader->member, reader->volume, &reader->input, reader->latest,
+                                    error);
 }
 
 int pmev_reader_next(struct pmev_reader *reader, struct pmev_result *result,

@@ -2,6 +2,7 @@
 #include "libpcp_event/archive/set.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define OLD_HOST_SIZE 64
@@ -58,6 +59,34 @@ int set_input(struct archive_set *set, const struct member *member, int volume, 
     return code;
 }
 
+static bool read_entry(struct input *input, int version, struct index_entry *entry)
+{
+    char bytes[8 * WIRE_WORD];
+    bool old = version == PM_LOG_VERS02;
+    struct scan scan = { bytes, bytes, version, false };
+
+    scan.end += input_read(input, bytes, old ? 5 * WIRE_WORD : sizeof(bytes));
+    entry->nsec = scan_time(&scan);
+    entry->volume = (int)scan_word(&scan);
+    scan_bytes(&scan, old ? WIRE_WORD : 2 * WIRE_WORD); /* the offset in the metadata */
+    entry->offset = old ? 0 : (uint64_t)scan_word(&scan) << 32;
+    entry->offset |= scan_word(&scan);
+    return !scan.failed;
+}
+
+static void load_index(struct archive_set *set, struct member *member)
+{
+    char ignored[PMEV_ERROR_SIZE];
+    struct index_entry entry;
+    struct input input;
+
+    if (set_input(set, member, VOLUME_INDEX, &input, ignored) < 0)
+        return;
+    while (read_entry(&input, member->version, &entry))
+        buffer_bytes(&member->index, &entry, sizeof(entry));
+    input_close(&input);
+}
+
 static int survey(struct archive_set *set, struct member *member, char error[PMEV_ERROR_SIZE])
 {
     struct input input;
@@ -68,6 +97,7 @@ static int survey(struct archive_set *set, struct member *member, char error[PME
     input_close(&input);
     if (code < 0)
         return code;
+    load_index(set, member);
     if ((code = files_survey(member->name, 0, &member->lowest, &member->highest)) < 0)
         return archive_fail(error, code, "cannot list the files of %s: %s", member->name,
                             strerror(-code));
@@ -118,18 +148,19 @@ static int add_folder(struct archive_set *set, const char *folder, DIR *listing,
     return any ? code : archive_fail(error, PM_ERR_LOGFILE, "%s holds no PCP archive", folder);
 }
 
-/* A name may be that of the archive, or of one of its files. */
+/* A name is that of an archive, or else of a directory, or else of one of an archive's files. */
 static int add_name(struct archive_set *set, const char *name, char error[PMEV_ERROR_SIZE])
 {
-    DIR *listing = opendir(name);
     int lowest, highest, volume;
+    bool is_archive = files_survey(name, 0, &lowest, &highest) > 0;
+    DIR *listing = is_archive && highest >= 0 ? NULL : opendir(name);
 
     if (listing) {
         int code = add_folder(set, name, listing, error);
         closedir(listing);
         return code;
     }
-    size_t length = files_survey(name, 0, &lowest, &highest) > 0 ? 0 : files_split(name, &volume);
+    size_t length = is_archive ? 0 : files_split(name, &volume);
     return add_member(set, name, length ? length : strlen(name), error);
 }
 
@@ -186,44 +217,48 @@ int set_open(struct archive_set *set, const char *names, char error[PMEV_ERROR_S
 
 void set_clear(struct archive_set *set)
 {
-    for (size_t i = 0; i < set->count; i++)
+    for (size_t i = 0; i < set->count; i++) {
         free(set->members[i].name);
+        free(set->members[i].index.data);
+    }
     free(set->members);
     free(set->record.data);
     meta_clear(&set->meta);
 }
 
-static bool read_entry(struct input *input, int version, struct index_entry *entry)
+static const struct index_entry *index_end(const struct member *member)
 {
-    char bytes[8 * WIRE_WORD];
-    bool old = version == PM_LOG_VERS02;
-    struct scan scan = { bytes, bytes, version, false };
-
-    scan.end += input_read(input, bytes, old ? 5 * WIRE_WORD : sizeof(bytes));
-    entry->nsec = scan_time(&scan);
-    entry->volume = (int)scan_word(&scan);
-    scan_bytes(&scan, old ? WIRE_WORD : 2 * WIRE_WORD); /* the offset in the metadata */
-    entry->offset = old ? 0 : (uint64_t)scan_word(&scan) << 32;
-    entry->offset |= scan_word(&scan);
-    return !scan.failed;
+    return (const struct index_entry *)member->index.data +
+           member->index.size / sizeof(struct index_entry);
 }
 
-bool set_look_up(struct archive_set *set, const struct member *member, uint64_t nsec,
-                 struct index_entry *found)
+const struct index_entry *set_look_up(const struct member *member, uint64_t nsec)
 {
-    char ignored[PMEV_ERROR_SIZE];
-    struct index_entry entry;
-    struct input input;
-    bool any = false;
+    const struct index_entry *entry = (const struct index_entry *)member->index.data, *found = NULL;
 
-    if (set_input(set, member, VOLUME_INDEX, &input, ignored) < 0)
-        return false;
-    while (read_entry(&input, member->version, &entry) && entry.nsec < nsec) {
-        if (entry.volume >= member->lowest && entry.volume <= member->highest) {
-            *found = entry;
-            any = true;
-        }
+    for (; entry && entry < index_end(member) && entry->nsec < nsec; entry++)
+        if (entry->volume >= member->lowest && entry->volume <= member->highest)
+            found = entry;
+    return found;
+}
+
+int set_check_end(const struct member *member, int volume, const struct input *input,
+                  uint64_t latest, char error[PMEV_ERROR_SIZE])
+{
+    const struct index_entry *entry = (const struct index_entry *)member->index.data;
+
+    for (; entry && entry < index_end(member); entry++) {
+        /* pmlogger ends a volume with an entry for its end, which has the time of its last record.
+         */
+        if (entry->volume == volume && (entry->offset > input->offset ||
+                                        (entry->offset == input->offset && entry->nsec > latest)))
+            return archive_fail(error, PM_ERR_LOGREC,
+                                "%s is cut short: it ends at byte %" PRIu64
+                                ", and its index points past that",
+                                input->path, input->offset);
+        if (volume == member->highest && entry->volume > volume)
+            return archive_fail(error, PM_ERR_LOGREC, "%s.%d is missing, though the index lists it",
+                                member->name, entry->volume);
     }
-    input_close(&input);
-    return any;
+    return 0;
 }

@@ -278,6 +278,8 @@ int pmev_writer_result(struct pmev_writer *writer, const struct pmev_result *res
         writer->out.failure ? out_flush(&writer->out, error) : check_result(writer, result, error);
 
     if (code == 0 && volume_is_full(writer, result->nsec)) {
+        if (writer->indexed != writer->last.data)
+            index_last(writer);
         code = out_next_volume(&writer->out, error);
         writer->indexed = writer->last.data = 0;
     }

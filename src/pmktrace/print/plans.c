@@ -51,7 +51,6 @@ static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t
         plan_free(plan);
         return NULL;
     }
-    plan->is_host_note = strcmp(plan->probe, NAMES_HOST_PROBE) == 0;
     if (!plans->json)
         read_format(&plans->glossary, plan);
     HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
@@ -83,7 +82,6 @@ const struct column *plans_add_column(struct plans *plans, struct line_plan *pla
     *column = (struct column){ .pmid = pmid,
                                .style = plan->naming ? naming_find(plan->naming, name) : NULL,
                                .is_stack = !plans->json && strcmp(name, "stack") == 0,
-                               .is_duration = strcmp(name, "duration_ns") == 0,
                                .is_host = is_host };
     int code = plans->json ? make_label(&column->label, true, "", name, ":")
                            : make_label(&column->label, false, " ", name, "=");

@@ -16,13 +16,12 @@ struct column {
     pmID pmid;
     struct label label; /* " name=" or "\"name\":" */
     const struct naming_style *style;
-    bool is_stack, is_duration, is_host;
+    bool is_stack, is_host;
 };
 
 struct line_plan {
     char *probe;
     struct label label; /* the probe's name, escaped */
-    bool is_host_note;
     struct format *format;
     struct naming *naming;
     struct column *columns;

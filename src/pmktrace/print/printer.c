@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "pmktrace/print/table_draw.h"
 #include "schema/arrays.h"
-#include "schema/names.h"
+#include "schema/record.h"
 #include "schema/value.h"
 
 #define COMM_WIDTH 15
@@ -170,16 +170,14 @@ static void print_stack(struct output *output, const struct pmev_param *stack)
     }
 }
 
-/* first is the number of fields that have been read already. */
-static int print_fields(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor,
-                        size_t first)
+static int print_fields(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor)
 {
     struct output *output = &printer->output;
     struct pmev_param param = { 0 }, stack = { 0 }, host = { 0 };
     bool json = printer->plans.json, needs_comma = false;
     int code;
 
-    for (size_t position = first; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
+    for (size_t position = 0; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
         const struct column *column = plans_column(&printer->plans, plan, position, param.pmid);
         if (!column)
             return -ENOMEM;
@@ -225,15 +223,10 @@ static int take_table(struct printer *printer, const struct pmev_param *common,
 static int print_object(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor)
 {
     struct output *output = &printer->output;
-    const char *name = plan->probe + strlen(COLLECTION_PREFIX);
+    const char *name = plan->probe + strlen(SPEC_OBJECTS_PREFIX);
     size_t start = output->length;
     int code = 0;
 
-    if (strcmp(plan->probe, COLLECTION_END) == 0) {
-        listing_flush(&printer->listing, output);
-        printer->dump_ended = true;
-        return printer->of_dump ? LIMIT_REACHED : 0;
-    }
     if (printer->object_events &&
         object_events_add(printer->object_events, &printer->plans, plan, *cursor) < 0)
         return LIMIT_REACHED;
@@ -241,7 +234,7 @@ static int print_object(struct printer *printer, struct line_plan *plan, struct 
         char *to = output_reserve(output, LINE_ROOM + ESCAPE_ROOM(strlen(name)));
         to = escape_json(PUT_LITERAL(to, "{\"object\":"), name, strlen(name));
         output_commit(output, PUT_LITERAL(to, ",\"fields\":{"));
-        code = print_fields(printer, plan, cursor, 0);
+        code = print_fields(printer, plan, cursor);
     } else {
         code = listing_add(&printer->listing, &printer->plans, plan, cursor, output);
     }
@@ -253,6 +246,13 @@ static int print_object(struct printer *printer, struct line_plan *plan, struct 
     return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 
+static int end_dump(struct printer *printer)
+{
+    listing_flush(&printer->listing, &printer->output);
+    printer->dump_ended = true;
+    return printer->of_dump ? LIMIT_REACHED : 0;
+}
+
 static int print_host_note(struct printer *printer, uint64_t nsec, struct pmev_cursor *cursor)
 {
     struct pmev_param state, host;
@@ -260,8 +260,7 @@ static int print_host_note(struct printer *printer, uint64_t nsec, struct pmev_c
     if (pmev_cursor_param(cursor, &state) <= 0 || state.type != PM_TYPE_STRING ||
         pmev_cursor_param(cursor, &host) <= 0 || host.type != PM_TYPE_STRING)
         return 0; /* a spec has selected one of them */
-    if (state.size == strlen(NAMES_HOST_GAP) &&
-        memcmp(state.data, NAMES_HOST_GAP, state.size) == 0) {
+    if (record_text_is(state.data, state.size, RECORD_HOST_GAP)) {
         printer->gap_host.length = 0;
         char *to = output_reserve(&printer->gap_host, host.size + 1);
         output_commit(&printer->gap_host, put_bytes(to, host.data, host.size));
@@ -279,28 +278,11 @@ static int print_host_note(struct printer *printer, uint64_t nsec, struct pmev_c
     return 0;
 }
 
-static uint64_t read_identifier(struct pmev_cursor *cursor)
+static uint64_t read_number(struct pmev_cursor *cursor)
 {
     struct pmev_param param;
 
     return pmev_cursor_param(cursor, &param) > 0 && param.type == PM_TYPE_U64 ? param.atom.ull : 0;
-}
-
-/* A span's first field is its duration.  Any other is left unread. */
-static bool read_duration(struct printer *printer, struct line_plan *plan,
-                          struct pmev_cursor *cursor, uint64_t *duration)
-{
-    struct pmev_cursor ahead = *cursor;
-    struct pmev_param param;
-
-    if (pmev_cursor_param(&ahead, &param) <= 0 || param.type != PM_TYPE_U64)
-        return false;
-    const struct column *column = plans_column(&printer->plans, plan, 0, param.pmid);
-    if (!column || !column->is_duration)
-        return false;
-    *cursor = ahead;
-    *duration = param.atom.ull;
-    return true;
 }
 
 static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint32_t flags)
@@ -309,23 +291,26 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
     struct span span = { 0 };
     bool json = printer->plans.json;
 
-    span.id = flags & PM_EVENT_FLAG_ID ? read_identifier(cursor) : 0;
-    span.parent = flags & PM_EVENT_FLAG_PARENT ? read_identifier(cursor) : 0;
+    span.id = flags & PM_EVENT_FLAG_ID ? read_number(cursor) : 0;
+    span.parent = flags & PM_EVENT_FLAG_PARENT ? read_number(cursor) : 0;
     for (int i = 0; i < PMEV_COMMONS; i++)
         if (pmev_cursor_param(cursor, &common[i]) <= 0 || common[i].type != common_types[i])
             return PM_ERR_CONV;
-    if (table_owns(&common[PMEV_PROBE]))
+    const struct pmev_param *probe = &common[PMEV_PROBE];
+    enum record_kind kind = record_kind(flags, probe->data, probe->size);
+    if (kind == RECORD_ROW)
         return take_table(printer, common, cursor);
-    struct line_plan *plan =
-        plans_find(&printer->plans, common[PMEV_PROBE].data, common[PMEV_PROBE].size);
+    if (kind == RECORD_NOTE)
+        return record_text_is(probe->data, probe->size, RECORD_DUMP_END)
+                   ? end_dump(printer)
+                   : print_host_note(printer, common[PMEV_TIME].atom.ull, cursor);
+    struct line_plan *plan = plans_find(&printer->plans, probe->data, probe->size);
     if (!plan)
         return -ENOMEM;
-    if (plan->is_host_note)
-        return print_host_note(printer, common[PMEV_TIME].atom.ull, cursor);
-    if (collection_is_named(plan->probe))
+    if (kind == RECORD_OBJECT)
         return print_object(printer, plan, cursor);
-    span.timed =
-        flags & PM_EVENT_FLAG_START && read_duration(printer, plan, cursor, &span.duration);
+    span.timed = kind == RECORD_SPAN;
+    span.duration = span.timed ? read_number(cursor) : 0;
     if (common[PMEV_TIME].atom.ull + span.duration > printer->time_limit)
         return LIMIT_REACHED;
 
@@ -335,7 +320,7 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
     to = put_time(printer, to, common[PMEV_TIME].atom.ull);
     to = put_span((json ? put_json_head : put_text_head)(to, plan, common), &span, json);
     output_commit(&printer->output, json ? PUT_LITERAL(to, ",\"fields\":{") : to);
-    int code = print_fields(printer, plan, cursor, span.timed);
+    int code = print_fields(printer, plan, cursor);
     if (code < 0) {
         printer->output.length = start;
         return code;

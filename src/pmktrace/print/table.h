@@ -36,13 +36,7 @@ static inline const char *table_text(const struct table_snapshot *snapshot, size
     return snapshot->strings.text + text;
 }
 
-static inline bool table_owns(const struct pmev_param *probe)
-{
-    return probe->size > strlen(SUMMARY_PROBE_PREFIX) &&
-           memcmp(probe->data, SUMMARY_PROBE_PREFIX, strlen(SUMMARY_PROBE_PREFIX)) == 0;
-}
-
-/* Reads the fields of a record whose probe it owns.  Returns 1 if that made a new table whole,
+/* Reads the fields of a RECORD_ROW.  Returns 1 if that made a new table whole,
  * 0 if not, or an error. */
 int table_take(struct table *table, struct plans *plans, const struct pmev_param *probe,
                struct pmev_cursor *cursor);

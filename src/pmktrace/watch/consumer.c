@@ -34,7 +34,7 @@ static int subscribe(const struct options *options, struct request *request, str
         code = consumer->subscribe ? consumer->subscribe(options->words, tree, why)
                                    : request_store(request, why);
     /* What is read once cannot be resumed, and nobody would restart our own pmcd. */
-    if (!options->snapshot && !*request->collection && agent->host != agent->own.host)
+    if (!options->snapshot && !request->has_objects && agent->host != agent->own.host)
         agent->request = request;
     return code;
 }

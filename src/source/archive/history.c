@@ -3,7 +3,6 @@
 #include "source/archive/history.h"
 
 #include "base/sorter.h"
-#include "engine/spans/join.h"
 #include "schema/names.h"
 
 #include <errno.h>
@@ -15,15 +14,15 @@
 
 struct history {
     struct pmev_reader *reader;
-    pmID only;      /* PM_ID_NULL for all */
-    bool in_order;  /* as the archive has them */
-    bool has_spans; /* which come when they end, and have the time when they began */
+    pmID only;     /* PM_ID_NULL for all */
+    bool in_order; /* as the archive has them */
     int streams;
     bool each_in_order; /* so that one which is past the window has no more for it */
     pmID past[STREAMS_MAX];
     int npast;
     struct history_window window;
     struct shapes shapes;
+    struct notes notes;
 
     struct pmev_result result;
     int set, value; /* the next array in it */
@@ -58,24 +57,24 @@ static bool is_ours(const struct pmev_metric *metric)
 }
 
 /* The lanes that an import writes only repeat its events. */
-static const char *sole_stream(const struct pmev_reader *reader)
+static bool has_sole_stream(const struct history *history)
 {
-    bool we_wrote_it = false;
+    const struct pmev_metric *metric = NULL;
 
-    for (const struct pmev_metric *metric = NULL; (metric = pmev_reader_metrics(reader, metric));) {
+    while ((metric = pmev_reader_metrics(history->reader, metric)))
         if (history_is_events(metric) && strcmp(metric->name, NAMES_EVENTS) != 0 &&
             !names_after(metric->name, NAMES_SPANS))
-            return NULL;
-        we_wrote_it |= strcmp(metric->name, SHAPES_LIST) == 0 &&
-                       pmev_reader_everywhere(reader, metric->desc.pmid);
-    }
-    return we_wrote_it ? NAMES_EVENTS : NULL;
+            return false;
+    return history->notes.are_ours;
 }
 
 static int survey(struct history *history, const char *only, struct why *why)
 {
+    if (notes_read(&history->notes, history->reader, &history->shapes) < 0)
+        return why_no_memory(why);
     history->each_in_order = true;
-    only = only ? only : sole_stream(history->reader);
+    if (!only && has_sole_stream(history))
+        only = NAMES_EVENTS;
     for (int i = 0; i < PMEV_COMMONS; i++)
         history->shapes.common[i] = shapes_common(i)->desc.pmid;
     for (const struct pmev_metric *metric = NULL;
@@ -83,7 +82,6 @@ static int survey(struct history *history, const char *only, struct why *why)
         for (int i = 0; i < PMEV_COMMONS; i++)
             if (strcmp(metric->name, shapes_common(i)->name) == 0)
                 history->shapes.common[i] = metric->desc.pmid;
-        history->has_spans |= strcmp(metric->name, NAMES_FIELD "u64." JOIN_DURATION) == 0;
         if (!history_is_events(metric) || (only && strcmp(metric->name, only) != 0))
             continue;
         history->streams++;
@@ -91,7 +89,8 @@ static int survey(struct history *history, const char *only, struct why *why)
         history->only = only ? metric->desc.pmid : PM_ID_NULL;
     }
     history->in_order = history->each_in_order && history->streams == 1;
-    history->each_in_order &= !history->has_spans && history->streams <= STREAMS_MAX;
+    /* Spans come when they end, and have the time when they began. */
+    history->each_in_order &= !history->notes.may_have_spans && history->streams <= STREAMS_MAX;
     if (history->streams > 0)
         return 0;
     if (pmev_reader_damage(history->reader, why_text(why)) < 0)
@@ -127,6 +126,7 @@ void history_free(struct history *history)
     if (!history)
         return;
     shapes_clear(&history->shapes, NULL);
+    notes_clear(&history->notes);
     sorter_free(history->sorter);
     free(history->packed[0]);
     free(history->packed[1]);
@@ -136,6 +136,11 @@ void history_free(struct history *history)
 struct shapes *history_shapes(struct history *history)
 {
     return &history->shapes;
+}
+
+const struct notes *history_notes(const struct history *history)
+{
+    return &history->notes;
 }
 
 void history_start(struct history *history, struct history_window window)
@@ -362,7 +367,7 @@ static int next_whole(struct history *history, struct why *why)
     rest = history->cursor;
     pmev_cursor_record(&rest, &first);
     if (arrays_time(&first) < history->window.start ||
-        (history->has_spans && history->window.start) ||
+        (history->notes.may_have_spans && history->window.start) ||
         history->result.nsec > history->window.finish)
         return 0;
     history->cursor = (struct pmev_cursor){ 0 };
@@ -375,7 +380,7 @@ static bool batch_is_done(struct history *history, struct pmev_packer *packer)
     struct pmev_cursor rest = history->cursor;
     struct pmev_record next;
 
-    if (history->record.head.flags & PM_EVENT_FLAG_START)
+    if (history->record.shape && history->record.shape->kind == RECORD_SPAN)
         return false;
     return pmev_packer_finish(packer)->vlen >= BATCH_BYTES ||
            (history->in_order && pmev_cursor_record(&rest, &next) <= 0);

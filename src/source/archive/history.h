@@ -5,9 +5,7 @@
 #define KTRACE_SOURCE_ARCHIVE_HISTORY_H
 
 #include "base/why.h"
-#include "schema/shapes.h"
-
-#include <pcp/event_archive.h>
+#include "source/archive/notes.h"
 
 #define HISTORY_FOREVER UINT64_MAX
 
@@ -31,6 +29,7 @@ int history_new(struct pmev_reader *reader, const char *metric, struct history *
                 struct why *why);
 void history_free(struct history *history); /* accepts NULL */
 struct shapes *history_shapes(struct history *history);
+const struct notes *history_notes(const struct history *history);
 /* Starts again. */
 void history_start(struct history *history, struct history_window window);
 

@@ -1,7 +1,6 @@
 #include "source/archive/replay.h"
 
 #include "engine/router.h"
-#include "schema/names.h"
 #include "source/archive/replay_spans.h"
 #include "source/archive/replay_tree.h"
 
@@ -11,7 +10,6 @@
 #define BATCH_EVENTS 512 /* as many as the ring is left to gather */
 
 struct replay {
-    struct pmev_reader *reader;
     struct history *history;
     struct replay_probes probes;
     struct replay_tree *tree;
@@ -55,13 +53,9 @@ static char *metric_name(void *replay, pmID pmid)
 
 static char *format_text(void *replay, const char *probe)
 {
-    const struct pmev_reader *reader = ((struct replay *)replay)->reader;
+    const char *text = notes_format(((struct replay *)replay)->probes.notes, probe);
 
-    for (const struct pmev_metric *metric = NULL; (metric = pmev_reader_metrics(reader, metric));)
-        if (metric->summary && metric->help && names_after(metric->name, SHAPES_FORMAT) &&
-            strcmp(metric->summary, probe) == 0)
-            return strdup(metric->help);
-    return NULL;
+    return text ? strdup(text) : NULL;
 }
 
 struct glossary replay_glossary(struct replay *replay)
@@ -77,23 +71,6 @@ const pmID *replay_common(const struct replay *replay)
 struct pipeline *replay_pipeline(struct replay *replay)
 {
     return replay->pipeline;
-}
-
-/* Returns whether the archives list all of their shapes, as those that we write do. */
-static bool declare_shapes(struct replay *replay)
-{
-    const struct pmev_metric *metric = NULL;
-    bool complete = false;
-
-    while ((metric = pmev_reader_metrics(replay->reader, metric))) {
-        if (strcmp(metric->name, SHAPES_LIST) == 0)
-            complete = pmev_reader_everywhere(replay->reader, metric->desc.pmid);
-        else if (names_after(metric->name, SHAPES_SHAPE) && metric->summary &&
-                 shapes_declare(replay->probes.shapes, metric->summary,
-                                metric->help ? metric->help : "") < 0)
-            return false;
-    }
-    return complete;
 }
 
 /* Damage is left for the reading that counts. */
@@ -114,7 +91,8 @@ static int try_plan(struct replay *replay, const char *spec, struct why *why)
     struct plan_request wanted = { .text = spec, .base = REPLAY_EVERY_PROBE, .may_replace = true };
     struct probe_source source = replay_probes_source(&replay->probes);
     int code = plan_new(&wanted, &source, &replay->plan, why);
-    char *rewritten = code == PM_ERR_NAME ? replay_spans_rewrite(replay->reader, spec) : NULL;
+    char *rewritten =
+        code == PM_ERR_NAME ? replay_spans_rewrite(replay->probes.notes->spec, spec) : NULL;
 
     if (rewritten) {
         wanted.text = rewritten;
@@ -127,7 +105,7 @@ static int try_plan(struct replay *replay, const char *spec, struct why *why)
 static int make_plan(struct replay *replay, const struct replay_request *request, struct why *why)
 {
     const struct history_window all = { 0, HISTORY_FOREVER };
-    bool complete = declare_shapes(replay);
+    bool complete = replay->probes.notes->lists_all_shapes;
 
     if (!complete) {
         discover_shapes(replay, request->window);
@@ -179,13 +157,14 @@ int replay_new(struct pmev_reader *reader, const struct replay_request *request,
 
     if (!replay)
         return why_no_memory(why);
-    replay->reader = reader;
     replay->probes.reader = reader;
     replay->start = window.start;
     replay->batch = arrays_set(NULL);
     int code = history_new(reader, request->metric, &replay->history, why);
-    if (code >= 0)
+    if (code >= 0) {
         replay->probes.shapes = history_shapes(replay->history);
+        replay->probes.notes = history_notes(replay->history);
+    }
     if (code >= 0 && request->spec && request->spec[strspn(request->spec, " \t\r\n;")])
         code = subscribe(replay, request, why);
     if (code < 0) {
@@ -203,10 +182,8 @@ static bool announces_gap(const struct replay *replay, const struct shaped *reco
 {
     const struct pmev_param *state = &record->fields[0];
 
-    return !replay->plan->summary && record->count && state->type == PM_TYPE_STRING &&
-           state->size == strlen(NAMES_HOST_GAP) &&
-           memcmp(state->data, NAMES_HOST_GAP, state->size) == 0 &&
-           strcmp(record->shape->probe, NAMES_HOST_PROBE) == 0;
+    return record->shape->kind == RECORD_NOTE && !replay->plan->summary && record->count &&
+           record_text_is(state->data, state->size, RECORD_HOST_GAP);
 }
 
 static void deliver(struct replay *replay, const struct shaped *record)

@@ -2,10 +2,8 @@
 #include "source/archive/replay_probes.h"
 
 #include "base/nearest.h"
-#include "engine/spans/join.h"
-#include "schema/key_names.h"
 #include "schema/names.h"
-#include "source/objects/collection.h"
+#include "source/archive/replay_spans.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -14,7 +12,6 @@
 
 #define SLOT sizeof(pmAtomValue)
 #define SLOTS sizeof(struct span_head) /* where they start */
-#define NOT_A_SPAN SIZE_MAX
 
 struct made_field {
     char name[NAMES_SIZE];
@@ -70,27 +67,6 @@ const char *replay_probes_name(const struct replay_probes *probes, pmID pmid)
     return metric ? metric->name : made ? made->name : NULL;
 }
 
-static bool is_named(const struct replay_probes *probes, const struct shape_field *field,
-                     const char *name)
-{
-    const char *known = replay_probes_name(probes, field->pmid);
-
-    return known && strcmp(known, name) == 0;
-}
-
-/* A span's fields are up to two identifiers, and then its duration. */
-static size_t find_duration(const struct replay_probes *probes, const struct shape *shape)
-{
-    size_t first = 0;
-
-    if (shape->count > 0 && is_named(probes, shape->fields, NAMES_FIELD "u64.span_id"))
-        first = 1;
-    for (size_t i = first; i <= 2 * first && i < shape->count; i++)
-        if (is_named(probes, &shape->fields[i], NAMES_FIELD "u64." JOIN_DURATION))
-            return i;
-    return NOT_A_SPAN;
-}
-
 static struct pmev_field make_field(const struct replay_probes *probes,
                                     const struct shape_field *recorded, char name[NAMES_SIZE])
 {
@@ -126,18 +102,17 @@ static int lay_out(struct replay_probes *probes, const struct shape *shape, stru
 {
     struct pmev_field *fields = calloc(shape->count + 1, sizeof(*fields));
     char(*names)[NAMES_SIZE] = calloc(shape->count + 1, sizeof(*names));
-    size_t duration = find_duration(probes, shape);
     int code = -ENOMEM;
 
     for (size_t i = 0; fields && names && i < shape->count; i++) {
         fields[i] = make_field(probes, &shape->fields[i], names[i]);
         fields[i].offset = (uint32_t)(SLOTS + i * SLOT);
     }
-    if (fields && duration != NOT_A_SPAN) {
-        arrange_as_span(fields, duration);
+    if (fields && shape->kind == RECORD_SPAN) {
+        arrange_as_span(fields, shape->duration);
         probe->spans = &probes->spans;
         probes->spans.params[SPAN_END_TIME] = probes->shapes->common[PMEV_TIME];
-        for (size_t i = 0; i < duration; i++)
+        for (size_t i = 0; i < shape->duration; i++)
             if (shape->fields[i].type == PM_TYPE_U64)
                 probes->spans.params[i ? SPAN_PARENT : SPAN_ID] = shape->fields[i].pmid;
     }
@@ -162,17 +137,35 @@ static struct probe *probe_of(struct replay_probes *probes, struct shape *shape)
     return shape->user;
 }
 
-static bool matches(const struct replay_probes *probes, const char *text, const struct shape *shape,
-                    const char *name)
+static bool matches(const char *text, const struct shape *shape, const char *name)
 {
-    if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
-        return find_duration(probes, shape) != NOT_A_SPAN;
     if (strcmp(text, name) == 0)
         return true;
-    /* These are no events, and a glob would count them. */
-    if (strcmp(shape->probe, COLLECTION_END) == 0 || strcmp(shape->probe, NAMES_HOST_PROBE) == 0)
-        return false;
-    return strcmp(text, REPLAY_EVERY_PROBE) == 0 || fnmatch(text, name, 0) == 0;
+    return shape->kind != RECORD_NOTE &&
+           (strcmp(text, REPLAY_EVERY_PROBE) == 0 || fnmatch(text, name, 0) == 0);
+}
+
+/* text stands for the spans of one clause of the spec that was recorded. */
+static int resolve_spans(struct replay_probes *probes, const char *text, probe_found_fn *found,
+                         void *context, struct why *why)
+{
+    struct spec *recorded = replay_spans_parse(probes->notes->spec);
+    bool matched = false;
+    int code = 0;
+
+    for (struct shape *shape = probes->shapes->table; recorded && shape && code >= 0;
+         shape = shape->hh.next) {
+        struct probe *probe = shape->kind == RECORD_SPAN ? probe_of(probes, shape) : NULL;
+
+        if (probe && (code = replay_spans_match(recorded, text, probe->layout, why)) > 0) {
+            code = found(context, probe, why);
+            matched = true;
+        }
+    }
+    spec_free(recorded);
+    if (matched || code < 0)
+        return code;
+    return why_set(why, PM_ERR_NAME, "none of these spans ended while the archive was recorded");
 }
 
 static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
@@ -183,12 +176,14 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
     struct nearest nearest;
     int code = 0;
 
+    if (names_after(text, REPLAY_SPANS_PREFIX))
+        return resolve_spans(probes, text, found, context, why);
     nearest_init(&nearest, text);
     for (struct shape *shape = probes->shapes->table; shape && code >= 0; shape = shape->hh.next) {
         const char *colon = strchr(shape->probe, ':');
         const char *name = strchr(text, ':') || !colon ? shape->probe : colon + 1;
 
-        if (!matches(probes, text, shape, name)) {
+        if (!matches(text, shape, name)) {
             nearest_offer(&nearest, name);
             continue;
         }
@@ -198,9 +193,6 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
     }
     if (matched)
         return code;
-    if (strcmp(text, REPLAY_EVERY_SPAN) == 0)
-        return why_set(why, PM_ERR_NAME,
-                       "none of these spans ended while the archive was recorded");
     why_set(why, PM_ERR_NAME, "the archive has no events of \"%.100s\"", text);
     nearest_suggest(&nearest, why);
     return PM_ERR_NAME;
@@ -237,14 +229,21 @@ static int name_field(void *source, struct pmev_field *field, struct why *why)
     return 0;
 }
 
+static const char *find_device(const void *notes, const char *number)
+{
+    return notes_device(notes, number);
+}
+
 struct probe_source replay_probes_source(struct replay_probes *probes)
 {
+    probes->devices = (struct device_names){ find_device, probes->notes };
+    key_names_recorded(probes->namers, &probes->devices);
     return (struct probe_source){ .context = probes,
                                   .common = probes->shapes->common,
                                   .resolve = resolve,
                                   .stack_field = stack_field,
                                   .name_field = name_field,
-                                  .namers = recorded_key_names };
+                                  .namers = probes->namers };
 }
 
 void replay_probes_clear(struct replay_probes *probes)
@@ -268,7 +267,7 @@ void replay_probes_clear(struct replay_probes *probes)
 static void write_span_head(struct replay_probes *probes, const struct shaped *record)
 {
     const struct pmev_param *fields = record->fields;
-    size_t duration = MIN(record->leading, record->count - 1);
+    size_t duration = record->shape->duration;
     struct span_head head = {
         .duration = fields[duration].atom.ull,
         .until = record->nsec + fields[duration].atom.ull,

@@ -3,19 +3,20 @@
 #define KTRACE_SOURCE_ARCHIVE_REPLAY_PROBES_H
 
 #include "engine/spans/span.h"
-#include "schema/shapes.h"
-
-#include <pcp/event_archive.h>
+#include "schema/key_names.h"
+#include "source/archive/notes.h"
 
 #define REPLAY_EVERY_PROBE "*:*"
-#define REPLAY_EVERY_SPAN "span:*"
 #define REPLAY_EVENT_MAX UINT16_MAX /* a location word has 16 bits for a start */
 
-struct replay_probes { /* set the first two, and leave the rest zero */
+struct replay_probes { /* set the first three, and leave the rest zero */
     const struct pmev_reader *reader;
+    const struct notes *notes;
     struct shapes *shapes; /* the user of one is its struct probe, once it has been resolved */
     uint32_t count;
     struct made_field *made;
+    struct device_names devices;
+    struct key_namer namers[KEY_NAMERS];
     struct pairing spans; /* how recorded ones are packed again */
     char data[REPLAY_EVENT_MAX];
 };

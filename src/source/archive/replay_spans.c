@@ -1,8 +1,11 @@
 #include "source/archive/replay_spans.h"
 
-#include "schema/names.h"
-#include "source/archive/replay_probes.h"
+#include "schema/probe.h"
+#include "spec/filter.h"
 
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define BLANKS " \t"
@@ -27,45 +30,119 @@ static size_t pairing_length(const char *text, const struct spec_clause *clause)
     return end - (size_t)clause->probe.at;
 }
 
-/* Returns the length of the pairing of the only span in text, or 0. */
-static size_t find_sole_span(const char *text, size_t *at)
+struct spec *replay_spans_parse(const char *text)
 {
-    struct spec *spec;
+    struct spec *spec = NULL;
     struct why ignored;
-    size_t length = 0, spans = 0;
 
-    if (!text || spec_parse(text, strlen(text), &spec, &ignored) < 0)
-        return 0;
-    for (size_t i = 0; i < spec->nclauses; i++) {
-        if (named_is_span(&spec->clauses[i])) {
-            spans++;
-            *at = (size_t)spec->clauses[i].probe.at;
-            length = pairing_length(text, &spec->clauses[i]);
-        }
+    /* Spans that a user named were known only to the agent, and stay as they are. */
+    if (text && spec_parse(text, strlen(text), &spec, &ignored) >= 0)
+        named_expand(spec, NULL, NULL, &ignored);
+    return spec;
+}
+
+/* Which of the recorded clauses pairs the same as the one in text, or -1. */
+static int find_recorded(const struct spec *recorded, const char *recorded_text,
+                         const struct spec_clause *clause, const char *text)
+{
+    size_t length = pairing_length(text, clause);
+
+    for (size_t i = 0; i < recorded->nclauses; i++) {
+        const struct spec_clause *other = &recorded->clauses[i];
+
+        if (pairing_length(recorded_text, other) == length &&
+            memcmp(text + clause->probe.at, recorded_text + other->probe.at, length) == 0)
+            return (int)i;
     }
+    return -1;
+}
+
+char *replay_spans_rewrite(const char *recorded_text, const char *text)
+{
+    struct spec *recorded = replay_spans_parse(recorded_text), *spec = replay_spans_parse(text);
+    char *copy = NULL;
+
+    for (size_t i = 0; recorded && spec && i < spec->nclauses; i++) {
+        const struct spec_clause *clause = &spec->clauses[i];
+        int index =
+            named_is_span(clause) ? find_recorded(recorded, recorded_text, clause, text) : -1;
+        char name[sizeof(REPLAY_SPANS_PREFIX "-2147483648")];
+        size_t length = (size_t)snprintf(name, sizeof(name), REPLAY_SPANS_PREFIX "%d", index);
+        size_t room = pairing_length(text, clause);
+
+        if (index >= 0 && length <= room && (copy || (copy = strdup(text))))
+            memcpy(memset(copy + clause->probe.at, ' ', room), name, length);
+    }
+    spec_free(recorded);
     spec_free(spec);
-    return spans == 1 ? length : 0;
-}
-
-static const char *recorded_spec(const struct pmev_reader *reader)
-{
-    for (const struct pmev_metric *metric = NULL; (metric = pmev_reader_metrics(reader, metric));)
-        if (names_after(metric->name, SHAPES_SPEC) &&
-            pmev_reader_everywhere(reader, metric->desc.pmid))
-            return metric->help;
-    return NULL;
-}
-
-char *replay_spans_rewrite(const struct pmev_reader *reader, const char *spec)
-{
-    const char *recorded = recorded_spec(reader);
-    size_t at = 0, recorded_at = 0, length = find_sole_span(spec, &at);
-
-    if (length < strlen(REPLAY_EVERY_SPAN) || find_sole_span(recorded, &recorded_at) != length ||
-        memcmp(spec + at, recorded + recorded_at, length) != 0)
-        return NULL;
-    char *copy = strdup(spec);
-    if (copy)
-        memcpy(memset(copy + at, ' ', length), REPLAY_EVERY_SPAN, sizeof(REPLAY_EVERY_SPAN) - 1);
     return copy;
+}
+
+static bool starts_with(const struct spec_clause *clause, const char *probe)
+{
+    const char *text = clause->probe.text;
+    char glob[SPEC_TEXT_MAX + 1];
+
+    snprintf(glob, sizeof(glob), "%.*s", (int)strcspn(text, "("), text);
+    if (!strchr(glob, ':') && strchr(probe, ':'))
+        probe = strchr(probe, ':') + 1;
+    return strcmp(text, probe) == 0 || fnmatch(glob, probe, 0) == 0;
+}
+
+static bool selects_all_of(const struct spec_clause *chooser, const struct pmev_layout *layout)
+{
+    size_t count;
+    const struct pmev_field *fields = pmev_layout_fields(layout, &count);
+
+    for (size_t i = 1; chooser && i < count; i++) {
+        bool chosen = fields[i].hidden || strcmp(fields[i].name, "stack") == 0 ||
+                      strcmp(fields[i].source_name, PROBE_HOST) == 0;
+
+        for (size_t j = 0; j < chooser->nselect; j++)
+            chosen |= filter_field(layout, chooser->select[j].text) == &fields[i];
+        if (!chosen)
+            return false;
+    }
+    return true;
+}
+
+/* How well a clause accounts for spans with this layout; more is better.  chooser is an outer
+ * clause that selects the fields, or NULL. */
+static int claim(const struct spec_clause *clause, const struct spec_clause *chooser,
+                 const struct pmev_layout *layout)
+{
+    enum { NONE, UNKNOWN, STARTS, SELECTS };
+    int best = NONE;
+
+    if (!chooser && clause->nselect)
+        chooser = clause;
+    for (size_t i = 0; clause->named && i < clause->named->nclauses; i++) {
+        int inner = claim(&clause->named->clauses[i], chooser, layout);
+        best = MAX(best, inner);
+    }
+    if (clause->named || !named_is_span(clause) || !selects_all_of(chooser, layout))
+        return best;
+    if (!clause->span || !starts_with(clause, pmev_layout_probe(layout)))
+        return UNKNOWN; /* as a probe may be written in other ways than it is named */
+    return chooser ? SELECTS : STARTS;
+}
+
+int replay_spans_match(const struct spec *recorded, const char *name,
+                       const struct pmev_layout *layout, struct why *why)
+{
+    size_t index = strtoul(name + strlen(REPLAY_SPANS_PREFIX), NULL, 10);
+    const struct spec_clause *chooser = recorded->bare.nselect ? &recorded->bare : NULL;
+    int own = index < recorded->nclauses ? claim(&recorded->clauses[index], chooser, layout) : 0;
+    int rival = 0;
+
+    for (size_t i = 0; i < recorded->nclauses; i++) {
+        int other = i == index ? 0 : claim(&recorded->clauses[i], chooser, layout);
+        rival = MAX(rival, other);
+    }
+    if (own == 0 || own != rival)
+        return own > rival;
+    return why_set(why, -EINVAL,
+                   "several clauses may have made the recorded spans of %.128s; choose among them "
+                   "by that probe and a predicate",
+                   pmev_layout_probe(layout));
 }

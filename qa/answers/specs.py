@@ -1,0 +1,81 @@
+"""Random specs over the calls that workload.c makes.
+
+To cover more of the language, add a function to TESTS or ENDINGS, or a value to SOURCES.  No answer
+may depend on a time, since each reader has the clock read for it anew.
+"""
+
+# What "set source=" may be given live; None leaves it to the planner.
+SOURCES = [None]
+
+# For each kind of record: its numeric and text fields, with some values that they take.
+NUMBERS = {'fd': [-1, 700, 703, 707], 'offset': [-5, 0, 17, 64, 2**40], 'whence': [0, 1, 2],
+           'count': [0, 1, 9, 30], 'ret': [-9, -2, 0, 9], 'flags': [0, 1, 64, 524288]}
+TEXTS = {'filename': ['/ktrace-qa/a', '/ktrace-qa/b3', '/dev/null'], 'comm': ['one', 'two']}
+SUBJECTS = [
+    ('syscalls:sys_enter_lseek', ['fd', 'offset', 'whence']),
+    ('syscalls:sys_enter_write', ['fd', 'count']),
+    ('syscalls:sys_exit_*', ['ret']),
+    ('syscalls:sys_enter_openat', ['flags', 'filename']),
+    ('syscalls:sys_enter_lseek -> syscalls:sys_exit_lseek by tid', ['fd', 'offset', 'ret']),
+    ('syscalls:sys_enter_openat -> syscalls:sys_exit_openat by tid', ['filename', 'ret']),
+]
+RECORDED = 'syscalls:*'
+
+
+def compare_number(rng, fields):
+    field = rng.choice([name for name in fields if name in NUMBERS])
+    operator = rng.choice(['==', '!=', '<', '<=', '>', '>=', '&'])
+    return f'{field} {operator} {rng.choice([1, 6, 64] if operator == "&" else NUMBERS[field])}'
+
+
+def compare_text(rng, fields):
+    field = rng.choice([name for name in fields + ['comm'] if name in TEXTS])
+    text = rng.choice(TEXTS[field])
+    if rng.random() < 0.5:
+        return f'{field} {rng.choice(["==", "!="])} "{text}"'
+    return f'{field} {rng.choice(["~", "!~"])} "{rng.choice([text[:-1] + "*", "*" + text[2:]])}"'
+
+
+TESTS = [compare_number, compare_number, compare_text]
+
+
+def predicate(rng, fields, depth=2):
+    if depth == 0 or rng.random() < 0.4:
+        return rng.choice(TESTS)(rng, fields)
+    joined = rng.choice([' && ', ' || ']).join(predicate(rng, fields, depth - 1) for _ in range(2))
+    return f'{rng.choice(["", "", "!"])}({joined})'
+
+
+def keys(rng, fields):
+    made_up = ['comm', 'probe'] + (['error'] if 'ret' in fields else [])
+    chosen = rng.sample(fields + made_up, rng.randrange(3))
+    return ' by ' + ', '.join(chosen) if chosen else ''
+
+
+def whole(_rng, _fields):
+    return ''
+
+
+def select(rng, fields):
+    return ' | select ' + ', '.join(rng.sample(fields, rng.randint(1, len(fields))))
+
+
+def count(rng, fields):
+    return ' | count' + keys(rng, fields)
+
+
+def total(rng, fields):
+    value = rng.choice([name for name in fields if name in NUMBERS])
+    return f' | {rng.choice(["sum", "hist"])} {value}{keys(rng, fields)}'
+
+
+ENDINGS = [whole, select, count, total]
+
+
+def spec(rng, pid):
+    """Returns a spec for one process, and what to add to it live."""
+    probe, fields = rng.choice(SUBJECTS)
+    test = f'TGID == {pid}' + (f' && {predicate(rng, fields)}' if rng.random() < 0.8 else '')
+    source = rng.choice(SOURCES)
+    return (f'{probe} | if {test}{rng.choice(ENDINGS)(rng, fields)}',
+            f'; set source={source}' if source else '')

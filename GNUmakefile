@@ -73,13 +73,6 @@ all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmdaktrace
 clean:
 	rm -rf $(BUILD)
 
-# The rows { NUMBER, "name" } of this architecture's system calls.
-$(BUILD)/generated/syscall_names.h: $(BUILD)/config.mk
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -dM -E -include sys/syscall.h -x c /dev/null | \
-	    sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{ SYS_\1, "\1" },/p' | sort >$@
-$(BUILD)/obj/src/schema/key_names.o source-flags: $(BUILD)/generated/syscall_names.h
-
 # The rows { "name", "text" } of the files of pmktrace web's page.
 $(BUILD)/generated/page_files.h: $(wildcard src/web/page/*) src/web/page
 	@mkdir -p $(@D)

@@ -1,41 +1,61 @@
 #include "schema/key_names.h"
 
-#include "base/array.h"
+#include "schema/syscalls/syscalls.h"
+#include "schema/value_names.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MINOR_BITS = 20, ERRNO_MAX = 4095 }; /* as inside the kernel */
+enum { MINOR_BITS = 20 }; /* as inside the kernel */
 
 static bool copy_name(const char *name, char text[KEY_NAME_SIZE])
 {
     return name && snprintf(text, KEY_NAME_SIZE, "%s", name) < KEY_NAME_SIZE;
 }
 
+/* For events that have only the call's number.  Those from our own source have its name too. */
 static bool name_syscall(const void *context, uint64_t number, char text[KEY_NAME_SIZE])
 {
-    static const struct {
-        uint64_t number;
-        const char *name;
-    } calls[] = {
-#include "syscall_names.h"
-    };
+    struct syscall_binding binding;
 
     (void)context;
-    for (size_t i = 0; i < ARRAY_COUNT(calls); i++)
-        if (calls[i].number == number)
-            return copy_name(calls[i].name, text);
-    return false;
+    return syscall_by_number(syscall_native_abi(), (int64_t)number, &binding) &&
+           copy_name(binding.call->name, text);
+}
+
+static bool read_syscall(const char *text, uint64_t *number)
+{
+    const struct syscall *call = syscall_by_name(text);
+    struct syscall_binding binding;
+
+    if (!call || !syscall_bind(syscall_native_abi(), call, &binding))
+        return false;
+    *number = (uint64_t)binding.nr;
+    return true;
 }
 
 static bool name_error(const void *context, uint64_t result, char text[KEY_NAME_SIZE])
 {
+    char name[VALUE_TEXT_MAX];
+
     (void)context;
-    return result && -result <= ERRNO_MAX && copy_name(strerrorname_np((int)-result), text);
+    if (!value_is_error((int64_t)result))
+        return false;
+    *value_set_put(name, value_set_find("error"), SYSCALL_ABIS, -result) = '\0';
+    return name[0] && copy_name(name, text);
+}
+
+static bool read_error(const char *text, uint64_t *result)
+{
+    uint64_t error;
+
+    if (!value_set_read(value_set_find("error"), SYSCALL_ABIS, text, &error))
+        return false;
+    *result = -error;
+    return value_is_error((int64_t)*result);
 }
 
 static bool name_device(const void *context, uint64_t device, char text[KEY_NAME_SIZE])
@@ -58,9 +78,10 @@ const struct key_namer key_names[KEY_NAMERS] = {
     { "device", "a probe with a device's number in dev", name_device,
       .origins = { { "*", "dev" } } },
     { "syscall", "a probe from syscalls or raw_syscalls that has the call's number; try probe",
-      name_syscall, .origins = { { "raw_syscalls:*", "id" }, { "syscalls:*", "__syscall_nr" } } },
+      name_syscall, .origins = { { "raw_syscalls:*", "id" }, { "syscalls:*", "__syscall_nr" } },
+      .read = read_syscall },
     { "error", "a probe with a result in ret or retval", name_error,
-      .origins = { { "*retprobe:*", "retval" }, { "*", "ret" } } },
+      .origins = { { "*retprobe:*", "retval" }, { "*", "ret" } }, .read = read_error },
 };
 
 void key_names_recorded(struct key_namer namers[KEY_NAMERS], const struct device_names *devices)

@@ -42,6 +42,7 @@ struct key_namer {
         const char *probes, *field; /* a glob, and the field that those probes have it in */
     } origins[3];                   /* up to an empty one */
     const void *context;
+    bool (*read)(const char *text, uint64_t *number); /* the reverse of write; may be NULL */
 };
 
 struct probe_source {

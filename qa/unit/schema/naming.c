@@ -55,12 +55,22 @@ static const struct {
 static void write_value(const char *probe, const char *type, const char *print, int64_t value,
                         char text[NAMING_TEXT_MAX + 1])
 {
-    struct pmev_field field = { "v", "v", type, .kind = PMEV_INTEGER, .width = 4 };
+    struct pmev_field field = { "v",        "v",
+                                type,       .kind = PMEV_INTEGER,
+                                .width = 4, .is_signed = strcmp(type, "int") == 0 };
     struct format format = { .fields = &field, .count = 1, .print = print };
     struct naming *naming = naming_new(probe, &format);
     const struct naming_style *style = naming_find(naming, "v");
 
     text[style ? naming_write(style, (uint64_t)value, text) : 0] = '\0';
+    if (text[0]) {
+        uint64_t read = 0;
+
+        ck_assert_msg(naming_read(style, text, &read), "%s cannot be read back", text);
+        ck_assert_msg((uint32_t)read == (uint32_t)value || strstr(print, "\"yes\"") ||
+                          strstr(print, "\"odd\""),
+                      "%s reads as %llu", text, (unsigned long long)read);
+    }
     naming_free(naming);
 }
 

@@ -98,6 +98,14 @@ uint64_t expression_number(const struct expression *expression, uint64_t field)
     return expression_evaluate(expression->nodes, expression->root, field);
 }
 
+void expression_visit_constants(const struct expression *expression,
+                                void (*visit)(void *context, uint64_t value), void *context)
+{
+    for (int i = 0; i < expression->count; i++)
+        if (expression->nodes[i].op == CONSTANT || expression->nodes[i].op == ENTRY)
+            visit(context, expression->nodes[i].value);
+}
+
 void expression_free(struct expression *expression)
 {
     free(expression);

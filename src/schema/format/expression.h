@@ -28,6 +28,10 @@ void expression_free(struct expression *expression); /* accepts NULL */
 /* Returns the closing quote of the literal that starts at quote, or the end of the text. */
 const char *expression_literal_end(const char *quote);
 
+/* Gives each number that is written in it. */
+void expression_visit_constants(const struct expression *expression,
+                                void (*visit)(void *context, uint64_t value), void *context);
+
 const char *expression_field(const struct expression *expression);
 enum expression_shape expression_shape(const struct expression *expression);
 /* For the first two shapes. */

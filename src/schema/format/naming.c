@@ -2,32 +2,19 @@
 
 #include "base/array.h"
 #include "base/output.h"
-#include "schema/format/expression.h"
+#include "schema/format/naming_style.h"
+#include "schema/syscalls/probes.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 #define CONVERSIONS_MAX 128
 
-struct conversion {
-    struct expression *argument; /* NULL if it cannot be evaluated */
-    char letter;
-    char joint;  /* the one mark between it and the last conversion, or 0 */
-    bool joined; /* whether no more than that lies between */
-};
-
-struct naming_style {
-    const struct conversion *first; /* a run of conversions that names the value, or NULL */
-    size_t count;
-    bool partial; /* the name leaves out some of the value */
-    char base;    /* 'x', 'o' or 0 */
-    uint64_t mask;
-};
-
 struct naming {
-    const struct format *format;
+    const struct format *format; /* or NULL */
     struct conversion conversions[CONVERSIONS_MAX];
-    size_t count;
+    struct naming_known known[NAMING_KNOWN_MAX];
+    size_t count, nknown;
     struct naming_style styles[];
 };
 
@@ -105,7 +92,7 @@ static char base_of(char letter, bool is_syscall)
 static struct naming_style choose_style(const struct naming *naming, const struct pmev_field *field,
                                         bool is_syscall)
 {
-    struct naming_style style = { .mask = UINT64_MAX };
+    struct naming_style style = { .mask = UINT64_MAX, .is_signed = field->is_signed };
     struct run best = { 0 };
     size_t runs = 0;
 
@@ -136,14 +123,17 @@ static struct naming_style choose_style(const struct naming *naming, const struc
 
 struct naming *naming_new(const char *probe, const struct format *format)
 {
-    struct naming *naming = calloc(1, sizeof(*naming) + format->count * sizeof(naming->styles[0]));
+    size_t count = format ? format->count : 0;
+    struct naming *naming = calloc(1, sizeof(*naming) + count * sizeof(naming->styles[0]));
     bool is_syscall = strncmp(probe, "syscalls:", strlen("syscalls:")) == 0;
 
     if (!naming)
         return NULL;
     naming->format = format;
-    read_conversions(naming, format->print);
-    for (size_t i = 0; i < format->count; i++)
+    naming->nknown = naming_list_known(probe, syscall_format_abi(format), naming->known);
+    if (format)
+        read_conversions(naming, format->print);
+    for (size_t i = 0; i < count; i++)
         if (format->fields[i].kind == PMEV_INTEGER)
             naming->styles[i] = choose_style(naming, &format->fields[i], is_syscall);
     return naming;
@@ -156,14 +146,29 @@ void naming_free(struct naming *naming)
     free(naming);
 }
 
+/* The kernel's own names win, since they are right for its architecture. */
+static const struct naming_style *find_exactly(const struct naming *naming, const char *field)
+{
+    const struct naming_style *style = NULL;
+
+    for (size_t i = 0; naming->format && i < naming->format->count && !style; i++)
+        if (strcmp(naming->format->fields[i].name, field) == 0)
+            style = &naming->styles[i];
+    for (size_t i = 0; i < naming->nknown && !(style && style->first); i++)
+        if (strcmp(naming->known[i].field, field) == 0)
+            return &naming->known[i].style;
+    return style;
+}
+
 const struct naming_style *naming_find(const struct naming *naming, const char *field)
 {
-    for (size_t i = 0; i < naming->format->count; i++) {
-        const struct naming_style *style = &naming->styles[i];
-        if (strcmp(naming->format->fields[i].name, field) == 0)
-            return style->first || style->base ? style : NULL;
-    }
-    return NULL;
+    static const char *const prefixes[] = { "end_", "start_" };
+    const struct naming_style *style = find_exactly(naming, field);
+
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes) && !style; i++)
+        if (strncmp(field, prefixes[i], strlen(prefixes[i])) == 0)
+            style = find_exactly(naming, field + strlen(prefixes[i]));
+    return style && (style->set || style->first || style->base) ? style : NULL;
 }
 
 static char *put_in_base(char *to, char base, uint64_t value)
@@ -178,6 +183,10 @@ size_t naming_write(const struct naming_style *style, uint64_t value, char text[
     const char *end = text + NAMING_TEXT_MAX - 2 * PUT_NUMBER_MAX;
     char *to = text;
 
+    if (style->set && (!style->is_signed || value_set_is_of_bits(style->set)))
+        value &= style->mask;
+    if (style->set)
+        return (size_t)(value_set_put(text, style->set, style->abi, value) - text);
     for (size_t i = 0; i < style->count && to < end; i++) {
         const struct conversion *part = &style->first[i];
         if (i > 0 && part->joint)

@@ -23,7 +23,9 @@ enum syscall_abi {
     SYSCALL_ABI_X32, /* numbers are without bit 30 */
     SYSCALL_ABI_ARM64,
     SYSCALL_ABI_ARM,
-    SYSCALL_ABI_GENERIC, /* riscv64 and loongarch64 */
+    SYSCALL_ABI_GENERIC, /* riscv64 */
+    SYSCALL_ABI_PPC64,
+    SYSCALL_ABI_S390X,
     SYSCALL_ABIS,
 };
 

@@ -6,6 +6,7 @@
 #include "schema/syscalls/syscalls.h"
 
 #define SYSCALL_PROBE_SIZE 64
+#define SYSCALL_FORMAT_MARK "\"a system call of " /* starts the print fmt, before an ABI */
 
 struct syscall_probe {
     const struct syscall *call; /* NULL for raw_syscalls */
@@ -26,5 +27,13 @@ char *syscall_probe_format_text(struct syscall_probe probe);
 
 /* The capture that a field shows, also in a span or a selection; NULL if it is another field. */
 const struct syscall_capture *syscall_field_capture(const struct pmev_field *field);
+/* If the probe is one call's, adds the hidden field "syscall", which reads no bytes and so suits
+ * any source.  There must be room for it.  Returns the new count. */
+size_t syscall_add_name_field(const char *probe, struct pmev_field *fields, size_t count);
+/* Whether a field is "syscall": that one, or the one that reads a struct syscall_head's call. */
+bool syscall_field_is_name(const struct pmev_field *field);
+/* The ABI of the machine that one of our formats came from.  SYSCALL_ABIS for any other format,
+ * and for NULL. */
+enum syscall_abi syscall_format_abi(const struct format *format);
 
 #endif

@@ -11,7 +11,8 @@
 
 #define SYSCALL_NAME_SIZE 32
 #define SYSCALL_NUMBERS 1024 /* every number that a table has is below this, but for arm's own */
-#define SYSCALL_COMMANDS_MAX 6
+#define SYSCALL_COMMANDS_MAX 8
+#define SYSCALL_CUT_MARK "..."
 
 /* In place of an argument's index. */
 enum { SYSCALL_RESULT = SYSCALL_ARGS, SYSCALL_NONE };
@@ -37,6 +38,7 @@ enum syscall_secrecy {
 };
 
 struct syscall_shape;
+struct value_set;
 
 /* Something beyond the registers that an event has, as a field of text. */
 struct syscall_capture {
@@ -56,7 +58,8 @@ struct syscall_arg {
     char field[SYSCALL_NAME_SIZE]; /* the same, or NAME_ptr if a capture has the name */
     uint8_t width;                 /* the bytes that a 64-bit kernel uses */
     bool is_signed, is_address;
-    const char *names; /* the set that names its values, or NULL */
+    bool is_wide;                  /* a 32-bit program passes it in two registers */
+    const struct value_set *names; /* or NULL */
 };
 
 enum syscall_side { SYSCALL_ENTER, SYSCALL_EXIT, SYSCALL_SIDES };
@@ -88,6 +91,8 @@ size_t syscall_count(void);
 const struct syscall *syscall_at(size_t index);            /* NULL past the end */
 const struct syscall *syscall_by_name(const char *name);   /* these two return NULL for none */
 const struct syscall *syscall_by_probe(const char *probe); /* "newfstat" */
+/* Stands for every call that no table has, with the six registers as its arguments. */
+const struct syscall *syscall_unknown(void);
 
 /* These return false if the ABI has no such call. */
 bool syscall_by_number(enum syscall_abi abi, int64_t nr, struct syscall_binding *binding);

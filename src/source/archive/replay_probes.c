@@ -3,6 +3,7 @@
 
 #include "base/nearest.h"
 #include "schema/names.h"
+#include "schema/syscalls/probes.h"
 #include "source/archive/replay_spans.h"
 
 #include <errno.h>
@@ -117,7 +118,8 @@ static int lay_out(struct replay_probes *probes, const struct shape *shape, stru
                 probes->spans.params[i ? SPAN_PARENT : SPAN_ID] = shape->fields[i].pmid;
     }
     if (fields && names)
-        code = pmev_layout_new(shape->probe, probes->shapes->common, fields, shape->count,
+        code = pmev_layout_new(shape->probe, probes->shapes->common, fields,
+                               syscall_add_name_field(shape->probe, fields, shape->count),
                                &probe->layout);
     free(fields);
     free(names);

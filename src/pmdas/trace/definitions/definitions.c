@@ -25,8 +25,10 @@ static const struct built_in {
     { DEFINITION_DEFAULT, PROCESS_PROBES "; oom:mark_victim", "oom:mark_victim" },
     { DEFINITION_DEFAULT, PROCESS_PROBES, NULL },
     { "syscalls", "raw_syscalls:sys_enter | count by syscall", "raw_syscalls:sys_enter" },
+    /* A program never sees the codes that restart a call.  After sigreturn the id is -1. */
     { "syscall_errors",
-      "raw_syscalls:sys_exit if ret < 0 && ret >= -4095 | count by syscall, error",
+      "raw_syscalls:sys_exit if ret < 0 && ret >= -4095 && (ret > -512 || ret < -514) && "
+      "ret != -516 && id != -1 | count by syscall, error",
       "raw_syscalls:sys_exit" },
     { "syscall_latency",
       "raw_syscalls:sys_enter -> raw_syscalls:sys_exit by common_pid | hist duration by syscall",

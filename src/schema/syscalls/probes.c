@@ -105,6 +105,13 @@ const struct syscall_capture *syscall_field_capture(const struct pmev_field *fie
     return field->render == render_capture ? field->render_context : NULL;
 }
 
+bool syscall_field_is_private(const struct pmev_field *field)
+{
+    const struct syscall_capture *capture = syscall_field_capture(field);
+
+    return capture && capture->secrecy != SYSCALL_PLAIN;
+}
+
 bool syscall_field_is_name(const struct pmev_field *field)
 {
     return field->render == render_name;

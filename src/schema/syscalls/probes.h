@@ -27,6 +27,8 @@ char *syscall_probe_format_text(struct syscall_probe probe);
 
 /* The capture that a field shows, also in a span or a selection; NULL if it is another field. */
 const struct syscall_capture *syscall_field_capture(const struct pmev_field *field);
+/* Whether it has what a definition that is open to pcp carries only if its text names it. */
+bool syscall_field_is_private(const struct pmev_field *field);
 /* If the probe is one call's, adds the hidden field "syscall", which reads no bytes and so suits
  * any source.  There must be room for it.  Returns the new count. */
 size_t syscall_add_name_field(const char *probe, struct pmev_field *fields, size_t count);

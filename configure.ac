@@ -7,7 +7,9 @@ PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([PCP], [libpcp_pmda libpcp >= 6 libpcp < 8])
 PKG_CHECK_MODULES([TRACE], [libtracefs >= 1.6 libtraceevent >= 1.7])
-PKG_CHECK_MODULES([PROBE], [libelf libbpf >= 1.0])
+PKG_CHECK_MODULES([PROBE], [libelf libdw liblzma libseccomp libbpf >= 1.0])
+AC_CHECK_LIB([iberty], [cplus_demangle], [PROBE_LIBS="$PROBE_LIBS -liberty"],
+    [AC_MSG_ERROR([libiberty is missing; ./quickstart build installs what is needed])])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([CAP], [libcap])
 PKG_CHECK_MODULES([IMPORT], [libtracecmd >= 1.3 libpcap >= 1.9 libzstd])

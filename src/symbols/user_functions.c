@@ -2,6 +2,9 @@
 
 #include "base/array.h"
 #include "base/nearest.h"
+#include "symbols/demangle.h"
+#include "symbols/indirect.h"
+#include "symbols/name_pattern.h"
 
 #include <errno.h>
 
@@ -9,20 +12,28 @@ struct search {
     struct elf_file *file;
     const struct elf_symbol *symbols;
     size_t count;
-    struct wildcard name;
+    const char *asked;
+    struct name_pattern pattern;
     const char *version; /* NULL for any */
     bool returns;
-    bool superseded;                  /* whether old versions will do */
-    const struct elf_symbol *refused; /* a match that cannot be probed */
+    bool superseded;     /* whether old versions will do */
+    const char *refused; /* a match that cannot be probed */
     const char *refusal;
+    struct user_functions *out;
 };
 
-static bool matches(const struct search *search, const struct elf_symbol *symbol)
+/* Takes over memory, which lasts until the functions are cleared. */
+static bool own(struct user_functions *functions, void *memory)
 {
-    if (search->version ? strcmp(search->version, symbol->version) != 0
-                        : symbol->is_superseded && !search->superseded)
+    void **owned = memory ? grow(functions->owned, functions->nowned, sizeof(void *)) : NULL;
+
+    if (!owned) {
+        free(memory);
         return false;
-    return wildcard_matches(search->name, symbol->name);
+    }
+    functions->owned = owned;
+    owned[functions->nowned++] = memory;
+    return true;
 }
 
 static const char *refusal_of(const struct search *search, const struct elf_symbol *symbol,
@@ -31,9 +42,10 @@ static const char *refusal_of(const struct search *search, const struct elf_symb
     if (symbol->kind == ELF_OBJECT)
         return "it is a variable";
     if (symbol->kind == ELF_INDIRECT)
-        return "it is an indirect function (IFUNC), which only picks an implementation at load "
-               "time; probe the implementations, whose names are in the file's debug symbols";
-    if (strstr(symbol->name, ".cold"))
+        return "it is an indirect function (IFUNC) whose implementations cannot be found; probe "
+               "those, whose names are in the file's debug symbols";
+    if (strstr(demangle_suffix(symbol->name), ".cold") &&
+        !elf_file_is_go(search->file, symbol->address))
         return "it is a fragment of another function";
     if (search->returns && symbol->address == elf_file_entry(search->file))
         return "it is the program's entry point, which has no return address";
@@ -42,79 +54,156 @@ static const char *refusal_of(const struct search *search, const struct elf_symb
     return NULL;
 }
 
-static int collect(struct search *search, struct user_functions *out, struct why *why)
+static bool add_function(struct search *search, struct user_function function)
 {
-    for (size_t i = 0; i < search->count; i++) {
-        struct user_function function = { .symbol = &search->symbols[i] };
-        if (!matches(search, function.symbol))
-            continue;
-        const char *refusal = refusal_of(search, function.symbol, &function.offset);
-        if (refusal) {
-            search->refused = function.symbol;
-            search->refusal = refusal;
-        }
-        if (refusal || (out->count && out->items[out->count - 1].offset == function.offset))
-            continue;
-        struct user_function *items = grow(out->items, out->count, sizeof(function));
-        if (!items)
-            return why_no_memory(why);
+    struct user_functions *out = search->out;
+    const char *refusal = refusal_of(search, function.symbol, &function.offset);
+
+    if (refusal) {
+        search->refused = function.name;
+        search->refusal = refusal;
+        return true;
+    }
+    struct user_function *items = grow(out->items, out->count, sizeof(function));
+    if (items) {
         out->items = items;
         items[out->count++] = function;
     }
+    return items != NULL;
+}
+
+static bool add_choices(struct search *search, struct user_function function)
+{
+    struct elf_symbol *choices = calloc(INDIRECT_CHOICES_MAX, sizeof(*choices));
+    bool added = own(search->out, choices);
+    size_t count = added ? indirect_choices(search->file, function.symbol, choices) : 0;
+
+    if (added && !count)
+        return add_function(search, function);
+    function.is_choice = true;
+    for (size_t i = 0; added && i < count; i++) {
+        function.symbol = &choices[i];
+        added = add_function(search, function);
+    }
+    return added;
+}
+
+static bool has_version(const struct search *search, const struct elf_symbol *symbol)
+{
+    if (search->version)
+        return strcmp(search->version, symbol->version) == 0;
+    return !symbol->is_superseded || search->superseded;
+}
+
+static bool add_if_meant(struct search *search, const struct elf_symbol *symbol)
+{
+    struct user_function function = { .symbol = symbol, .name = search->asked };
+    struct name_match match;
+
+    if (!has_version(search, symbol) ||
+        !name_pattern_matches(&search->pattern, symbol->name, &match))
+        return true;
+    if (match.demangled && !own(search->out, match.demangled))
+        return false;
+    if (match.is_copy && elf_file_is_go(search->file, symbol->address))
+        return true;
+    if (search->pattern.wildcard.is_glob)
+        function.name = match.demangled ? match.demangled : symbol->name;
+    function.is_copy =
+        *demangle_suffix(symbol->name) && !elf_file_is_go(search->file, symbol->address);
+    return (symbol->kind == ELF_INDIRECT ? add_choices : add_function)(search, function);
+}
+
+/* Does nothing once an earlier try has had a match. */
+static int collect(struct search *search, struct wildcard name, bool superseded, struct why *why)
+{
+    if (search->out->count || search->refused)
+        return 0;
+    name_pattern_init(&search->pattern, name);
+    search->superseded = superseded;
+    for (size_t i = 0; i < search->count; i++)
+        if (!add_if_meant(search, &search->symbols[i]))
+            return why_no_memory(why);
     return 0;
 }
 
-static int refuse(const struct search *search, const char *asked, struct why *why)
+static int refuse(const struct search *search, struct why *why)
 {
-    const char *file = elf_file_name(search->file);
+    const char *file = elf_file_name(search->file), *name = search->pattern.wildcard.text;
+    enum demangle_form form = search->pattern.has_parameters ? DEMANGLE_SIGNATURE : DEMANGLE_NAME;
     struct nearest nearest;
+    bool has_locals = false;
 
     if (search->refused)
-        return why_set(why, -EINVAL, "%s in %s cannot be probed because %s", search->refused->name,
-                       file, search->refusal);
-    nearest_init(&nearest, search->name.text);
-    bool has_locals = false;
-    for (size_t i = 0; i < search->count; i++) {
-        has_locals |= search->symbols[i].is_local;
-        if (search->symbols[i].kind != ELF_OBJECT)
-            nearest_offer(&nearest, search->symbols[i].name);
+        return why_set(why, -EINVAL, "%s in %s cannot be probed because %s", search->refused, file,
+                       search->refusal);
+    nearest_init(&nearest, name);
+    for (const struct elf_symbol *each = search->symbols; each < search->symbols + search->count;
+         each++) {
+        has_locals |= each->is_local;
+        if (each->kind == ELF_OBJECT)
+            continue;
+        char *demangled = demangle_is_mangled(name) ? NULL : demangle(each->name, form);
+        nearest_offer(&nearest, demangled ? demangled : each->name);
+        free(demangled);
     }
     why_set(why, 0, "%s%s has no function \"%s\"", file, has_locals ? "" : ", which is stripped,",
-            asked);
+            search->asked);
     nearest_suggest(&nearest, why);
     return -ENOENT;
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    const struct user_function *a = left, *b = right;
+
+    if (a->offset != b->offset)
+        return a->offset < b->offset ? -1 : 1;
+    return elf_symbol_compare(a->symbol, b->symbol);
 }
 
 static int by_name(const void *left, const void *right)
 {
     const struct user_function *a = left, *b = right;
-    int order = strcmp(a->symbol->name, b->symbol->name);
+    int order = strcmp(a->name, b->name);
 
-    return order ? order : (a->offset > b->offset) - (a->offset < b->offset);
+    return order ? order : by_offset(a, b);
 }
 
-static int find(struct search *search, const char *asked, struct user_functions *out,
-                struct why *why)
+static void sort_without_aliases(struct user_functions *functions)
 {
+    struct user_function *items = functions->items;
+    size_t kept = 1;
+
+    qsort(items, functions->count, sizeof(*items), by_offset);
+    for (size_t i = 1; i < functions->count; i++)
+        if (items[i].offset != items[kept - 1].offset)
+            items[kept++] = items[i];
+    functions->count = kept;
+    qsort(items, kept, sizeof(*items), by_name);
+}
+
+static int find(struct search *search, struct wildcard name, struct why *why)
+{
+    struct wildcard glob = wildcard_of(name.text);
+
     int result = elf_file_symbols(search->file, &search->symbols, &search->count, why);
     if (result >= 0)
-        result = collect(search, out, why);
-    if (result >= 0 && !out->count && !search->refused) {
-        search->superseded = true;
-        result = collect(search, out, why);
-    }
+        result = collect(search, name, false, why) ?: collect(search, name, true, why);
+    if (result >= 0 && glob.is_glob && !name.is_glob)
+        result = collect(search, glob, false, why);
     if (result < 0)
         return result;
-    if (!out->count)
-        return refuse(search, asked, why);
-    qsort(out->items, out->count, sizeof(*out->items), by_name);
+    if (!search->out->count)
+        return refuse(search, why);
+    sort_without_aliases(search->out);
     return 0;
 }
 
 int user_functions_find(struct elf_file *file, struct wildcard name, bool returns,
                         struct user_functions *out, struct why *why)
 {
-    struct search search = { .file = file, .name = name, .returns = returns };
+    struct search search = { .file = file, .asked = name.text, .returns = returns, .out = out };
     struct elf_section section;
 
     *out = (struct user_functions){ 0 };
@@ -126,20 +215,26 @@ int user_functions_find(struct elf_file *file, struct wildcard name, bool return
     if (name.text[length])
         search.version = name.text + length + strspn(name.text + length, "@");
     char *bare = strndup(name.text, length);
-    if (!bare)
+    if (!own(out, bare))
         return why_no_memory(why);
-    search.name.text = bare;
-    int result = find(&search, name.text, out, why);
-    free(bare);
-    return result;
+    return find(&search, (struct wildcard){ bare, name.is_glob }, why);
+}
+
+void user_functions_clear(struct user_functions *functions)
+{
+    while (functions->nowned)
+        free(functions->owned[--functions->nowned]);
+    free(functions->owned);
+    free(functions->items);
+    *functions = (struct user_functions){ 0 };
 }
 
 size_t user_functions_namesakes(const struct user_functions *functions, size_t first)
 {
-    const char *name = functions->items[first].symbol->name;
+    const char *name = functions->items[first].name;
     size_t end = first + 1;
 
-    while (end < functions->count && strcmp(functions->items[end].symbol->name, name) == 0)
+    while (end < functions->count && strcmp(functions->items[end].name, name) == 0)
         end++;
     return end - first;
 }

@@ -238,8 +238,8 @@ static void trim_files(struct user_symbols *cache, const struct file *kept)
     }
 }
 
-static const struct elf_file *use_file(struct user_symbols *cache, pid_t pid,
-                                       const struct view_mapping *mapping)
+static struct elf_file *use_file(struct user_symbols *cache, pid_t pid,
+                                 const struct view_mapping *mapping)
 {
     struct file *slot = cache->files;
     const struct elf_symbol *symbols;
@@ -273,7 +273,7 @@ size_t user_symbols_describe(struct user_symbols *cache, pid_t pid, uint64_t add
         return written(snprintf(text, size, "0x%" PRIx64, address), size);
 
     uint64_t offset = address - mapping->start + mapping->offset, linked = 0;
-    const struct elf_file *file = use_file(cache, pid, mapping);
+    struct elf_file *file = use_file(cache, pid, mapping);
     const struct elf_symbol *symbol = NULL;
     if (file && elf_file_address_of(file, offset, &linked))
         symbol = elf_file_function_at(file, linked);

@@ -190,7 +190,6 @@ START_TEST(mistakes_get_a_reason_and_a_place)
 {
     rig_refused("uprobe:libc:getenb", "did you mean getenv");
     ck_assert_int_eq(rig.why.at, strlen("uprobe:libc:"));
-    rig_refused("uprobe:libc:strlen", "IFUNC");
     rig_refused("uprobe:libc:stdout", "it is a variable");
     rig_refused("uprobe:libc:*", "the limit is 512");
     ck_assert_int_eq(rig_resolve_as("uprobe:libc:*", 0, true), 0);

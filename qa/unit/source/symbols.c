@@ -159,7 +159,7 @@ static uint64_t only_offset(struct elf_file *file, const char *name)
                   why.text);
     ck_assert_uint_eq(found.count, 1);
     uint64_t offset = found.items[0].offset;
-    free(found.items);
+    user_functions_clear(&found);
     return offset;
 }
 

@@ -9,12 +9,6 @@
 
 #define UNTYPED_ARGUMENTS 6
 
-static int (*const resolvers[])(const struct resolution *, struct why *) = {
-    [PROBE_KERNEL] = kprobe_resolve,
-    [PROBE_USER] = uprobe_resolve,
-    [PROBE_MARKER] = usdt_resolve,
-};
-
 bool dynamic_names_probe(const char *text)
 {
     return probe_kind_of(text) != NULL;
@@ -56,9 +50,7 @@ static int open_file(struct resolution *resolution, pid_t viewer, struct why *wh
         viewer = text->pid;
     int result = view_locate(viewer, path, why);
     if (result >= 0)
-        result = elf_file_new(result, path, viewer, &resolution->elf, why);
-    if (result >= 0)
-        result = probe_file_new(elf_file_fd(resolution->elf), &resolution->file, why);
+        result = probe_file_new(result, &resolution->file, why);
     if (result < 0)
         why->at = text->path.at;
     return result;
@@ -85,14 +77,13 @@ int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_
         .found = found,
         .context = context,
     };
-    if (parsed->kind->family != PROBE_KERNEL)
-        result = open_file(&resolution, viewer, why);
-    if (result >= 0)
-        result = resolvers[parsed->kind->family](&resolution, why);
+    if (parsed->kind->family == PROBE_KERNEL)
+        result = kprobe_resolve(&resolution, why);
+    else if ((result = open_file(&resolution, viewer, why)) >= 0)
+        result = remote_resolve(&resolution, parsed->pid ? parsed->pid : viewer, why);
     if (result < 0 && why->at == WHY_NOWHERE)
         why->at = parsed->name.at;
     probe_file_release(resolution.file);
-    elf_file_free(resolution.elf);
     free(parsed);
     malloc_trim(0);
     return result;

@@ -1,6 +1,6 @@
 /* dynamic.h - probes that the kernel makes on request: kprobes, uprobes and USDT markers.
  * Resolving changes nothing in the kernel.  All that is written to tracefs is rendered from
- * parsed numbers and checked names, never copied from a spec.  Not thread-safe.
+ * parsed numbers and checked names, never copied from a spec.  Any number of threads may resolve.
  * Call mount_tracefs() first, or libtracefs may mount it for the whole system. */
 #ifndef KTRACE_SOURCE_DYNAMIC_DYNAMIC_H
 #define KTRACE_SOURCE_DYNAMIC_DYNAMIC_H

@@ -119,7 +119,8 @@ int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, co
         return why_set(why, -EEXIST, "the event %s/%s exists already", group, event);
     if (probe->file)
         snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file->fd);
-    for (const char *site = probe->key + probe->sites_at; *site; site = strchr(site, '\n') + 1) {
+    for (const char *site = probe->key + probe->facts.sites_at; *site;
+         site = strchr(site, '\n') + 1) {
         int result =
             command("%s:%s/%s %s%.*s\n", type, group, event, path, (int)strcspn(site, "\n"), site);
         if (result < 0) {

@@ -1,7 +1,6 @@
 #include "source/dynamic/dynamic_probe.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,16 +41,14 @@ __attribute__((format(printf, 3, 4))) static int append(char **text, struct why 
 int probe_file_new(int fd, struct probe_file **out, struct why *why)
 {
     struct stat status;
+    struct probe_file *file = fstat(fd, &status) < 0 ? NULL : malloc(sizeof(*file));
 
-    int copy = fstat(fd, &status) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return why_set(why, -errno, "cannot keep the file open: %m");
-    struct probe_file *file = malloc(sizeof(*file));
     if (!file) {
-        close(copy);
-        return why_no_memory(why);
+        int result = why_set(why, -errno, "cannot keep the file open: %m");
+        close(fd);
+        return result;
     }
-    *file = (struct probe_file){ copy, 1, status.st_dev, status.st_ino };
+    *file = (struct probe_file){ fd, 1, status.st_dev, status.st_ino };
     *out = file;
     return 0;
 }
@@ -68,31 +65,43 @@ static int set_name(struct dynamic_probe *probe, const struct probe_text *text, 
                     const char *name, struct why *why)
 {
     const struct probe_file *file = probe->file;
+    const char *quote = text->kind->family == PROBE_USER ? probe_quote_for(name) : "";
 
-    int result = append(&probe->name, why, "%s:%.*s%s%s%s%s", text->kind->name,
+    int result = append(&probe->name, why, "%s:%.*s%s%s%s%s%s%s", text->kind->name,
                         text->path.end - text->path.at, text->source + text->path.at,
-                        file ? ":" : "", scope, *scope ? ":" : "", name);
+                        file ? ":" : "", scope, *scope ? ":" : "", quote, name, quote);
     if (result < 0)
         return result;
+    if (!(probe->function = strdup(name)))
+        return why_no_memory(why);
     why_make_printable(probe->name);
-    probe->function = strchr(probe->name, '\0') - strlen(name);
+    why_make_printable(probe->function);
     result = append(&probe->key, why, "%s %jx:%jx\n", probe->name,
                     (uintmax_t)(file ? file->device : 0), (uintmax_t)(file ? file->inode : 0));
     if (result >= 0)
-        probe->sites_at = strlen(probe->key);
+        probe->facts.sites_at = strlen(probe->key);
     return result;
+}
+
+struct dynamic_probe *dynamic_probe_blank(const struct resolution *resolution)
+{
+    struct dynamic_probe *probe = calloc(1, sizeof(*probe));
+
+    if (!probe)
+        return NULL;
+    probe->kind = resolution->text->kind;
+    probe->file = resolution->file;
+    if (probe->file)
+        probe->file->references++;
+    return probe;
 }
 
 int dynamic_probe_new(const struct resolution *resolution, const char *scope, const char *name,
                       struct dynamic_probe **out, struct why *why)
 {
-    struct dynamic_probe *probe = calloc(1, sizeof(*probe));
+    struct dynamic_probe *probe = dynamic_probe_blank(resolution);
     if (!probe)
         return why_no_memory(why);
-    probe->kind = resolution->text->kind;
-    probe->file = resolution->file;
-    if (probe->file)
-        probe->file->references++;
     int result = set_name(probe, resolution->text, scope, name, why);
     if (result < 0)
         dynamic_probe_free(probe);
@@ -107,6 +116,7 @@ void dynamic_probe_free(struct dynamic_probe *probe)
         return;
     probe_file_release(probe->file);
     free(probe->name);
+    free(probe->function);
     free(probe->key);
     free(probe->fields);
     free(probe->notes);

@@ -6,10 +6,12 @@
 #include "source/dynamic/probe_text.h"
 #include "symbols/elf_file.h"
 
+#include <stdatomic.h>
+
 /* One descriptor for all the probes that a glob finds.  It keeps the file's identity fixed. */
 struct probe_file {
     int fd;
-    unsigned references;
+    atomic_uint references;
     dev_t device;
     ino_t inode;
 };
@@ -18,11 +20,13 @@ struct dynamic_probe {
     const struct probe_kind *kind;
     struct probe_file *file; /* NULL for a kernel probe */
     char *name;
-    char *key;       /* a line that says what is probed, then a line for each site */
-    size_t sites_at; /* in key.  A site is what follows the path in a tracefs definition. */
-    char *fields;    /* lines of a format file; NULL until there is a site */
+    char *function; /* the end of name, without quotes */
+    char *key;      /* a line that says what is probed, then a line for each site */
+    char *fields;   /* lines of a format file; NULL until there is a site */
     char *notes;
-    const char *function; /* the end of name */
+    struct {
+        size_t sites_at; /* in key.  A site is what follows the path in a tracefs definition. */
+    } facts;             /* plain data, which dynamic_remote.c copies as it is */
     /* For fentry, where kind->counts.  The id is 0 if BTF does not describe the function. */
     uint32_t btf_id;
     char module[PROBE_IDENTIFIER_MAX];
@@ -32,14 +36,16 @@ struct dynamic_probe {
 struct resolution {
     const struct arch *arch;
     const struct probe_text *text;
-    struct elf_file *elf; /* NULL for kernel probes, like file */
-    struct probe_file *file;
+    struct probe_file *file; /* NULL for kernel probes */
+    struct elf_file *elf;    /* only in a confined child */
     bool listing;
     dynamic_found_fn *found;
     void *context;
 };
 
 int kprobe_resolve(const struct resolution *resolution, struct why *why);
+/* Runs one of the next two in a confined child.  Debug files are sought as viewer sees them. */
+int remote_resolve(const struct resolution *resolution, pid_t viewer, struct why *why);
 int uprobe_resolve(const struct resolution *resolution, struct why *why);
 int usdt_resolve(const struct resolution *resolution, struct why *why);
 /* Replaces the reason if the kernel's lists tell why it refused the probe. */
@@ -54,10 +60,12 @@ int resolution_deliver(const struct resolution *resolution, struct dynamic_probe
 int resolution_untyped_values(const struct resolution *resolution, const char *lack,
                               struct fetch_list *out, struct why *why);
 
-/* Duplicates fd.  On success the caller holds a reference to *out. */
+/* Takes over fd, whatever it returns.  On success the caller holds a reference to *out. */
 int probe_file_new(int fd, struct probe_file **out, struct why *why);
 void probe_file_release(struct probe_file *file); /* accepts NULL */
 
+/* One that has only its kind and its file, or NULL if there is no memory. */
+struct dynamic_probe *dynamic_probe_blank(const struct resolution *resolution);
 /* scope is the module or provider to show in the name, or "".  On success the caller owns *out. */
 int dynamic_probe_new(const struct resolution *resolution, const char *scope, const char *name,
                       struct dynamic_probe **out, struct why *why);

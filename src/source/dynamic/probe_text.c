@@ -11,6 +11,7 @@
 #define INDEX_MAX 1000000
 #define DIGITS "0123456789"
 #define BLANKS " \t\r\n"
+#define NAME_STOPS ":(" BLANKS
 
 #define FUNCTION_USAGE "[MODULE:|PATH:]FUNCTION"
 
@@ -75,13 +76,33 @@ static bool is_quote(char c)
     return c == '"' || c == '\'';
 }
 
+/* In the name of a user function, "::" is no separator. */
+static size_t bare_length(const char *start, const char *stops, bool is_function)
+{
+    size_t length = strcspn(start, stops);
+
+    while (is_function && length && strncmp(start + length, "::", 2) == 0)
+        length += 2 + strcspn(start + length + 2, stops);
+    return length;
+}
+
+const char *probe_quote_for(const char *name)
+{
+    size_t length = bare_length(name, NAME_STOPS ")*?[;|&=<>!,'\"#{}", true);
+
+    if (!name[length])
+        return "";
+    return strchr(name, '"') ? "'" : "\"";
+}
+
 /* Quotes have no escapes, as in filters, and make a name literal. */
 static int parse_word(struct parser *parser, const char *stops, struct probe_word *word)
 {
     const char *start = parser->text + parser->at;
     bool quoted = is_quote(*start);
-    size_t length =
-        quoted ? (size_t)(strchrnul(start + 1, *start) - start - 1) : strcspn(start, stops);
+    bool is_function = word == &parser->out->name && parser->out->kind->family == PROBE_USER;
+    size_t length = quoted ? (size_t)(strchrnul(start + 1, *start) - start - 1)
+                           : bare_length(start, stops, is_function);
 
     if (quoted && !start[length + 1])
         return why_set_at(parser->why, -EINVAL, parser->at, "this quote is not closed");
@@ -147,12 +168,12 @@ static int parse_place(struct parser *parser)
             return family == PROBE_MARKER ? 0 : misused(parser);
         parser->at++;
     }
-    result = parse_word(parser, ":(" BLANKS, &out->name);
+    result = parse_word(parser, NAME_STOPS, &out->name);
     if (result < 0 || family == PROBE_USER || parser->text[parser->at] != ':')
         return result;
     parser->at++;
     out->scope = out->name;
-    return parse_word(parser, ":(" BLANKS, &out->name);
+    return parse_word(parser, NAME_STOPS, &out->name);
 }
 
 static int parse_identifier(struct parser *parser, const char *what, struct probe_step *step)

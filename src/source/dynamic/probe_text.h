@@ -60,6 +60,9 @@ struct probe_text {
 /* The kind that text starts with, or NULL. */
 const struct probe_kind *probe_kind_of(const char *text);
 
+/* The quote that a user function's name needs on each side if it is to be read back, or "". */
+const char *probe_quote_for(const char *name);
+
 /* On success the caller owns *out, and releases it with free(). */
 int probe_text_parse(const char *text, struct probe_text **out, struct why *why);
 

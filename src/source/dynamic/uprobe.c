@@ -9,12 +9,10 @@
 static int deliver_function(const struct resolution *resolution, const struct user_function *sites,
                             size_t count, const struct fetch_list *values, struct why *why)
 {
-    struct wildcard asked = resolution->text->name.pattern;
     struct dynamic_probe *probe = NULL;
     char place[32];
 
-    int result = dynamic_probe_new(resolution, "", asked.is_glob ? sites->symbol->name : asked.text,
-                                   &probe, why);
+    int result = dynamic_probe_new(resolution, "", sites->name, &probe, why);
     for (size_t i = 0; result >= 0 && i < count; i++) {
         snprintf(place, sizeof(place), ":0x%" PRIx64, sites[i].offset);
         result = dynamic_probe_add_site(probe, place, values, why);
@@ -42,6 +40,6 @@ int uprobe_resolve(const struct resolution *resolution, struct why *why)
         count = user_functions_namesakes(&functions, i);
         result = deliver_function(resolution, &functions.items[i], count, &values, why);
     }
-    free(functions.items);
+    user_functions_clear(&functions);
     return result;
 }

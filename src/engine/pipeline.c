@@ -1,12 +1,14 @@
 #include "engine/pipeline.h"
 
 #include "engine/batcher.h"
+#include "engine/producer.h"
 #include "engine/spans/pairer.h"
 #include "engine/stats/summary_sink.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { RETIRED_MAX = 16 };
 
@@ -31,7 +33,10 @@ struct pipeline {
     struct window *windows; /* one for each of the plan's limits */
     struct pipeline_carriers carriers;
     bool keeps_echoes;
+    unsigned generation;
+    struct producer_client client;
     struct batcher batcher;
+    size_t batch_bytes; /* as the last plan bounds them */
     struct retired retired[RETIRED_MAX];
     size_t nretired;
 };
@@ -47,8 +52,11 @@ struct pipeline *pipeline_new(struct ring_account *account,
     }
     pipeline->account = account;
     pipeline->carriers = *carriers;
+    pipeline->client =
+        (struct producer_client){ .pipeline = pipeline, .lock = ring_lock(pipeline->ring) };
     pipeline->summary.ring = pipeline->ring;
     pipeline->batcher = batcher_of(pipeline->ring);
+    pipeline->batch_bytes = pipeline->batcher.bytes;
     return pipeline;
 }
 
@@ -66,6 +74,21 @@ void pipeline_free(struct pipeline *pipeline)
     free(pipeline);
 }
 
+void pipeline_lock(struct pipeline *pipeline)
+{
+    fair_lock(pipeline->client.lock);
+}
+
+void pipeline_unlock(struct pipeline *pipeline)
+{
+    fair_unlock(pipeline->client.lock);
+}
+
+struct producer_client *pipeline_client(struct pipeline *pipeline)
+{
+    return &pipeline->client;
+}
+
 static void release_spent_plans(struct pipeline *pipeline)
 {
     struct retired *retired = pipeline->retired;
@@ -78,6 +101,8 @@ static void release_spent_plans(struct pipeline *pipeline)
 
 static void retire_plan(struct pipeline *pipeline)
 {
+    if (!pipeline->plan)
+        return;
     uint64_t stored = ring_stored(pipeline->ring);
     size_t count = pipeline->nretired;
 
@@ -170,12 +195,14 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
         plan_hold(plan);
     retire_plan(pipeline);
     pipeline->plan = plan;
+    pipeline->generation++;
+    ring_set_lossless(pipeline->ring, plan && (plan->summary || plan->objects));
     if (plan) {
         const uint64_t *settings = plan->settings;
         ring_set_limit(pipeline->ring, plan->summary ? SIZE_MAX : settings[SPEC_BUFFER],
                        settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
         pipeline->batcher.records = settings[SPEC_BATCH];
-        pipeline->batcher.bytes = settings[SPEC_BATCH_BYTES];
+        pipeline->batcher.bytes = pipeline->batch_bytes = settings[SPEC_BATCH_BYTES];
         pipeline->batcher.dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
         pipeline->keeps_echoes = settings[SPEC_SELF] || plan->given[SPEC_TREE];
     }
@@ -195,6 +222,9 @@ void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes)
 void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from)
 {
     ring_copy(pipeline->ring, from->ring);
+    for (size_t i = 0; i < from->nretired; i++)
+        pipeline->retired[pipeline->nretired++] =
+            (struct retired){ plan_hold(from->retired[i].plan), ring_stored(pipeline->ring) };
     pipeline->last_span_id = from->last_span_id;
 }
 
@@ -210,21 +240,20 @@ static bool is_echo(const struct pipeline *pipeline, enum probe_echo echo, int32
 {
     const struct pipeline_carriers *carriers = &pipeline->carriers;
 
+    if (!echo || pipeline->keeps_echoes)
+        return false;
     return pid == carriers->agent || pid == carriers->pmcd ||
            (pid == carriers->reader && echo == PROBE_ECHOES_ALL);
 }
 
-void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
-                    const struct pmev_event *event)
+static inline void offer(struct producer *producer, struct pipeline *pipeline,
+                         const struct rule *rule, const struct pmev_event *event)
 {
-    const struct rule *rule = rules;
-
-    if (rule->probe->echo && !pipeline->keeps_echoes &&
-        is_echo(pipeline, rule->probe->echo, event->pid))
-        return;
     for (;; rule++) {
         bool accepted = !rule->filter || filter_accepts(rule->filter, event);
 
+        if (accepted)
+            producer_claim(producer, &pipeline->client);
         if (accepted && !rule->half)
             break;
         if (accepted)
@@ -234,6 +263,58 @@ void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
     }
     if (admit(pipeline, rule, event->nsec))
         sink(pipeline, rule, event);
+}
+
+static bool is_sure(void *unsure, const struct pmev_field *field)
+{
+    return !(filter_field_uses(field) & *(const unsigned *)unsure);
+}
+
+/* Whether the event might be wanted, or be counted differently, if more were known of its task. */
+static bool is_in_doubt(const struct plan *plan, const struct rule *rule,
+                        const struct pmev_event *event, unsigned unsure)
+{
+    for (; plan->uses & unsure; rule++) {
+        if (!rule->filter || filter_could_accept(rule->filter, event, is_sure, &unsure))
+            return true;
+        if (rule->last)
+            break;
+    }
+    return false;
+}
+
+static void offer_warily(struct producer *producer, struct pipeline *pipeline,
+                         const struct rule *rules, const struct pmev_event *event)
+{
+    uint64_t start = producer->timing ? clock_now(CLOCK_MONOTONIC) : 0;
+
+    if (is_in_doubt(pipeline->plan, rules, event, producer->unsure)) {
+        producer_claim(producer, &pipeline->client);
+        pipeline_lose(pipeline, RING_OVERRUN, event->nsec, 1);
+    } else {
+        offer(producer, pipeline, rules, event);
+    }
+    if (producer->timing)
+        producer_charge(producer, &pipeline->client, clock_now(CLOCK_MONOTONIC) - start);
+}
+
+void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
+                         const struct rule *rules, const struct pmev_event *event)
+{
+    if (is_echo(pipeline, rules->probe->echo, event->pid))
+        return;
+    if (producer && pipeline->client.shed)
+        producer_skip(&pipeline->client, event->nsec);
+    else if (producer && (producer->timing || producer->unsure))
+        offer_warily(producer, pipeline, rules, event);
+    else
+        offer(producer, pipeline, rules, event);
+}
+
+void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
+                    const struct pmev_event *event)
+{
+    pipeline_offer_from(NULL, pipeline, rules, event);
 }
 
 bool pipeline_has_room(const struct pipeline *pipeline, size_t size)
@@ -288,6 +369,11 @@ void pipeline_adopt(struct pipeline *pipeline, int tid)
         pairer_adopt(pipeline->pairer, tid);
 }
 
+void pipeline_bound_batch(struct pipeline *pipeline, size_t bytes)
+{
+    pipeline->batcher.bytes = MIN(pipeline->batch_bytes, bytes);
+}
+
 pmValueBlock *pipeline_take(struct pipeline *pipeline)
 {
     if (pipeline->plan && !pipeline->plan->objects)
@@ -318,6 +404,11 @@ struct pipeline_counts pipeline_counts(const struct pipeline *pipeline)
 const struct summary *pipeline_summary(const struct pipeline *pipeline)
 {
     return pipeline->summary.table;
+}
+
+unsigned pipeline_generation(const struct pipeline *pipeline)
+{
+    return pipeline->generation;
 }
 
 void pipeline_pace(struct pipeline *pipeline, uint64_t wall)

@@ -1,6 +1,7 @@
-/* pipeline.h - one reader's stream: a plan, and a ring of the events that matched it.
+/* pipeline.h - runs a plan for one reader, into a ring of the events that matched it.
  * A plan with a summary adds them to a table instead, and copies of that go through the ring.
- * Always, matched = delivered + missed + held, where a span counts as one.  Not thread-safe. */
+ * Always, matched = delivered + missed + held, where a span counts as one.
+ * Where threads share a pipeline, each call on it needs its lock. */
 #ifndef KTRACE_ENGINE_PIPELINE_H
 #define KTRACE_ENGINE_PIPELINE_H
 
@@ -9,6 +10,7 @@
 #include "engine/stats/summary.h"
 
 struct pipeline;
+struct producer;
 
 struct pipeline_counts {
     uint64_t delivered;
@@ -28,6 +30,9 @@ struct pipeline *pipeline_new(struct ring_account *account,
                               const struct pipeline_carriers *carriers);
 void pipeline_free(struct pipeline *pipeline); /* accepts NULL */
 
+void pipeline_lock(struct pipeline *pipeline);
+void pipeline_unlock(struct pipeline *pipeline);
+
 /* Takes a hold on plan, which may be NULL.  What matched the old plan is still delivered.
  * On failure nothing changes. */
 int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan);
@@ -35,7 +40,7 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan);
 void pipeline_charge(struct pipeline *pipeline, struct ring_share *share);
 /* Keeps only the newest events that fit in bytes, until the plan is next set. */
 void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes);
-/* Adds what another pipeline with the same plan holds, leaving that one as it is. */
+/* Gives a pipeline that has had only one plan what another with that plan holds. */
 void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from);
 /* Turns all that is held into a gap. */
 void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause);
@@ -43,6 +48,11 @@ void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause);
 /* rules are the current plan's for the event's probe. */
 void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
                     const struct pmev_event *event);
+/* The same without the lock, which the producer takes only if the event is wanted. */
+void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
+                         const struct rule *rules, const struct pmev_event *event);
+/* Lends the producer's own record of it, which needs no lock. */
+struct producer_client *pipeline_client(struct pipeline *pipeline);
 void pipeline_lose(struct pipeline *pipeline, enum ring_loss cause, uint64_t nsec, uint64_t count);
 /* The source is missing events from now until nsec, and will say how many then. */
 void pipeline_blind(struct pipeline *pipeline, uint64_t nsec);
@@ -63,6 +73,8 @@ uint64_t pipeline_offer_copies(struct pipeline *pipeline, const struct pmev_even
 void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
                   const struct pmev_event *event);
 
+/* Bounds the batches to come by that many bytes, if the plan's own bound is higher. */
+void pipeline_bound_batch(struct pipeline *pipeline, size_t bytes);
 /* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
  * Returns NULL, having taken nothing, if there is no memory. */
 pmValueBlock *pipeline_take(struct pipeline *pipeline);
@@ -73,6 +85,8 @@ struct pipeline_counts pipeline_counts(const struct pipeline *pipeline);
 
 /* Lends the table until the plan is next set, or all is dropped.  NULL if there is none. */
 const struct summary *pipeline_summary(const struct pipeline *pipeline);
+/* Changes whenever the table is a new one. */
+unsigned pipeline_generation(const struct pipeline *pipeline);
 /* A take sends the table whenever it has changed and the last copy has gone.  After this call it
  * does so only a few times a second, by the wall time last given here. */
 void pipeline_pace(struct pipeline *pipeline, uint64_t wall);

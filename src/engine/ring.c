@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <utlist.h>
 
-enum { CHUNK_BYTES = 64 * 1024, CHUNKS_GRANTED = 2 };
+enum { CHUNK_BYTES = 64 * 1024, CHUNKS_GRANTED = 2, RECLAIM_PERIOD = 256 };
 
 struct entry {
     uint64_t nsec;
@@ -37,10 +39,15 @@ struct ring {
     struct gap front, behind;
     struct chunk *first, *last;
     size_t start; /* of the oldest entry, in the first chunk */
-    size_t chunks, bytes, limit;
+    _Atomic size_t chunks;
+    size_t bytes, limit;
     bool drop_new;
+    atomic_bool lossless;
+    unsigned reclaim_in; /* tries to skip, after one that found nothing */
     uint64_t stored, removed, in_gaps;
     uint64_t *diverted;
+    struct fair_lock lock;
+    struct ring *prev, *next;
 };
 
 static size_t entry_bytes(size_t size)
@@ -58,9 +65,18 @@ static void gap_add(struct gap *gap, uint64_t nsec, uint64_t count)
 struct ring *ring_new(struct ring_account *account)
 {
     struct ring *ring = calloc(1, sizeof(*ring));
-    if (ring)
-        ring->account = account;
+    if (!ring)
+        return NULL;
+    ring->account = account;
+    pthread_mutex_lock(&account->lock);
+    DL_APPEND(account->rings, ring);
+    pthread_mutex_unlock(&account->lock);
     return ring;
+}
+
+struct fair_lock *ring_lock(struct ring *ring)
+{
+    return &ring->lock;
 }
 
 static void free_first_chunk(struct ring *ring)
@@ -80,7 +96,12 @@ static void free_first_chunk(struct ring *ring)
 
 void ring_free(struct ring *ring)
 {
-    while (ring && ring->first)
+    if (!ring)
+        return;
+    pthread_mutex_lock(&ring->account->lock);
+    DL_DELETE(ring->account->rings, ring);
+    pthread_mutex_unlock(&ring->account->lock);
+    while (ring->first)
         free_first_chunk(ring);
     free(ring);
 }
@@ -146,19 +167,127 @@ void ring_divert_losses(struct ring *ring, uint64_t *counter)
     ring->diverted = counter;
 }
 
+void ring_set_lossless(struct ring *ring, bool lossless)
+{
+    ring->lossless = lossless;
+}
+
 void ring_charge(struct ring *ring, struct ring_share *share)
 {
+    pthread_mutex_lock(&ring->account->lock);
     ring->share = share;
+    pthread_mutex_unlock(&ring->account->lock);
     share->memory += ring->chunks * sizeof(struct chunk);
+}
+
+static bool account_affords(const struct ring_account *account, size_t bytes)
+{
+    return account->memory + account->table_memory + account->kernel_memory + bytes <=
+           account->budget;
+}
+
+static bool share_affords(const struct ring_share *share, size_t bytes)
+{
+    return !share || share->memory + bytes <= share->budget;
+}
+
+static bool affords(const struct ring *ring, size_t bytes)
+{
+    return account_affords(ring->account, bytes) && share_affords(ring->share, bytes);
+}
+
+/* Takes a chunk from the ring that holds the most, if that is over least.  A share, unless it is
+ * NULL, narrows the choice.  A ring that is locked is in use, so it is passed over. */
+static bool reclaim(struct ring_account *account, const struct ring_share *share, size_t least)
+{
+    struct ring *largest = NULL;
+
+    pthread_mutex_lock(&account->lock);
+    for (struct ring *ring = account->rings; ring; ring = ring->next) {
+        if (ring->chunks > least && !ring->lossless && (!share || ring->share == share) &&
+            fair_trylock(&ring->lock)) {
+            if (largest)
+                fair_unlock(&largest->lock);
+            largest = ring;
+            least = ring->chunks;
+        }
+    }
+    if (largest) {
+        while (largest->chunks == least && ring_drop(largest, RING_OVERWRITTEN))
+            continue;
+        fair_unlock(&largest->lock);
+    }
+    pthread_mutex_unlock(&account->lock);
+    return largest != NULL;
+}
+
+/* Returns whether the ring can now afford that much more. */
+static bool reclaim_for(struct ring *ring, size_t bytes, size_t least)
+{
+    if (affords(ring, bytes))
+        return true;
+    if (ring->reclaim_in > 0) {
+        ring->reclaim_in--;
+        return false;
+    }
+    while (!affords(ring, bytes)) {
+        if (!reclaim(ring->account, share_affords(ring->share, bytes) ? NULL : ring->share,
+                     least)) {
+            ring->reclaim_in = RECLAIM_PERIOD;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool ring_reserve(struct ring *ring, size_t bytes)
+{
+    if (!ring)
+        return true;
+    if (!reclaim_for(ring, bytes, MAX(ring->chunks, CHUNKS_GRANTED)))
+        return false;
+    ring->account->table_memory += bytes;
+    if (ring->share)
+        ring->share->memory += bytes;
+    return true;
+}
+
+void ring_release(struct ring *ring, size_t bytes)
+{
+    if (!ring)
+        return;
+    ring->account->table_memory -= bytes;
+    if (ring->share)
+        ring->share->memory -= bytes;
+}
+
+size_t ring_kernel_room(const struct ring_account *account)
+{
+    size_t taken = MAX(account->budget / 4, account->table_memory) + account->kernel_memory;
+
+    return account->budget - MIN(taken, account->budget);
+}
+
+bool ring_reserve_kernel(struct ring_account *account, size_t bytes)
+{
+    pthread_mutex_lock(&account->lock);
+    bool fits = bytes <= ring_kernel_room(account);
+    if (fits)
+        account->kernel_memory += bytes;
+    pthread_mutex_unlock(&account->lock);
+    while (fits && !account_affords(account, 0) && reclaim(account, NULL, CHUNKS_GRANTED))
+        continue;
+    return fits;
+}
+
+void ring_release_kernel(struct ring_account *account, size_t bytes)
+{
+    account->kernel_memory -= bytes;
 }
 
 static bool may_grow(const struct ring *ring)
 {
-    const struct ring_share *share = ring->share;
-
-    return ring->chunks < CHUNKS_GRANTED ||
-           (ring->account->memory + sizeof(struct chunk) <= ring->account->budget &&
-            (!share || share->memory + sizeof(struct chunk) <= share->budget));
+    return ring->chunks < CHUNKS_GRANTED || affords(ring, sizeof(struct chunk));
 }
 
 bool ring_has_room(const struct ring *ring, size_t size)
@@ -173,7 +302,7 @@ static bool add_chunk(struct ring *ring)
 {
     struct ring_account *account = ring->account;
 
-    if (!may_grow(ring))
+    if (!may_grow(ring) && !reclaim_for(ring, sizeof(struct chunk), ring->chunks + 1))
         return false;
     struct chunk *chunk = malloc(sizeof(*chunk));
     if (!chunk)

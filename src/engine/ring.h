@@ -1,9 +1,11 @@
 /* ring.h - one subscriber's undelivered events, oldest first, with its gaps in place.
  * Every event pushed is still held, was popped once, or is counted in a gap.  Memory is taken as
- * the ring fills and given back as it empties.  Not thread-safe. */
+ * the ring fills and given back as it empties.  Where threads share a ring, or its account, each
+ * call on it needs the ring's lock. */
 #ifndef KTRACE_RING_H
 #define KTRACE_RING_H
 
+#include "base/threads.h"
 #include <pcp/event.h>
 
 enum ring_loss {
@@ -13,26 +15,40 @@ enum ring_loss {
     RING_OVERRUN,     /* lost before it reached us */
     RING_IDLE,        /* the subscriber stopped fetching */
     RING_MALFORMED,   /* could not be packed */
+    RING_SHED,        /* its reader cost more time than there was */
     RING_LOSSES
 };
 
 /* What could not be made into a span, or shown as one. */
 struct span_faults {
-    uint64_t incomplete; /* starts whose end never came */
-    uint64_t unpaired;   /* ends with no start */
-    uint64_t crowded;    /* spans for which a chart had no lane */
+    _Atomic uint64_t incomplete; /* starts whose end never came */
+    _Atomic uint64_t unpaired;   /* ends with no start */
+    _Atomic uint64_t crowded;    /* spans for which a chart had no lane */
 };
 
-/* What a set of rings shares. */
+/* The memory that a set of rings shares, and their losses.  Set the budget and zero the rest.
+ * Once it is spent, the ring that holds the most gives way to the others. */
 struct ring_account {
-    size_t budget, memory; /* bytes; a ring may pass the budget by a little, so none starves */
-    uint64_t lost[RING_LOSSES];
+    size_t budget;                /* bytes; a ring may pass it by a little, so none starves */
+    _Atomic size_t memory;        /* in rings */
+    _Atomic size_t table_memory;  /* in tables and open spans */
+    _Atomic size_t kernel_memory; /* in the kernel's buffers and maps */
+    _Atomic uint64_t lost[RING_LOSSES];
     struct span_faults spans;
+    pthread_mutex_t lock; /* of the list */
+    struct ring *rings;
 };
+
+/* How much more the kernel may be given.  A quarter of the budget is always kept from it. */
+size_t ring_kernel_room(const struct ring_account *account);
+/* Returns false, and reserves nothing, if there is not that much room. */
+bool ring_reserve_kernel(struct ring_account *account, size_t bytes);
+void ring_release_kernel(struct ring_account *account, size_t bytes);
 
 /* A smaller budget, for some of those rings. */
 struct ring_share {
-    size_t budget, memory;
+    size_t budget;
+    _Atomic size_t memory;
 };
 
 struct ring_item {
@@ -46,11 +62,18 @@ struct ring;
 /* The ring borrows the account.  Returns NULL if there is no memory. */
 struct ring *ring_new(struct ring_account *account);
 void ring_free(struct ring *ring); /* accepts NULL */
+struct fair_lock *ring_lock(struct ring *ring);
 /* Holds the ring to a share too, which it borrows.  Call it once at most. */
 void ring_charge(struct ring *ring, struct ring_share *share);
 /* Applies to later pushes; nothing is dropped now. */
 void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new);
 
+/* Spares it from giving way to other rings, since its source can wait instead. */
+void ring_set_lossless(struct ring *ring, bool lossless);
+/* Charges or refunds the memory of its reader's table or open spans.  The ring may be NULL.
+ * Returns false, and charges nothing, if the budget has no room. */
+bool ring_reserve(struct ring *ring, size_t bytes);
+void ring_release(struct ring *ring, size_t bytes);
 /* Whether an event of that size can be pushed with no loss, or the ring is as empty as it gets. */
 bool ring_has_room(const struct ring *ring, size_t size);
 /* Copies the event, but for its uid and cgroup. */

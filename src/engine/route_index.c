@@ -125,7 +125,7 @@ void route_index_free(struct route_index *index)
     free(index);
 }
 
-static void deliver_to_group(const struct entry *group, size_t count,
+static void deliver_to_group(const struct entry *group, size_t count, struct producer *producer,
                              const struct pmev_event *event)
 {
     const struct entry *last = group;
@@ -140,12 +140,14 @@ static void deliver_to_group(const struct entry *group, size_t count,
         const struct entry *entry = &group[left];
 
         if (entry->guard.low <= value && value <= entry->guard.high)
-            pipeline_offer(entry->route.pipeline, entry->route.rules, event);
+            pipeline_offer_from(producer, entry->route.pipeline, entry->route.rules, event);
     }
 }
 
-void route_index_deliver(const struct route_index *index, const struct pmev_event *event)
+void route_index_deliver(const struct route_index *index, struct producer *producer,
+                         const struct pmev_event *event)
 {
     for (size_t start = 0; start < index->count; start = index->entries[start].group_end)
-        deliver_to_group(&index->entries[start], index->entries[start].group_end - start, event);
+        deliver_to_group(&index->entries[start], index->entries[start].group_end - start, producer,
+                         event);
 }

@@ -16,6 +16,7 @@ struct route_index;
 struct route_index *route_index_new(const struct route *routes, size_t count);
 void route_index_free(struct route_index *index); /* accepts NULL */
 /* Offers the event to every route that might want it, once. */
-void route_index_deliver(const struct route_index *index, const struct pmev_event *event);
+void route_index_deliver(const struct route_index *index, struct producer *producer,
+                         const struct pmev_event *event);
 
 #endif

@@ -1,5 +1,6 @@
 #include "engine/router.h"
 
+#include "engine/producer.h"
 #include "engine/route_index.h"
 
 #include <errno.h>
@@ -25,11 +26,17 @@ struct router {
     struct route_list *by_probe;
     size_t nprobes;
     struct member *members;
+    struct producer *producer; /* or NULL */
 };
 
 struct router *router_new(void)
 {
     return calloc(1, sizeof(struct router));
+}
+
+void router_set_producer(struct router *router, struct producer *producer)
+{
+    router->producer = producer;
 }
 
 void router_free(struct router *router)
@@ -138,28 +145,37 @@ void router_deliver(const struct router *router, uint32_t probe, const struct pm
     if (probe >= router->nprobes)
         return;
     const struct route_list *list = &router->by_probe[probe];
-    if (list->index) {
-        route_index_deliver(list->index, event);
+    /* The index would trust what is not known of the task. */
+    if (list->index && !(router->producer && router->producer->unsure)) {
+        route_index_deliver(list->index, router->producer, event);
         return;
     }
     for (size_t i = 0; i < list->count; i++)
-        pipeline_offer(list->routes[i].pipeline, list->routes[i].rules, event);
+        pipeline_offer_from(router->producer, list->routes[i].pipeline, list->routes[i].rules,
+                            event);
+}
+
+static struct pipeline *claimed(const struct router *router, struct pipeline *pipeline)
+{
+    producer_claim(router->producer, pipeline_client(pipeline));
+    return pipeline;
 }
 
 void router_lose(const struct router *router, uint64_t nsec, uint64_t count)
 {
     for (const struct member *member = router->members; member; member = member->hh.next)
-        pipeline_lose(member->pipeline, RING_OVERRUN, nsec, count);
+        pipeline_lose(claimed(router, member->pipeline), RING_OVERRUN, nsec, count);
 }
 
 void router_blind(const struct router *router, uint64_t nsec)
 {
     for (const struct member *member = router->members; member; member = member->hh.next)
-        pipeline_blind(member->pipeline, nsec);
+        pipeline_blind(claimed(router, member->pipeline), nsec);
 }
 
 void router_lose_probe(const struct router *router, uint32_t probe, uint64_t nsec, uint64_t count)
 {
     for (size_t i = 0; probe < router->nprobes && i < router->by_probe[probe].count; i++)
-        pipeline_lose(router->by_probe[probe].routes[i].pipeline, RING_OVERRUN, nsec, count);
+        pipeline_lose(claimed(router, router->by_probe[probe].routes[i].pipeline), RING_OVERRUN,
+                      nsec, count);
 }

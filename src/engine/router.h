@@ -8,6 +8,8 @@
 struct router;
 
 struct router *router_new(void); /* NULL if there is no memory */
+/* Has the pipelines locked, and their time budgeted, by a producer, which it borrows. */
+void router_set_producer(struct router *router, struct producer *producer);
 void router_free(struct router *router);
 
 /* rules are a plan's for one probe.  Both are borrowed until they are removed. */

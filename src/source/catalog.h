@@ -1,15 +1,13 @@
-/* catalog.h - the kernel's probes as the engine wants them, with a layout for each that is in
- * use.  One thread uses it; probes may be released by any. */
+/* catalog.h - the live probes that are in use, whichever source made them, each with its layout and
+ * the PMIDs of its fields.  Thread-safe. */
 #ifndef KTRACE_SOURCE_CATALOG_H
 #define KTRACE_SOURCE_CATALOG_H
 
+#include "schema/format/format.h"
 #include "schema/probe.h"
-#include "source/resolved_probes.h"
-#include "symbols/addresses.h"
 
-#include <stdio.h>
-
-/* Gives out the PMIDs of fields.  Each acquire that succeeds is matched by a release. */
+/* Gives out the PMIDs of fields, to any thread.  An acquire that succeeds is matched by a release.
+ */
 struct catalog_namer {
     void *context;
     const pmID *common;
@@ -18,34 +16,40 @@ struct catalog_namer {
     named_find_fn *find_spans; /* may be NULL */
 };
 
+struct catalog_entry { /* the first member of a source's own struct */
+    struct probe probe;
+    const struct catalog_kind *kind;
+    /* Set it if the probe has left the kernel.  Its key will then find a new one. */
+    atomic_bool gone;
+};
+
 struct catalog;
 
-/* Borrows addresses.  On success the caller owns *out. */
-int catalog_new(const struct catalog_namer *namer, struct addresses *addresses,
-                struct catalog **out, struct why *why);
+/* One kind of entry.  Only clear may be slow, as the others hold up the whole catalog. */
+struct catalog_kind {
+    size_t size;
+    /* Fills in a zeroed entry, by way of catalog_lay_out(). */
+    int (*make)(struct catalog *catalog, struct catalog_entry *entry, const void *argument,
+                struct why *why);
+    bool (*is_current)(const struct catalog_entry *entry); /* may be NULL */
+    void (*clear)(struct catalog_entry *entry);            /* may be NULL; also if make fails */
+};
+
+int catalog_new(const struct catalog_namer *namer, struct catalog **out, struct why *why);
 void catalog_free(struct catalog *catalog); /* accepts NULL; no probe may still be held */
+const struct catalog_namer *catalog_namer(const struct catalog *catalog);
 
-/* Until this is next called, files are looked up as the process viewer sees them, and unless memo
- * is NULL a text is looked for there first, or else added. */
-struct probe_source catalog_source(struct catalog *catalog, int viewer,
-                                   struct resolved_probes **resolved);
-/* Writes "probe: NAME" and a description for each match. */
-int catalog_list(const char *pattern, int viewer, FILE *out, struct why *why);
-/* Frees the probes that nobody holds, and takes those that we made out of the kernel.  Returns
- * false if it stopped at the monotonic deadline. */
-bool catalog_collect(struct catalog *catalog, uint64_t deadline);
-/* Calls report for each probe whose hits the kernel has missed since the last call. */
-void catalog_misses(struct catalog *catalog,
-                    void (*report)(void *context, const struct probe *probe, uint64_t count),
-                    void *context);
+/* Calls found with the probe that has this key, which is first made from argument if need be. */
+int catalog_find(struct catalog *catalog, const struct catalog_kind *kind, const char *key,
+                 const void *argument, probe_found_fn *found, void *context, struct why *why);
+/* Names the format's fields, and sets the entry's layout, id and echo. */
+int catalog_lay_out(struct catalog *catalog, struct catalog_entry *entry, const char *name,
+                    struct format *format, struct why *why);
+/* The same from the text of a format file, which it frees.  NULL means that there is none. */
+int catalog_lay_out_text(struct catalog *catalog, struct catalog_entry *entry, const char *name,
+                         char *text, struct why *why);
 
-/* These take a probe from a catalog. */
-const char *catalog_event(const struct probe *probe); /* "system/event" */
-/* Whether it will be removed, which empties every buffer that it has been in. */
-bool catalog_is_dynamic(const struct probe *probe);
-bool catalog_can_miss(const struct probe *probe);
-/* Its module was unloaded, or another tool removed it.  Its name will resolve to a new one. */
-void catalog_note_gone(struct probe *probe);
-bool catalog_is_gone(const struct probe *probe);
+/* Frees one probe that nobody holds.  Returns false if there was none. */
+bool catalog_collect_one(struct catalog *catalog);
 
 #endif

@@ -149,6 +149,8 @@ unsigned filter_field_uses(const struct pmev_field *field)
         return FILTER_USES_UID;
     if (filter_is_task_field(field, offsetof(struct pmev_event, cgroup)))
         return FILTER_USES_CGROUP;
+    if (filter_is_task_field(field, offsetof(struct pmev_event, comm)))
+        return FILTER_USES_COMM;
     return 0;
 }
 

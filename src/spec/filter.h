@@ -13,8 +13,8 @@
 
 struct filter;
 
-/* What a filter reads about the running task that costs something to know. */
-enum { FILTER_USES_PID = 1, FILTER_USES_UID = 2, FILTER_USES_CGROUP = 4 };
+/* What a filter reads about the running task that an event from tracefs does not say. */
+enum { FILTER_USES_PID = 1, FILTER_USES_UID = 2, FILTER_USES_CGROUP = 4, FILTER_USES_COMM = 8 };
 
 /* Checks a predicate against all the probes that it will see.  Refuses a field that none of
  * them has, and a comparison that makes sense for none of those that have the field. */

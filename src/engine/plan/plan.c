@@ -45,6 +45,7 @@ void plan_release(struct plan *plan)
     free(plan->rules);
     free(plan->limits);
     free(plan->cgroup);
+    spec_free(plan->functions);
     if (plan->objects)
         probe_release(plan->objects);
     summary_shape_free(plan->summary);
@@ -83,7 +84,7 @@ static int parse_specs(struct builder *builder, const struct plan_request *reque
         return why_set_at(why, -EINVAL, own->clauses[0].probe.at,
                           "this stream's probes are fixed; store only a predicate here, or "
                           "store the spec in trace.events");
-    if (own->nclauses)
+    if (own->nclauses || request->functions)
         return 0;
     if (!request->base)
         return why_set(why, -EINVAL, "the spec names no probe");
@@ -404,6 +405,12 @@ static int build(struct builder *builder, const struct plan_request *request, st
     struct plan *plan = builder->plan;
     int code = parse_specs(builder, request, why);
 
+    if (code >= 0 && request->functions) {
+        collect_settings(builder);
+        plan->functions = builder->specs[0];
+        builder->specs[0] = NULL;
+        return 0;
+    }
     if (code >= 0 && request->cgroup)
         code = (plan->cgroup = strdup(request->cgroup))
                    ? scope_init(&builder->scope, plan->cgroup, why)

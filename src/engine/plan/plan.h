@@ -43,6 +43,7 @@ struct plan {
     unsigned stacks;         /* 1 << enum spec_stack, for each kind that is wanted */
     struct pairing *pairing; /* NULL if there are no spans */
     struct probe *objects;   /* if its one probe is a collection */
+    struct spec *functions;  /* if it is of function statistics, which have no rules */
     char *cgroup;            /* as requested */
     atomic_uint holders;
 };
@@ -54,6 +55,7 @@ struct plan_request {
     bool definition;       /* whether text may hold the options that only definitions have */
     const char *cgroup;    /* confines it to the tasks in and below this one; may be NULL */
     struct lane_map lanes; /* if it has any, the spans are shaped for a chart */
+    bool functions;        /* text is of function statistics */
     bool triggers;         /* take only the clauses that trigger a snapshot */
 };
 

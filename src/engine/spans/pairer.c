@@ -13,7 +13,7 @@
 #define OPEN_BYTES_LEAST (1024 * 1024)
 
 #define COUNT_FAULT(pairer, member)                                                                \
-    ((pairer)->outlet.faults[0]->member++, (pairer)->outlet.faults[1]->member++)
+    ((void)(pairer)->outlet.faults[0]->member++, (void)(pairer)->outlet.faults[1]->member++)
 
 struct pairer {
     const struct plan *plan;

@@ -10,6 +10,7 @@
 #include "pmdas/trace/state/journal.h"
 #include "pmdas/trace/state/state.h"
 #include "schema/names.h"
+#include "source/sources.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -38,20 +39,23 @@ static void release_field(void *context, const struct pmev_field *field)
         pmids_use(agent->pmids, field->pmid, -1);
 }
 
-/* The tracer's thread asks, without the lock. */
 static char *find_spans(void *context, const char *name)
 {
     struct agent *agent = context;
 
-    tracer_lock(agent->tracer);
+    pthread_mutex_lock(&agent->lock);
     char *text = definitions_find_spans(agent, name);
-    tracer_unlock(agent->tracer);
+    pthread_mutex_unlock(&agent->lock);
     return text;
 }
 
 int agent_start(struct agent *agent, struct why *why)
 {
-    struct catalog_namer namer = { agent, agent->common, acquire_field, release_field, find_spans };
+    const struct service_config config = {
+        .sources = live_sources,
+        .namer = { agent, agent->common, acquire_field, release_field, find_spans },
+        .memory = agent->config.memory,
+    };
     char path[PATH_MAX];
 
     for (unsigned item = 0; item < PMEV_COMMONS; item++)
@@ -63,32 +67,24 @@ int agent_start(struct agent *agent, struct why *why)
     if (code < 0 || (code = agent->state_lock = state_lock(agent->state, why)) < 0 ||
         (code = journal_prepare(agent, why)) < 0 ||
         (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
-        (code = tracer_new(&namer, agent->config.memory, &agent->tracer, why)) < 0 ||
-        (code = profiler_new(&agent->profiler, why)) < 0)
+        (code = service_new(&config, &agent->service, why)) < 0 ||
+        (code = definitions_load(agent, why)) < 0)
         return code;
-    tracer_lock(agent->tracer);
-    code = definitions_load(agent, why);
-    tracer_unlock(agent->tracer);
-    return code < 0 ? code : saver_new(agent, &agent->saver, why);
+    return snapshot_writer_new(agent, &agent->snapshot_writer, why);
 }
 
 void agent_stop(struct agent *agent)
 {
     agent->stopping = true;
-    saver_free(agent->saver);
-    if (agent->tracer) {
-        tracer_lock(agent->tracer);
-        while (agent->clients)
-            client_end(agent, agent->clients->context);
-        definitions_clear(agent);
-        quotas_clear(agent);
-        tracer_unlock(agent->tracer);
-    }
+    snapshot_writer_free(agent->snapshot_writer);
+    while (agent->clients)
+        client_end(agent, agent->clients->context);
+    definitions_clear(agent);
     /* The kernel can take a minute to let go of many probes, and the next agent need not wait. */
     if (agent->state_lock >= 0)
         close(agent->state_lock);
-    tracer_free(agent->tracer);
-    profiler_free(agent->profiler);
+    service_free(agent->service);
+    quotas_clear(agent);
     pmids_close(agent->pmids);
     config_clear(&agent->config);
 }

@@ -1,13 +1,12 @@
-/* agent.h - what the agent's parts share.  All of them run in the thread that talks to pmcd,
- * with the tracer's lock held.  Only that thread uses the clients. */
+/* agent.h - what the agent's parts share.  They run in the thread that talks to pmcd, and so need
+ * no lock, except to change what the service's jobs and the snapshot writer read. */
 #ifndef KTRACE_AGENT_H
 #define KTRACE_AGENT_H
 
 #include "pmdas/trace/config.h"
 #include "pmdas/trace/log.h"
 #include "pmdas/trace/state/pmids.h"
-#include "service/tracer.h"
-#include "source/bpf/function/profiler.h"
+#include "service/subscription.h"
 
 struct agent {
     unsigned domain;
@@ -15,17 +14,16 @@ struct agent {
     struct config config;
     struct pmids *pmids;
     pmID common[PMEV_COMMONS];
-    struct tracer *tracer;
-    struct profiler *profiler;
+    struct service *service;
+    pthread_mutex_t lock; /* of the next two, and of the snapshot writer */
     struct definition *definitions;
     const struct definition *coming; /* is being checked, as if it had replaced its namesake */
     struct client *clients;
-    struct tally *tallies;
-    uint64_t tallied_for; /* the deadline of the last request to read one */
-    uint64_t tallied_to;  /* the horizon then */
+    struct shared *shared;
+    uint64_t refreshed_for; /* the deadline of the last request to have refreshed the service */
     unsigned cpus;
     struct user_quota *quotas;
-    struct saver *saver;
+    struct snapshot_writer *snapshot_writer;
     char pmcd[48];    /* tells this pmcd from any other, in the journal */
     uint64_t started; /* wall time */
     _Atomic bool stopping;

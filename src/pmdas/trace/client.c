@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/families/shared.h"
 #include "pmdas/trace/state/journal.h"
 #include "pmdas/trace/stream.h"
 
@@ -32,18 +33,15 @@ struct client *client_get(struct agent *agent, int context)
 void client_end(struct agent *agent, int context)
 {
     struct client *client = find(agent, context);
-    const struct family *family;
 
     if (!client)
         return;
-    for (size_t i = 0; (family = metrics_family(i)); i++)
-        if (family->leave)
-            family->leave(&(struct request){ .agent = agent, .client = client });
+    shared_leave_all(agent, client);
     while (client->streams)
         stream_close(agent, client, client->streams);
     journal_forget(agent, client);
-    tracer_release(agent->tracer, client->check);
-    tracer_release(agent->tracer, client->listing);
+    subscription_close(client->check);
+    subscription_close(client->listing);
     HASH_DEL(agent->clients, client);
     free(client->glanced);
     free(client->checked);
@@ -98,46 +96,35 @@ bool client_glances(struct client *client, pmID pmid)
     return true;
 }
 
-static int order_outcome(const struct order *order, struct why *why)
-{
-    if (order->code < 0)
-        *why = order->why;
-    return order->code;
-}
-
 unsigned client_settle(struct agent *agent, struct client *client)
 {
-    unsigned pending = 0;
     struct why why;
+    int code = client->check ? subscription_await(client->check, 0, &why) : 0;
 
-    if (client->check && client->check->done) {
-        if (order_outcome(client->check, &why) < 0)
-            client_refuse(agent, client, client->check->code, &why);
-        tracer_release(agent->tracer, client->check);
+    if (code < 0)
+        client_refuse(agent, client, code, &why);
+    if (code != 0) {
+        subscription_close(client->check);
         client->check = NULL;
     }
+    unsigned pending = client->check != NULL;
     for (struct stream *stream = client->streams; stream; stream = stream->next)
         pending += stream_settle(agent, client, stream);
-    return pending + (client->check != NULL) + (client->listing && !client->listing->done);
+    return pending + (client->listing && subscription_status(client->listing).starting);
 }
 
-/* Puts a new order in *slot, and takes it out again if it fails in good time. */
-static int ask(const struct request *request, struct order **slot, const struct order *wanted,
-               struct why *why)
+int client_ask(const struct request *request, struct subscription **place,
+               const struct subscription_request *wanted, struct why *why)
 {
-    struct agent *agent = request->agent;
-    struct order *order = tracer_order(agent->tracer, wanted);
+    subscription_close(*place);
+    *place = subscription_open(request->agent->service, &(struct subscription_options){ 0 });
+    int code = *place && subscription_start(*place, wanted) == 0
+                   ? subscription_await(*place, request->deadline, why)
+                   : why_no_memory(why);
 
-    if (!order)
-        return why_no_memory(why);
-    tracer_release(agent->tracer, *slot);
-    *slot = order;
-    if (!tracer_await(agent->tracer, order, request->deadline))
-        return 0;
-    int code = order_outcome(order, why);
     if (code < 0) {
-        tracer_release(agent->tracer, order);
-        *slot = NULL;
+        subscription_close(*place);
+        *place = NULL;
     }
     return code;
 }
@@ -145,14 +132,18 @@ static int ask(const struct request *request, struct order **slot, const struct 
 int client_check(const struct request *request, const char *spec, struct why *why)
 {
     struct client *client = request->client;
-    struct order wanted = {
-        .kind = ORDER_CHECK,
-        .request = { spec, definitions_find(request->agent, DEFINITION_DEFAULT)->spec, true,
-                     false },
+    bool functions = stream_classify(spec).kind == SPEC_FUNCTIONS;
+    const struct subscription_request wanted = {
+        .kind = SUBSCRIBE_CHECK,
+        .plan = { .text = spec,
+                  .base = definitions_find(request->agent, DEFINITION_DEFAULT)->spec,
+                  .may_replace = true,
+                  .definition = functions,
+                  .functions = functions },
         .viewer = client->identity.pid,
         .container = client_container(client),
     };
-    int code = ask(request, &client->check, &wanted, why);
+    int code = client_ask(request, &client->check, &wanted, why);
 
     if (code >= 0) {
         free(client->checked);
@@ -164,12 +155,12 @@ int client_check(const struct request *request, const char *spec, struct why *wh
 int client_list(const struct request *request, const char *pattern, struct why *why)
 {
     struct client *client = request->client;
-    struct order wanted = { .kind = ORDER_LIST,
-                            .request.text = *pattern ? pattern : "*:*",
-                            .viewer = client->identity.pid };
+    const struct subscription_request wanted = { .kind = SUBSCRIBE_LIST,
+                                                 .plan.text = *pattern ? pattern : "*:*",
+                                                 .viewer = client->identity.pid };
 
     client->listed = 0;
-    return ask(request, &client->listing, &wanted, why);
+    return client_ask(request, &client->listing, &wanted, why);
 }
 
 /* As many whole descriptions as fit, or as much of one as does. */
@@ -186,13 +177,13 @@ static size_t page_length(const char *text)
 
 int client_next_page(struct agent *agent, struct client *client, char **page)
 {
-    struct order *order = client->listing;
     struct why why;
+    int code = client->listing ? subscription_await(client->listing, 0, &why) : 1;
 
-    if (order && !order->done)
+    if (code == 0)
         return PM_ERR_AGAIN;
-    int code = order ? order_outcome(order, &why) : 0;
-    const char *rest = order && code >= 0 ? order->listing + client->listed : "";
+    const char *rest =
+        client->listing && code > 0 ? subscription_listing(client->listing) + client->listed : "";
     size_t length = page_length(rest);
     if (code < 0)
         client_refuse(agent, client, code, &why);
@@ -200,7 +191,7 @@ int client_next_page(struct agent *agent, struct client *client, char **page)
         return -ENOMEM;
     client->listed += length;
     if (length == 0) {
-        tracer_release(agent->tracer, order);
+        subscription_close(client->listing);
         client->listing = NULL;
     }
     return code;

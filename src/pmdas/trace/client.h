@@ -20,12 +20,12 @@ struct client {
     bool has_browsed;         /* it has listed a subtree */
     uint64_t objects_fetched; /* a bit for each metric of trace.objects */
     struct stream *streams;
-    struct reading *readings; /* of function statistics */
+    struct shared *functions; /* those that it has chosen, or NULL */
     struct why error;
     bool denial_logged;
-    struct order *check; /* until it is done */
+    struct subscription *check; /* until it is done */
     char *checked;
-    struct order *listing;
+    struct subscription *listing;
     size_t listed; /* bytes of it that have been fetched */
     bool walked;   /* it has listed the whole of one of our subtrees */
     pmID *glanced; /* the metrics that it has fetched since */
@@ -53,6 +53,10 @@ bool client_glances(struct client *client, pmID pmid);
 /* Collects what has been decided since the last request.  Returns how much is still pending. */
 unsigned client_settle(struct agent *agent, struct client *client);
 
+/* Puts a new subscription in *place, and takes it out again if its start fails in good time.
+ * Returns as subscription_await(). */
+int client_ask(const struct request *request, struct subscription **place,
+               const struct subscription_request *wanted, struct why *why);
 int client_check(const struct request *request, const char *spec, struct why *why);
 int client_list(const struct request *request, const char *pattern, struct why *why);
 /* Gives the next page of the listing, for the caller to free. */

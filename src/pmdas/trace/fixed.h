@@ -18,7 +18,8 @@ enum cluster {
 /* The numbers that one fetch reports, all taken at one instant. */
 struct figures {
     uint64_t error_at, pending, held, horizon, since, matched, delivered, missed;
-    uint64_t pid, clients, contexts, definitions, instances, probes, tasks, memory;
+    uint64_t pid, clients, contexts, definitions, instances, probes, tasks;
+    uint64_t memory, table_memory, kernel_memory;
     uint64_t read, sent, refused, late, overruns, probe_misses;
     uint64_t saved, skipped, failed;
     uint64_t functions;

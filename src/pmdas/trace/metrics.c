@@ -11,6 +11,13 @@ static const struct family *const families[] = {
     &spans_family, &stats_family,    &stream_family,
 };
 
+void request_refresh(const struct request *request)
+{
+    if (request->agent->refreshed_for != request->deadline)
+        service_refresh(request->agent->service);
+    request->agent->refreshed_for = request->deadline;
+}
+
 const struct family *metrics_family(size_t index)
 {
     return index < ARRAY_COUNT(families) ? families[index] : NULL;

@@ -23,6 +23,9 @@ struct request {
     uint64_t deadline; /* monotonic: wait no longer for anything to start */
 };
 
+/* As service_refresh(), but only once for a request. */
+void request_refresh(const struct request *request);
+
 typedef void metrics_name_fn(void *context, const char *name);
 typedef int metrics_instance_fn(void *context, int instance, const char *name);
 
@@ -42,6 +45,8 @@ struct family {
                           void *context);
 
     /* These get only a metric that the client may read, and store only an administrator. */
+    /* With this, a fetch comes in two parts, of which only the first may wait. */
+    int (*ready)(const struct request *request, const struct metric *metric);
     int (*fetch)(const struct request *request, const struct metric *metric, struct values *values);
     int (*store)(const struct request *request, const struct metric *metric, const char *text,
                  struct why *why);
@@ -50,8 +55,6 @@ struct family {
     /* As instances, with each one's labels as a JSON object in place of its name. */
     int (*labels)(const struct request *request, const struct metric *metric,
                   metrics_instance_fn *visit, void *context);
-    /* The client's context has ended. */
-    void (*leave)(const struct request *request);
     /* Whether it shows a client in a container only what is that container's. */
     bool narrows;
 };

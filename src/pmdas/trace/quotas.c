@@ -17,16 +17,6 @@ struct usage {
     uint64_t contexts, streams, probes;
 };
 
-/* A store that is under way counts already, once it has its probes. */
-static uint64_t probes_of(const struct stream *stream)
-{
-    const struct order *order = stream->order;
-    const struct demand *demand =
-        order && order->kind == ORDER_START && order->demand ? order->demand : stream->feed->demand;
-
-    return demand ? demand->plan->nrules : 0;
-}
-
 static void add_usage(struct usage *total, const struct usage *part)
 {
     total->contexts += part->contexts;
@@ -44,8 +34,9 @@ static void measure(const struct agent *agent, const struct client *client,
 
         for (const struct stream *stream = each->streams; stream; stream = stream->next)
             if (stream != but && stream->name)
-                its = (struct usage){ each != client, its.streams + 1,
-                                      its.probes + probes_of(stream) };
+                its =
+                    (struct usage){ each != client, its.streams + 1,
+                                    its.probes + subscription_status(stream->subscription).probes };
         add_usage(all, &its);
         if (each->identity.uid == client->identity.uid)
             add_usage(own, &its);
@@ -92,7 +83,9 @@ int quotas_admit(struct agent *agent, const struct client *client, const struct 
     struct user_quota *quota = quota_of(agent, client->identity.uid);
     if (!quota)
         return why_no_memory(why);
-    pipeline_charge(stream->feed->pipeline, &quota->share);
+    struct pipeline *pipeline = subscription_lock(stream->subscription);
+    pipeline_charge(pipeline, &quota->share);
+    pipeline_unlock(pipeline);
     return 0;
 }
 

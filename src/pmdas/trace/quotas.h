@@ -10,7 +10,7 @@ int quotas_admit(struct agent *agent, const struct client *client, const struct 
 /* How many probes a user's stream may have in place of those that it has. */
 size_t quotas_probes_left(const struct agent *agent, const struct client *client,
                           const struct stream *stream);
-/* Call once every stream has been closed. */
+/* Call once the service has been freed. */
 void quotas_clear(struct agent *agent);
 
 #endif

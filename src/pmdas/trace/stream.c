@@ -4,7 +4,6 @@
 #include "pmdas/trace/quotas.h"
 #include "pmdas/trace/state/journal.h"
 #include "schema/names.h"
-#include "source/objects/scans.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -22,12 +21,13 @@ struct stream *stream_find(const struct client *client, pmID pmid)
 
 struct stream *stream_open(struct agent *agent, struct client *client, pmID pmid)
 {
+    const struct subscription_options options = { .reader = client->identity.pid };
     struct stream *stream = stream_find(client, pmid);
 
     if (stream)
         return stream;
     if (!(stream = calloc(1, sizeof(*stream))) ||
-        !(stream->feed = tracer_open(agent->tracer, client->identity.pid))) {
+        !(stream->subscription = subscription_open(agent->service, &options))) {
         free(stream);
         return NULL;
     }
@@ -40,98 +40,95 @@ void stream_close(struct agent *agent, struct client *client, struct stream *str
 {
     if (stream->journaled && !agent->stopping)
         journal_erase(agent, client, stream->pmid);
-    agent->delivered_to_departed += pipeline_counts(stream->feed->pipeline).delivered;
-    tracer_release(agent->tracer, stream->order);
-    tracer_close(agent->tracer, stream->feed);
+    agent->delivered_to_departed += subscription_counts(stream->subscription).delivered;
+    subscription_close(stream->subscription);
     LL_DELETE(client->streams, stream);
     free(stream->name);
-    free(stream->spec);
+    free(stream->spec.text);
+    free(stream->storing.text);
     free(stream);
 }
 
-/* A table would start again from nothing, so one is left as it is, with its gap. */
-static bool wants_retry(const struct feed *feed)
+struct stream_spec stream_classify(const char *text)
 {
-    return feed->demand && !feed->demand->plan->summary && feed_lacks_a_probe(feed);
+    struct stream_spec found = { 0 };
+    struct spec *spec = NULL;
+
+    if (text && spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) >= 0) {
+        found.kind = spec->kind;
+        found.has_probes = spec->nclauses > 0;
+        found.has_tree = spec->settings[SPEC_TREE].given;
+    }
+    spec_free(spec);
+    return found;
+}
+
+static void forget_change(struct stream *stream)
+{
+    free(stream->storing.text);
+    stream->storing.text = NULL;
+    stream->changing = false;
 }
 
 bool stream_settle(struct agent *agent, struct client *client, struct stream *stream)
 {
-    struct order *order = stream->order;
+    struct why why;
+    int code = stream->changing ? subscription_await(stream->subscription, 0, &why) : 0;
+    bool stored = stream->storing.text != NULL;
 
-    if (!order || !order->done)
-        return order != NULL;
-    bool retried = !stream->stored && wants_retry(stream->feed); /* its other probes go on */
-    if (order->code < 0 && !retried) {
-        stream->error = client_refuse(agent, client, order->code, &order->why);
-        if (!stream->stored)
-            tracer_stop(agent->tracer, stream->feed);
-        else
-            journal_note(agent, client, stream->pmid, stream->spec);
-    } else if (stream->stored) {
-        free(stream->spec);
-        stream->spec = (char *)order->request.text;
-        order->request.text = NULL;
-        log_deed(&agent->log, &client->identity, "subscribed to", stream->name, stream->spec);
-        journal_note(agent, client, stream->pmid, stream->spec);
+    if (code == 0)
+        return stream->changing;
+    if (code < 0) {
+        stream->error = client_refuse(agent, client, code, &why);
+    } else if (stored) {
+        free(stream->spec.text);
+        stream->spec = stream->storing;
+        stream->storing.text = NULL;
+        log_deed(&agent->log, &client->identity, "subscribed to", stream->name, stream->spec.text);
+    }
+    if (stored) {
+        journal_note(agent, client, stream->pmid, stream->spec.text);
         stream->journaled = true;
     }
-    stream->begun |= order->code >= 0;
-    tracer_release(agent->tracer, order);
-    stream->order = NULL;
+    forget_change(stream);
     return false;
 }
 
-struct mentions {
-    bool probes, tree;
-};
-
-static struct mentions mentions_of(const char *text)
+/* Starts the stream with what is being stored in it, or else with what last was. */
+static int start(const struct request *request, struct stream *stream, const struct metric *metric,
+                 bool retries, struct why *why)
 {
-    struct mentions mentions = { 0 };
-    struct spec *spec = NULL;
-    struct why ignored;
-
-    if (text && spec_parse(text, strlen(text), &spec, &ignored) >= 0)
-        mentions = (struct mentions){ spec->nclauses > 0, spec->settings[SPEC_TREE].given };
-    spec_free(spec);
-    return mentions;
-}
-
-static int send_order(struct agent *agent, struct client *client, struct stream *stream,
-                      const struct metric *metric, const char *spec)
-{
+    const struct definition *definition = metric->definition;
+    const struct stream_spec *spec = stream->storing.text ? &stream->storing : &stream->spec;
+    struct client *client = request->client;
     char tracepoint[NAMES_SIZE];
-    struct mentions mentions = mentions_of(spec);
-    struct order wanted = {
-        .kind = ORDER_START,
-        .request = { .text = spec, .base = tracepoint, .may_replace = metric->fixed != NULL },
+    struct subscription_request wanted = {
+        .plan = { .text = spec->text ?: "",
+                  .base = definition ? definition->spec : metric->base ?: tracepoint,
+                  .may_replace = metric->fixed != NULL },
         /* A definition means the same files and processes to everyone. */
-        .viewer = mentions.probes || mentions.tree ? client->identity.pid : 0,
+        .viewer = spec->has_probes || spec->has_tree ? client->identity.pid : 0,
         .container = client_container(client),
-        .feed = stream->feed,
-        .probe_bound = 1 + quotas_probes_left(agent, client, stream),
+        .probe_bound = 1 + quotas_probes_left(request->agent, client, stream),
+        .supersedes = !stream->storing.text,
+        .retries = retries,
     };
 
-    if (metric->definition)
-        wanted.request.base = metric->definition->spec;
-    else if (metric->base)
-        wanted.request.base = metric->base;
-    else if (!names_to_tracepoint(metric->name, tracepoint))
-        return PM_ERR_PMID;
-    if (metric->definition)
-        wanted.request.lanes = definitions_lanes(agent, metric->definition);
-    if (metric->definition && metric->definition->traits.flight) {
-        if (client_need_host(client, "a flight recorder", &client->error) < 0)
+    if (wanted.plan.base == tracepoint && !names_to_tracepoint(metric->name, tracepoint))
+        return why_set(why, PM_ERR_PMID, "%s", pmErrStr(PM_ERR_PMID));
+    if (definition)
+        wanted.plan.lanes = definitions_lanes(request->agent, definition);
+    if (definition && definition->traits.always && (definition->traits.flight || !spec->text))
+        wanted.leader = definition->subscription;
+    if (definition && definition->traits.flight) {
+        if (client_need_host(client, "a flight recorder", why) < 0)
             return -ENOTSUP;
-        const struct feed *leader = metric->definition->leader;
-        if (!leader || !(wanted.demand = leader->demand))
-            return why_set(&client->error, PM_ERR_AGAIN, "the flight recorder %s is not running",
-                           metric->definition->name);
-        wanted.kind = ORDER_SNAPSHOT;
+        wanted.kind = SUBSCRIBE_SNAPSHOT;
     }
-    stream->order = tracer_order(agent->tracer, &wanted);
-    return stream->order ? 0 : -ENOMEM;
+    if (subscription_start(stream->subscription, &wanted) < 0)
+        return why_no_memory(why);
+    stream->changing = true;
+    return 0;
 }
 
 static int admit(const struct request *request, const struct metric *metric, struct stream *stream,
@@ -157,63 +154,45 @@ int stream_store(const struct request *request, const struct metric *metric, con
     int code = admit(request, metric, stream, why);
     if (code < 0)
         return code;
-    if (stream->order)
-        tracer_await(agent->tracer, stream->order, request->deadline);
+    subscription_await(stream->subscription, request->deadline, why);
     if (stream_settle(agent, client, stream))
         return why_set(why, PM_ERR_AGAIN, "an earlier store is still being applied");
-    code = send_order(agent, client, stream, metric, spec);
-    if (code < 0)
-        return why_set(why, code, "%s",
-                       client->error.text[0] ? client->error.text : pmErrStr(code));
-    stream->stored = true;
-    if (tracer_await(agent->tracer, stream->order, request->deadline) && stream->order->code < 0) {
-        code = stream->order->code;
-        *why = stream->order->why;
-        tracer_release(agent->tracer, stream->order);
-        stream->order = NULL;
+    stream->storing = stream_classify(spec);
+    code = (stream->storing.text = strdup(spec)) ? start(request, stream, metric, false, why)
+                                                 : why_no_memory(why);
+    if (code < 0 || (code = subscription_await(stream->subscription, request->deadline, why)) < 0) {
+        forget_change(stream);
         return code;
     }
     stream->error = 0;
     if (stream_settle(agent, client, stream)) { /* the client is told "done" before it is */
-        stream->order->overdue = true;
+        subscription_set_overdue(stream->subscription, true);
         journal_doubt(agent, client, stream->pmid);
         stream->journaled = true;
     }
     return 0;
 }
 
-/* Starts a stream again from what was last stored in it. */
-static int restart(struct agent *agent, struct client *client, struct stream *stream,
-                   const struct metric *metric)
-{
-    const struct feed *leader = metric->definition ? metric->definition->leader : NULL;
-
-    stream->stored = false;
-    /* A backlog does not keep the cgroups of its events. */
-    if (stream->spec || client->confined || !leader || !leader->demand ||
-        leader->demand->recording || feed_lacks_a_probe(leader))
-        return send_order(agent, client, stream, metric, stream->spec ? stream->spec : "");
-    int code = tracer_follow(agent->tracer, stream->feed, leader);
-    if (code >= 0 && !stream->begun)
-        pipeline_copy(stream->feed->pipeline, leader->pipeline);
-    stream->begun |= code >= 0;
-    return code;
-}
-
 /* A stream that an earlier agent was serving goes on as it was, or not at all. */
 static int resume(struct agent *agent, struct client *client, struct stream *stream)
 {
-    enum journal_finding finding = journal_find(agent, client, stream->pmid, &stream->spec);
+    char *text = NULL;
+    enum journal_finding finding = journal_find(agent, client, stream->pmid, &text);
 
     if (finding == JOURNAL_UNSURE)
         return why_set(&client->error, -ESTALE,
                        "the agent has restarted and cannot tell what this client was reading; "
                        "store the spec again");
-    if (finding == JOURNAL_RESUMED) /* nobody counted the events, but there has to be a gap */
-        pipeline_lose(stream->feed->pipeline, RING_OVERRUN, agent->started, 1);
-    else
+    if (finding == JOURNAL_RESUMED) { /* nobody counted the events, but there has to be a gap */
+        struct pipeline *pipeline = subscription_lock(stream->subscription);
+        pipeline_lose(pipeline, RING_OVERRUN, agent->started, 1);
+        pipeline_unlock(pipeline);
+        stream->spec = stream_classify(text);
+        stream->spec.text = text;
+    } else {
         journal_note(agent, client, stream->pmid, NULL);
-    log_deed(&agent->log, &client->identity, "reads", stream->name, stream->spec ?: "");
+    }
+    log_deed(&agent->log, &client->identity, "reads", stream->name, text ?: "");
     stream->journaled = true;
     return 0;
 }
@@ -227,30 +206,28 @@ int stream_run(const struct request *request, const struct metric *metric, struc
 
     if (code < 0)
         return client_refuse(agent, client, code, &why);
-    if (!stream->journaled && !stream->order && resume(agent, client, stream) < 0)
+    if (!stream->journaled && !stream->changing && resume(agent, client, stream) < 0)
         return -ESTALE;
-    /* A flight recorder is asked again, without waiting, once its last snapshot has been read. */
-    bool has_snapshot = stream->feed->snapshot_idle;
-    bool reading = has_snapshot && pipeline_counts(stream->feed->pipeline).held;
-    if (!stream->feed->demand && !stream->order && !stream->error && !reading) {
-        stream->error = restart(agent, client, stream, metric);
-        bool snapshots = stream->order && stream->order->kind == ORDER_SNAPSHOT;
-        if (stream->order && !has_snapshot)
-            tracer_await(agent->tracer, stream->order,
-                         request->deadline + (snapshots ? SNAPSHOT_PATIENCE_NSEC : 0));
+    stream_settle(agent, client, stream);
+    if (subscription_renew(stream->subscription) && !stream->changing && !stream->error) {
+        /* A later snapshot, or a retry, goes on in the background. */
+        bool waits = subscription_status(stream->subscription).state == SUBSCRIPTION_STOPPED;
+        bool snapshots = metric->definition && metric->definition->traits.flight;
+
+        stream->error = start(request, stream, metric, true, &client->error);
+        if (waits)
+            subscription_await(stream->subscription,
+                               request->deadline + (snapshots ? SNAPSHOT_PATIENCE_NSEC : 0), &why);
         stream_settle(agent, client, stream);
     }
-    if (wants_retry(stream->feed) && !stream->order && !stream->error &&
-        feed_may_retry(stream->feed))
-        stream->error = restart(agent, client, stream, metric);
-    /* A feed that has stopped gives up what it holds before it says why. */
-    bool draining = !stream->feed->demand && pipeline_counts(stream->feed->pipeline).held;
-    if (stream->error && !draining) {
-        code = stream->error;
-        stream->error = 0;
-        return code;
-    }
-    return 0;
+    /* One that has stopped gives up what it holds before it says why. */
+    if (!stream->error ||
+        (subscription_status(stream->subscription).state != SUBSCRIPTION_RUNNING &&
+         subscription_counts(stream->subscription).held))
+        return 0;
+    code = stream->error;
+    stream->error = 0;
+    return code;
 }
 
 int stream_fetch(const struct request *request, const struct metric *metric, struct values *values)
@@ -261,42 +238,35 @@ int stream_fetch(const struct request *request, const struct metric *metric, str
 
     if (code < 0)
         return code;
-    if ((code = scans_advance(stream->feed, request->deadline, &why)) < 0)
+    if ((code = subscription_poll(stream->subscription, request->deadline, &why)) < 0)
         return client_refuse(request->agent, request->client, code, &why);
-    return values_add_block(values, PM_IN_NULL, tracer_take(request->agent->tracer, stream->feed));
+    request_refresh(request);
+    return values_add_block(values, PM_IN_NULL, subscription_take(stream->subscription, SIZE_MAX));
 }
 
 static void follow_definition(struct agent *agent, struct client *client, pmID pmid)
 {
+    const struct request request = { agent, client, 0 };
     struct stream *stream = stream_find(client, pmid);
     struct metric metric;
 
     if (!stream)
         return;
-    int code = metrics_find(&(struct request){ agent, client, 0 }, pmid, &metric);
-    if (code == PM_ERR_PMID) { /* it keeps its spec, for a definition that may come back */
-        stream_settle(agent, client, stream);
-        tracer_release(agent->tracer, stream->order);
-        stream->order = NULL;
-        tracer_stop(agent->tracer, stream->feed);
-        return;
-    }
-    if (code < 0 || !metric.readable) {
+    int code = metrics_find(&request, pmid, &metric);
+    if (code != PM_ERR_PMID && (code < 0 || !metric.readable)) {
         stream_close(agent, client, stream);
         return;
     }
-    bool storing = stream_settle(agent, client, stream) && stream->stored;
-    if (mentions_of(storing ? stream->order->request.text : stream->spec).probes)
+    bool active = stream_settle(agent, client, stream) ||
+                  subscription_status(stream->subscription).state == SUBSCRIPTION_RUNNING;
+    if (code >= 0 &&
+        (!active || (stream->storing.text ? stream->storing : stream->spec).has_probes))
         return;
-    struct order *superseded = stream->order;
-    stream->order = NULL;
-    if (storing)
-        stream->error = send_order(agent, client, stream, &metric, superseded->request.text);
-    else if (superseded || stream->feed->demand)
-        stream->error = restart(agent, client, stream, &metric);
-    if (stream->error < 0)
-        tracer_stop(agent->tracer, stream->feed);
-    tracer_release(agent->tracer, superseded);
+    if (code >= 0 && (stream->error = start(&request, stream, &metric, false, &client->error)) == 0)
+        return;
+    /* It keeps its spec, for a definition that may come back. */
+    subscription_stop(stream->subscription);
+    forget_change(stream);
 }
 
 void stream_redefined(struct agent *agent, const char *name)

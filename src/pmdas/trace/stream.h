@@ -5,18 +5,27 @@
 #include "pmdas/trace/client.h"
 #include "pmdas/trace/metrics.h"
 
+/* A text that has been stored in a stream, and what it was found to be. */
+struct stream_spec {
+    char *text; /* NULL if there is none */
+    enum spec_kind kind;
+    bool has_probes, has_tree;
+};
+
 struct stream {
     pmID pmid;
     char *name; /* the metric's, once it has been admitted */
-    struct feed *feed;
-    char *spec;          /* the last store that was accepted, or NULL */
-    struct order *order; /* a change that is under way */
-    bool stored;         /* whether that comes from a store, so the old feed goes on if it fails */
-    bool begun;          /* whether it has ever been fed; only a new stream is given a backlog */
-    bool journaled;      /* whether the journal has been asked about it, or told */
-    int error;           /* for the next fetch */
+    struct subscription *subscription;
+    struct stream_spec spec;    /* the last store that was accepted */
+    struct stream_spec storing; /* one that is being applied */
+    bool changing;              /* the outcome of a start has yet to be collected */
+    bool journaled;             /* whether the journal has been asked about it, or told */
+    int error;                  /* for the next fetch */
     struct stream *next;
 };
+
+/* Leaves out the text.  One that does not parse is taken for an empty one. */
+struct stream_spec stream_classify(const char *text);
 
 struct stream *stream_find(const struct client *client, pmID pmid);
 /* Finds it, or makes one that has not been started.  Returns NULL if there is no memory. */
@@ -27,7 +36,7 @@ void stream_close(struct agent *agent, struct client *client, struct stream *str
 int stream_store(const struct request *request, const struct metric *metric, const char *spec,
                  struct why *why);
 int stream_fetch(const struct request *request, const struct metric *metric, struct values *values);
-/* The first part of a fetch: if it succeeds, take from the feed. */
+/* The first part of a fetch: if it succeeds, take from the subscription. */
 int stream_run(const struct request *request, const struct metric *metric, struct stream *stream);
 
 /* Collects the outcome of a change.  Returns whether that is still pending. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "source/capture/fence.h"
+#include "source/capture/overload.h"
 #include "source/capture/record.h"
 #include "source/capture/stacks.h"
 #include "source/capture/waiter.h"
@@ -17,18 +18,39 @@
 
 enum {
     PASS_EVENTS = 32768,
+    STRIDE_EVENTS = 32,      /* between two looks at the clock, while events are cheap */
+    BUSY_EVENTS = 256,       /* in a pass */
     ACTIVE_PERIOD_MSEC = 20, /* the kernel's wake-up at a fill level cannot be relied on */
     QUIET_PERIOD_MSEC = 500,
     USER_STACK_PERIOD_MSEC = 1, /* frames can be named only while their process lives */
 };
 
 #define FRESH_NSEC (CLOCK_MSEC / 4)
+#define BUSY_FRESH_NSEC (2 * CLOCK_MSEC)
+#define REFRESH_NSEC (20 * CLOCK_MSEC)
+#define PASS_NSEC (4 * CLOCK_MSEC)
+#define SLOW_STRIDE_NSEC 100000
 #define RESEED_NSEC CLOCK_SEC
 #define CATCH_UP_NSEC (2 * CLOCK_SEC)
 
-struct capture {
+/* What the thread tells others, at the end of each pass. */
+struct progress {
     pthread_mutex_t lock;
-    pthread_mutex_t turn; /* so that a flood cannot keep the lock from a fetch */
+    pthread_cond_t made;
+    uint64_t drained_at, routed_to; /* boot times: when the last whole pass began, and its end */
+    uint64_t horizon;
+    bool busy, behind;
+    struct capture_counts counts;
+};
+
+struct capture {
+    struct fair_lock lock;
+    struct progress progress;
+    pthread_mutex_t needs_lock; /* comes before the capture's own */
+    struct capture_needs *needs;
+    struct producer producer;
+    struct overload_sample overload;
+    uint64_t judged_at;
     pthread_t thread;
     bool started, stopping;
     struct waiter *waiter;
@@ -43,27 +65,31 @@ struct capture {
     struct task_history *history;
     uint64_t routed_to;
     bool detailed, tasks_stale, seeding;
-    uint64_t seed_at, drained_at;
+    uint64_t seed_at;
     uint64_t events, overruns;
 };
 
 void capture_lock(struct capture *capture)
 {
-    pthread_mutex_lock(&capture->turn);
-    pthread_mutex_lock(&capture->lock);
-    pthread_mutex_unlock(&capture->turn);
+    fair_lock(&capture->lock);
 }
 
 void capture_unlock(struct capture *capture)
 {
-    pthread_mutex_unlock(&capture->lock);
+    producer_release(&capture->producer);
+    fair_unlock(&capture->lock);
 }
 
-void capture_wait(struct capture *capture, pthread_cond_t *condition, uint64_t deadline)
+static void capture_yield(struct capture *capture)
 {
-    struct timespec until = clock_timespec(deadline);
+    capture_unlock(capture);
+    capture_lock(capture);
+}
 
-    pthread_cond_clockwait(condition, &capture->lock, CLOCK_MONOTONIC, &until);
+static void doubt_tasks(struct capture *capture, uint64_t until)
+{
+    tasks_doubt(capture->tasks, until);
+    capture->tasks_stale = true;
 }
 
 /* The majority vote of Boyer and Moore. */
@@ -90,13 +116,12 @@ static void route(struct capture *capture, const struct merge_record *record)
         DTRACE_PROBE2(ktrace, loss, record->cpu, record->missed);
         router_lose(tap->router, event.nsec, record->missed);
         capture->overruns += record->missed;
-        capture->tasks_stale |= tap->lifecycle != NULL;
     }
     event.cpu = record->cpu;
     event.tid = head.tid;
     event.data = record->data;
     event.size = record->size;
-    tasks_describe(capture->tasks, &event);
+    capture->producer.unsure = tasks_describe(capture->tasks, &event);
     if (tap->stacks && !(capture->stacks && stacks_join(capture->stacks, capture->merge, &event)))
         return;
     router_deliver(tap->router, head.probe, &event);
@@ -108,10 +133,13 @@ static void route(struct capture *capture, const struct merge_record *record)
 
 static void warn_of_loss(void *context, const struct merge_record *record)
 {
-    const struct capture *capture = context;
+    struct capture *capture = context;
     const struct tap *tap = record->owner;
+    uint64_t until = wallclock_convert(&capture->clock, record->nsec);
 
-    router_blind(tap->router, wallclock_convert(&capture->clock, record->nsec));
+    router_blind(tap->router, until);
+    if (tap->lifecycle)
+        doubt_tasks(capture, until);
 }
 
 static uint64_t sample_clocks(struct capture *capture)
@@ -136,20 +164,83 @@ static bool seed_some(struct capture *capture)
     return capture->seeding;
 }
 
-void capture_yield(struct capture *capture)
-{
-    capture_unlock(capture);
-    capture_lock(capture);
-}
-
 void capture_seed(struct capture *capture)
 {
+    capture_lock(capture);
     while (capture->seeding && seed_some(capture)) /* which began too early to serve */
         capture_yield(capture);
+    if (tasks_count(capture->tasks))
+        doubt_tasks(capture, clock_now(CLOCK_REALTIME));
     capture->tasks_stale = true;
     capture->seed_at = 0;
     while (seed_some(capture))
         capture_yield(capture);
+    capture_unlock(capture);
+}
+
+static uint64_t apply_uids(struct capture *capture, uint64_t until)
+{
+    bool lost = false;
+    uint64_t next = uids_apply(capture->uids, capture->tasks, until, &lost);
+
+    if (lost)
+        doubt_tasks(capture, clock_now(CLOCK_REALTIME));
+    return next;
+}
+
+static void judge_load(struct capture *capture, uint64_t now)
+{
+    struct overload_sample sample = { .lag = now - capture->routed_to };
+
+    capture->judged_at = now;
+    if (sample.lag > OVERLOAD_LEAST_LAG_NSEC) {
+        sample.cpu = clock_now(CLOCK_THREAD_CPUTIME_ID);
+        sample.filling = waiter_is_ready(capture->waiter);
+    }
+    overload_judge(&capture->overload, &sample, &capture->producer);
+}
+
+struct pass {
+    uint64_t began, checked_at;
+    unsigned count, check_at;
+};
+
+/* Lets a reader at its pipeline, and returns whether the pass may go on. */
+static bool carry_on(struct capture *capture, struct pass *pass)
+{
+    struct producer *producer = &capture->producer;
+    uint64_t now = clock_now(CLOCK_BOOTTIME);
+
+    pass->check_at += now - pass->checked_at > SLOW_STRIDE_NSEC ? 1 : STRIDE_EVENTS;
+    pass->checked_at = now;
+    if (producer->held && fair_is_wanted(producer->held->lock))
+        producer_release(producer);
+    if (now - capture->judged_at >= OVERLOAD_WINDOW_NSEC)
+        judge_load(capture, now);
+    return pass->count < PASS_EVENTS && now - pass->began < PASS_NSEC &&
+           !fair_is_wanted(&capture->lock);
+}
+
+static void publish(struct capture *capture, const struct pass *pass, bool whole)
+{
+    struct progress *progress = &capture->progress;
+
+    producer_mark_gaps(&capture->producer);
+    producer_release(&capture->producer);
+    capture->events += pass->count;
+    pthread_mutex_lock(&progress->lock);
+    if (whole)
+        progress->drained_at = pass->began;
+    progress->routed_to = merge_horizon(capture->merge);
+    progress->horizon = wallclock_convert(&capture->clock, progress->routed_to);
+    progress->busy = pass->count >= BUSY_EVENTS;
+    progress->behind = !whole && clock_now(CLOCK_BOOTTIME) - progress->routed_to > REFRESH_NSEC &&
+                       capture->producer.clients;
+    progress->counts =
+        (struct capture_counts){ capture->events, capture->overruns, merge_late(capture->merge),
+                                 tasks_count(capture->tasks) };
+    pthread_mutex_unlock(&progress->lock);
+    pthread_cond_broadcast(&progress->made);
 }
 
 /* Returns whether there is more to do at once. */
@@ -158,43 +249,59 @@ static bool run_pass(struct capture *capture)
     uint64_t fence = fence_passed(capture->fence);
     uint64_t now = sample_clocks(capture);
     uint64_t next_uid_change = capture->uids ? 0 : UINT64_MAX;
+    struct pass pass = { .began = now, .checked_at = now, .check_at = 1 };
     const struct merge_record *record;
-    unsigned count = 0;
 
     merge_begin(capture->merge, now, fence);
-    for (; count < PASS_EVENTS && (record = merge_next(capture->merge)); count++) {
+    while ((record = merge_next(capture->merge))) {
         if (record->nsec >= next_uid_change)
-            next_uid_change =
-                uids_apply(capture->uids, capture->tasks, record->nsec, &capture->tasks_stale);
+            next_uid_change = apply_uids(capture, record->nsec);
         route(capture, record);
+        if (++pass.count == pass.check_at && !carry_on(capture, &pass))
+            break;
     }
-    DTRACE_PROBE1(ktrace, drain, count);
-    capture->events += count;
-    if (count == PASS_EVENTS)
-        return true;
-    if (merge_wants_fence(capture->merge))
-        fence_request(capture->fence);
-    capture->drained_at = now;
-    return false;
+    DTRACE_PROBE1(ktrace, drain, pass.count);
+    if (!record) {
+        producer_forget_all(&capture->producer);
+        capture->overload = (struct overload_sample){ 0 };
+        if (merge_wants_fence(capture->merge))
+            fence_request(capture->fence);
+    }
+    publish(capture, &pass, !record);
+    return record != NULL;
 }
 
-void capture_drain(struct capture *capture)
+void capture_refresh(struct capture *capture)
 {
-    if (clock_now(CLOCK_BOOTTIME) - capture->drained_at >= FRESH_NSEC)
-        run_pass(capture);
+    struct progress *progress = &capture->progress;
+    uint64_t now = clock_now(CLOCK_BOOTTIME);
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + REFRESH_NSEC;
+
+    pthread_mutex_lock(&progress->lock);
+    uint64_t fresh = now - (progress->busy ? BUSY_FRESH_NSEC : FRESH_NSEC);
+    if (progress->drained_at < fresh)
+        waiter_wake(capture->waiter);
+    while (progress->drained_at < fresh && !progress->behind &&
+           thread_wait(&progress->made, &progress->lock, deadline))
+        continue;
+    pthread_mutex_unlock(&progress->lock);
 }
 
 void capture_catch_up(struct capture *capture)
 {
-    const struct timespec step = clock_timespec(MERGE_SLACK_NSEC);
-    uint64_t start = clock_now(CLOCK_BOOTTIME);
+    const struct timespec slack = clock_timespec(MERGE_SLACK_NSEC);
+    struct progress *progress = &capture->progress;
+    uint64_t now = clock_now(CLOCK_BOOTTIME);
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + CATCH_UP_NSEC;
 
-    while (merge_horizon(capture->merge) < start &&
-           clock_now(CLOCK_BOOTTIME) - start < CATCH_UP_NSEC) {
-        capture_unlock(capture);
-        nanosleep(&step, NULL);
-        capture_lock(capture);
-        run_pass(capture);
+    for (bool waiting = true; waiting;) {
+        nanosleep(&slack, NULL);
+        pthread_mutex_lock(&progress->lock);
+        waiter_wake(capture->waiter);
+        waiting = progress->routed_to < now &&
+                  thread_wait(&progress->made, &progress->lock, deadline) &&
+                  progress->routed_to < now;
+        pthread_mutex_unlock(&progress->lock);
     }
 }
 
@@ -235,13 +342,11 @@ int capture_new(struct capture **out, struct why *why)
 
     if (!capture)
         return why_no_memory(why);
-    pthread_mutex_init(&capture->lock, NULL);
-    pthread_mutex_init(&capture->turn, NULL);
     sample_clocks(capture);
     capture->started = (capture->waiter = waiter_new()) && (capture->merge = merge_new()) &&
                        (capture->fence = fence_new()) &&
                        (capture->tasks = tasks_new(mount_in_root_pid_namespace())) &&
-                       pthread_create(&capture->thread, NULL, run, capture) == 0;
+                       thread_start(&capture->thread, run, capture);
     if (!capture->started) {
         capture_free(capture);
         return why_set(why, -ENOMEM, "no memory, threads or descriptors left for the capture");
@@ -297,6 +402,7 @@ int capture_add(struct capture *capture, struct tap *tap)
             return -ENOMEM;
         }
     }
+    router_set_producer(tap->router, &capture->producer);
     LL_PREPEND(capture->taps, tap);
     return 0;
 }
@@ -314,13 +420,19 @@ void capture_set_active(struct capture *capture, struct tap *tap, bool active)
     tap->active = active;
 }
 
+void capture_let_go(struct capture *capture, struct pipeline *pipeline)
+{
+    producer_forget(&capture->producer, pipeline_client(pipeline));
+    producer_release(&capture->producer);
+}
+
 static void read_details(struct capture *capture)
 {
     while (tasks_detail_some(capture->tasks))
         capture_yield(capture);
 }
 
-int capture_track(struct capture *capture, unsigned uses, struct why *why)
+static int track_tasks(struct capture *capture, unsigned uses, struct why *why)
 {
     bool detailed = uses & (FILTER_USES_UID | FILTER_USES_CGROUP);
     bool started = (uses & FILTER_USES_UID) && !capture->uids;
@@ -338,14 +450,16 @@ int capture_track(struct capture *capture, unsigned uses, struct why *why)
     if (started || (detailed && !capture->detailed)) {
         read_details(capture);
         /* Those still to be born, in the stream, would inherit what was read too late for them. */
+        capture_unlock(capture);
         capture_catch_up(capture);
+        capture_lock(capture);
         read_details(capture);
     }
     capture->detailed = detailed;
     return 0;
 }
 
-int capture_name_frames(struct capture *capture, unsigned kinds, struct why *why)
+static int name_frames(struct capture *capture, unsigned kinds, struct why *why)
 {
     struct stacks *stacks = NULL;
 
@@ -364,7 +478,7 @@ int capture_name_frames(struct capture *capture, unsigned kinds, struct why *why
     return 0;
 }
 
-int capture_remember(struct capture *capture, bool wanted, struct why *why)
+static int remember_tasks(struct capture *capture, bool wanted, struct why *why)
 {
     if (!wanted) {
         task_history_free(capture->history);
@@ -376,23 +490,72 @@ int capture_remember(struct capture *capture, bool wanted, struct why *why)
     return 0;
 }
 
+static int meet_needs(struct capture *capture, struct why *why)
+{
+    struct capture_needs all = { 0 };
+
+    for (const struct capture_needs *each = capture->needs; each; each = each->next) {
+        all.uses |= each->uses;
+        all.stacks |= each->stacks;
+        all.history |= each->history;
+    }
+    capture_lock(capture);
+    int code = track_tasks(capture, all.uses, why);
+    if (code >= 0 && (code = name_frames(capture, all.stacks, why)) >= 0)
+        code = remember_tasks(capture, all.history, why);
+    capture_unlock(capture);
+    return code;
+}
+
+int capture_need(struct capture *capture, struct capture_needs *needs, struct why *why)
+{
+    if (!(needs->uses & (FILTER_USES_UID | FILTER_USES_CGROUP)) && !needs->stacks &&
+        !needs->history)
+        return 0;
+    pthread_mutex_lock(&capture->needs_lock);
+    LL_PREPEND(capture->needs, needs);
+    int code = meet_needs(capture, why);
+    if (code < 0) { /* so that it does not fail the next one too */
+        capture->needs = needs->next;
+        meet_needs(capture, &(struct why){ 0 });
+    }
+    needs->listed = code >= 0;
+    pthread_mutex_unlock(&capture->needs_lock);
+    return code;
+}
+
+void capture_drop_needs(struct capture *capture, struct capture_needs *needs)
+{
+    if (!needs->listed)
+        return;
+    pthread_mutex_lock(&capture->needs_lock);
+    LL_DELETE(capture->needs, needs);
+    meet_needs(capture, &(struct why){ 0 });
+    pthread_mutex_unlock(&capture->needs_lock);
+}
+
 struct roster *capture_roster(const struct capture *capture)
 {
     return roster_new(capture->history);
 }
 
-uint64_t capture_wall(const struct capture *capture, uint64_t boot)
+struct wallclock capture_clock(const struct capture *capture)
 {
-    return wallclock_convert(&capture->clock, boot);
+    return capture->clock;
 }
 
-uint64_t capture_horizon(const struct capture *capture)
+uint64_t capture_horizon(struct capture *capture)
 {
-    return capture_wall(capture, merge_horizon(capture->merge));
+    pthread_mutex_lock(&capture->progress.lock);
+    uint64_t horizon = capture->progress.horizon;
+    pthread_mutex_unlock(&capture->progress.lock);
+    return horizon;
 }
 
-struct capture_counts capture_counts(const struct capture *capture)
+struct capture_counts capture_counts(struct capture *capture)
 {
-    return (struct capture_counts){ capture->events, capture->overruns, merge_late(capture->merge),
-                                    tasks_count(capture->tasks) };
+    pthread_mutex_lock(&capture->progress.lock);
+    struct capture_counts counts = capture->progress.counts;
+    pthread_mutex_unlock(&capture->progress.lock);
+    return counts;
 }

@@ -1,11 +1,14 @@
-/* capture.h - drains tracefs instances into their routers, in one order of time.
+/* capture.h - drains the kernel's buffers into their routers, in one order of time.
  *
- * A thread of its own drains whether or not anyone fetches.  The capture's lock guards the
- * routers and all that they reach; every call below the lock's own needs it held. */
+ * A thread of its own does all the work for each event, whether or not anyone fetches.  The
+ * capture's lock guards the taps, their routers and the task table.  pmcd's thread never takes it.
+ */
 #ifndef KTRACE_SOURCE_CAPTURE_CAPTURE_H
 #define KTRACE_SOURCE_CAPTURE_CAPTURE_H
 
+#include "engine/producer.h"
 #include "engine/router.h"
+#include "source/capture/wallclock.h"
 #include "source/tasks/lifecycle.h"
 #include "source/tasks/task_history.h"
 #include "source/tracefs/instance.h"
@@ -35,33 +38,41 @@ void capture_free(struct capture *capture); /* accepts NULL; all taps have been 
 
 void capture_lock(struct capture *capture);
 void capture_unlock(struct capture *capture);
-void capture_yield(struct capture *capture); /* lets one who waits for the lock have it first */
 
-/* Lets go of the lock until the condition is signalled, or a monotonic deadline passes. */
-void capture_wait(struct capture *capture, pthread_cond_t *condition, uint64_t deadline);
+/* These need the lock. */
 
 /* Borrows the tap until it is removed. */
 int capture_add(struct capture *capture, struct tap *tap);
 void capture_remove(struct capture *capture, struct tap *tap);
 void capture_set_active(struct capture *capture, struct tap *tap, bool active);
-/* Call once the lifecycle's probes are on.  Lets go of the lock meanwhile. */
-void capture_seed(struct capture *capture);
-/* Keep what filters need (FILTER_USES_*) and what stacks need, for only as long as they do.
- * Both may let go of the lock meanwhile. */
-int capture_track(struct capture *capture, unsigned uses, struct why *why);
-int capture_name_frames(struct capture *capture, unsigned kinds, struct why *why);
-
-/* Keeps the past of the task table, which flight recorders need, and gives a copy of it. */
-int capture_remember(struct capture *capture, bool wanted, struct why *why);
+/* Call before a pipeline's routes or plan change.  Afterwards it may be locked by hand. */
+void capture_let_go(struct capture *capture, struct pipeline *pipeline);
+/* A copy of the task table with its past, if that is needed. */
 struct roster *capture_roster(const struct capture *capture);
+struct wallclock capture_clock(const struct capture *capture);
 
-/* Routes what the kernel holds now, or a few milliseconds' work of it.  Never waits. */
-void capture_drain(struct capture *capture);
-/* Drains until all that has happened so far has been routed, letting go of the lock meanwhile. */
+/* These are called without it. */
+
+/* Call once the lifecycle's probes are on, and again after they have been off. */
+void capture_seed(struct capture *capture);
+/* What costs something to keep, and so is kept only while a run needs it. */
+struct capture_needs {
+    unsigned uses;   /* FILTER_USES_* */
+    unsigned stacks; /* as in struct plan */
+    bool history;    /* the past of the task table */
+    bool listed;
+    struct capture_needs *next;
+};
+/* Borrows the needs until they are dropped, which is harmless if they were never met. */
+int capture_need(struct capture *capture, struct capture_needs *needs, struct why *why);
+void capture_drop_needs(struct capture *capture, struct capture_needs *needs);
+
+/* Has what the kernel holds now routed, and waits briefly for that unless the capture is busy. */
+void capture_refresh(struct capture *capture);
+/* Waits, for two seconds at most, until all that has happened so far has been routed. */
 void capture_catch_up(struct capture *capture);
-uint64_t capture_wall(const struct capture *capture, uint64_t boot);
 /* Every event up to this wall time has been routed. */
-uint64_t capture_horizon(const struct capture *capture);
-struct capture_counts capture_counts(const struct capture *capture);
+uint64_t capture_horizon(struct capture *capture);
+struct capture_counts capture_counts(struct capture *capture);
 
 #endif

@@ -90,6 +90,16 @@ void waiter_wake(struct waiter *waiter)
     eventfd_write(waiter->wake, 1);
 }
 
+bool waiter_is_ready(struct waiter *waiter)
+{
+    bool ready = false;
+
+    poll(waiter->fds + BUFFERS, waiter->count - BUFFERS, 0);
+    for (size_t i = BUFFERS; i < waiter->count; i++)
+        ready |= waiter->fds[i].revents & POLLIN;
+    return ready;
+}
+
 void waiter_wait(struct waiter *waiter, int msec)
 {
     uint64_t start = clock_now(CLOCK_MONOTONIC);

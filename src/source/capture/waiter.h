@@ -3,6 +3,8 @@
 #ifndef KTRACE_SOURCE_CAPTURE_WAITER_H
 #define KTRACE_SOURCE_CAPTURE_WAITER_H
 
+#include <stdbool.h>
+
 struct waiter;
 
 struct waiter *waiter_new(void);         /* NULL on failure */
@@ -13,6 +15,8 @@ int waiter_add(struct waiter *waiter, int fd);
 void waiter_remove(struct waiter *waiter, int fd);
 
 void waiter_wait(struct waiter *waiter, int msec);
+/* Whether some buffer is filling up.  It must not run beside an add or a remove. */
+bool waiter_is_ready(struct waiter *waiter);
 void waiter_wake(struct waiter *waiter);
 
 #endif

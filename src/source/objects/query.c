@@ -49,14 +49,13 @@ static int respell(void *context, const struct pmev_field *bound, const char **t
     return 0;
 }
 
-int query_prepare(struct plan *plan, const struct plan_request *request, int viewer,
-                  struct why *why)
+int query_prepare(struct plan *plan, bool definition, int viewer, struct why *why)
 {
     struct speller speller = { .probe = plan->objects, .viewer = viewer };
     const char *name = pmev_layout_probe(plan->objects->layout);
     int code = 0;
 
-    if (request->definition)
+    if (definition)
         return why_set(why, -EINVAL, "%s cannot be given a name; read trace.objects.%s instead",
                        name, plan->objects->collection->name);
     if (plan->pairing || plan->stacks || plan->given[SPEC_TREE])

@@ -6,7 +6,6 @@
 
 /* Finishes a plan of objects that nobody else holds yet.  Refuses what only events can do, and
  * words that a field never has, and resolves paths as the process viewer sees them. */
-int query_prepare(struct plan *plan, const struct plan_request *request, int viewer,
-                  struct why *why);
+int query_prepare(struct plan *plan, bool definition, int viewer, struct why *why);
 
 #endif

@@ -1,6 +1,8 @@
 #include "source/tasks/tasks.h"
 
+#include "base/clock.h"
 #include "base/procfs.h"
+#include "spec/filter.h"
 
 #include <linux/sched.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@
 
 /* Thread ids are dense, and so hash well as they are. */
 #define HASH_FUNCTION(key, length, hash) ((hash) = *(const unsigned *)(key))
+#include <sys/param.h>
 #include <uthash.h>
 
 #define UNKNOWN_COMM "<...>"
@@ -23,6 +26,8 @@ struct task {
     char *cgroup;
     unsigned seen_in; /* the last seeding that it was alive for */
     bool exited;
+    uint64_t known_at; /* the wall time of its birth, or of the last look at /proc */
+    unsigned unsure;   /* FILTER_USES_* for what /proc showed, and was perhaps not so before that */
     UT_hash_handle hh;
 };
 
@@ -34,6 +39,7 @@ struct tasks {
     struct procfs_cursor seeding;
     struct task *last_detailed; /* new tasks join the end of the table, and so come after it */
     bool trust_proc, detailed;
+    uint64_t now, doubt_until; /* wall times: of the last event, and of the end of the last loss */
     tasks_visit_fn *watcher;
     void *watcher_context;
 };
@@ -135,6 +141,14 @@ static struct task *find(const struct tasks *tasks, int tid)
     return task;
 }
 
+static void set_unknown(struct task *task)
+{
+    task->pid = -1;
+    task->uid = UNKNOWN_UID;
+    set_comm(task, UNKNOWN_COMM, strlen(UNKNOWN_COMM));
+    set_cgroup(task, NULL, 0);
+}
+
 static struct task *add(struct tasks *tasks, int tid)
 {
     struct task *task = calloc(1, sizeof(*task));
@@ -142,10 +156,8 @@ static struct task *add(struct tasks *tasks, int tid)
     if (!task)
         task = &tasks->spare;
     task->tid = tid;
-    task->pid = -1;
-    task->uid = UNKNOWN_UID;
     task->seen_in = tasks->seedings;
-    set_comm(task, UNKNOWN_COMM, strlen(UNKNOWN_COMM));
+    set_unknown(task);
     if (task != &tasks->spare)
         HASH_ADD_INT(tasks->by_tid, tid, task);
     return task;
@@ -158,15 +170,37 @@ static struct task *find_or_add(struct tasks *tasks, int tid)
     return task ? task : add(tasks, tid);
 }
 
+/* /proc is ahead of the stream.  After a loss, what it shows to have changed may have done so at
+ * any time until now. */
+static void read_task(struct tasks *tasks, struct task *task, int pid)
+{
+    struct task old = *task;
+
+    task->cgroup = NULL;
+    if (!tasks->trust_proc || !procfs_read_comm(task->tid, task->comm))
+        set_unknown(task);
+    else if (pid && !tasks->detailed)
+        task->pid = pid;
+    else
+        read_details(tasks, task);
+    task->known_at = MAX(clock_now(CLOCK_REALTIME), tasks->doubt_until);
+    if (tasks->doubt_until && strcmp(old.comm, task->comm) != 0)
+        task->unsure |= FILTER_USES_COMM;
+    if (tasks->doubt_until && old.uid != task->uid)
+        task->unsure |= FILTER_USES_UID;
+    if (tasks->doubt_until && strcmp(old.cgroup ?: "", task->cgroup ?: "") != 0)
+        task->unsure |= FILTER_USES_CGROUP;
+    free(old.cgroup);
+}
+
 static struct task *look_up(struct tasks *tasks, int tid)
 {
     struct task *task = find(tasks, tid);
 
-    if (!task) {
-        task = add(tasks, tid);
-        if (tasks->trust_proc && procfs_read_comm(tid, task->comm))
-            read_details(tasks, task);
-    }
+    if (!task)
+        read_task(tasks, task = add(tasks, tid), 0);
+    else if (task->known_at < tasks->doubt_until)
+        read_task(tasks, task, 0);
     return task;
 }
 
@@ -174,11 +208,15 @@ static void seed_task(struct tasks *tasks, int pid, int tid)
 {
     struct task *task = find_or_add(tasks, tid);
 
-    task->pid = pid;
     task->seen_in = tasks->seedings;
-    procfs_read_comm(tid, task->comm);
-    if (tasks->detailed)
-        read_details(tasks, task);
+    if (!tasks->doubt_until || task->known_at < tasks->doubt_until)
+        read_task(tasks, task, pid);
+}
+
+void tasks_doubt(struct tasks *tasks, uint64_t until)
+{
+    tasks->doubt_until = MAX(tasks->doubt_until, until);
+    tasks->recent = NULL;
 }
 
 bool tasks_seed_some(struct tasks *tasks)
@@ -248,19 +286,38 @@ void tasks_describe_unlisted(struct pmev_event *event)
     strncpy(event->comm, UNKNOWN_COMM, sizeof(event->comm));
 }
 
-void tasks_describe(struct tasks *tasks, struct pmev_event *event)
+static unsigned unsure_of(const struct tasks *tasks, const struct task *task)
 {
+    unsigned unsure = tasks->now < task->known_at ? task->unsure : 0;
+
+    if (task->pid < 0)
+        unsure |= FILTER_USES_PID;
+    if (memcmp(task->comm, UNKNOWN_COMM, sizeof(UNKNOWN_COMM)) == 0)
+        unsure |= FILTER_USES_COMM;
+    if (tasks->detailed && task->uid == UNKNOWN_UID)
+        unsure |= FILTER_USES_UID | FILTER_USES_CGROUP;
+    return unsure;
+}
+
+unsigned tasks_describe(struct tasks *tasks, struct pmev_event *event)
+{
+    tasks->now = event->nsec;
     if (event->tid == 0) {
         describe_idle(event);
-        return;
+        return 0;
     }
     if (!tasks->recent || tasks->recent->tid != event->tid)
         tasks->recent = look_up(tasks, event->tid);
+
     const struct task *task = tasks->recent;
+    unsigned unsure = unsure_of(tasks, task);
     event->pid = task->pid;
     event->uid = task->uid;
     event->cgroup = task->cgroup ? task->cgroup : "";
     memcpy(event->comm, task->comm, sizeof(event->comm));
+    if (unsure & FILTER_USES_COMM)
+        strncpy(event->comm, UNKNOWN_COMM, sizeof(event->comm));
+    return unsure;
 }
 
 void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, const char *comm,
@@ -277,6 +334,8 @@ void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, 
     task->uid = from->uid;
     task->exited = false;
     task->seen_in = tasks->seedings;
+    task->unsure = unsure_of(tasks, from) & (FILTER_USES_UID | FILTER_USES_CGROUP);
+    task->known_at = task->unsure ? 0 : tasks->now;
     set_comm(task, comm, length);
     set_cgroup(task, from->cgroup, PROCFS_CGROUP_SIZE);
     if (tasks->detailed && (clone_flags & CLONE_INTO_CGROUP))
@@ -289,6 +348,10 @@ void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length
 
     before_change(tasks, task);
     set_comm(task, comm, length);
+    if (tasks->now >= tasks->doubt_until) /* or a later one may have been lost */
+        task->unsure &= ~FILTER_USES_COMM;
+    else
+        task->known_at = 0;
 }
 
 void tasks_executed(struct tasks *tasks, int pid, int old_tid)

@@ -21,9 +21,12 @@ bool tasks_detail_some(struct tasks *tasks);
 /* Keeps each task's uid and cgroup from now on, or stops doing so. */
 void tasks_set_detailed(struct tasks *tasks, bool detailed);
 
+/* Changes have been lost, up to that wall time.  Nothing learnt before it is believed any more. */
+void tasks_doubt(struct tasks *tasks, uint64_t until);
+
 /* Fills in the running task from event->tid and event->cpu.  The cgroup is lent until the
- * table next changes. */
-void tasks_describe(struct tasks *tasks, struct pmev_event *event);
+ * table next changes.  Returns FILTER_USES_* for what is not known, which is left as such. */
+unsigned tasks_describe(struct tasks *tasks, struct pmev_event *event);
 
 /* The same for a task of which nothing is known but its id. */
 void tasks_describe_unlisted(struct pmev_event *event);

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "source/catalog.h"
+#include "source/tracefs/probes.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -84,7 +84,7 @@ int enabled_probes_want(struct enabled_probes *enabled, const struct rule *rules
         HASH_ADD_PTR(enabled->by_probe, probe, entry);
     }
     for (const struct rule *rule = rules;; rule++) {
-        if (entry->nfilters == entry->most_filters) { /* only a new demand may need memory */
+        if (entry->nfilters == entry->most_filters) { /* only a new run may need memory */
             const struct filter **filters =
                 grow(entry->filters, entry->most_filters, sizeof(const struct filter *));
             if (!filters)
@@ -102,7 +102,7 @@ int enabled_probes_want(struct enabled_probes *enabled, const struct rule *rules
 /* Whatever fails, the kernel is left passing more, never less.  Returns whether it wrote. */
 static bool set_filter(struct enabled_probe *entry, struct instance *instance, const char *text)
 {
-    const char *event = catalog_event(entry->probe);
+    const char *event = tracefs_probe(entry->probe)->event;
 
     if (strcmp(text, entry->filter ? entry->filter : "") == 0)
         return false;
@@ -128,7 +128,7 @@ static int apply(struct enabled_probes *enabled, struct enabled_probe *entry,
     bool wrote = false;
 
     entry->applied = true;
-    if (catalog_is_gone(entry->probe)) {             /* its name may be another probe's by now */
+    if (tracefs_probe(entry->probe)->entry.gone) {   /* its name may be another probe's by now */
         set_on(enabled, entry, entry->on && wanted); /* for the audit to mark the gap */
         return -ENODEV;
     }
@@ -138,8 +138,8 @@ static int apply(struct enabled_probes *enabled, struct enabled_probe *entry,
     }
     if (wanted == entry->on)
         return wrote;
-    int code =
-        instance_write_event(instance, catalog_event(entry->probe), "enable", wanted ? "1" : "0");
+    int code = instance_write_event(instance, tracefs_probe(entry->probe)->event, "enable",
+                                    wanted ? "1" : "0");
     set_on(enabled, entry, wanted && code == 0);
     return code < 0 && wanted ? code : 1;
 }
@@ -181,14 +181,14 @@ bool enabled_probes_audit(struct enabled_probes *enabled, struct instance *insta
     if (enabled->on == 0 || instance_events_on(instance) >= enabled->on)
         return false;
     for (struct enabled_probe *entry = enabled->by_probe; entry; entry = entry->hh.next) {
-        snprintf(path, sizeof(path), "events/%s/enable", catalog_event(entry->probe));
+        snprintf(path, sizeof(path), "events/%s/enable", tracefs_probe(entry->probe)->event);
         int holds = entry->on ? instance_holds(instance, path, "1") : 1;
         if (holds <= 0) {
             set_filter(entry, instance, "");
             set_on(enabled, entry, false);
             entry->applied = false;
             if (holds < 0)
-                catalog_note_gone(entry->probe);
+                tracefs_probe(entry->probe)->entry.gone = true;
             found = true;
         }
     }

@@ -10,35 +10,38 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-    EVENTS_PER_TURN = 8192,
-    MOST_GAPS = 1024,
-    RING_GROWTH = 8, /* bounds what a ring needs for each byte that the kernel did */
-};
+enum { EVENTS_PER_TURN = 256, MOST_GAPS = 1024 };
 
 /* A loss that the kernel's pages do not show. */
 struct gap {
     uint64_t noticed, count;
 };
 
+struct gaps {
+    struct gap each[MOST_GAPS];
+    size_t count;
+};
+
 struct flight {
+    pthread_mutex_t pages_lock, gaps_lock;
     struct pages *pages;
     uint64_t started;
-    struct gap gaps[MOST_GAPS];
-    size_t ngaps;
+    struct gaps gaps;
 };
 
 struct replay {
-    struct capture *capture;
-    const struct order *order;
+    struct source_snapshot *snapshot;
+    struct wallclock clock;
+    struct producer producer;
     struct router *router;
     struct roster *roster;
     uint64_t after, until, complete_since; /* on the trace clock */
-    const struct gap *gap, *gaps_end;      /* still to be marked */
+    struct gaps gaps;
+    size_t marked; /* of the gaps */
     unsigned count;
 };
 
-static int check_plan(const struct plan *plan, struct why *why)
+int flight_check(const struct plan *plan, struct why *why)
 {
     if (plan->stacks || (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP)))
         return why_set(why, -ENOTSUP, "a flight recorder keeps no stack, UID or CGROUP");
@@ -49,21 +52,16 @@ static int check_plan(const struct plan *plan, struct why *why)
     return 0;
 }
 
-int flight_start(struct demand *demand, struct why *why)
+int flight_start(struct tracefs_run *run, struct why *why)
 {
     const int *cpus;
-    int code = check_plan(demand->plan, why);
-
-    if (code < 0)
-        return code;
-    if (demand->plan->nrules == 0)
-        return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
-    struct instance *instance = demand->taps[0]->instance;
+    struct instance *instance = run->run.probes->tap->instance;
     struct merge_source source = instance_source(instance);
     size_t count = instance_cpus(instance, &cpus);
-    struct flight *flight = demand->flight = calloc(1, sizeof(*flight));
-    if (!flight || !(flight->pages = pages_new(&source, cpus, count,
-                                               pool_buffer_kib(demand) * 1024 + source.page_size)))
+    size_t bytes = pool_recorder_kib(run->run.request.plan) * 1024 + source.page_size;
+    struct flight *flight = run->flight = calloc(1, sizeof(*flight));
+
+    if (!flight || !(flight->pages = pages_new(&source, cpus, count, bytes)))
         return why_no_memory(why);
     flight->started = clock_now(CLOCK_BOOTTIME);
     return 0;
@@ -76,154 +74,126 @@ void flight_free(struct flight *flight)
     free(flight);
 }
 
-static void note_gap(struct flight *flight, uint64_t count)
+void flight_note_gap(struct flight *flight, uint64_t count)
 {
-    if (flight->ngaps == MOST_GAPS) {
-        flight->gaps[1].count += flight->gaps[0].count;
-        memmove(flight->gaps, flight->gaps + 1, --flight->ngaps * sizeof(struct gap));
-    }
-    flight->gaps[flight->ngaps++] = (struct gap){ clock_now(CLOCK_BOOTTIME), count };
-}
+    struct gaps *gaps = &flight->gaps;
 
-void flight_note_misses(const struct demand *demand, const struct probe *probe, uint64_t count)
-{
-    for (size_t i = 0; demand->flight && i < demand->plan->nrules; i++) {
-        if (demand->plan->rules[i].probe == probe) {
-            note_gap(demand->flight, count);
-            return;
-        }
+    pthread_mutex_lock(&flight->gaps_lock);
+    if (gaps->count == MOST_GAPS) {
+        gaps->each[1].count += gaps->each[0].count;
+        memmove(gaps->each, gaps->each + 1, --gaps->count * sizeof(struct gap));
     }
-}
-
-void flight_note_outage(const struct demand *demand, const struct tap *tap)
-{
-    if (demand->flight && demand->taps[0] == tap)
-        note_gap(demand->flight, 1);
+    gaps->each[gaps->count++] = (struct gap){ clock_now(CLOCK_BOOTTIME), count };
+    pthread_mutex_unlock(&flight->gaps_lock);
 }
 
 static void mark_gap(struct replay *replay, uint64_t nsec, uint64_t count)
 {
-    router_lose(replay->router, capture_wall(replay->capture, nsec), count);
-    if (nsec > replay->complete_since)
-        replay->complete_since = nsec;
+    router_lose(replay->router, wallclock_convert(&replay->clock, nsec), count);
+    replay->complete_since = MAX(replay->complete_since, nsec);
 }
 
 static void mark_noted_gaps(struct replay *replay, uint64_t until)
 {
-    for (; replay->gap < replay->gaps_end && replay->gap->noticed <= until; replay->gap++)
-        if (replay->gap->noticed > replay->after)
-            mark_gap(replay, replay->gap->noticed, replay->gap->count);
+    for (; replay->marked < replay->gaps.count; replay->marked++) {
+        const struct gap *gap = &replay->gaps.each[replay->marked];
+        if (gap->noticed > until)
+            break;
+        if (gap->noticed > replay->after)
+            mark_gap(replay, gap->noticed, gap->count);
+    }
 }
 
 static bool deliver(void *context, const struct merge_record *record)
 {
     struct replay *replay = context;
     struct record_head head = record_head(record->data, record->size);
-
-    if (++replay->count % EVENTS_PER_TURN == 0) {
-        capture_yield(replay->capture);
-        if (replay->order->abandoned) /* and its feed may have gone */
-            return false;
-    }
-    struct pmev_event event = { .nsec = capture_wall(replay->capture, record->nsec),
+    struct pmev_event event = { .nsec = wallclock_convert(&replay->clock, record->nsec),
                                 .cpu = record->cpu,
                                 .tid = head.tid,
                                 .size = record->size,
                                 .data = record->data };
+
+    if (++replay->count % EVENTS_PER_TURN == 0)
+        producer_release(&replay->producer);
     mark_noted_gaps(replay, record->nsec);
     if (record->missed)
         mark_gap(replay, record->nsec, record->missed);
     roster_describe(replay->roster, record->nsec, &event);
+    replay->producer.unsure = event.pid < 0 ? FILTER_USES_PID | FILTER_USES_COMM : 0;
     router_deliver(replay->router, head.probe, &event);
-    return true;
+    return !*replay->snapshot->cancelled;
 }
 
 /* The first pull saves the oldest events from being overwritten during the fence, and the
  * second gets those that were still being written. */
-static int pull(struct capture *capture, struct pages *pages, uint64_t until)
+static int pull(struct pages *pages, uint64_t until)
 {
-    capture_unlock(capture);
     int code = pages_pull(pages, until);
+
     pages_trim(pages);
     fence_wait();
-    if (code == 0)
-        code = pages_pull(pages, until);
-    capture_lock(capture);
+    return code < 0 ? code : pages_pull(pages, until);
+}
+
+static int prepare(struct replay *replay, struct capture *capture)
+{
+    const struct plan *plan = replay->snapshot->plan;
+
     capture_catch_up(capture); /* for the task table */
-    return code;
-}
-
-static int take_roster(struct replay *replay)
-{
-    if (!(replay->roster = capture_roster(replay->capture)))
+    capture_lock(capture);
+    replay->roster = capture_roster(capture);
+    replay->clock = capture_clock(capture);
+    capture_unlock(capture);
+    if (!replay->roster || !(replay->router = router_new()))
         return -ENOMEM;
-    capture_unlock(replay->capture);
     roster_sort(replay->roster);
-    capture_lock(replay->capture);
-    return 0;
-}
-
-static int connect_feed(struct replay *replay, struct feed *feed, struct plan *plan)
-{
-    if (!(replay->router = router_new()))
-        return -ENOMEM;
+    router_set_producer(replay->router, &replay->producer);
     for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
-        if (router_add(replay->router, feed->pipeline, rule) < 0)
+        if (router_add(replay->router, replay->snapshot->pipeline, rule) < 0)
             return -ENOMEM;
-    feed_switch(feed, NULL);
-    if (pipeline_set_plan(feed->pipeline, plan) < 0)
-        return -ENOMEM;
-    pipeline_keep_recent(feed->pipeline,
-                         feed->backlog ?: RING_GROWTH * plan->settings[SPEC_BUFFER] + (1 << 20));
-    feed->read_at = clock_now(CLOCK_MONOTONIC);
-    feed->snapshot_idle = plan->settings[SPEC_IDLE];
     return 0;
 }
 
-static int replay_into(struct replay *replay, const struct flight *flight, struct feed *feed,
-                       struct plan *plan)
+static int run_replay(struct replay *replay, struct flight *flight)
 {
-    uint64_t keep = plan->settings[SPEC_KEEP];
-    int code = connect_feed(replay, feed, plan);
+    struct source_position *position = &replay->snapshot->position;
+    uint64_t keep = replay->snapshot->plan->settings[SPEC_KEEP];
 
-    if (code < 0)
-        return code;
     /* Only a first snapshot is cut short: later ones carry on from it, with no hole. */
-    replay->after = MAX(flight->started, feed->snapshot_until);
-    if (keep && keep < replay->until && !feed->snapshot_until)
+    replay->after = MAX(flight->started, position->until);
+    if (keep && keep < replay->until && !position->until)
         replay->after = MAX(replay->after, replay->until - keep);
     replay->complete_since = MAX(replay->after, roster_since(replay->roster));
-    if (feed->snapshot_until && feed->snapshot_until < flight->started) /* it was redefined */
+    if (position->until && position->until < flight->started) /* it was redefined */
         mark_gap(replay, flight->started, 1);
-    replay->gap = flight->gaps;
-    replay->gaps_end = flight->gaps + flight->ngaps;
-    code = pages_replay(flight->pages, replay->after, replay->until, deliver, replay);
-    if (code == 0 && !replay->order->abandoned) {
+    pthread_mutex_lock(&flight->gaps_lock);
+    replay->gaps = flight->gaps;
+    pthread_mutex_unlock(&flight->gaps_lock);
+
+    int code = pages_replay(flight->pages, replay->after, replay->until, deliver, replay);
+    if (code < 0 || *replay->snapshot->cancelled) /* the next one starts after what has been sent */
+        mark_gap(replay, replay->until, 1);
+    else
         mark_noted_gaps(replay, replay->until);
-        feed->snapshot_until = replay->until;
-        feed->complete_since = capture_wall(replay->capture, replay->complete_since);
-        feed->complete_until = capture_wall(replay->capture, replay->until);
-    }
+    producer_release(&replay->producer);
+    *position = (struct source_position){ replay->until,
+                                          wallclock_convert(&replay->clock, replay->complete_since),
+                                          wallclock_convert(&replay->clock, replay->until) };
     return code;
 }
 
-int flight_read(struct capture *capture, struct order *order)
+int flight_read(const struct tracefs_run *run, struct source_snapshot *snapshot, struct why *why)
 {
-    const struct flight *flight = order->demand->flight;
-    struct replay replay = { capture, order, .until = clock_now(CLOCK_BOOTTIME) };
-    int code = check_plan(order->plan, &order->why);
+    struct flight *flight = run->flight;
 
-    if (code < 0)
-        return code;
-    if (order->plan->settings[SPEC_TREE] != order->demand->plan->settings[SPEC_TREE])
-        return why_set(&order->why, -ENOTSUP,
-                       "a flight recorder's tree is set where it is defined");
-    code = pull(capture, flight->pages, replay.until);
-    if (code == 0)
-        code = take_roster(&replay);
-    if (code == 0 && !order->abandoned)
-        code = replay_into(&replay, flight, order->feed, order->plan);
+    pthread_mutex_lock(&flight->pages_lock);
+    struct replay replay = { snapshot, .until = clock_now(CLOCK_BOOTTIME) };
+    int code = pull(flight->pages, replay.until);
+    if (code == 0 && (code = prepare(&replay, run->run.source->host->capture)) == 0)
+        code = run_replay(&replay, flight);
+    pthread_mutex_unlock(&flight->pages_lock);
     router_free(replay.router);
     roster_free(replay.roster);
-    return code < 0 ? why_no_memory(&order->why) : 0;
+    return code < 0 ? why_no_memory(why) : 0;
 }

@@ -2,19 +2,19 @@
 #ifndef KTRACE_SOURCE_TRACEFS_FLIGHT_H
 #define KTRACE_SOURCE_TRACEFS_FLIGHT_H
 
-#include "service/tracer.h"
+#include "source/tracefs/pool.h"
 
-/* Sets demand->flight, once the kernel is serving the demand. */
-int flight_start(struct demand *demand, struct why *why);
+/* Refuses a plan that a flight recorder cannot serve. */
+int flight_check(const struct plan *plan, struct why *why);
+
+/* Sets run->flight, once the kernel is serving the run. */
+int flight_start(struct tracefs_run *run, struct why *why);
 void flight_free(struct flight *flight); /* accepts NULL */
 
-/* The kernel has missed hits of a probe.  Does nothing unless the demand is a recorder of it. */
-void flight_note_misses(const struct demand *demand, const struct probe *probe, uint64_t count);
-/* An instance was off for a while.  Does nothing unless the demand is a recorder that uses it. */
-void flight_note_outage(const struct demand *demand, const struct tap *tap);
+/* Notes a loss that the kernel's pages do not show.  Thread-safe. */
+void flight_note_gap(struct flight *flight, uint64_t count);
 
-/* Carries out an ORDER_SNAPSHOT that has its plan, and leaves the recorder as it was.  Needs the
- * capture's lock, and lets go of it often. */
-int flight_read(struct capture *capture, struct order *order);
+/* As a source's snapshot operation.  It leaves the recorder as it was.  Thread-safe. */
+int flight_read(const struct tracefs_run *run, struct source_snapshot *snapshot, struct why *why);
 
 #endif

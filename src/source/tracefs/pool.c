@@ -2,18 +2,21 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
-#include "source/catalog.h"
 #include "source/tracefs/enabled_probes.h"
+#include "source/tracefs/probes.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
 /* For each CPU; on a machine with many, each gets its share of the second but at least the last. */
 enum { BUFFER_KIB = 8192, ALL_CPUS_KIB = 65536, LEAST_KIB = 1024 };
+/* Less is given when memory is short, down to this.  A new instance has the kernel's default. */
+enum { SCARCE_KIB = 64, LIFECYCLE_KIB = 1408 };
 
 #define UNUSED_PID "4194303" /* the last there can be */
 
@@ -33,7 +36,8 @@ struct member {
     struct tap tap;
     enum role role;
     struct enabled_probes enabled;
-    size_t kib; /* of each CPU's buffer; SIZE_MAX until it has been set */
+    size_t kib;      /* of each CPU's buffer; SIZE_MAX until it has been set */
+    size_t reserved; /* bytes, in the account */
     int tree;
     uint64_t tree_born; /* which tells its root from a later process with that id */
     bool undrained;     /* a flight recorder's */
@@ -41,12 +45,13 @@ struct member {
 };
 
 struct pool {
+    struct source_host *host;
     struct capture *capture;
     const struct lifecycle *lifecycle;
     struct member *members; /* the lifecycle's is first */
     unsigned long made;
     bool unsettled, spare_failed;
-    _Atomic uint32_t instances, probes;
+    uint64_t probes; /* that are on */
 };
 
 static void member_free(struct member *member)
@@ -66,38 +71,63 @@ static void stop_draining(struct pool *pool, struct member *member)
     capture_unlock(pool->capture);
 }
 
-static size_t share_of(size_t kib)
+static size_t online_cpus(void)
 {
-    return kib / (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    return (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-size_t pool_buffer_kib(const struct demand *demand)
+size_t pool_recorder_kib(const struct plan *plan)
 {
-    size_t share = share_of(ALL_CPUS_KIB);
-
-    if (demand->recording)
-        return share_of(demand->plan->settings[SPEC_BUFFER] / 1024);
-    return share < LEAST_KIB ? LEAST_KIB : share < BUFFER_KIB ? share : BUFFER_KIB;
+    return plan->settings[SPEC_BUFFER] / 1024 / online_cpus();
 }
 
-static int resize(struct member *member, size_t kib, struct why *why)
+/* A stream takes at most a quarter of the room that is left, so that later ones have some. */
+static size_t stream_kib(const struct pool *pool, const struct member *member, size_t usual)
 {
+    size_t room = (ring_kernel_room(pool->host->account) + member->reserved) / 1024 / online_cpus();
+
+    return MAX(MIN(usual, room / 4), SCARCE_KIB);
+}
+
+static int resize(struct pool *pool, struct member *member, size_t kib, size_t copies,
+                  struct why *why)
+{
+    struct ring_account *account = pool->host->account;
+    size_t bytes = copies * kib * 1024 * online_cpus();
+
+    if (bytes > member->reserved && !ring_reserve_kernel(account, bytes - member->reserved))
+        return why_set(why, -ENOMEM,
+                       "this takes %zu KiB of buffers, and %zu KiB are left; end another stream, "
+                       "set a smaller buffer, or raise memory in the agent's configuration",
+                       bytes / 1024, (ring_kernel_room(account) + member->reserved) / 1024);
     int code = kib == member->kib ? 0 : instance_resize(member->tap.instance, kib, why);
-
-    member->kib = code < 0 ? 0 : kib;
+    ring_release_kernel(account, MAX(bytes, member->reserved) - bytes);
+    member->reserved = bytes;
+    member->kib = code < 0 ? SIZE_MAX : kib;
     return code;
+}
+
+/* What is read from a flight recorder is kept for its next reader, so it counts twice. */
+static int size_for(struct pool *pool, struct member *member, const struct source_request *request,
+                    struct why *why)
+{
+    size_t usual = MIN(MAX(ALL_CPUS_KIB / online_cpus(), LEAST_KIB), BUFFER_KIB);
+
+    if (request->recording)
+        return resize(pool, member, pool_recorder_kib(request->plan), 2, why);
+    return resize(pool, member, stream_kib(pool, member, usual), 1, why);
 }
 
 static void remove_member(struct pool *pool, struct member *member)
 {
     stop_draining(pool, member);
     LL_DELETE(pool->members, member);
+    ring_release_kernel(pool->host->account, member->reserved);
     member_free(member);
-    pool->instances--;
+    pool->host->counts.instances--;
 }
 
-/* Returns NULL on failure. */
-static struct member *add_member(struct pool *pool, enum role role, struct why *why)
+static int add_member(struct pool *pool, enum role role, struct member **out, struct why *why)
 {
     struct member *member = calloc(1, sizeof(*member));
     char suffix[24];
@@ -105,7 +135,7 @@ static struct member *add_member(struct pool *pool, enum role role, struct why *
     if (!member || !(member->tap.router = router_new())) {
         free(member);
         why_no_memory(why);
-        return NULL;
+        return -ENOMEM;
     }
     member->role = role;
     member->kib = SIZE_MAX;
@@ -120,11 +150,12 @@ static struct member *add_member(struct pool *pool, enum role role, struct why *
     }
     if (code < 0) {
         member_free(member);
-        return NULL;
+        return code;
     }
     LL_APPEND(pool->members, member);
-    pool->instances++;
-    return member;
+    pool->host->counts.instances++;
+    *out = member;
+    return 0;
 }
 
 /* Nobody wants it, but its probes are still being turned off. */
@@ -152,7 +183,7 @@ static struct member *find_member(const struct pool *pool, bool (*fits)(const st
     return member;
 }
 
-static int scope(struct pool *pool, struct member *member, const struct demand *demand,
+static int scope(struct pool *pool, struct member *member, const struct tracefs_run *run,
                  struct why *why)
 {
     static const char *const options[] = {
@@ -160,15 +191,17 @@ static int scope(struct pool *pool, struct member *member, const struct demand *
     };
 
     for (int stack = SPEC_KERNEL_STACK; stack <= SPEC_USER_STACK; stack++)
-        if ((demand->plan->stacks & 1U << stack) &&
+        if ((run->run.request.plan->stacks & 1U << stack) &&
             instance_write(member->tap.instance, options[stack], "1") < 0)
             return why_set(why, -ENOTSUP, "this kernel cannot record that kind of stack");
     capture_lock(pool->capture);
-    member->tap.stacks = demand->plan->stacks;
+    member->tap.stacks = run->run.request.plan->stacks;
     capture_unlock(pool->capture);
-    member->tree = demand->tree;
-    member->tree_born = procfs_start_time(demand->tree);
-    return demand->tree ? instance_follow_tree(member->tap.instance, demand->tree, why) : 0;
+    member->tree = run->run.request.tree;
+    member->tree_born = procfs_start_time(run->run.request.tree);
+    return run->run.request.tree
+               ? instance_follow_tree(member->tap.instance, run->run.request.tree, why)
+               : 0;
 }
 
 /* However fast clients come and go, what they leave must not pile up. */
@@ -200,8 +233,8 @@ static struct member *find_emptiest(const struct pool *pool, enum role role,
     return emptiest;
 }
 
-/* Finds an instance for the probes that a demand is first to want. */
-static int claim(struct pool *pool, enum role role, const struct demand *demand,
+/* Finds an instance for the probes that a run is first to want. */
+static int claim(struct pool *pool, enum role role, const struct tracefs_run *run,
                  struct member **out, struct why *why)
 {
     struct member *member;
@@ -213,48 +246,56 @@ static int claim(struct pool *pool, enum role role, const struct demand *demand,
         return why_set(why, -E2BIG,
                        "%zu subscriptions have a tree or stacks, or are flight recorders, already",
                        in_role);
-    if (in_role >= most_in_role[role] && (*out = find_emptiest(pool, role, demand->plan)))
+    if (in_role >= most_in_role[role] && (*out = find_emptiest(pool, role, run->run.request.plan)))
         return 0;
     make_room(pool);
-    if (!(member = find_member(pool, is_free)) && !(member = add_member(pool, SHARED, why)))
-        return -ENOSPC;
+    int code = (member = find_member(pool, is_free)) ? 0 : add_member(pool, SHARED, &member, why);
+    if (code < 0)
+        return code;
     instance_repair(member->tap.instance);
+    code = size_for(pool, member, &run->run.request, why);
+    /* What earlier runs have left may be all that stands in the way. */
+    for (struct member *spent; code == -ENOMEM && (spent = find_member(pool, is_spent));) {
+        remove_member(pool, spent);
+        code = size_for(pool, member, &run->run.request, why);
+    }
+    if (code < 0)
+        return code;
     member->role = role;
-    if (demand->recording)
+    if (run->run.request.recording)
         stop_draining(pool, member);
-    int code = resize(member, pool_buffer_kib(demand), why);
     *out = member;
-    return code >= 0 && role == PRIVATE ? scope(pool, member, demand, why) : code;
+    return role == PRIVATE ? scope(pool, member, run, why) : 0;
 }
 
-static bool records_just_that(const struct member *member, const struct demand *demand)
+static bool records_just_that(const struct member *member, const struct source_run *run)
 {
-    const struct plan *plan = demand->plan;
-    size_t probes = 0;
+    const struct source_request *request = &run->request;
 
-    if (member->role != PRIVATE || member->undrained || demand->recording ||
-        member->tree != demand->tree || member->tap.stacks != plan->stacks)
+    if (member->role != PRIVATE || member->undrained || request->recording ||
+        member->tree != request->tree || member->tap.stacks != request->plan->stacks)
         return false;
-    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule), probes++)
-        if (!enabled_probes_wants(&member->enabled, rule->probe))
+    for (size_t i = 0; i < run->nprobes; i++)
+        if (!enabled_probes_wants(&member->enabled, run->probes[i].rules->probe))
             return false;
-    return probes == member->enabled.wanted && member->tree_born == procfs_start_time(demand->tree);
+    return run->nprobes == member->enabled.wanted &&
+           member->tree_born == procfs_start_time(request->tree);
 }
 
-static int place(struct pool *pool, const struct demand *demand, const struct probe *probe,
+static int place(struct pool *pool, const struct tracefs_run *run, const struct probe *probe,
                  struct member *claimed[ROLES], struct tap **tap, struct why *why)
 {
-    enum role role = catalog_is_dynamic(probe) ? DYNAMIC : SHARED;
+    enum role role = tracefs_probe(probe)->dynamic ? DYNAMIC : SHARED;
     struct member *member;
 
-    if (demand->tree || demand->plan->stacks || demand->recording)
+    if (run->run.request.tree || run->run.request.plan->stacks || run->run.request.recording)
         role = PRIVATE;
     LL_FOREACH (pool->members, member)
         if (role != PRIVATE && member->role != PRIVATE &&
             enabled_probes_wants(&member->enabled, probe))
             break;
     if (!member && !claimed[role]) {
-        int code = claim(pool, role, demand, &claimed[role], why);
+        int code = claim(pool, role, run, &claimed[role], why);
         if (code < 0)
             return code;
     }
@@ -262,28 +303,26 @@ static int place(struct pool *pool, const struct demand *demand, const struct pr
     return 0;
 }
 
-static int want_demand(struct pool *pool, const struct demand *demand, struct why *why)
+static int want_run(struct pool *pool, const struct tracefs_run *run, struct why *why)
 {
-    const struct plan *plan = demand->plan;
+    struct source_probe *probes = run->run.probes;
     struct member *claimed[ROLES] = { 0 };
 
-    /* Or the readers of one definition could take every instance that there may be. */
-    for (struct member *each = pool->members; each && !demand->taps[0]; each = each->next)
-        if (records_just_that(each, demand))
+    /* Readers of one definition share an instance, because instances are limited. */
+    for (struct member *each = pool->members; each && !probes->tap; each = each->next)
+        if (records_just_that(each, &run->run))
             claimed[PRIVATE] = each;
-    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
-        struct tap **tap = &demand->taps[rule - plan->rules];
-        int code = *tap ? 0 : place(pool, demand, rule->probe, claimed, tap, why);
-
+    for (struct source_probe *each = probes; each < probes + run->run.nprobes; each++) {
+        int code = each->tap ? 0 : place(pool, run, each->rules->probe, claimed, &each->tap, why);
         if (code < 0)
             return code;
-        if (enabled_probes_want(&((struct member *)*tap)->enabled, rule) < 0)
+        if (enabled_probes_want(&((struct member *)each->tap)->enabled, each->rules) < 0)
             return why_no_memory(why);
     }
     return 0;
 }
 
-static int want_all(struct pool *pool, const struct demand *demands, struct why *why)
+static int want_all(struct pool *pool, const struct tracefs_run *runs, struct why *why)
 {
     struct member *member;
     struct probe *probe;
@@ -295,14 +334,14 @@ static int want_all(struct pool *pool, const struct demand *demands, struct why 
         if (enabled_probes_want(&pool->members->enabled,
                                 &(struct rule){ .probe = probe, .last = true }) < 0)
             return why_no_memory(why);
-    for (const struct demand *demand = demands; demand && code >= 0; demand = demand->next)
-        code = want_demand(pool, demand, why);
+    for (const struct tracefs_run *run = runs; run && code >= 0; run = run->next)
+        code = want_run(pool, run, why);
     return code;
 }
 
-int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *why)
+int pool_reconcile(struct pool *pool, const struct tracefs_run *runs, struct why *why)
 {
-    int code = want_all(pool, demands, why);
+    int code = want_all(pool, runs, why);
 
     capture_lock(pool->capture);
     for (struct member *member = pool->members; member && code >= 0; member = member->next)
@@ -317,28 +356,28 @@ int pool_reconcile(struct pool *pool, const struct demand *demands, struct why *
 
 static void count_probes(struct pool *pool)
 {
-    uint32_t probes = 0;
+    uint64_t probes = 0;
 
     for (const struct member *member = pool->members; member; member = member->next)
-        probes += (uint32_t)member->enabled.on;
+        probes += member->enabled.on;
+    pool->host->counts.probes += probes - pool->probes;
     pool->probes = probes;
 }
 
-int pool_serve(struct pool *pool, const struct demand *demand, uint64_t deadline, struct why *why)
+int pool_serve(struct pool *pool, const struct tracefs_run *run, uint64_t deadline, struct why *why)
 {
-    const struct plan *plan = demand->plan;
-    const struct rule *rule = plan->rules;
+    const struct source_probe *each = run->run.probes, *end = each + run->run.nprobes;
     int code = 0;
 
-    for (; rule && code >= 0; rule = plan_next_probe(plan, rule)) {
-        struct member *member = (struct member *)demand->taps[rule - plan->rules];
-
+    for (; each < end && code >= 0; each++) {
+        struct member *member = (struct member *)each->tap;
         if (code > 0 && clock_now(CLOCK_MONOTONIC) >= deadline)
             break;
-        code = enabled_probes_serve(&member->enabled, rule->probe, member->tap.instance, why);
+        code =
+            enabled_probes_serve(&member->enabled, each->rules->probe, member->tap.instance, why);
     }
     count_probes(pool);
-    return code < 0 ? code : rule != NULL;
+    return code < 0 ? code : each < end;
 }
 
 bool pool_is_settled(const struct pool *pool)
@@ -354,13 +393,6 @@ void pool_settle(struct pool *pool, uint64_t deadline)
         member = member->next;
     pool->unsettled = member != NULL;
     count_probes(pool);
-}
-
-static void seed_tasks(struct pool *pool)
-{
-    capture_lock(pool->capture);
-    capture_seed(pool->capture);
-    capture_unlock(pool->capture);
 }
 
 static bool audit_member(struct member *member)
@@ -382,55 +414,55 @@ void pool_repair(struct pool *pool, void (*report)(void *context, const struct t
     for (struct member *member = pool->members; member; member = member->next) {
         if (!member->enabled.wanted || !audit_member(member))
             continue;
-        capture_lock(pool->capture);
         capture_catch_up(pool->capture);
+        capture_lock(pool->capture);
         router_lose(member->tap.router, capture_horizon(pool->capture), 1);
         capture_unlock(pool->capture);
         report(context, &member->tap);
         enabled_probes_serve_all(&member->enabled, member->tap.instance);
         if (member->role == LIFECYCLE)
-            seed_tasks(pool);
+            capture_seed(pool->capture);
     }
     count_probes(pool);
 }
 
-/* Returns the place in the demand of the tap that it has the probe from, or NULL. */
-static struct tap **tap_of(const struct demand *demand, const struct tap *tap, uint32_t probe)
+/* Returns the place in the run of the tap that it has the probe from, or NULL. */
+static struct tap **tap_of(const struct tracefs_run *run, const struct tap *tap, uint32_t probe)
 {
-    const struct plan *plan = demand->plan;
-
-    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
-        if (demand->taps[rule - plan->rules] == tap && (probe == 0 || rule->probe->id == probe))
-            return &demand->taps[rule - plan->rules];
+    for (size_t i = 0; i < run->run.nprobes; i++) {
+        struct source_probe *each = &run->run.probes[i];
+        if (each->tap == tap && (probe == 0 || each->rules->probe->id == probe))
+            return &each->tap;
+    }
     return NULL;
 }
 
 /* Returns one who wants the probe, if another shares the instance and does not. */
-static const struct demand *find_flooder(const struct demand *demands, const struct tap *tap,
-                                         uint32_t probe)
+static const struct tracefs_run *find_flooder(const struct tracefs_run *runs, const struct tap *tap,
+                                              uint32_t probe)
 {
-    const struct demand *flooder = NULL;
+    const struct tracefs_run *flooder = NULL;
     bool has_bystander = false;
 
-    for (const struct demand *demand = demands; demand; demand = demand->next) {
-        if (tap_of(demand, tap, probe))
-            flooder = demand;
+    for (const struct tracefs_run *run = runs; run; run = run->next) {
+        if (tap_of(run, tap, probe))
+            flooder = run;
         else
-            has_bystander |= tap_of(demand, tap, 0) != NULL;
+            has_bystander |= tap_of(run, tap, 0) != NULL;
     }
     return has_bystander ? flooder : NULL;
 }
 
 /* The probe is not yet on in the new instance, so no event comes twice. */
-static void hand_over(struct pool *pool, const struct demand *demands, struct tap *from,
+static void hand_over(struct pool *pool, const struct tracefs_run *runs, struct tap *from,
                       struct tap *to, uint32_t probe)
 {
-    capture_lock(pool->capture);
     capture_catch_up(pool->capture);
+    capture_lock(pool->capture);
     if (router_move(from->router, to->router, probe) == 0) {
         router_lose_probe(to->router, probe, capture_horizon(pool->capture), 1);
-        for (const struct demand *demand = demands; demand; demand = demand->next) {
-            struct tap **tap = tap_of(demand, from, probe);
+        for (const struct tracefs_run *run = runs; run; run = run->next) {
+            struct tap **tap = tap_of(run, from, probe);
             if (tap)
                 *tap = to;
         }
@@ -438,9 +470,9 @@ static void hand_over(struct pool *pool, const struct demand *demands, struct ta
     capture_unlock(pool->capture);
 }
 
-void pool_isolate_flood(struct pool *pool, const struct demand *demands)
+void pool_isolate_flood(struct pool *pool, const struct tracefs_run *runs)
 {
-    const struct demand *flooder = NULL;
+    const struct tracefs_run *flooder = NULL;
     struct member *own = NULL;
     struct why ignored;
 
@@ -452,11 +484,11 @@ void pool_isolate_flood(struct pool *pool, const struct demand *demands)
         capture_unlock(pool->capture);
         if (flooder || !floods || (member->role != SHARED && member->role != DYNAMIC))
             continue;
-        if ((flooder = find_flooder(demands, &member->tap, probe)) &&
+        if ((flooder = find_flooder(runs, &member->tap, probe)) &&
             claim(pool, member->role, flooder, &own, &ignored) >= 0 && !own->enabled.wanted)
-            hand_over(pool, demands, &member->tap, &own->tap, probe);
+            hand_over(pool, runs, &member->tap, &own->tap, probe);
     }
-    if (flooder && pool_reconcile(pool, demands, &ignored) >= 0 && own)
+    if (flooder && pool_reconcile(pool, runs, &ignored) >= 0 && own)
         enabled_probes_serve_all(&own->enabled, own->tap.instance);
 }
 
@@ -477,25 +509,34 @@ bool pool_tidy(struct pool *pool)
             return true;
     }
     if (spare && spare->kib) {
-        resize(spare, 0, &ignored);
+        resize(pool, spare, 0, 1, &ignored);
+        spare->kib = 0;
         return true;
     }
     if (spare || pool->spare_failed)
         return false;
-    pool->spare_failed = !add_member(pool, SHARED, &ignored);
+    pool->spare_failed = add_member(pool, SHARED, &spare, &ignored) < 0;
     return true;
 }
 
-int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct pool **out,
+int pool_new(struct source_host *host, const struct lifecycle *lifecycle, struct pool **out,
              struct why *why)
 {
     struct pool *pool = calloc(1, sizeof(*pool));
 
     if (!pool)
         return why_no_memory(why);
-    pool->capture = capture;
+    pool->host = host;
+    pool->capture = host->capture;
     pool->lifecycle = lifecycle;
-    int code = add_member(pool, LIFECYCLE, why) ? pool_reconcile(pool, NULL, why) : -ENOSPC;
+    struct member *member = NULL;
+    int code = add_member(pool, LIFECYCLE, &member, why);
+    if (member) {
+        member->kib = LIFECYCLE_KIB; /* which spares a resize, and its grace period */
+        code = resize(pool, member, stream_kib(pool, member, LIFECYCLE_KIB), 1, why);
+    }
+    if (code >= 0)
+        code = pool_reconcile(pool, NULL, why);
     const struct probe *probe;
     for (size_t i = 0; code >= 0 && (probe = lifecycle_probe(lifecycle, i)); i++)
         code =
@@ -504,7 +545,7 @@ int pool_new(struct capture *capture, const struct lifecycle *lifecycle, struct 
         pool_free(pool);
         return code;
     }
-    seed_tasks(pool);
+    capture_seed(pool->capture);
     *out = pool;
     return 0;
 }
@@ -516,13 +557,11 @@ void pool_free(struct pool *pool)
     free(pool);
 }
 
-void pool_lose(const struct pool *pool, const struct probe *probe, uint64_t nsec, uint64_t count)
+void pool_lose(const struct pool *pool, const struct probe *probe, uint64_t count)
 {
+    capture_lock(pool->capture);
     for (const struct member *member = pool->members; member; member = member->next)
-        router_lose_probe(member->tap.router, probe->id, nsec, count);
-}
-
-struct pool_counts pool_counts(const struct pool *pool)
-{
-    return (struct pool_counts){ pool->instances, pool->probes };
+        if (enabled_probes_wants(&member->enabled, probe))
+            router_lose_probe(member->tap.router, probe->id, capture_horizon(pool->capture), count);
+    capture_unlock(pool->capture);
 }

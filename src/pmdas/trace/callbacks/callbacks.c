@@ -1,6 +1,7 @@
 #include "pmdas/trace/callbacks/callbacks.h"
 
 #include "base/clock.h"
+#include "pmdas/trace/families/shared.h"
 
 #include <errno.h>
 
@@ -14,20 +15,17 @@ void pmFreeLowResValues(pmLowResResult *result); // NOLINT(bugprone-reserved-ide
 
 static struct agent *served; /* the end of a context comes with no pointer of ours */
 
-/* Takes the lock, which leave() gives back.  There is no client if there is no memory. */
+/* There is no client if there is no memory. */
 static struct request enter(int context, uint64_t patience)
 {
     struct client *client = client_get(served, context);
 
-    if (client) /* before the lock, as the account database may be across a network */
-        access_role(&client->identity);
-    tracer_lock(served->tracer);
     return (struct request){ served, client, clock_now(CLOCK_MONOTONIC) + patience };
 }
 
 static int leave(int code)
 {
-    tracer_unlock(served->tracer);
+    shared_unlock_tables(served);
     return code;
 }
 
@@ -132,9 +130,7 @@ static int on_attribute(int context, int attribute, const char *value, int lengt
 
 static void on_end(int context)
 {
-    tracer_lock(served->tracer);
     client_end(served, context);
-    tracer_unlock(served->tracer);
 }
 
 void callbacks_install(pmdaInterface *dispatch, struct agent *agent)

@@ -2,10 +2,11 @@
 
 #include "pmdas/trace/definitions/definitions.h"
 #include "pmdas/trace/definitions/snapshot_writer.h"
-#include "pmdas/trace/families/shared_stats.h"
+#include "pmdas/trace/families/shared.h"
 #include "pmdas/trace/stream.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/sdt.h>
 #include <unistd.h>
 
@@ -23,27 +24,25 @@ static void count_client(struct fetch *fetch)
     struct figures *figures = &fetch->figures;
 
     figures->pending = client_settle(agent, client);
-    figures->horizon = tracer_horizon(agent->tracer); /* which may add to what is held */
+    request_refresh(fetch->request);
+    figures->horizon = service_horizon(agent->service); /* first, as it vouches for the counts */
     figures->error_at = (uint64_t)client->error.at;
     for (const struct stream *stream = client->streams; stream; stream = stream->next) {
-        struct pipeline_counts counts = pipeline_counts(stream->feed->pipeline);
-        const struct feed *feed = stream->feed;
+        struct subscription_status status = subscription_status(stream->subscription);
+        struct pipeline *pipeline = subscription_lock(stream->subscription);
+        struct pipeline_counts counts = pipeline_counts(pipeline);
 
-        bool snapshots =
-            feed->complete_until || (stream->order && stream->order->kind == ORDER_SNAPSHOT);
-
-        if (snapshots && feed->complete_until < figures->horizon)
-            figures->horizon = feed->complete_until;
-        if (feed->complete_since > figures->since)
-            figures->since = feed->complete_since;
+        figures->horizon = MIN(figures->horizon, pipeline_horizon(pipeline));
+        pipeline_unlock(pipeline);
+        if (status.snapshots)
+            figures->horizon = MIN(figures->horizon, status.complete_until);
+        figures->since = MAX(figures->since, status.complete_since);
         figures->delivered += counts.delivered;
         figures->missed += counts.missed;
         figures->held += counts.held;
         figures->open_spans += counts.open;
         figures->spans.incomplete += counts.spans.incomplete;
         figures->spans.unpaired += counts.spans.unpaired;
-        if (pipeline_horizon(stream->feed->pipeline) < figures->horizon)
-            figures->horizon = pipeline_horizon(stream->feed->pipeline);
     }
     figures->matched = figures->delivered + figures->missed + figures->held;
     fetch->counted_client = true;
@@ -52,15 +51,16 @@ static void count_client(struct fetch *fetch)
 static void count_agent(struct fetch *fetch)
 {
     const struct agent *agent = fetch->request->agent;
-    struct tracer_counts counts = tracer_counts(agent->tracer);
+    struct service_counts counts = service_counts(agent->service);
+    struct snapshot_writer_counts snapshots = snapshot_writer_counts(agent->snapshot_writer);
     struct figures *figures = &fetch->figures;
 
     figures->sent = agent->delivered_to_departed;
     for (const struct client *client = agent->clients; client; client = client->hh.next) {
-        bool fed = tally_feeds(agent, client);
+        bool fed = shared_feeds(agent, client);
         for (const struct stream *stream = client->streams; stream; stream = stream->next) {
-            fed |= stream->feed->demand != NULL;
-            struct pipeline_counts its = pipeline_counts(stream->feed->pipeline);
+            fed |= subscription_status(stream->subscription).state == SUBSCRIPTION_RUNNING;
+            struct pipeline_counts its = subscription_counts(stream->subscription);
             figures->sent += its.delivered;
             figures->all_open_spans += its.open;
         }
@@ -69,22 +69,27 @@ static void count_agent(struct fetch *fetch)
     }
     for (const struct definition *each = agent->definitions; each; each = each->next)
         figures->definitions++;
-    figures->functions = profiler_attached(agent->profiler);
+    figures->functions = counts.sources->functions;
     figures->pid = (uint64_t)getpid();
-    figures->instances = counts.pool.instances;
-    figures->probes = counts.pool.probes;
+    figures->instances = counts.sources->instances;
+    figures->probes = counts.sources->probes;
     figures->tasks = counts.capture.tasks;
-    figures->memory = counts.rings.memory;
+    figures->memory = counts.rings->memory;
+    figures->table_memory = counts.rings->table_memory;
+    figures->kernel_memory = counts.rings->kernel_memory;
     figures->read = counts.capture.events;
     figures->refused = agent->refused;
     figures->late = counts.capture.late;
     figures->overruns = counts.capture.overruns;
-    figures->probe_misses = counts.probe_misses;
-    figures->saved = saver_counts(agent->saver).saved;
-    figures->skipped = saver_counts(agent->saver).skipped;
-    figures->failed = saver_counts(agent->saver).failed;
-    memcpy(figures->lost, counts.rings.lost, sizeof(figures->lost));
-    figures->all_spans = counts.rings.spans;
+    figures->probe_misses = counts.sources->probe_misses;
+    figures->saved = snapshots.saved;
+    figures->skipped = snapshots.skipped;
+    figures->failed = snapshots.failed;
+    for (int cause = 0; cause < RING_LOSSES; cause++)
+        figures->lost[cause] = counts.rings->lost[cause];
+    figures->all_spans.incomplete = counts.rings->spans.incomplete;
+    figures->all_spans.unpaired = counts.rings->spans.unpaired;
+    figures->all_spans.crowded = counts.rings->spans.crowded;
     fetch->counted_agent = true;
 }
 
@@ -92,8 +97,7 @@ static void count_agent(struct fetch *fetch)
 static void excuse_delay(const struct client *client)
 {
     for (const struct stream *stream = client->streams; stream; stream = stream->next)
-        if (stream->order)
-            stream->order->overdue = false;
+        subscription_set_overdue(stream->subscription, false);
 }
 
 static int add_figure(struct fetch *fetch, const struct fixed *fixed, struct values *values)
@@ -139,9 +143,9 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
     case FIXED_DEFINE:
         return take_text(values, definitions_list(agent));
     case FIXED_SNAPSHOT:
-        return add_text(values, saver_latest(agent->saver));
+        return take_text(values, snapshot_writer_latest(agent->snapshot_writer));
     case FIXED_FILTER:
-        return add_text(values, events ? events->spec : NULL);
+        return add_text(values, events ? events->spec.text : NULL);
     case FIXED_ERROR:
         return add_text(values, client->error.text);
     case FIXED_CHECK:
@@ -156,21 +160,32 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
     }
 }
 
-/* NULL if there is no memory. */
-static pmValueSet *fetch_one(struct fetch *fetch, pmID pmid)
+/* Tables come after all that may wait, and the counts last, so that they say what the events beside
+ * them left. */
+enum round { ROUND_FIRST, ROUND_TABLES, ROUND_COUNTS, ROUNDS };
+
+/* Sets *out, unless that is for a later round. */
+static int fetch_one(struct fetch *fetch, pmID pmid, enum round round, pmValueSet **out)
 {
     struct metric metric;
     struct values values = { .desc = &metric.desc, .profile = fetch->profile };
-    int code = metrics_find(fetch->request, pmid, &metric);
+    bool is_count = pmID_cluster(pmid) == CLUSTER_CLIENT || pmID_cluster(pmid) == CLUSTER_AGENT;
 
-    if (code >= 0 && !metric.readable)
+    if (*out || is_count != (round == ROUND_COUNTS))
+        return 0;
+    int code = metrics_find(fetch->request, pmid, &metric);
+    if (code >= 0 && !metric.readable) {
         code = PM_ERR_PERMISSION;
-    else if (code >= 0 && metric.fixed)
+    } else if (code >= 0 && metric.fixed) {
         code = add_fixed(fetch, &metric, &values);
-    else if (code >= 0 && metric.family->fetch &&
-             (code = metrics_confine(fetch->request, &metric)) >= 0)
-        code = metric.family->fetch(fetch->request, &metric, &values);
-    return values_finish(&values, pmid, code);
+    } else if (code >= 0 && metric.family->fetch &&
+               (code = metrics_confine(fetch->request, &metric)) >= 0) {
+        if (round != ROUND_FIRST || !metric.family->ready)
+            code = metric.family->fetch(fetch->request, &metric, &values);
+        else if ((code = metric.family->ready(fetch->request, &metric)) >= 0)
+            return 0;
+    }
+    return (*out = values_finish(&values, pmid, code)) ? 0 : -ENOMEM;
 }
 
 void fetch_free(pmLowResResult *result)
@@ -178,11 +193,6 @@ void fetch_free(pmLowResResult *result)
     for (int i = 0; i < result->numpmid; i++)
         values_free_set(result->vset[i]);
     free(result);
-}
-
-static bool is_count(pmID pmid)
-{
-    return pmID_cluster(pmid) == CLUSTER_CLIENT || pmID_cluster(pmid) == CLUSTER_AGENT;
 }
 
 int fetch_values(const struct request *request, const pmProfile *profile, int count,
@@ -196,16 +206,17 @@ int fetch_values(const struct request *request, const pmProfile *profile, int co
     if (!result)
         return -ENOMEM;
     result->numpmid = count;
-    /* The counts come last, so that they say what the events beside them left. */
-    for (int counts = 0; counts <= 1; counts++) {
+    for (enum round round = 0; round < ROUNDS; round++) {
+        shared_unlock_tables(agent);
         client_settle(agent, request->client);
         for (int i = 0; i < count; i++) {
-            if (is_count(pmids[i]) == counts && !(result->vset[i] = fetch_one(&fetch, pmids[i]))) {
+            if (fetch_one(&fetch, pmids[i], round, &result->vset[i]) < 0) {
                 fetch_free(result);
                 return -ENOMEM;
             }
         }
     }
+
     /* pmcd takes an agent's news from the first byte of the timestamp. */
     if (pmids_take_news(agent->pmids) || agent->names_changed)
         *(unsigned char *)&result->timestamp = PMCD_NAMES_CHANGE;

@@ -2,9 +2,7 @@
 
 #include "pmdas/trace/definitions/definitions.h"
 #include "pmdas/trace/definitions/snapshot_writer.h"
-#include "pmdas/trace/families/functions.h"
 #include "pmdas/trace/stream.h"
-#include "source/bpf/function/selection.h"
 
 #include <errno.h>
 
@@ -23,19 +21,10 @@ static int define(struct agent *agent, struct client *client, char *text, struct
         return code;
     }
     log_deed(&agent->log, &client->identity, *spec ? "defined" : "removed", name, spec);
-    if (code > 0) {
+    if (code > 0)
         stream_redefined(agent, name);
-        functions_redefined(agent, name);
-    }
-    saver_wake(agent->saver);
+    snapshot_writer_wake(agent->snapshot_writer);
     return 0;
-}
-
-static int check_functions(const struct request *request, const char *spec, struct why *why)
-{
-    int code = functions_check(request, spec, why);
-
-    return code ?: why_set(why, PM_ERR_AGAIN, "finding the functions took too long; try again");
 }
 
 static int store_text(const struct request *request, pmID pmid, char *text, struct why *why)
@@ -60,9 +49,9 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
     case FIXED_DEFINE:
         return define(request->agent, request->client, text, why);
     case FIXED_SNAPSHOT:
-        return saver_request(request->agent->saver, text, why);
+        return snapshot_writer_request(request->agent->snapshot_writer, text, why);
     case FIXED_CHECK:
-        return (selection_is_meant(text) ? check_functions : client_check)(request, text, why);
+        return client_check(request, text, why);
     case FIXED_CATALOG:
         return client_list(request, text, why);
     default:

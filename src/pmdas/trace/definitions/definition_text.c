@@ -2,7 +2,6 @@
 
 #include "engine/stats/summary_shape.h"
 #include "source/bpf/function/selection.h"
-#include "spec/named.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -55,20 +54,7 @@ static void read_flight(const struct spec *spec, struct definition_traits *trait
     traits->always |= traits->flight;
     traits->every = settings[SPEC_EVERY].given ? settings[SPEC_EVERY].value : 60000000000ULL;
     traits->disk = settings[SPEC_DISK].given ? settings[SPEC_DISK].value : 1ULL << 30;
-    for (size_t i = 0; i < spec->nclauses; i++)
-        traits->triggered |= spec->clauses[i].trigger;
-}
-
-static void read_summary(const struct spec *spec, struct definition_traits *traits)
-{
-    bool of_spans = false;
-
-    for (size_t i = 0; i < spec->nclauses; i++)
-        of_spans |= named_is_span(&spec->clauses[i]);
-    if ((traits->summary = spec->summary.kind))
-        traits->kind = DEFINITION_STATS;
-    traits->keyed = spec->summary.nkeys > 0;
-    traits->units = summary_units(spec->summary.value.text, of_spans);
+    traits->triggered = spec->has_trigger;
 }
 
 int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
@@ -81,30 +67,30 @@ int definition_text_check(const char *name, const char *spec, struct definition_
         return code;
     const struct spec_setting *settings = parsed->settings;
     *traits = (struct definition_traits){
-        .kind = named_all_spans(parsed) && strcmp(name, DEFINITION_DEFAULT) != 0
-                    ? DEFINITION_SPANS
-                    : DEFINITION_STREAM,
+        /* The default is read through trace.events, and objects are refused when planned. */
+        .kind = strcmp(name, DEFINITION_DEFAULT) == 0 || parsed->kind == SPEC_OBJECTS
+                    ? SPEC_EVENTS
+                    : parsed->kind,
+        .summary = parsed->summary.kind,
+        .keyed = parsed->summary.nkeys > 0,
+        .units = summary_units(parsed->summary.value.text, parsed->has_spans),
         .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
         .always = settings[SPEC_ALWAYS].given ? settings[SPEC_ALWAYS].value != 0
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,
         .tree = settings[SPEC_TREE].given,
         .buffer = settings[SPEC_BUFFER].given ? settings[SPEC_BUFFER].value : 0,
     };
-    read_summary(parsed, traits);
     if (traits->summary && (!strcmp(name, DEFINITION_DEFAULT) || !strcmp(name, DEFINITION_USAGE)))
         code = why_set(why, -EINVAL, "statistics cannot be named %s; choose another name", name);
     read_flight(parsed, traits);
-    if (traits->flight &&
-        (traits->kind != DEFINITION_STREAM || strcmp(name, DEFINITION_DEFAULT) == 0))
+    if (traits->flight && (traits->kind != SPEC_EVENTS || strcmp(name, DEFINITION_DEFAULT) == 0))
         code =
             why_set(why, -EINVAL, "a flight recorder holds plain events, and is not the default");
     if (settings[SPEC_DENSE].given)
         code = why_set_at(why, -EINVAL, settings[SPEC_DENSE].at,
                           "a definition cannot be dense, since any client may read it");
-    if (selection_is_meant(spec) && strcmp(name, DEFINITION_DEFAULT) != 0) {
-        traits->kind = DEFINITION_FUNCTIONS;
+    if (traits->kind == SPEC_FUNCTIONS)
         code = selection_check(parsed, true, why);
-    }
     if (parsed->nclauses == 0)
         code = why_set(why, -EINVAL, "the definition of %s names no probe", name);
     spec_free(parsed);

@@ -10,17 +10,9 @@
 #define DEFINITION_DEFAULT "default"
 #define DEFINITION_USAGE "usage" /* a leaf of trace.stats */
 
-/* Each kind is shown by a family of metrics of its own. */
-enum definition_kind {
-    DEFINITION_STREAM,
-    DEFINITION_FUNCTIONS,
-    DEFINITION_SPANS,
-    DEFINITION_STATS,
-};
-
 struct definition_traits {
-    enum definition_kind kind;
-    bool open; /* to the pcp user */
+    enum spec_kind kind; /* each is shown by a family of metrics of its own */
+    bool open;           /* to the pcp user */
     bool always;
     bool tree;
     uint64_t buffer; /* 0 if it is not set */

@@ -2,10 +2,10 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "pmdas/trace/families/functions.h"
-#include "pmdas/trace/families/shared_stats.h"
+#include "pmdas/trace/families/shared.h"
 #include "pmdas/trace/state/state.h"
 #include "source/tracefs/tracepoints.h"
+#include "spec/named.h"
 
 #include <errno.h>
 #include <utlist.h>
@@ -73,7 +73,7 @@ struct definition *definitions_find(const struct agent *agent, const char *name)
 }
 
 struct definition *definitions_find_kind(const struct agent *agent, const char *name,
-                                         enum definition_kind kind)
+                                         enum spec_kind kind)
 {
     struct definition *definition = definitions_find(agent, name);
 
@@ -87,14 +87,13 @@ char *definitions_find_spans(void *context, const char *name)
 
     if (!definition || strcmp(definition->name, name) != 0)
         definition = definitions_find(agent, name);
-    return definition && definition->traits.kind == DEFINITION_SPANS ? strdup(definition->spec)
-                                                                     : NULL;
+    return definition && definition->traits.kind == SPEC_SPANS ? strdup(definition->spec) : NULL;
 }
 
 /* Worked out each time, since the spans that it names may have been defined again. */
 struct lane_map definitions_lanes(struct agent *agent, const struct definition *definition)
 {
-    struct lane_map lanes = { .count = definition->traits.kind == DEFINITION_SPANS };
+    struct lane_map lanes = { .count = definition->traits.kind == SPEC_SPANS };
     struct spec *spec;
     struct why ignored; /* it is reported when the spans are started */
 
@@ -110,83 +109,47 @@ static void definition_free(struct agent *agent, struct definition *definition)
 {
     if (!definition)
         return;
-    tally_forget(agent, definition);
-    tracer_release(agent->tracer, definition->order);
-    tracer_close(agent->tracer, definition->leader);
-    tracer_release(agent->tracer, definition->trigger_order);
-    tracer_close(agent->tracer, definition->trigger);
-    profiler_close(definition->functions, PROFILER_DEFINE);
+    shared_forget(agent, definition);
+    subscription_close(definition->subscription);
+    subscription_close(definition->trigger);
     free(definition->name);
     free(definition->spec);
     free(definition);
 }
 
-/* Puts a new order in *slot.  With no feed it only checks the spec. */
-static int place_order(struct agent *agent, const struct definition *definition, struct feed *feed,
-                       struct order **slot)
+static int subscribe(struct agent *agent, const struct definition *definition, bool triggers,
+                     struct subscription **out)
 {
-    bool triggers = feed && feed == definition->trigger;
-    struct order *order =
-        tracer_order(agent->tracer,
-                     &(struct order){ .kind = feed ? ORDER_START : ORDER_CHECK,
-                                      .request = { .text = definition->spec,
-                                                   .definition = true,
-                                                   .triggers = triggers,
-                                                   .lanes = definitions_lanes(agent, definition) },
-                                      .feed = feed });
+    const struct definition_traits *traits = &definition->traits;
+    size_t backlog = traits->buffer && !triggers ? traits->buffer : agent->config.backlog;
+    const struct subscription_options options = { .backlog = backlog,
+                                                  .persistent = traits->always,
+                                                  .shared = true };
+    const struct subscription_request request = {
+        .kind = traits->always ? SUBSCRIBE_LIVE : SUBSCRIBE_CHECK,
+        .plan = { .text = definition->spec,
+                  .definition = true,
+                  .functions = traits->kind == SPEC_FUNCTIONS,
+                  .triggers = triggers,
+                  .lanes = definitions_lanes(agent, definition) },
+        .once = traits->tree,
+    };
 
-    if (!order)
-        return -ENOMEM;
-    tracer_release(agent->tracer, *slot);
-    *slot = order;
-    return 0;
-}
-
-static struct feed *open_feed(struct agent *agent, size_t backlog)
-{
-    struct feed *feed = tracer_open(agent->tracer, 0);
-
-    if (feed)
-        feed->backlog = backlog ?: agent->config.backlog;
-    return feed;
+    *out = subscription_open(agent->service, &options);
+    return *out ? subscription_start(*out, &request) : -ENOMEM;
 }
 
 static int start(struct agent *agent, struct definition *definition)
 {
     const struct definition_traits *traits = &definition->traits;
 
-    if (traits->triggered &&
-        (!(definition->trigger = open_feed(agent, 0)) ||
-         place_order(agent, definition, definition->trigger, &definition->trigger_order) < 0))
-        return -ENOMEM;
-    if (traits->kind == DEFINITION_FUNCTIONS)
-        return profiler_open(agent->profiler, definition->spec, 0, PROFILER_DEFINE,
-                             &definition->functions, &(struct why){ 0 });
-    if (traits->always && !(definition->leader = open_feed(agent, traits->buffer)))
-        return -ENOMEM;
     if (!traits->always && strcmp(definition->spec, built_in_spec(definition->name)) == 0)
         return 0; /* it needs no check, and should cost nothing until it is read */
-    return place_order(agent, definition, definition->leader, &definition->order);
+    int code = traits->triggered ? subscribe(agent, definition, true, &definition->trigger) : 0;
+    return code < 0 ? code : subscribe(agent, definition, false, &definition->subscription);
 }
 
-static void revive(struct agent *agent, const struct definition *definition, struct feed *feed,
-                   struct order **order)
-{
-    /* A later process with its tree's id is not the one that was meant. */
-    if (feed && (*order)->done && !definition->traits.tree &&
-        (!feed->demand || feed_lacks_a_probe(feed)) && feed_may_retry(feed))
-        place_order(agent, definition, feed, order);
-}
-
-void definitions_revive(struct agent *agent)
-{
-    for (struct definition *each = agent->definitions; each; each = each->next) {
-        revive(agent, each, each->trigger, &each->trigger_order);
-        revive(agent, each, each->leader, &each->order);
-    }
-}
-
-/* On success the caller owns *out, whose order, if it has one, is under way. */
+/* On success the caller owns *out, which has yet to be started. */
 static int definition_new(struct agent *agent, const char *name, const char *spec,
                           struct definition **out, struct why *why)
 {
@@ -198,8 +161,7 @@ static int definition_new(struct agent *agent, const char *name, const char *spe
     struct definition *definition = calloc(1, sizeof(*definition));
     if (definition)
         definition->traits = traits;
-    if (!definition || !(definition->name = strdup(name)) || !(definition->spec = strdup(spec)) ||
-        start(agent, definition) < 0) {
+    if (!definition || !(definition->name = strdup(name)) || !(definition->spec = strdup(spec))) {
         definition_free(agent, definition);
         why_no_memory(why);
         return -ENOMEM;
@@ -209,22 +171,13 @@ static int definition_new(struct agent *agent, const char *name, const char *spe
 }
 
 /* Returns 1 once it is ready, 0 at the monotonic deadline, or why it failed. */
-static int await_start(struct agent *agent, const struct definition *definition, uint64_t deadline,
-                       struct why *why)
+static int await_start(const struct definition *definition, uint64_t deadline, struct why *why)
 {
-    const struct order *orders[] = { definition->order, definition->trigger_order };
+    int code =
+        definition->subscription ? subscription_await(definition->subscription, deadline, why) : 1;
 
-    if (definition->functions)
-        return functions_await(agent, definition->functions, deadline, why);
-    for (size_t i = 0; i < ARRAY_COUNT(orders); i++) {
-        if (orders[i] && !tracer_await(agent->tracer, orders[i], deadline))
-            return 0;
-        if (orders[i] && orders[i]->code < 0) {
-            *why = orders[i]->why;
-            return orders[i]->code;
-        }
-    }
-    return 1;
+    return code > 0 && definition->trigger ? subscription_await(definition->trigger, deadline, why)
+                                           : code;
 }
 
 /* The first of a name wins. */
@@ -270,9 +223,14 @@ int definitions_load(struct agent *agent, struct why *why)
     for (size_t i = 0; built_in_at(i, &row) && code >= 0; i++)
         if (built_in_spec(row.name) == row.spec)
             code = load_one(agent, row.name, row.spec, false, why);
+    /* Only now, as one may use the spans that a later one names. */
+    for (struct definition *each = agent->definitions; each && code >= 0; each = each->next)
+        if (start(agent, each) < 0)
+            code = why_no_memory(why);
+
     /* One whose probes are missing stays, since a module may bring them later. */
     LL_FOREACH (agent->definitions, definition)
-        if (await_start(agent, definition, deadline, &failure) < 0)
+        if (await_start(definition, deadline, &failure) < 0)
             pmNotifyErr(LOG_ERR, "the definition %s cannot start: %s", definition->name,
                         failure.text);
     return code;
@@ -280,10 +238,19 @@ int definitions_load(struct agent *agent, struct why *why)
 
 void definitions_clear(struct agent *agent)
 {
-    for (struct definition *definition; (definition = agent->definitions);) {
-        agent->definitions = definition->next;
-        definition_free(agent, definition);
-    }
+    pthread_mutex_lock(&agent->lock);
+    struct definition *rest = agent->definitions;
+    agent->definitions = NULL;
+    pthread_mutex_unlock(&agent->lock);
+    for (struct definition *definition; (definition = rest); definition_free(agent, definition))
+        rest = definition->next;
+}
+
+static void set_coming(struct agent *agent, const struct definition *definition)
+{
+    pthread_mutex_lock(&agent->lock);
+    agent->coming = definition;
+    pthread_mutex_unlock(&agent->lock);
 }
 
 static int make_ready(struct agent *agent, const char *name, const char *spec,
@@ -293,22 +260,16 @@ static int make_ready(struct agent *agent, const char *name, const char *spec,
 
     if (code < 0)
         return code;
-    agent->coming = *out;
-    code = await_start(agent, *out, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC, why);
-    agent->coming = NULL;
+    set_coming(agent, *out);
+    code = start(agent, *out) < 0
+               ? why_no_memory(why)
+               : await_start(*out, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC, why);
+    set_coming(agent, NULL);
     if (code == 0)
         return why_set(why, PM_ERR_AGAIN,
                        "the kernel took too long to set this up; try again, or with fewer probes, "
                        "or put it in the configuration file");
     return code < 0 ? code : 0;
-}
-
-static int save(const struct agent *agent, const char *name, const char *spec, struct why *why)
-{
-    tracer_unlock(agent->tracer); /* the capture must not wait for a disk */
-    int code = state_save(agent->state, name, spec, why);
-    tracer_lock(agent->tracer);
-    return code;
 }
 
 static int check_change(const struct agent *agent, const struct definition *old, const char *name,
@@ -336,18 +297,20 @@ int definitions_set(struct agent *agent, const char *name, const char *spec, str
 
     if (code < 0)
         return code;
-    if (old && strcmp(old->spec, wanted) == 0 && await_start(agent, old, 0, why) > 0)
-        return save(agent, name, spec, why);
+    if (old && strcmp(old->spec, wanted) == 0 && await_start(old, 0, why) > 0)
+        return state_save(agent->state, name, spec, why);
     if (*wanted)
         code = make_ready(agent, name, wanted, &new, why);
-    if (code < 0 || (code = save(agent, name, spec, why)) < 0) {
+    if (code < 0 || (code = state_save(agent->state, name, spec, why)) < 0) {
         definition_free(agent, new);
         return code;
     }
+    pthread_mutex_lock(&agent->lock);
     if (old)
         LL_DELETE(agent->definitions, old);
     if (new)
         LL_APPEND(agent->definitions, new);
+    pthread_mutex_unlock(&agent->lock);
     definition_free(agent, old);
     agent->names_changed = true;
     return 1;

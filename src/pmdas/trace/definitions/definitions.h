@@ -11,25 +11,22 @@ struct definition {
     char *name, *spec;
     struct definition_traits traits;
     bool configured;
-    struct order *order; /* its plan keeps the fields listed; NULL in a built-in one on demand */
-    struct feed *leader; /* has the backlog, if it is always on */
-    struct function_set *functions; /* in place of those two, in a set of functions */
-    /* In a flight recorder: */
-    struct feed *trigger; /* NULL if no event is one */
-    struct order *trigger_order;
-    uint64_t asked_at; /* boot time, of the last snapshot that was to be saved */
+    /* It has the backlog if it is always on.  Otherwise it is a check, whose plan keeps the fields
+     * listed, and a built-in definition has none. */
+    struct subscription *subscription;
+    /* In a flight recorder, under the agent's lock: */
+    struct subscription *trigger; /* NULL if no event is one */
+    uint64_t asked_at;            /* boot time, of the last snapshot that was to be saved */
     bool wants_saving;
     struct definition *next;
 };
 
 int definitions_load(struct agent *agent, struct why *why);
-/* Tries again to start those that are always on and lack a probe.  Call it now and then. */
-void definitions_revive(struct agent *agent);
 void definitions_clear(struct agent *agent);
 struct definition *definitions_find(const struct agent *agent, const char *name);
 /* NULL if the definition of that name is of another kind. */
 struct definition *definitions_find_kind(const struct agent *agent, const char *name,
-                                         enum definition_kind kind);
+                                         enum spec_kind kind);
 /* A named_find_fn, whose context is the agent. */
 char *definitions_find_spans(void *context, const char *name);
 /* It has none unless it is of spans. */

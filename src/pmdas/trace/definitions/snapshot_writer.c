@@ -10,22 +10,22 @@
 /* An event takes about this many times as much room in an archive as in a ring. */
 enum { ARCHIVE_GROWTH = 3 };
 
-struct saver {
+struct snapshot_writer {
     struct agent *agent;
     pthread_t thread;
     pthread_cond_t wake;
     bool stopping;
-    struct saver_counts counts;
+    struct snapshot_writer_counts counts;
     char latest[PATH_MAX];
 };
 
 /* Returns false, and counts that, if the last one is too recent. */
-static bool ask(struct saver *saver, struct definition *recorder)
+static bool ask(struct snapshot_writer *writer, struct definition *recorder)
 {
     uint64_t now = clock_now(CLOCK_BOOTTIME);
 
     if (recorder->asked_at && now - recorder->asked_at < recorder->traits.every) {
-        saver->counts.skipped++;
+        writer->counts.skipped++;
         return false;
     }
     recorder->asked_at = now;
@@ -33,164 +33,169 @@ static bool ask(struct saver *saver, struct definition *recorder)
     return true;
 }
 
-int saver_request(struct saver *saver, const char *name, struct why *why)
+int snapshot_writer_request(struct snapshot_writer *writer, const char *name, struct why *why)
 {
-    struct definition *recorder = definitions_find(saver->agent, name);
+    struct definition *recorder = definitions_find(writer->agent, name);
 
     if (!recorder || !recorder->traits.flight)
         return why_set(why, PM_ERR_NAME, "there is no flight recorder named \"%.80s\"", name);
-    if (!ask(saver, recorder))
+    pthread_mutex_lock(&writer->agent->lock);
+    bool asked = ask(writer, recorder);
+    pthread_mutex_unlock(&writer->agent->lock);
+    if (!asked)
         return why_set(why, PM_ERR_AGAIN, "%s saves at most one snapshot in %g s; see set every",
                        name, (double)recorder->traits.every / CLOCK_SEC);
-    saver_wake(saver);
+    snapshot_writer_wake(writer);
     return 0;
 }
 
-/* Empties the trigger's feed.  A gap alone does not fire it. */
-static bool has_fired(struct pipeline *trigger)
+/* Empties the trigger's ring.  A gap alone does not fire it. */
+static bool has_fired(struct subscription *trigger)
 {
-    uint64_t before = pipeline_counts(trigger).delivered;
+    struct pipeline *pipeline = subscription_lock(trigger);
+    uint64_t before = pipeline_counts(pipeline).delivered;
 
-    for (pmValueBlock *batch; pipeline_counts(trigger).held && (batch = pipeline_take(trigger));)
+    for (pmValueBlock *batch; pipeline_counts(pipeline).held && (batch = pipeline_take(pipeline));)
         free(batch);
-    return pipeline_counts(trigger).delivered > before;
+    bool fired = pipeline_counts(pipeline).delivered > before;
+    pipeline_unlock(pipeline);
+    return fired;
 }
 
-static int write_feed(struct agent *agent, struct feed *feed, struct snapshot_dir *dir,
-                      struct why *why)
+/* Returns NULL if there is no memory. */
+static struct subscription *ask_for_snapshot(struct agent *agent, const struct definition *recorder)
 {
-    int code = 0;
+    const struct subscription_request request = {
+        .kind = SUBSCRIBE_SNAPSHOT,
+        .plan = { .text = "set batch=120KiB", .base = recorder->spec },
+        .leader = recorder->subscription,
+    };
+    /* The newest events matter most. */
+    const struct subscription_options options = { .backlog =
+                                                      recorder->traits.disk / ARCHIVE_GROWTH };
+    struct subscription *snapshot = subscription_open(agent->service, &options);
 
-    while (code >= 0 && pipeline_counts(feed->pipeline).held) {
-        pmValueBlock *batch = tracer_take(agent->tracer, feed);
-        uint64_t left = pipeline_counts(feed->pipeline).held;
+    if (snapshot && subscription_start(snapshot, &request) == 0)
+        return snapshot;
+    subscription_close(snapshot);
+    return NULL;
+}
 
-        tracer_unlock(agent->tracer);
-        code = batch ? snapshot_dir_add(dir, batch, left, why) : why_no_memory(why);
+static int save(struct subscription *snapshot, struct snapshot_dir *dir, struct why *why)
+{
+    int code = subscription_await(snapshot, NEVER, why);
+
+    dir->time = subscription_status(snapshot).complete_until;
+    while (code >= 0 && subscription_counts(snapshot).held) {
+        pmValueBlock *batch = subscription_take(snapshot, SIZE_MAX);
+        code = batch ? snapshot_dir_add(dir, batch, subscription_counts(snapshot).held, why)
+                     : why_no_memory(why);
         free(batch);
-        tracer_lock(agent->tracer);
     }
     return code;
 }
 
-/* The recorder may be redefined whenever the lock is let go, so nothing of it is kept. */
-static int save(struct saver *saver, const struct definition *recorder, struct snapshot_dir *dir,
-                struct why *why)
-{
-    struct agent *agent = saver->agent;
-    struct order wanted = { .kind = ORDER_SNAPSHOT,
-                            .request = { .text = "set batch=120KiB", .base = recorder->spec },
-                            .demand = recorder->leader->demand };
-
-    if (!wanted.demand)
-        return why_set(why, PM_ERR_AGAIN, "it is not running");
-    if (!(wanted.feed = tracer_open(agent->tracer, 0)))
-        return why_no_memory(why);
-    wanted.feed->backlog = dir->limit / ARCHIVE_GROWTH; /* the newest events matter most */
-    struct order *order = tracer_order(agent->tracer, &wanted);
-    int code = order ? 0 : why_no_memory(why);
-    if (order && tracer_await(agent->tracer, order, UINT64_MAX) && (code = order->code) < 0)
-        *why = order->why;
-    dir->time = wanted.feed->complete_until;
-    if (code >= 0)
-        code = write_feed(agent, wanted.feed, dir, why);
-    tracer_release(agent->tracer, order);
-    tracer_close(agent->tracer, wanted.feed);
-    return code;
-}
-
-static void save_and_report(struct saver *saver, struct definition *recorder)
+/* The recorder may be redefined once the lock is let go, so nothing of it is kept. */
+static void save_and_report(struct snapshot_writer *writer, struct definition *recorder)
 {
     struct snapshot_dir dir;
     struct why why;
 
     recorder->wants_saving = false;
-    snapshot_dir_init(&dir, saver->agent, recorder->name, recorder->traits.disk);
-    int code = save(saver, recorder, &dir, &why);
-    tracer_unlock(saver->agent->tracer);
-    code = snapshot_dir_finish(&dir, code, &why);
-    tracer_lock(saver->agent->tracer);
-    if (code < 0) {
-        saver->counts.failed++;
+    snapshot_dir_init(&dir, writer->agent, recorder->name, recorder->traits.disk);
+    struct subscription *snapshot = ask_for_snapshot(writer->agent, recorder);
+    pthread_mutex_unlock(&writer->agent->lock);
+    int code = snapshot ? save(snapshot, &dir, &why) : why_no_memory(&why);
+    subscription_close(snapshot);
+    if ((code = snapshot_dir_finish(&dir, code, &why)) < 0)
         pmNotifyErr(LOG_ERR, "cannot save a snapshot in %s: %s", dir.directory, why.text);
+    else
+        pmNotifyErr(LOG_INFO, "saved the snapshot %s", dir.archive);
+    pthread_mutex_lock(&writer->agent->lock);
+    if (code < 0) {
+        writer->counts.failed++;
         return;
     }
-    saver->counts.saved++;
-    pmstrncpy(saver->latest, sizeof(saver->latest), dir.archive);
-    pmNotifyErr(LOG_INFO, "saved the snapshot %s", dir.archive);
+    writer->counts.saved++;
+    pmstrncpy(writer->latest, sizeof(writer->latest), dir.archive);
 }
 
-static void take_turn(struct saver *saver)
+static void take_turn(struct snapshot_writer *writer)
 {
     struct definition *due = NULL;
-    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + CLOCK_SEC;
+    uint64_t deadline = NEVER;
 
-    definitions_revive(saver->agent);
-    for (struct definition *each = saver->agent->definitions; each; each = each->next) {
+    for (struct definition *each = writer->agent->definitions; each; each = each->next) {
         if (each->trigger) {
             deadline = clock_now(CLOCK_MONOTONIC) + TRIGGER_PERIOD_NSEC;
-            if (has_fired(each->trigger->pipeline))
-                ask(saver, each);
+            if (has_fired(each->trigger))
+                ask(writer, each);
         }
         if (each->wants_saving && (!due || each->asked_at < due->asked_at))
             due = each;
     }
     if (due)
-        save_and_report(saver, due);
+        save_and_report(writer, due);
     else
-        tracer_wait(saver->agent->tracer, &saver->wake, deadline);
+        thread_wait(&writer->wake, &writer->agent->lock, deadline);
 }
 
 static void *run(void *context)
 {
-    struct saver *saver = context;
+    struct snapshot_writer *writer = context;
 
-    tracer_lock(saver->agent->tracer);
-    while (!saver->stopping)
-        take_turn(saver);
-    tracer_unlock(saver->agent->tracer);
+    pthread_mutex_lock(&writer->agent->lock);
+    while (!writer->stopping)
+        take_turn(writer);
+    pthread_mutex_unlock(&writer->agent->lock);
     return NULL;
 }
 
-int saver_new(struct agent *agent, struct saver **out, struct why *why)
+int snapshot_writer_new(struct agent *agent, struct snapshot_writer **out, struct why *why)
 {
-    struct saver *saver = calloc(1, sizeof(*saver));
+    struct snapshot_writer *writer = calloc(1, sizeof(*writer));
 
-    if (!saver)
+    if (!writer)
         return why_no_memory(why);
-    saver->agent = agent;
-    pthread_cond_init(&saver->wake, NULL);
-    if (pthread_create(&saver->thread, NULL, run, saver) != 0) {
-        free(saver);
+    writer->agent = agent;
+    pthread_cond_init(&writer->wake, NULL);
+    if (!thread_start(&writer->thread, run, writer)) {
+        free(writer);
         return why_set(why, -EAGAIN, "cannot start a thread");
     }
-    *out = saver;
+    *out = writer;
     return 0;
 }
 
-void saver_free(struct saver *saver)
+void snapshot_writer_free(struct snapshot_writer *writer)
 {
-    if (!saver)
+    if (!writer)
         return;
-    tracer_lock(saver->agent->tracer);
-    saver->stopping = true;
-    saver_wake(saver);
-    tracer_unlock(saver->agent->tracer);
-    pthread_join(saver->thread, NULL);
-    free(saver);
+    pthread_mutex_lock(&writer->agent->lock);
+    writer->stopping = true;
+    snapshot_writer_wake(writer);
+    pthread_mutex_unlock(&writer->agent->lock);
+    pthread_join(writer->thread, NULL);
+    free(writer);
 }
 
-void saver_wake(struct saver *saver)
+void snapshot_writer_wake(struct snapshot_writer *writer)
 {
-    pthread_cond_signal(&saver->wake);
+    pthread_cond_signal(&writer->wake);
 }
 
-const char *saver_latest(const struct saver *saver)
+char *snapshot_writer_latest(const struct snapshot_writer *writer)
 {
-    return saver->latest;
+    pthread_mutex_lock(&writer->agent->lock);
+    char *latest = strdup(writer->latest);
+    pthread_mutex_unlock(&writer->agent->lock);
+    return latest;
 }
 
-struct saver_counts saver_counts(const struct saver *saver)
+struct snapshot_writer_counts snapshot_writer_counts(const struct snapshot_writer *writer)
 {
-    return saver->counts;
+    pthread_mutex_lock(&writer->agent->lock);
+    struct snapshot_writer_counts counts = writer->counts;
+    pthread_mutex_unlock(&writer->agent->lock);
+    return counts;
 }

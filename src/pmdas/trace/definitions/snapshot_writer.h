@@ -5,19 +5,20 @@
 
 #include "pmdas/trace/definitions/definitions.h"
 
-struct saver_counts {
+struct snapshot_writer_counts {
     uint64_t saved, skipped, failed;
 };
 
-/* These two are called without the tracer's lock, and the rest with it. */
-int saver_new(struct agent *agent, struct saver **out, struct why *why);
-void saver_free(struct saver *saver); /* accepts NULL; finishes the archive that it is writing */
+int snapshot_writer_new(struct agent *agent, struct snapshot_writer **out, struct why *why);
+void snapshot_writer_free(
+    struct snapshot_writer *writer); /* accepts NULL; finishes the archive that it is writing */
 
 /* Call when the definitions have changed. */
-void saver_wake(struct saver *saver);
+void snapshot_writer_wake(struct snapshot_writer *writer);
 /* Asks for a snapshot, which is written soon after. */
-int saver_request(struct saver *saver, const char *name, struct why *why);
-const char *saver_latest(const struct saver *saver); /* the last archive, or "" */
-struct saver_counts saver_counts(const struct saver *saver);
+int snapshot_writer_request(struct snapshot_writer *writer, const char *name, struct why *why);
+/* The last archive, or "", for the caller to free. */
+char *snapshot_writer_latest(const struct snapshot_writer *writer);
+struct snapshot_writer_counts snapshot_writer_counts(const struct snapshot_writer *writer);
 
 #endif

@@ -1,7 +1,7 @@
 /* trace.function.*: calls, time and latency of one kernel function, of a defined set, or of the set
  * that this context has chosen. */
 #include "pmdas/trace/definitions/definitions.h"
-#include "pmdas/trace/families/functions.h"
+#include "pmdas/trace/families/shared.h"
 #include "schema/names.h"
 
 #include "base/array.h"
@@ -91,8 +91,7 @@ static int describe(const struct request *request, struct metric *metric)
     bool parsed = parse(metric->name, &subject);
 
     if (parsed && subject.set)
-        metric->definition =
-            definitions_find_kind(request->agent, subject.set, DEFINITION_FUNCTIONS);
+        metric->definition = definitions_find_kind(request->agent, subject.set, SPEC_FUNCTIONS);
     if (!metrics_may_read(request->client, metric->definition))
         return PM_ERR_PERMISSION;
     metric->desc.type = PM_TYPE_U64;
@@ -137,8 +136,16 @@ static bool exists(const struct request *request, const char *name)
     struct why why;
 
     if (!parse(name, &subject) || !*subject.function ||
-        pmids_find(request->agent->pmids, name) != PM_ID_NULL ||
-        functions_check(request, spec_of_function(&subject, spec), &why) != -ENOENT)
+        pmids_find(request->agent->pmids, name) != PM_ID_NULL)
+        return true;
+    const struct subscription_request wanted = {
+        .kind = SUBSCRIBE_CHECK,
+        .plan = { .text = spec_of_function(&subject, spec), .functions = true },
+    };
+    struct subscription *check = NULL;
+    int code = client_ask(request, &check, &wanted, &why);
+    subscription_close(check);
+    if (code != -ENOENT)
         return true;
     client_refuse(request->agent, request->client, PM_ERR_NAME, &why);
     return false;
@@ -157,7 +164,7 @@ static void visit_leaves(const char *stem, const char *more, metrics_name_fn *vi
 static void walk(const struct request *request, metrics_name_fn *visit, void *context)
 {
     for (const struct definition *each = request->agent->definitions; each; each = each->next)
-        if (each->functions && metrics_may_read(request->client, each))
+        if (each->traits.kind == SPEC_FUNCTIONS && metrics_may_read(request->client, each))
             visit_leaves(NAMES_FUNCTION_SET, each->name, visit, context);
 }
 
@@ -196,33 +203,26 @@ static int fill(void *context, int number, const char *name, const struct functi
     return code;
 }
 
-/* Returns as profiler_await(), and 0 if the context has chosen no set. */
-static int keep_counting(const struct request *request, const struct metric *metric,
-                         const struct subject *subject, struct why *why)
+/* NULL if the context has chosen no set, or there is no memory. */
+static struct shared *set_of(const struct request *request, const struct metric *metric,
+                             const struct subject *subject)
 {
-    struct request at_once = { request->agent, request->client, 0 };
     char spec[SPEC_SIZE];
-    int code = 0;
 
-    if (!functions_reading(request->client, subject->stem) && (subject->set || *subject->function))
-        code = functions_begin(&at_once, subject->stem,
-                               subject->set ? metric->definition->spec
-                                            : spec_of_function(subject, spec),
-                               0, PROFILER_SHARE, why);
-    const struct reading *reading = functions_reading(request->client, subject->stem);
-    if (!reading)
-        return code;
-    profiler_poll(reading->set);
-    return functions_await(request->agent, reading->set, request->deadline, why);
+    if (subject->set)
+        return shared_of_definition(request->agent, metric->definition);
+    if (*subject->function)
+        return shared_of_functions(request->agent, spec_of_function(subject, spec), 0);
+    return request->client->functions;
 }
 
 static int fetch_own(const struct request *request, struct values *values)
 {
-    const struct reading *reading = functions_reading(request->client, CLIENT);
+    const struct shared *own = request->client->functions;
     int code = 0;
 
     if (values->desc->type == PM_TYPE_STRING)
-        return values_add_text(values, PM_IN_NULL, reading ? reading->spec : "");
+        return values_add_text(values, PM_IN_NULL, own ? shared_spec(own) : "");
     for (int i = 0; code >= 0 && i < TIMING_BUCKETS; i++)
         code = values_add_number(values, i, least_in(i));
     return code;
@@ -236,14 +236,14 @@ static int fetch(const struct request *request, const struct metric *metric, str
 
     if (!parse(metric->name, &subject))
         return fetch_own(request, values);
-    int code = keep_counting(request, metric, &subject, &why);
+    struct shared *set = set_of(request, metric, &subject);
+    int code = set ? shared_join(request, set, &why) : 0;
     if (code < 0 && strcmp(client->error.text, why.text) != 0)
         client_refuse(request->agent, client, code, &why);
     if (code <= 0)
         return code;
-    /* The deadline is the same throughout one fetch, so its metrics agree. */
-    return profiler_read(functions_reading(client, subject.stem)->set, request->deadline, fill,
-                         &(struct filling){ subject.leaf, values });
+    return shared_visit_functions(request, set, true, fill,
+                                  &(struct filling){ subject.leaf, values });
 }
 
 static int store(const struct request *request, const struct metric *metric, const char *text,
@@ -251,11 +251,18 @@ static int store(const struct request *request, const struct metric *metric, con
 {
     if (strcmp(metric->name, CLIENT_SPEC) != 0)
         return why_set(why, PM_ERR_PERMISSION, "%s can only be read", metric->name);
-    if (*text)
-        return functions_begin(request, CLIENT, text, request->client->identity.pid, PROFILER_READ,
-                               why);
-    functions_end(request->client, functions_reading(request->client, CLIENT));
-    return 0;
+    struct client *client = request->client;
+    struct shared *old = client->functions;
+    struct shared *new =
+        *text ? shared_of_functions(request->agent, text, client->identity.pid) : NULL;
+    int code = new ? shared_join(request, new, why) : *text ? why_no_memory(why) : 0;
+    struct shared *unwanted = code < 0 ? new : old;
+
+    if (code >= 0)
+        client->functions = new;
+    if (unwanted && unwanted != client->functions)
+        shared_leave(request->agent, unwanted, client);
+    return code;
 }
 
 struct naming {
@@ -287,25 +294,14 @@ static int name_instances(void *context, int number, const char *function,
 static int instances(const struct request *request, const struct metric *metric,
                      metrics_instance_fn *visit, void *context)
 {
-    const struct reading *own = functions_reading(request->client, CLIENT);
     struct naming naming = { true, visit, context };
     struct subject subject;
-    struct why ignored;
 
     if (!parse(metric->name, &subject))
         return name_instances(&naming, 0, "", NULL);
-    struct function_set *set = subject.set ? metric->definition->functions : own ? own->set : NULL;
-    if (!set)
-        return 0;
+    struct shared *set = set_of(request, metric, &subject);
     naming.by_bucket = subject.leaf->by_bucket;
-    functions_await(request->agent, set, request->deadline, &ignored);
-    return profiler_list(set, name_instances, &naming);
-}
-
-static void leave(const struct request *request)
-{
-    while (request->client->readings)
-        functions_end(request->client, request->client->readings);
+    return set ? shared_visit_functions(request, set, false, name_instances, &naming) : 0;
 }
 
 const struct family function_family = {
@@ -318,5 +314,4 @@ const struct family function_family = {
     .fetch = fetch,
     .store = store,
     .instances = instances,
-    .leave = leave,
 };

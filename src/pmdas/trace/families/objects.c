@@ -2,7 +2,7 @@
  * collection, that of its dump, and the filter is that stream's spec. */
 #include "pmdas/trace/stream.h"
 #include "schema/names.h"
-#include "source/objects/scans.h"
+#include "source/objects/collection.h"
 #include "source/tracefs/tracepoints.h"
 
 #include <errno.h>
@@ -169,17 +169,18 @@ static int add_bucket(void *context, int bucket, const char *name)
 static int add_stats(const struct request *request, const struct metric *dump,
                      struct values *values)
 {
-    struct census_values each = { .values = values };
+    struct census census;
+    struct census_values each = { &census, values };
     struct stream *stream = stream_open(request->agent, request->client, dump->desc.pmid);
     int code = stream ? stream_run(request, dump, stream) : -ENOMEM;
     struct why why;
 
     if (code < 0)
         return code;
-    code = scans_count(stream->feed, request->deadline, &each.census, &why);
+    code = subscription_census(stream->subscription, request->deadline, &census, &why);
     if (code < 0)
         return client_refuse(request->agent, request->client, code, &why);
-    return each.census ? census_walk(place_of(dump->name).collection, add_bucket, &each) : 0;
+    return code ? census_walk(place_of(dump->name).collection, add_bucket, &each) : 0;
 }
 
 /* A client that came upon the name by listing a subtree has to ask twice, or store. */
@@ -218,7 +219,7 @@ static int fetch(const struct request *request, const struct metric *metric, str
     if (code < 0)
         return code;
     const struct stream *stream = stream_find(request->client, dump.desc.pmid);
-    const char *filter = stream ? stream->spec : NULL;
+    const char *filter = stream ? stream->spec.text : NULL;
     if (place.leaf == FILTER)
         return values_add_text(values, PM_IN_NULL, filter ? filter : "");
     if (is_passing_by(request->client, place) && !filter)

@@ -2,6 +2,7 @@
 #include "pmdas/trace/definitions/definitions.h"
 #include "pmdas/trace/stream.h"
 #include "schema/names.h"
+#include "spec/named.h"
 
 #include <errno.h>
 
@@ -29,7 +30,7 @@ static int describe(const struct request *request, struct metric *metric)
     if (!may_see(request, name))
         return PM_ERR_PERMISSION;
     metric->desc.type = PM_TYPE_EVENT;
-    metric->definition = definitions_find_kind(request->agent, name, DEFINITION_SPANS);
+    metric->definition = definitions_find_kind(request->agent, name, SPEC_SPANS);
     metric->readable = metrics_may_read(request->client, metric->definition);
     if (!metric->definition)
         return PM_ERR_NAME;
@@ -53,7 +54,7 @@ static void walk(const struct request *request, metrics_name_fn *visit, void *co
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         snprintf(name, sizeof(name), NAMES_SPANS "%s", each->name);
-        if (each->traits.kind == DEFINITION_SPANS && may_see(request, each->name))
+        if (each->traits.kind == SPEC_SPANS && may_see(request, each->name))
             visit(context, name);
     }
 }
@@ -105,17 +106,22 @@ static int fetch(const struct request *request, const struct metric *metric, str
     struct agent *agent = request->agent;
     unsigned lanes = definitions_lanes(agent, metric->definition).count;
     /* A walk of the namespace fetches each metric once, and should turn nothing on. */
-    bool looking = !metric->definition->leader && !stream_find(request->client, metric->desc.pmid);
+    bool looking =
+        !metric->definition->traits.always && !stream_find(request->client, metric->desc.pmid);
     struct stream *stream = stream_open(agent, request->client, metric->desc.pmid);
     int code = !stream ? -ENOMEM : looking ? 0 : stream_run(request, metric, stream);
 
     if (code < 0)
         return code;
     pmValueBlock **arrays = (pmValueBlock **)calloc(lanes, sizeof(pmValueBlock *));
-    int taken = arrays ? tracer_take_lanes(agent->tracer, stream->feed, arrays, lanes,
-                                           last_wanted(values, lanes))
-                       : -ENOMEM;
-    code = taken < 0 ? taken : add_lanes(values, arrays, lanes);
+    if (!arrays)
+        return -ENOMEM;
+    request_refresh(request);
+    struct pipeline *pipeline = subscription_lock(stream->subscription);
+    code = pipeline_take_lanes(pipeline, arrays, lanes, last_wanted(values, lanes));
+    pipeline_unlock(pipeline);
+    if (code >= 0)
+        code = add_lanes(values, arrays, lanes);
     free((void *)arrays);
     return code;
 }

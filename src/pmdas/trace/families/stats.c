@@ -1,9 +1,10 @@
 /* trace.stats.NAME.*: a definition's table, as ordinary numeric metrics. */
 #include "engine/stats/summary_records.h"
 #include "pmdas/trace/definitions/definitions.h"
-#include "pmdas/trace/families/shared_stats.h"
+#include "pmdas/trace/families/shared.h"
 #include "schema/names.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pcp/pmda.h>
 
@@ -68,7 +69,7 @@ static unsigned leaf_of(const struct metric *metric)
 
 static bool has_leaf(const struct definition *definition, unsigned leaf)
 {
-    return definition->traits.kind == DEFINITION_STATS &&
+    return definition->traits.kind == SPEC_TABLE &&
            (leaf == MISSED || (leaf == TOTAL && definition->traits.keyed) ||
             leaf < summary_figures(definition->traits.summary));
 }
@@ -130,7 +131,7 @@ static void walk(const struct request *request, metrics_name_fn *visit, void *co
 }
 
 /* A table with keys always has its overflow row, so that its instance domain is never empty. */
-static int visit_rows(const struct metric *metric, const struct tally_view *view, cell_fn *visit,
+static int visit_rows(const struct metric *metric, const struct shared_table *view, cell_fn *visit,
                       void *context)
 {
     const struct summary *summary = view->summary;
@@ -189,12 +190,34 @@ static int visit_bounds(void *context, const struct cell *row)
     return code;
 }
 
+static int lock_table(const struct request *request, const struct metric *metric,
+                      struct shared_table *view)
+{
+    struct shared *shared = shared_of_definition(request->agent, metric->definition);
+
+    return shared ? shared_lock_table(request, shared, view) : -ENOMEM;
+}
+
+static int join(const struct request *request, const struct metric *metric)
+{
+    struct shared *shared = shared_of_definition(request->agent, metric->definition);
+    struct why why;
+    int code = shared ? shared_join(request, shared, &why) : why_no_memory(&why);
+
+    return code < 0 ? client_refuse(request->agent, request->client, code, &why) : 0;
+}
+
+static int ready(const struct request *request, const struct metric *metric)
+{
+    return client_glances(request->client, metric->desc.pmid) ? 0 : join(request, metric);
+}
+
 static int visit_cells(const struct request *request, const struct metric *metric, cell_fn *visit,
                        void *context)
 {
     struct bounds bounds = { NO_BOUND, 0, visit, context };
-    struct tally_view view;
-    int code = tally_view(request, metric->definition, &view);
+    struct shared_table view;
+    int code = lock_table(request, metric, &view);
 
     if (code < 0)
         return code;
@@ -243,15 +266,12 @@ static int add_value(void *context, const struct cell *cell)
 static int fetch(const struct request *request, const struct metric *metric, struct values *values)
 {
     struct reading reading = { values, leaf_of(metric) };
-    struct tally_view view;
-    bool glances = client_glances(request->client, metric->desc.pmid);
-    int code = glances ? 0 : tally_join(request, metric->definition);
+    struct shared_table view;
+    int code;
 
-    if (code < 0)
-        return code;
     if (reading.leaf < MISSED)
         return visit_cells(request, metric, add_value, &reading);
-    if ((code = tally_view(request, metric->definition, &view)) < 0 || !view.summary)
+    if ((code = lock_table(request, metric, &view)) < 0 || !view.summary)
         return code;
     struct summary_totals totals = summary_totals(view.summary);
     return values_add_number(values, PM_IN_NULL,
@@ -272,7 +292,7 @@ static int relay_name(void *context, const struct cell *cell)
 static int instances(const struct request *request, const struct metric *metric,
                      metrics_instance_fn *visit, void *context)
 {
-    int code = request->client->walked ? 0 : tally_join(request, metric->definition);
+    int code = request->client->walked ? 0 : join(request, metric);
 
     return code < 0 ? code
                     : visit_cells(request, metric, relay_name, &(struct relay){ visit, context });
@@ -299,18 +319,13 @@ static int labels(const struct request *request, const struct metric *metric,
     return visit_cells(request, metric, relay_labels, &(struct relay){ visit, context });
 }
 
-static void leave(const struct request *request)
-{
-    tally_leave(request->agent, request->client);
-}
-
 const struct family stats_family = {
     .prefix = NAMES_STATS,
     .describe = describe,
     .help = help,
     .walk = walk,
+    .ready = ready,
     .fetch = fetch,
     .instances = instances,
     .labels = labels,
-    .leave = leave,
 };

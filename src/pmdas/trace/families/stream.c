@@ -17,9 +17,9 @@ static int describe(const struct request *request, struct metric *metric)
     if (!may_see(request, name))
         return PM_ERR_PERMISSION;
     metric->desc.type = PM_TYPE_EVENT;
-    metric->definition = definitions_find_kind(request->agent, name, DEFINITION_STREAM);
+    metric->definition = definitions_find_kind(request->agent, name, SPEC_EVENTS);
     if (!metric->definition) /* not listed: a table of the context's own, as records */
-        metric->definition = definitions_find_kind(request->agent, name, DEFINITION_STATS);
+        metric->definition = definitions_find_kind(request->agent, name, SPEC_TABLE);
     metric->readable = metrics_may_read(request->client, metric->definition);
     return metric->definition ? 0 : PM_ERR_NAME;
 }
@@ -42,7 +42,7 @@ static void walk(const struct request *request, metrics_name_fn *visit, void *co
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         snprintf(name, sizeof(name), NAMES_STREAM "%s", each->name);
-        if (each->traits.kind == DEFINITION_STREAM && metrics_may_read(request->client, each)) {
+        if (each->traits.kind == SPEC_EVENTS && metrics_may_read(request->client, each)) {
             visit(context, name);
             any = true;
         }

@@ -69,7 +69,6 @@ void journal_note(const struct agent *agent, const struct client *client, pmID p
     char *text = NULL;
 
     entry_path(agent, client, pmid, path);
-    tracer_unlock(agent->tracer);
     /* A blank spec is written as a newline, to tell it from none. */
     if (asprintf(&text, "%s%s", owner_line(client, owner),
                  !spec   ? ""
@@ -79,7 +78,6 @@ void journal_note(const struct agent *agent, const struct client *client, pmID p
         pmNotifyErr(LOG_WARNING, "a subscription will not survive a restart: %s", strerror(errno));
         write_doubt(path);
     }
-    tracer_lock(agent->tracer);
     free(text);
 }
 
@@ -87,9 +85,7 @@ void journal_doubt(const struct agent *agent, const struct client *client, pmID 
 {
     char path[PATH_MAX];
 
-    tracer_unlock(agent->tracer);
     write_doubt(entry_path(agent, client, pmid, path));
-    tracer_lock(agent->tracer);
 }
 
 void journal_forget(const struct agent *agent, const struct client *client)
@@ -112,9 +108,7 @@ void journal_erase(const struct agent *agent, const struct client *client, pmID 
 {
     char path[PATH_MAX];
 
-    tracer_unlock(agent->tracer);
     unlink(entry_path(agent, client, pmid, path));
-    tracer_lock(agent->tracer);
 }
 
 enum journal_finding journal_find(const struct agent *agent, const struct client *client, pmID pmid,

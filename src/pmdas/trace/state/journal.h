@@ -1,6 +1,5 @@
 /* journal.h - what each context reads, kept in STATE/contexts for the agent's successor.  pmcd
- * keeps its contexts when an agent restarts, and stock clients carry on without noticing.
- * The calls that write let go of the tracer's lock meanwhile. */
+ * keeps its contexts when an agent restarts, and stock clients carry on without noticing. */
 #ifndef KTRACE_PMDA_STATE_JOURNAL_H
 #define KTRACE_PMDA_STATE_JOURNAL_H
 

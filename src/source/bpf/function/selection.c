@@ -1,8 +1,6 @@
 #include "source/bpf/function/selection.h"
 
-#include "base/procfs.h"
 #include "source/dynamic/dynamic_probe.h"
-#include "source/tracefs/mount.h"
 
 #include <errno.h>
 
@@ -89,23 +87,10 @@ static int add(void *context, struct dynamic_probe *probe, struct why *why)
     return code < 0 ? code : 0;
 }
 
-static int find_tree(const struct spec_setting *setting, int viewer, struct why *why)
-{
-    if (!setting->given)
-        return 0;
-    if (!mount_in_root_pid_namespace())
-        return why_set_at(why, -ENOTSUP, setting->at,
-                          "the agent is inside a PID namespace, so it cannot follow a tree");
-    int tree = procfs_translate_pid(viewer, (int)setting->value);
-    if (tree < 0)
-        why_set_at(why, tree, setting->at, "there is no process %d", (int)setting->value);
-    return tree;
-}
-
 int selection_resolve(const struct spec *spec, int viewer, struct selection *out, struct why *why)
 {
     out->count = 0;
-    int code = out->tree = find_tree(&spec->settings[SPEC_TREE], viewer, why);
+    int code = 0;
     for (size_t i = 0; code >= 0 && i < spec->nclauses; i++) {
         const struct spec_word *probe = &spec->clauses[i].probe;
         if ((code = dynamic_resolve(probe->text, viewer, false, add, out, why)) < 0)

@@ -8,7 +8,6 @@
 struct selection {
     struct dynamic_probe *probes[DYNAMIC_GLOB_MAX]; /* no two functions have one name */
     size_t count;
-    int tree; /* 0 for all processes */
 };
 
 /* Whether text is a spec with a "function:" clause. */

@@ -1,0 +1,285 @@
+/* served_plan.c - makes a request into a plan, and shares that out among the sources. */
+#include "base/procfs.h"
+#include "schema/key_names.h"
+#include "service/parts.h"
+#include "source/capture/stacks.h"
+#include "source/objects/container.h"
+#include "source/resolved_probes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+/* What the engine asks while it makes one plan. */
+struct lookup {
+    struct service *service;
+    int viewer;
+    struct resolved_probes *const *known; /* tried first */
+    struct resolved_probes **learnt;      /* added to, unless it is NULL */
+    const char *text;
+    probe_found_fn *found;
+    void *context;
+};
+
+static struct source *source_knowing(const struct service *service, const char *text,
+                                     struct why *why)
+{
+    for (struct source *const *each = service->sources; *each; each++)
+        if ((*each)->ops->knows && (*each)->ops->knows(text))
+            return *each;
+    why_set(why, -ENOENT, "there is no probe %.80s", text);
+    return NULL;
+}
+
+static int learn(void *context, struct probe *probe, struct why *why)
+{
+    const struct lookup *lookup = context;
+
+    if (lookup->learnt && resolved_probes_add(lookup->learnt, lookup->text, probe) < 0)
+        return why_no_memory(why);
+    return lookup->found(lookup->context, probe, why);
+}
+
+static int resolve(void *self, const char *text, probe_found_fn *found, void *context,
+                   struct why *why)
+{
+    struct lookup lookup = *(struct lookup *)self;
+    const struct resolved_probes *known = resolved_probes_find(*lookup.known, text);
+
+    if (known)
+        return resolved_probes_recall(known, found, context, why);
+    struct source *source = source_knowing(lookup.service, text, why);
+    lookup.text = text;
+    lookup.found = found;
+    lookup.context = context;
+    return source ? source->ops->resolve(source, text, lookup.viewer, learn, &lookup, why)
+                  : -ENOENT;
+}
+
+static const struct catalog_namer *namer_of(const struct lookup *lookup)
+{
+    return catalog_namer(lookup->service->host.catalog);
+}
+
+/* Once used, such a field stays listed. */
+static int name_field(void *lookup, struct pmev_field *field, struct why *why)
+{
+    return namer_of(lookup)->acquire(namer_of(lookup)->context, field, why);
+}
+
+static int stack_field(void *lookup, enum spec_stack stack, struct pmev_field *field,
+                       struct why *why)
+{
+    stacks_field(stack, field);
+    return name_field(lookup, field, why);
+}
+
+static char *find_spans(void *lookup, const char *name)
+{
+    const struct catalog_namer *namer = namer_of(lookup);
+
+    return namer->find_spans ? namer->find_spans(namer->context, name) : NULL;
+}
+
+static int make_plan(struct lookup *lookup, const struct subscription_request *request,
+                     struct plan **plan, struct why *why)
+{
+    const struct probe_source probes = {
+        .context = lookup,
+        .common = namer_of(lookup)->common,
+        .resolve = resolve,
+        .stack_field = stack_field,
+        .name_field = name_field,
+        .find_spans = find_spans,
+        .namers = key_names,
+    };
+    struct plan_request wanted = request->plan;
+    char cgroup[PROCFS_CGROUP_SIZE];
+    int code = request->container ? container_find(request->container, cgroup, why) : 0;
+
+    wanted.cgroup = request->container ? cgroup : NULL;
+    if (code < 0 || (code = plan_new(&wanted, &probes, plan, why)) < 0)
+        return code;
+    if (request->probe_bound && (*plan)->nrules >= request->probe_bound)
+        return why_set(why, -EDQUOT,
+                       "this takes %zu probes, and %zu are left; end another stream, or raise "
+                       "user_probes or all_probes in the agent's configuration",
+                       (*plan)->nrules, request->probe_bound - 1);
+    return 0;
+}
+
+static int find_tree(const struct service *service, struct source_request *request, struct why *why)
+{
+    int pid = (int)request->plan->settings[SPEC_TREE];
+
+    if (!request->plan->given[SPEC_TREE] || request->plan->objects)
+        return 0;
+    if (!service->pids_are_ours)
+        return why_set(why, -ENOTSUP,
+                       "the agent is inside a PID namespace, so it cannot follow a tree; run it in "
+                       "the host's (--pid=host)");
+    if ((request->tree = procfs_translate_pid(request->viewer, pid)) < 0)
+        return why_set(why, request->tree, "there is no process %d", pid);
+    return 0;
+}
+
+static struct source *source_serving(const struct service *service,
+                                     const struct source_request *request,
+                                     const struct probe *probe)
+{
+    struct source *const *each = service->sources;
+
+    while (*each && !(*each)->ops->serves(*each, request, probe))
+        each++;
+    return *each;
+}
+
+/* Finds or makes the source's run.  Returns NULL if there is no memory. */
+static struct source_run *run_of(struct served_plan *served, struct source *source)
+{
+    struct source_run **place = served->runs;
+
+    while (*place && (*place)->source != source)
+        place++;
+    if (*place)
+        return *place;
+    struct source_run *run = calloc(1, source->ops->run_size);
+    if (!run || !(run->probes = calloc(served->request.plan->nrules + 1, sizeof(*run->probes)))) {
+        free(run);
+        return NULL;
+    }
+    run->source = source;
+    run->request = served->request;
+    return *place = run;
+}
+
+static int share_out(struct service *service, struct served_plan *served, struct why *why)
+{
+    const struct plan *plan = served->request.plan;
+    struct source *whole = source_serving(service, &served->request, NULL);
+
+    if (whole && !run_of(served, whole))
+        return why_no_memory(why);
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
+        struct source *source = whole ?: source_serving(service, &served->request, rule->probe);
+        if (!source)
+            return why_set(why, -ENOTSUP, "%s cannot be traced in this way",
+                           pmev_layout_probe(rule->probe->layout));
+        struct source_run *run = run_of(served, source);
+        if (!run)
+            return why_no_memory(why);
+        run->probes[run->nprobes++].rules = rule;
+    }
+    return 0;
+}
+
+int served_plan_new(struct service *service, const struct subscription_request *request,
+                    struct served_plan *recorder, struct served_plan **out, struct why *why)
+{
+    struct served_plan *served = *out = calloc(1, sizeof(*served));
+
+    if (!served)
+        return why_no_memory(why);
+    served->users = 1;
+    pthread_mutex_lock(&service->lock);
+    LL_PREPEND(service->plans, served);
+    pthread_mutex_unlock(&service->lock);
+
+    struct source_request *own = &served->request;
+    struct lookup lookup = { service, request->viewer, &(recorder ?: served)->resolved,
+                             .learnt = request->plan.definition ? &served->resolved : NULL };
+    int code = make_plan(&lookup, request, &own->plan, why);
+    if (code < 0)
+        return code;
+    own->viewer = request->viewer;
+    own->definition = request->plan.definition;
+    own->checking = request->kind != SUBSCRIBE_LIVE;
+    own->recording = own->plan->settings[SPEC_FLIGHT] && !request->plan.triggers;
+    /* A recorder's tree may have died since it started. */
+    if (recorder || (code = find_tree(service, own, why)) >= 0)
+        code = share_out(service, served, why);
+    for (struct source_run **run = served->runs; *run && code >= 0; run++)
+        if ((*run)->source->ops->prepare)
+            code = (*run)->source->ops->prepare(*run, why);
+    return code;
+}
+
+int served_plan_list(struct service *service, const struct subscription_request *request,
+                     char **listing, struct why *why)
+{
+    struct source *source = source_knowing(service, request->plan.text, why);
+    size_t size;
+
+    if (!source)
+        return -ENOENT;
+    FILE *out = open_memstream(listing, &size);
+    if (!out)
+        return why_no_memory(why);
+    int code = source->ops->list(source, request->plan.text, request->viewer, out, why);
+    return fclose(out) == 0 ? code : why_no_memory(why);
+}
+
+int served_plan_start(struct served_plan *served, const atomic_bool *cancelled, struct why *why)
+{
+    int code = 0;
+
+    for (struct source_run **run = served->runs; *run && code >= 0 && !*cancelled; run++)
+        if ((*run)->source->ops->start)
+            code = (*run)->source->ops->start(*run, cancelled, why);
+    return code;
+}
+
+bool served_plan_is_broken(const struct served_plan *served)
+{
+    for (struct source_run *const *run = served->runs; *run; run++)
+        if ((*run)->broken)
+            return true;
+    return false;
+}
+
+int served_plan_connect(struct served_plan *served, struct pipeline *pipeline)
+{
+    for (struct source_run **each = served->runs, *run; (run = *each); each++) {
+        for (size_t i = 0; i < run->nprobes; i++)
+            if (run->probes[i].tap &&
+                router_add(run->probes[i].tap->router, pipeline, run->probes[i].rules) < 0)
+                return -ENOMEM;
+        if (run->source->ops->connect)
+            run->source->ops->connect(run, pipeline);
+    }
+    return 0;
+}
+
+void served_plan_disconnect(struct served_plan *served, struct pipeline *pipeline)
+{
+    for (struct source_run **each = served->runs, *run; (run = *each); each++) {
+        for (size_t i = 0; i < run->nprobes; i++)
+            if (run->probes[i].tap)
+                router_remove(run->probes[i].tap->router, pipeline, run->probes[i].rules);
+        if (run->source->ops->disconnect)
+            run->source->ops->disconnect(run, pipeline);
+    }
+}
+
+void served_plan_release(struct service *service, struct served_plan *served)
+{
+    if (!served)
+        return;
+    pthread_mutex_lock(&service->lock);
+    if (--served->users == 0)
+        service_note_change(service);
+    pthread_mutex_unlock(&service->lock);
+}
+
+void served_plan_free(struct served_plan *served)
+{
+    for (struct source_run **run = served->runs; *run; run++) {
+        if ((*run)->source->ops->stop)
+            (*run)->source->ops->stop(*run);
+        free((*run)->probes);
+        free(*run);
+    }
+    resolved_probes_free(served->resolved);
+    plan_release(served->request.plan);
+    free(served);
+}

@@ -1,0 +1,164 @@
+/* transition.c - moves a subscription from one state to another.  It all happens under the
+ * capture's lock, so each event belongs either to the old plan or to the new. */
+#include "base/procfs.h"
+#include "engine/spans/span.h"
+#include "service/parts.h"
+
+#include <errno.h>
+
+/* A ring needs at most this much for each byte that a flight recorder did. */
+enum { RING_GROWTH = 8 };
+
+/* Takes the capture's lock and the pipeline's, with nothing feeding the pipeline. */
+static void begin(struct subscription *subscription)
+{
+    struct capture *capture = subscription->service->host.capture;
+
+    capture_lock(capture);
+    capture_let_go(capture, subscription->pipeline);
+    if (subscription->state == SUBSCRIPTION_RUNNING)
+        served_plan_disconnect(subscription->served, subscription->pipeline);
+    pipeline_lock(subscription->pipeline);
+}
+
+/* Gives up the capture's lock.  The pipeline's has been given up already. */
+static void end(struct subscription *subscription, enum subscription_state state,
+                struct served_plan *served, uint64_t idle)
+{
+    struct service *service = subscription->service;
+    struct served_plan *old = subscription->served;
+
+    pthread_mutex_lock(&service->lock);
+    if (served)
+        served->users++;
+    subscription->served = served;
+    subscription->state = state;
+    subscription->idle = subscription->options.backlog ? 0 : idle;
+    subscription->read_at = clock_now(CLOCK_MONOTONIC);
+    if (state == SUBSCRIPTION_RUNNING) {
+        subscription->position = (struct source_position){ 0 };
+        subscription->retry_at = subscription->retry_delay = 0;
+    }
+    pthread_mutex_unlock(&service->lock);
+    capture_unlock(service->host.capture);
+    served_plan_release(service, old);
+}
+
+/* Nobody has counted the events, but there has to be a gap. */
+static void mark_gap(struct subscription *subscription, enum ring_loss cause)
+{
+    pipeline_lose(subscription->pipeline, cause,
+                  capture_horizon(subscription->service->host.capture), 1);
+}
+
+void transition_to_stopped(struct subscription *subscription, enum ring_loss cause)
+{
+    begin(subscription);
+    pipeline_set_plan(subscription->pipeline, NULL);
+    if (cause == RING_IDLE)
+        pipeline_drop_all(subscription->pipeline, cause);
+    if (cause == RING_IDLE || subscription->state == SUBSCRIPTION_RUNNING)
+        mark_gap(subscription, cause);
+    pipeline_unlock(subscription->pipeline);
+    end(subscription, SUBSCRIPTION_STOPPED, NULL, 0);
+}
+
+static void drop_plan(struct subscription *subscription, enum subscription_state state,
+                      struct served_plan *served)
+{
+    begin(subscription);
+    pipeline_set_plan(subscription->pipeline, NULL);
+    pipeline_unlock(subscription->pipeline);
+    end(subscription, state, served, 0);
+}
+
+void transition_to_closed(struct subscription *subscription)
+{
+    drop_plan(subscription, SUBSCRIPTION_STOPPED, NULL);
+}
+
+void transition_to_checked(struct subscription *subscription, struct served_plan *served)
+{
+    drop_plan(subscription, SUBSCRIPTION_CHECKED, served);
+}
+
+static void adopt(void *pipeline, int tid)
+{
+    pipeline_adopt(pipeline, tid);
+}
+
+static bool is_late(const struct subscription *subscription, const struct job *job)
+{
+    pthread_mutex_lock(&subscription->service->lock);
+    bool overdue = job->overdue;
+    pthread_mutex_unlock(&subscription->service->lock);
+    return overdue || (subscription->served && served_plan_is_broken(subscription->served));
+}
+
+/* The leader's plan changes only under the capture's lock, so this can trust it. */
+static void copy_backlog(struct subscription *subscription, const struct served_plan *served,
+                         struct subscription *leader)
+{
+    if (subscription->has_begun || !leader || leader->served != served)
+        return;
+    pipeline_lock(leader->pipeline);
+    pipeline_copy(subscription->pipeline, leader->pipeline);
+    pipeline_unlock(leader->pipeline);
+}
+
+int transition_to_running(struct subscription *subscription, struct served_plan *served,
+                          const struct job *job)
+{
+    struct pipeline *pipeline = subscription->pipeline;
+    struct plan *plan = served->request.plan;
+
+    begin(subscription);
+    /* What is left of an earlier dump becomes a gap. */
+    if (plan->objects && subscription->served && subscription->served->request.plan->objects)
+        pipeline_drop_all(pipeline, RING_OVERWRITTEN);
+    int code = pipeline_set_plan(pipeline, plan);
+    if (code >= 0 && subscription->options.backlog)
+        pipeline_keep_recent(pipeline, subscription->options.backlog);
+    if (code >= 0 && plan->pairing && plan->pairing->follows_tree)
+        procfs_walk_tree(served->request.tree, adopt, pipeline);
+    if (code >= 0)
+        copy_backlog(subscription, served, job->request.leader);
+    if (subscription->position.until)
+        pipeline_lose(pipeline, RING_OVERRUN, subscription->position.complete_until, 1);
+    if (is_late(subscription, job))
+        mark_gap(subscription, RING_OVERRUN);
+    pipeline_unlock(pipeline);
+
+    if (code >= 0)
+        code = served_plan_connect(served, pipeline);
+    subscription->has_begun = true;
+    end(subscription, SUBSCRIPTION_RUNNING, served, plan->settings[SPEC_IDLE]);
+    return code;
+}
+
+int transition_to_snapshot(struct subscription *subscription, struct served_plan *served,
+                           struct source_run *recorder, const struct job *job, struct why *why)
+{
+    struct plan *plan = served->request.plan;
+    size_t room = RING_GROWTH * plan->settings[SPEC_BUFFER] + (1 << 20);
+    struct source_snapshot snapshot = { .plan = plan,
+                                        .pipeline = subscription->pipeline,
+                                        .position = subscription->position,
+                                        .cancelled = &job->cancelled };
+
+    if (plan->settings[SPEC_TREE] != recorder->request.plan->settings[SPEC_TREE])
+        return why_set(why, -ENOTSUP, "a flight recorder's tree is set where it is defined");
+    begin(subscription);
+    int code = pipeline_set_plan(subscription->pipeline, plan);
+    pipeline_keep_recent(subscription->pipeline, subscription->options.backlog ?: room);
+    pipeline_unlock(subscription->pipeline);
+    subscription->has_begun = true;
+    end(subscription, SUBSCRIPTION_SNAPSHOT, NULL, plan->settings[SPEC_IDLE]);
+
+    code =
+        code < 0 ? why_no_memory(why) : recorder->source->ops->snapshot(recorder, &snapshot, why);
+    pthread_mutex_lock(&subscription->service->lock);
+    subscription->position = snapshot.position;
+    pthread_mutex_unlock(&subscription->service->lock);
+    return code;
+}

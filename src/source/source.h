@@ -1,0 +1,119 @@
+/* source.h - where records come from: tracefs, BPF, a scan of objects or an archive.
+ *
+ * A source resolves names to probes, and serves some or all of a plan as a run.  A run is prepared,
+ * started, connected to any number of pipelines, polled, and stopped.  A source keeps its own
+ * locks.  The comment on each group of operations says which thread calls it, and any operation
+ * that a source has no use for is NULL. */
+#ifndef KTRACE_SOURCE_SOURCE_H
+#define KTRACE_SOURCE_SOURCE_H
+
+#include "engine/pipeline.h"
+
+#include <stdio.h>
+
+/* Each source adds its own part to these. */
+struct source_counts {
+    _Atomic uint64_t instances, probes, probe_misses, functions;
+};
+
+/* What the live sources share. */
+struct source_host {
+    struct capture *capture;
+    struct catalog *catalog;
+    struct ring_account *account; /* reserve the kernel's buffers here */
+    struct source_counts counts;
+};
+
+struct source { /* the first member of a source's own struct */
+    const struct source_ops *ops;
+    struct source_host *host;
+    /* A source that learns of losses late lowers this wall time to the last that it is sure of. */
+    _Atomic uint64_t horizon;
+};
+
+struct source_request {
+    struct plan *plan;
+    int viewer;      /* the process whose paths the spec means, or 0 */
+    int tree;        /* a process, by our id for it, or 0 */
+    bool definition; /* the spec has a name */
+    bool checking;   /* it will only be prepared */
+    bool recording;  /* it is a flight recorder, which gives events only in snapshots */
+};
+
+struct source_probe {
+    const struct rule *rules; /* the plan's, for one probe */
+    /* Set by start, if the events come through the capture; it then needs the capture's lock. */
+    struct tap *tap;
+};
+
+struct source_run { /* the first member of a source's own struct */
+    struct source *source;
+    struct source_request request;
+    struct source_probe *probes; /* the part of the plan that is this run's */
+    size_t nprobes;
+    size_t stages;      /* how many of the plan's first stages it runs itself; set by prepare */
+    atomic_bool broken; /* set it when a probe has left the kernel, to be started afresh */
+};
+
+/* How far one reader has got in a flight recorder; all zero to start with. */
+struct source_position {
+    uint64_t until;                          /* on the source's own clock */
+    uint64_t complete_since, complete_until; /* wall times */
+};
+
+struct source_snapshot {
+    const struct plan *plan; /* the reader's, which the pipeline has */
+    struct pipeline *pipeline;
+    struct source_position position;
+    const atomic_bool *cancelled;
+};
+
+struct source_ops {
+    const char *name;
+    size_t size, run_size; /* of its own structs, which are given to it zeroed */
+
+    int (*init)(struct source *source, struct why *why);
+    void (*clear)(struct source *source); /* also after init has failed; all runs have stopped */
+
+    /* Any number of jobs call these at once.  They may be slow, and hold up only their own job. */
+
+    /* The first source that knows a text resolves and lists it. */
+    bool (*knows)(const char *text);
+    int (*resolve)(struct source *source, const char *text, int viewer, probe_found_fn *found,
+                   void *context, struct why *why);
+    /* Calls source_describe() for each match. */
+    int (*list)(struct source *source, const char *pattern, int viewer, FILE *out, struct why *why);
+    /* Each source is asked in turn with no probe, for whether it serves the whole plan by itself.
+     * If none does, each probe goes to the first that serves it. */
+    bool (*serves)(const struct source *source, const struct source_request *request,
+                   const struct probe *probe);
+    /* Refuses what it cannot do, and changes nothing in the kernel.  A check ends here. */
+    int (*prepare)(struct source_run *run, struct why *why);
+    /* Once this returns, no event is missed.  It may give up once *cancelled is set. */
+    int (*start)(struct source_run *run, const atomic_bool *cancelled, struct why *why);
+    /* Gives the pipeline what a recorder has had since the position, and moves that on. */
+    int (*snapshot)(struct source_run *run, struct source_snapshot *snapshot, struct why *why);
+
+    /* For records that do not come through a tap.  Each must be quick.  The pipeline has the plan
+     * from before the first until after the second, and is not locked. */
+    void (*connect)(struct source_run *run, struct pipeline *pipeline);
+    void (*disconnect)(struct source_run *run, struct pipeline *pipeline);
+
+    /* The reader's thread calls this before each take.  It may wait until a monotonic deadline. */
+    int (*poll)(struct source_run *run, struct pipeline *pipeline, uint64_t deadline,
+                struct why *why);
+
+    /* The service's own thread calls these, so each does a few tens of milliseconds at most. */
+
+    /* Undoes as much of prepare and start as was done.  The run is freed afterwards. */
+    void (*stop)(struct source_run *run);
+    /* Returns the monotonic time at which to call it again; it is also called after each change. */
+    uint64_t (*tend)(struct source *source);
+    /* Does one slow thing that could wait for a quiet moment.  Returns false if none was left. */
+    bool (*tidy)(struct source *source);
+};
+
+/* Writes "probe: NAME" and a description, which it frees.  NULL means that there is none. */
+void source_describe(FILE *out, const char *name, char *description);
+
+#endif

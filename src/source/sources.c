@@ -1,0 +1,8 @@
+#include "source/sources.h"
+
+const struct source_ops *const live_sources[] = {
+    &functions_source,
+    &objects_source,
+    &tracefs_source,
+    NULL,
+};

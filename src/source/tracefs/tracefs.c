@@ -1,0 +1,261 @@
+/* tracefs.c - the tracefs source, which keeps the kernel's instances in step with its runs.
+ * A change can take the kernel a minute, so all who change anything take turns of about 20 ms, and
+ * a huge change holds up no small one. */
+#include "source/dynamic/dynamic.h"
+#include "source/sources.h"
+#include "source/tracefs/flight.h"
+#include "source/tracefs/mount.h"
+#include "source/tracefs/probes.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+#define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
+#define AUDIT_PERIOD_NSEC CLOCK_SEC
+#define TURN_NSEC (20 * CLOCK_MSEC)
+
+struct tracefs {
+    struct source source;
+    struct fair_lock turn; /* guards all that follows */
+    struct lifecycle *lifecycle;
+    struct pool *pool;
+    struct tracefs_run *runs;
+    bool runs_changed; /* the pool still points into the plans of runs that have stopped */
+    uint64_t misses_at, audit_at;
+};
+
+static bool can_miss(const struct tracefs *tracefs)
+{
+    for (const struct tracefs_run *each = tracefs->runs; each; each = each->next)
+        for (size_t i = 0; i < each->run.nprobes; i++)
+            if (tracefs_probe(each->run.probes[i].rules->probe)->can_miss)
+                return true;
+    return false;
+}
+
+static int reconcile(struct tracefs *tracefs, struct why *why)
+{
+    if (!can_miss(tracefs))
+        tracefs->source.horizon = tracefs->misses_at = NEVER;
+    else if (tracefs->misses_at == NEVER)
+        tracefs->source.horizon = tracefs->misses_at = 0;
+    tracefs->runs_changed = false;
+    return pool_reconcile(tracefs->pool, tracefs->runs, why);
+}
+
+/* Returns when the turn should end. */
+static uint64_t take_turn(struct tracefs *tracefs)
+{
+    fair_lock(&tracefs->turn);
+    if (tracefs->runs_changed)
+        reconcile(tracefs, &(struct why){ 0 });
+    return clock_now(CLOCK_MONOTONIC) + TURN_NSEC;
+}
+
+static void remove_run(struct tracefs *tracefs, struct tracefs_run *run)
+{
+    if (!run->prev)
+        return;
+    DL_DELETE(tracefs->runs, run);
+    run->prev = NULL;
+    tracefs->runs_changed = true;
+}
+
+static void report_misses(struct tracefs *tracefs, const struct probe *probe, uint64_t count)
+{
+    pool_lose(tracefs->pool, probe, count);
+    for (const struct tracefs_run *each = tracefs->runs; each; each = each->next)
+        for (size_t i = 0; each->flight && i < each->run.nprobes; i++)
+            if (each->run.probes[i].rules->probe == probe)
+                flight_note_gap(each->flight, count);
+    tracefs->source.host->counts.probe_misses += count;
+}
+
+static void note_misses(void *context, const char *event, uint64_t missed)
+{
+    struct tracefs *tracefs = context;
+
+    for (const struct tracefs_run *each = tracefs->runs; missed && each; each = each->next) {
+        for (size_t i = 0; i < each->run.nprobes; i++) {
+            struct tracefs_probe *probe = tracefs_probe(each->run.probes[i].rules->probe);
+            if (probe->can_miss && missed > probe->missed &&
+                strcmp(strchr(probe->event, '/') + 1, event) == 0) {
+                report_misses(tracefs, &probe->entry.probe, missed - probe->missed);
+                probe->missed = missed;
+            }
+        }
+    }
+}
+
+static void count_misses(struct tracefs *tracefs)
+{
+    uint64_t wall = clock_now(CLOCK_REALTIME);
+
+    dynamic_event_misses(note_misses, tracefs);
+    tracefs->source.horizon = wall;
+    tracefs->misses_at = clock_now(CLOCK_MONOTONIC) + MISSES_PERIOD_NSEC;
+}
+
+static void note_outage(void *context, const struct tap *tap)
+{
+    const struct tracefs *tracefs = context;
+
+    for (struct tracefs_run *each = tracefs->runs; each; each = each->next) {
+        if (each->flight && each->run.probes->tap == tap)
+            flight_note_gap(each->flight, 1);
+        for (size_t i = 0; i < each->run.nprobes; i++)
+            if (tracefs_probe(each->run.probes[i].rules->probe)->entry.gone)
+                each->run.broken = true;
+    }
+}
+
+static int resolve_own(void *source, const char *text, probe_found_fn *found, void *context,
+                       struct why *why)
+{
+    return tracefs_resolve(source, text, 0, found, context, why);
+}
+
+static int init(struct source *source, struct why *why)
+{
+    struct tracefs *tracefs = (struct tracefs *)source;
+    struct probe_source probes = { .context = source, .resolve = resolve_own };
+
+    tracefs->misses_at = NEVER;
+    mount_sweep();
+    int code = lifecycle_new(&probes, &tracefs->lifecycle, why);
+    return code < 0 ? code : pool_new(source->host, tracefs->lifecycle, &tracefs->pool, why);
+}
+
+static void clear(struct source *source)
+{
+    pool_free(((struct tracefs *)source)->pool);
+    lifecycle_free(((struct tracefs *)source)->lifecycle);
+}
+
+static bool knows(const char *text)
+{
+    (void)text;
+    return true;
+}
+
+static bool serves(const struct source *source, const struct source_request *request,
+                   const struct probe *probe)
+{
+    (void)source;
+    return probe ? tracefs_probe(probe) != NULL : request->recording;
+}
+
+static int prepare(struct source_run *run, struct why *why)
+{
+    const struct plan *plan = run->request.plan;
+
+    if (!mount_in_root_pid_namespace() && (plan->uses & ~FILTER_USES_COMM))
+        return why_set(why, -ENOTSUP,
+                       "the agent is inside a PID namespace, so it cannot filter on the running "
+                       "task; run it in the host's (--pid=host)");
+    if (run->request.recording && !run->request.checking && run->nprobes == 0)
+        return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
+    return run->request.recording ? flight_check(plan, why) : 0;
+}
+
+/* Only widens the kernel's side.  Narrowing it after a run has stopped is left to tend(). */
+static int start(struct source_run *base, const atomic_bool *cancelled, struct why *why)
+{
+    struct tracefs *tracefs = (struct tracefs *)base->source;
+    struct tracefs_run *run = (struct tracefs_run *)base;
+    const struct source_request *request = &base->request;
+
+    run->needs = (struct capture_needs){ .uses = request->plan->uses,
+                                         .stacks = request->plan->stacks,
+                                         .history = request->recording };
+    int code = capture_need(base->source->host->capture, &run->needs, why);
+    if (code < 0)
+        return code;
+    uint64_t deadline = take_turn(tracefs);
+    DL_APPEND(tracefs->runs, run);
+    code = reconcile(tracefs, why);
+    while (code >= 0 && (code = pool_serve(tracefs->pool, run, deadline, why)) > 0 && !*cancelled) {
+        fair_unlock(&tracefs->turn);
+        deadline = take_turn(tracefs);
+    }
+    if (code == 0 && request->recording)
+        code = flight_start(run, why);
+    if (code < 0)
+        remove_run(tracefs, run);
+    fair_unlock(&tracefs->turn);
+    return MIN(code, 0);
+}
+
+static int snapshot(struct source_run *run, struct source_snapshot *snapshot, struct why *why)
+{
+    struct tracefs *tracefs = (struct tracefs *)run->source;
+
+    take_turn(tracefs);
+    if (tracefs->misses_at != NEVER)
+        count_misses(tracefs);
+    pool_repair(tracefs->pool, note_outage, tracefs);
+    fair_unlock(&tracefs->turn);
+    return flight_read((struct tracefs_run *)run, snapshot, why);
+}
+
+static void stop(struct source_run *base)
+{
+    struct tracefs *tracefs = (struct tracefs *)base->source;
+    struct tracefs_run *run = (struct tracefs_run *)base;
+
+    fair_lock(&tracefs->turn);
+    remove_run(tracefs, run);
+    fair_unlock(&tracefs->turn);
+    capture_drop_needs(base->source->host->capture, &run->needs);
+    flight_free(run->flight);
+}
+
+static uint64_t tend(struct source *source)
+{
+    struct tracefs *tracefs = (struct tracefs *)source;
+    uint64_t deadline = take_turn(tracefs);
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+    if (tracefs->misses_at <= now)
+        count_misses(tracefs);
+    if (tracefs->audit_at <= now) {
+        pool_repair(tracefs->pool, note_outage, tracefs);
+        pool_isolate_flood(tracefs->pool, tracefs->runs);
+        tracefs->audit_at = clock_now(CLOCK_MONOTONIC) + AUDIT_PERIOD_NSEC;
+    }
+    if (!pool_is_settled(tracefs->pool))
+        pool_settle(tracefs->pool, deadline);
+    uint64_t next = pool_is_settled(tracefs->pool) ? MIN(tracefs->misses_at, tracefs->audit_at) : 0;
+    fair_unlock(&tracefs->turn);
+    return next;
+}
+
+static bool tidy(struct source *source)
+{
+    struct tracefs *tracefs = (struct tracefs *)source;
+
+    take_turn(tracefs);
+    bool busy = !pool_is_settled(tracefs->pool) || pool_tidy(tracefs->pool);
+    fair_unlock(&tracefs->turn);
+    return busy;
+}
+
+const struct source_ops tracefs_source = {
+    .name = "tracefs",
+    .size = sizeof(struct tracefs),
+    .run_size = sizeof(struct tracefs_run),
+    .init = init,
+    .clear = clear,
+    .knows = knows,
+    .resolve = tracefs_resolve,
+    .list = tracefs_list,
+    .serves = serves,
+    .prepare = prepare,
+    .start = start,
+    .snapshot = snapshot,
+    .stop = stop,
+    .tend = tend,
+    .tidy = tidy,
+};

@@ -345,6 +345,14 @@ void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
     ring_push(pipeline->ring, rule, event);
 }
 
+void pipeline_merge(struct pipeline *pipeline, const struct summary_reader *reader,
+                    const struct pmev_event *sample, const struct summary_counted *counted,
+                    uint64_t nsec)
+{
+    if (pipeline->summary.table)
+        summary_sink_merge(&pipeline->summary, reader, sample, counted, nsec);
+}
+
 void pipeline_lose(struct pipeline *pipeline, enum ring_loss cause, uint64_t nsec, uint64_t count)
 {
     pipeline_blind(pipeline, nsec);

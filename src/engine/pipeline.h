@@ -53,6 +53,10 @@ void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
                          const struct rule *rules, const struct pmev_event *event);
 /* Lends the producer's own record of it, which needs no lock. */
 struct producer_client *pipeline_client(struct pipeline *pipeline);
+/* Adds a row that a source has counted to the table, as summary_sink_merge() does. */
+void pipeline_merge(struct pipeline *pipeline, const struct summary_reader *reader,
+                    const struct pmev_event *sample, const struct summary_counted *counted,
+                    uint64_t nsec);
 void pipeline_lose(struct pipeline *pipeline, enum ring_loss cause, uint64_t nsec, uint64_t count);
 /* The source is missing events from now until nsec, and will say how many then. */
 void pipeline_blind(struct pipeline *pipeline, uint64_t nsec);

@@ -106,11 +106,10 @@ static void vote(struct tap *tap, uint32_t probe)
 static void route(struct capture *capture, const struct merge_record *record)
 {
     struct tap *tap = record->owner;
-    struct record_head head = record_head(record->data, record->size);
     struct pmev_event event;
+    uint32_t probe;
 
     capture->routed_to = record->nsec;
-    vote(tap, head.probe);
     event.nsec = wallclock_convert(&capture->clock, record->nsec);
     if (record->missed) {
         DTRACE_PROBE2(ktrace, loss, record->cpu, record->missed);
@@ -118,15 +117,22 @@ static void route(struct capture *capture, const struct merge_record *record)
         capture->overruns += record->missed;
     }
     event.cpu = record->cpu;
-    event.tid = head.tid;
     event.data = record->data;
     event.size = record->size;
-    capture->producer.unsure = tasks_describe(capture->tasks, &event);
+    if (!tap->decode) {
+        struct record_head head = record_head(record->data, record->size);
+        event.tid = head.tid;
+        probe = head.probe;
+    } else if (!(probe = tap->decode(tap, record, &event))) {
+        return;
+    }
+    vote(tap, probe);
+    capture->producer.unsure = tap->knows_tasks ? 0 : tasks_describe(capture->tasks, &event);
     if (tap->stacks && !(capture->stacks && stacks_join(capture->stacks, capture->merge, &event)))
         return;
-    router_deliver(tap->router, head.probe, &event);
+    router_deliver(tap->router, probe, &event);
     int renewed =
-        tap->lifecycle ? lifecycle_apply(tap->lifecycle, capture->tasks, head.probe, &event) : 0;
+        tap->lifecycle ? lifecycle_apply(tap->lifecycle, capture->tasks, probe, &event) : 0;
     if (renewed && capture->stacks)
         stacks_forget(capture->stacks, renewed);
 }
@@ -382,25 +388,35 @@ void capture_free(struct capture *capture)
 static void forget_tap(struct capture *capture, const struct tap *tap)
 {
     const int *cpus;
-    size_t count = instance_cpus(tap->instance, &cpus);
+    size_t count = tap->instance ? instance_cpus(tap->instance, &cpus) : 0;
 
     for (size_t i = 0; i < count; i++)
         waiter_remove(capture->waiter, instance_fd(tap->instance, cpus[i]));
+    for (size_t i = 0; i < tap->nrings; i++)
+        if (tap->rings[i].fd >= 0)
+            waiter_remove(capture->waiter, tap->rings[i].fd);
     merge_remove(capture->merge, tap);
 }
 
 int capture_add(struct capture *capture, struct tap *tap)
 {
-    struct merge_source source = instance_source(tap->instance);
     const int *cpus;
-    size_t count = instance_cpus(tap->instance, &cpus);
+    size_t count = tap->instance ? instance_cpus(tap->instance, &cpus) : 0;
+    bool failed = false;
 
-    for (size_t i = 0; i < count; i++) {
-        if (merge_add(capture->merge, &source, cpus[i], tap) < 0 ||
-            waiter_add(capture->waiter, instance_fd(tap->instance, cpus[i])) < 0) {
-            forget_tap(capture, tap);
-            return -ENOMEM;
-        }
+    for (size_t i = 0; i < count && !failed; i++) {
+        struct merge_source source = instance_source(tap->instance);
+        failed = merge_add(capture->merge, &source, cpus[i], tap) < 0 ||
+                 waiter_add(capture->waiter, instance_fd(tap->instance, cpus[i])) < 0;
+    }
+    for (size_t i = 0; i < tap->nrings && !failed; i++) {
+        const struct tap_ring *each = &tap->rings[i];
+        failed = merge_add_ring(capture->merge, &each->ring, each->cpu, tap) < 0 ||
+                 (each->fd >= 0 && waiter_add(capture->waiter, each->fd) < 0);
+    }
+    if (failed) {
+        forget_tap(capture, tap);
+        return -ENOMEM;
     }
     router_set_producer(tap->router, &capture->producer);
     LL_PREPEND(capture->taps, tap);

@@ -15,9 +15,22 @@
 
 #include <pthread.h>
 
-/* An instance, and where its events go. */
+struct tap_ring {
+    struct merge_ring ring;
+    int cpu;
+    int fd; /* polls readable once the ring is a quarter full; -1 if there is none */
+};
+
+/* Some buffers, and where their events go. */
 struct tap {
-    struct instance *instance;
+    struct instance *instance;    /* or NULL */
+    const struct tap_ring *rings; /* borrowed */
+    size_t nrings;
+    /* For records that are not tracefs's.  The event has its time, CPU and the record's bytes. This
+     * sets its tid, may change the rest, and returns its probe's id, or 0 to pass over it. */
+    uint32_t (*decode)(struct tap *tap, const struct merge_record *record,
+                       struct pmev_event *event);
+    bool knows_tasks; /* decode sets the whole running task, so the task table is not asked */
     struct router *router;
     const struct lifecycle *lifecycle; /* set in the one that feeds the task table */
     unsigned stacks;                   /* as in struct plan */

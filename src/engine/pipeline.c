@@ -246,8 +246,9 @@ static bool is_echo(const struct pipeline *pipeline, enum probe_echo echo, int32
            (pid == carriers->reader && echo == PROBE_ECHOES_ALL);
 }
 
-static inline void offer(struct producer *producer, struct pipeline *pipeline,
-                         const struct rule *rule, const struct pmev_event *event)
+/* Returns the rule under which the event is to be kept as it is, or NULL. */
+static inline const struct rule *match(struct producer *producer, struct pipeline *pipeline,
+                                       const struct rule *rule, const struct pmev_event *event)
 {
     for (;; rule++) {
         bool accepted = !rule->filter || filter_accepts(rule->filter, event);
@@ -259,10 +260,9 @@ static inline void offer(struct producer *producer, struct pipeline *pipeline,
         if (accepted)
             pairer_offer(pipeline->pairer, rule, event);
         if (rule->last)
-            return;
+            return NULL;
     }
-    if (admit(pipeline, rule, event->nsec))
-        sink(pipeline, rule, event);
+    return admit(pipeline, rule, event->nsec) ? rule : NULL;
 }
 
 static bool is_sure(void *unsure, const struct pmev_field *field)
@@ -287,15 +287,20 @@ static void offer_warily(struct producer *producer, struct pipeline *pipeline,
                          const struct rule *rules, const struct pmev_event *event)
 {
     uint64_t start = producer->timing ? clock_now(CLOCK_MONOTONIC) : 0;
+    const struct rule *rule = NULL;
 
     if (is_in_doubt(pipeline->plan, rules, event, producer->unsure)) {
         producer_claim(producer, &pipeline->client);
         pipeline_lose(pipeline, RING_OVERRUN, event->nsec, 1);
     } else {
-        offer(producer, pipeline, rules, event);
+        rule = match(producer, pipeline, rules, event);
     }
     if (producer->timing)
-        producer_charge(producer, &pipeline->client, clock_now(CLOCK_MONOTONIC) - start);
+        start = producer_charge(producer, &pipeline->client, start, false);
+    if (rule)
+        sink(pipeline, rule, event);
+    if (rule && producer->timing)
+        producer_charge(producer, &pipeline->client, start, true);
 }
 
 void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
@@ -307,8 +312,8 @@ void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
         producer_skip(&pipeline->client, event->nsec);
     else if (producer && (producer->timing || producer->unsure))
         offer_warily(producer, pipeline, rules, event);
-    else
-        offer(producer, pipeline, rules, event);
+    else if ((rules = match(producer, pipeline, rules, event)))
+        sink(pipeline, rules, event);
 }
 
 void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,

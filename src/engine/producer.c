@@ -20,38 +20,42 @@ static uint64_t measure_off_cpu(struct producer *producer)
 void producer_start_timing(struct producer *producer)
 {
     for (struct producer_client *client = producer->clients; client; client = client->next)
-        client->spent = 0;
+        client->spent = client->keeping = 0;
     producer->timing = true;
     measure_off_cpu(producer);
 }
 
-void producer_charge(struct producer *producer, struct producer_client *client, uint64_t nsec)
+uint64_t producer_charge(struct producer *producer, struct producer_client *client, uint64_t start,
+                         bool keeping)
 {
+    uint64_t now = clock_now(CLOCK_MONOTONIC), nsec = now - start;
+    uint64_t away = nsec > SUSPECT_NSEC ? measure_off_cpu(producer) : 0;
+
     if (!client->listed)
         LL_PREPEND(producer->clients, client);
     client->listed = true;
-    uint64_t away = nsec > SUSPECT_NSEC ? measure_off_cpu(producer) : 0;
-    client->spent += nsec - MIN(nsec, away);
+    nsec -= MIN(nsec, away);
+    client->spent += nsec;
+    client->keeping += keeping ? nsec : 0;
+    return now;
 }
 
-size_t producer_shed(struct producer *producer, uint64_t least_nsec)
+bool producer_shed(struct producer *producer, uint64_t least_nsec)
 {
     struct producer_client *client;
-    uint64_t total = 0, most = 0;
-    size_t count = 0;
+    uint64_t total = 0, most = 0, excused = 0;
 
     producer->timing = false;
     LL_FOREACH (producer->clients, client) {
         total += client->spent;
         most = MAX(most, client->spent);
+        excused = MAX(excused, client->keeping);
     }
-    LL_FOREACH (producer->clients, client) {
-        if (total >= least_nsec && client->spent > most / 2) {
-            client->shed = true;
-            count++;
-        }
-    }
-    return count;
+    if (total - excused < least_nsec)
+        return false;
+    LL_FOREACH (producer->clients, client)
+        client->shed |= client->spent > most / 2;
+    return true;
 }
 
 static void mark_gap(struct producer *producer, struct producer_client *client)
@@ -76,7 +80,7 @@ void producer_forget(struct producer *producer, struct producer_client *client)
     mark_gap(producer, client);
     LL_DELETE(producer->clients, client);
     client->listed = client->shed = false;
-    client->spent = 0;
+    client->spent = client->keeping = 0;
 }
 
 void producer_forget_all(struct producer *producer)

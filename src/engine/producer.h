@@ -12,7 +12,7 @@ struct producer_client {
     struct pipeline *pipeline;
     struct fair_lock *lock;
     bool listed, shed;
-    uint64_t spent; /* nanoseconds since timing began */
+    uint64_t spent, keeping; /* nanoseconds since timing began: in all, and in keeping events */
     uint64_t skipped, skipped_since;
     struct producer_client *next;
 };
@@ -50,10 +50,12 @@ static inline void producer_skip(struct producer_client *client, uint64_t nsec)
 }
 
 void producer_start_timing(struct producer *producer);
-void producer_charge(struct producer *producer, struct producer_client *client, uint64_t nsec);
+/* Charges the time since a monotonic start, and returns the time now. */
+uint64_t producer_charge(struct producer *producer, struct producer_client *client, uint64_t start,
+                         bool keeping);
 /* Stops timing.  If the pipelines took at least that long together, sheds those that took the most.
- * Returns how many it shed. */
-size_t producer_shed(struct producer *producer, uint64_t least_nsec);
+ * Keeping one pipeline's events does not count towards that, since nobody could ask for less. */
+bool producer_shed(struct producer *producer, uint64_t least_nsec);
 /* Marks the gaps of the events that have been skipped so far. */
 void producer_mark_gaps(struct producer *producer);
 /* These mark the gaps too, and then serve one pipeline in full again, or all of them. */

@@ -1,4 +1,6 @@
 #include "source/tasks/tasks.h"
+#include "base/clock.h"
+#include "spec/filter.h"
 #include "unit/unit.h"
 
 #include <linux/sched.h>
@@ -123,6 +125,37 @@ START_TEST(seeding_mends_what_the_stream_lost)
 }
 END_TEST
 
+static unsigned describe_at(struct tasks *tasks, int tid, uint64_t nsec, struct pmev_event *event)
+{
+    *event = (struct pmev_event){ .tid = tid, .nsec = nsec };
+    return tasks_describe(tasks, event);
+}
+
+START_TEST(after_a_loss_no_name_is_given_unless_it_is_sure)
+{
+    struct tasks *tasks = tasks_new(true);
+    uint64_t lost_at = clock_now(CLOCK_REALTIME);
+    struct pmev_event event;
+
+    prctl(PR_SET_NAME, "old");
+    seed(tasks);
+    tasks_born(tasks, getpid(), INT32_MAX, 0, TEXT("gone"));
+    if (_i)
+        prctl(PR_SET_NAME, "new");
+    tasks_doubt(tasks, clock_now(CLOCK_REALTIME) + 1);
+
+    ck_assert_uint_eq(describe_at(tasks, getpid(), lost_at, &event), _i ? FILTER_USES_COMM : 0);
+    ck_assert_str_eq(event.comm, _i ? "<...>" : "old");
+    ck_assert_int_eq(event.pid, getpid());
+    ck_assert_uint_eq(describe_at(tasks, getpid(), clock_now(CLOCK_REALTIME) + 1, &event), 0);
+    ck_assert_str_eq(event.comm, _i ? "new" : "old");
+    ck_assert_uint_eq(describe_at(tasks, INT32_MAX, lost_at, &event),
+                      FILTER_USES_PID | FILTER_USES_COMM);
+    ck_assert_str_eq(event.comm, "<...>");
+    tasks_free(tasks);
+}
+END_TEST
+
 enum { CROWD = 600 };
 
 static pthread_barrier_t gathered;
@@ -179,5 +212,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_task_lasts_until_it_is_freed_and_its_id_can_be_reused);
     tcase_add_test(tests, user_and_cgroup_are_inherited);
     tcase_add_test(tests, seeding_mends_what_the_stream_lost);
+    tcase_add_loop_test(tests, after_a_loss_no_name_is_given_unless_it_is_sure, 0, 2);
     tcase_add_test(tests, many_tasks_are_read_in_steps_while_the_table_changes);
 }

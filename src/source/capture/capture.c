@@ -240,8 +240,7 @@ static void publish(struct capture *capture, const struct pass *pass, bool whole
     progress->routed_to = merge_horizon(capture->merge);
     progress->horizon = wallclock_convert(&capture->clock, progress->routed_to);
     progress->busy = pass->count >= BUSY_EVENTS;
-    progress->behind = !whole && clock_now(CLOCK_BOOTTIME) - progress->routed_to > REFRESH_NSEC &&
-                       capture->producer.clients;
+    progress->behind = !whole;
     progress->counts =
         (struct capture_counts){ capture->events, capture->overruns, merge_late(capture->merge),
                                  tasks_count(capture->tasks) };

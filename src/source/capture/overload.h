@@ -17,9 +17,8 @@ struct overload_sample {
 
 #define OVERLOAD_LEAST_LAG_NSEC (20 * CLOCK_MSEC)
 
-/* Call it once a window while the capture is behind.  *last is all zero the first time.
- * Returns how many readers it shed. */
-size_t overload_judge(struct overload_sample *last, const struct overload_sample *sample,
-                      struct producer *producer);
+/* Call it once a window while the capture is behind.  *last is all zero the first time. */
+void overload_judge(struct overload_sample *last, const struct overload_sample *sample,
+                    struct producer *producer);
 
 #endif

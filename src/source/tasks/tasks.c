@@ -186,7 +186,7 @@ static void read_task(struct tasks *tasks, struct task *task, int pid)
     task->known_at = MAX(clock_now(CLOCK_REALTIME), tasks->doubt_until);
     if (tasks->doubt_until && strcmp(old.comm, task->comm) != 0)
         task->unsure |= FILTER_USES_COMM;
-    if (tasks->doubt_until && old.uid != task->uid)
+    if (tasks->doubt_until && tasks->detailed && old.uid != task->uid)
         task->unsure |= FILTER_USES_UID;
     if (tasks->doubt_until && strcmp(old.cgroup ?: "", task->cgroup ?: "") != 0)
         task->unsure |= FILTER_USES_CGROUP;

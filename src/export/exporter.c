@@ -40,9 +40,14 @@ static void free_shape(void *user)
 {
     struct export_shape *shape = user;
 
-    for (size_t i = 0; shape && i < shape->count; i++)
+    if (!shape)
+        return;
+    for (size_t i = 0; i < shape->count; i++)
         free(shape->names[i]);
-    free(shape ? shape->user : NULL);
+    free((void *)shape->styles);
+    naming_free(shape->naming);
+    format_free(shape->format);
+    free(shape->user);
     free(shape);
 }
 
@@ -60,6 +65,21 @@ static char *field_name(const struct export *export, pmID pmid)
     return name;
 }
 
+static bool find_styles(const struct export *export, const char *probe, struct export_shape *shape)
+{
+    char *text = export->glossary.format_text(export->glossary.context, probe);
+    struct why ignored;
+
+    if (text)
+        format_parse(text, strlen(text), &shape->format, &ignored);
+    free(text);
+    shape->naming = naming_new(probe, shape->format);
+    shape->styles = (const struct naming_style **)calloc(shape->count + 1, sizeof(void *));
+    for (size_t i = 0; shape->naming && shape->styles && i < shape->count; i++)
+        shape->styles[i] = naming_find(shape->naming, shape->names[i]);
+    return shape->naming && shape->styles;
+}
+
 static struct export_shape *describe(const struct export *export, const struct shaped *record)
 {
     struct export_shape *shape = calloc(1, sizeof(*shape) + record->count * sizeof(char *));
@@ -75,7 +95,10 @@ static struct export_shape *describe(const struct export *export, const struct s
         if (strcmp(shape->names[i], PROBE_HOST) == 0)
             shape->host = i;
     }
-    return shape;
+    if (find_styles(export, record->shape->probe, shape))
+        return shape;
+    free_shape(shape);
+    return NULL;
 }
 
 static int walk_batch(struct export *export, const pmValueSet *batch, export_visit_fn *visit,

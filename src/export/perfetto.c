@@ -153,6 +153,20 @@ static bool nests(struct thread *thread, struct slice slice)
     return true;
 }
 
+/* The number stays, for queries, and its name or hexadecimal goes beside it, for people. */
+static void put_value_name(struct output *output, const char *field,
+                           const struct naming_style *style, const struct pmev_param *param)
+{
+    char name[NAMING_TEXT_MAX];
+    size_t size = value_name(style, param, name), length = strlen(field);
+
+    if (size == 0)
+        return;
+    char *to = output_reserve(output, EXPORT_ROOM + ESCAPE_ROOM(length + size));
+    to = escape_json(PUT_LITERAL(to, ","), field, length) - strlen("\"");
+    output_commit(output, escape_json(PUT_LITERAL(to, "_name\":"), name, size));
+}
+
 static void put_arguments(struct output *output, const struct shaped *record,
                           const struct export_shape *shape)
 {
@@ -166,6 +180,8 @@ static void put_arguments(struct output *output, const struct shaped *record,
             output_reserve(output, EXPORT_ROOM + ESCAPE_ROOM(length + record->fields[i].size));
         to = escape_json(is_first ? to : PUT_LITERAL(to, ","), shape->names[i], length);
         output_commit(output, value_put(PUT_LITERAL(to, ":"), NULL, &record->fields[i], true));
+        if (shape->styles[i])
+            put_value_name(output, shape->names[i], shape->styles[i], &record->fields[i]);
         has_own_cpu |= length == strlen("CPU") && strcmp(shape->names[i], "CPU") == 0;
         is_first = false;
     }

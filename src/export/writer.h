@@ -11,8 +11,11 @@
 
 /* The user of a shape. */
 struct export_shape {
-    size_t host; /* which field that is, if it has one */
-    void *user;  /* the format's own, which is freed with free() */
+    size_t host;           /* which field that is, if it has one */
+    void *user;            /* the format's own, which is freed with free() */
+    struct format *format; /* may be NULL */
+    struct naming *naming;
+    const struct naming_style **styles; /* of each field, if its values have names */
     size_t count;
     char *names[]; /* of the fields */
 };

@@ -4,14 +4,20 @@
 
 #include <math.h>
 
-static char *put_integer(char *to, const struct naming_style *style, uint64_t value, bool is_signed)
+size_t value_name(const struct naming_style *style, const struct pmev_param *param,
+                  char name[NAMING_TEXT_MAX])
 {
-    char name[NAMING_TEXT_MAX];
-    size_t length = style ? naming_write(style, value, name) : 0;
-
-    if (length > 0)
-        return escape_word(to, name, length);
-    return is_signed ? put_signed(to, (int64_t)value) : put_unsigned(to, value);
+    switch (param->type) {
+    case PM_TYPE_32:
+        return naming_write(style, (uint64_t)param->atom.l, name);
+    case PM_TYPE_U32:
+        return naming_write(style, param->atom.ul, name);
+    case PM_TYPE_64:
+    case PM_TYPE_U64:
+        return naming_write(style, param->atom.ull, name);
+    default:
+        return 0;
+    }
 }
 
 static char *put_real(char *to, double value, int digits)
@@ -24,15 +30,20 @@ static char *put_real(char *to, double value, int digits)
 char *value_put(char *to, const struct naming_style *style, const struct pmev_param *param,
                 bool json)
 {
+    char name[NAMING_TEXT_MAX];
+    size_t length = style ? value_name(style, param, name) : 0;
+
+    if (length > 0)
+        return escape_word(to, name, length);
     switch (param->type) {
     case PM_TYPE_32:
-        return put_integer(to, style, (uint64_t)param->atom.l, true);
+        return put_signed(to, param->atom.l);
     case PM_TYPE_U32:
-        return put_integer(to, style, param->atom.ul, false);
+        return put_unsigned(to, param->atom.ul);
     case PM_TYPE_64:
-        return put_integer(to, style, (uint64_t)param->atom.ll, true);
+        return put_signed(to, param->atom.ll);
     case PM_TYPE_U64:
-        return put_integer(to, style, param->atom.ull, false);
+        return put_unsigned(to, param->atom.ull);
     case PM_TYPE_FLOAT:
         return put_real(to, param->atom.f, 9);
     case PM_TYPE_DOUBLE:

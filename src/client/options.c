@@ -12,6 +12,8 @@
 
 static const pmLongOptions all_options[] = {
     { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
+    { "buffers", 0, 'b', NULL, "show the start of what is read and written" },
+    { "summary", 0, 'c', NULL, "count and time the calls by name and error" },
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
     { "events", 0, 'e', NULL, "go on to trace the objects that match" },
@@ -163,7 +165,11 @@ static int take_option(int letter, char *argument, struct options *options)
     case 'v':
         options->volume = argument;
         return OPTIONS_RUN;
+    case 'b':
+        options->buffers = true;
+        return OPTIONS_RUN;
     case 'c':
+        options->summary = !argument;
         options->config = argument;
         return OPTIONS_RUN;
     case 'C':
@@ -226,6 +232,8 @@ static bool takes_option(const struct subcommand *subcommand, const pmLongOption
 {
     if (strcmp(option->long_opt, "pid") == 0)
         return takes_pid(subcommand);
+    if (option->short_opt == 'c' && option->has_arg == !!strstr(subcommand->letters, "c!"))
+        return false;
     return strchr(subcommand->letters, option->short_opt) || strchr("V?", option->short_opt);
 }
 

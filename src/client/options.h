@@ -24,7 +24,8 @@ struct options {
     int nhosts;
     const char *config;   /* NULL: none */
     const char *timezone; /* NULL: the local one, unless host_zone */
-    bool host_zone, json, events, container;
+    bool host_zone, json, events, container, buffers, summary;
+    bool as_calls;               /* system calls print in strace's notation */
     uint64_t interval, duration; /* nanoseconds; 0 if not given */
     uint64_t count;              /* 0 if not given */
     uint64_t memory;             /* bytes; 0 if not given */
@@ -43,7 +44,8 @@ enum takes_command { NO_COMMAND, COMMAND_AFTER_DASHES, ONLY_COMMAND };
 
 struct subcommand {
     const char *name, *arguments, *summary;
-    const char *letters; /* of its options; "h+" takes several hosts */
+    const char
+        *letters; /* of its options; "h+" takes several hosts, and "c!" is the -c with no value */
     enum takes_command takes;
     int (*run)(const struct options *options);
 };

@@ -4,6 +4,7 @@
 
 #include "client/options.h"
 
+int calls_main(const struct options *options);
 int check_main(const struct options *options);
 int export_main(const struct options *options);
 int import_main(const struct options *options);

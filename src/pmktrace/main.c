@@ -17,6 +17,8 @@ static const struct subcommand subcommands[] = {
       check_main },
     { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "aCeh+jSsTtZz",
       COMMAND_AFTER_DASHES, watch_main },
+    { "calls", "[SPEC] [-- CMD...]", "Print system calls as strace does", "abc!Ch+joSsTZz",
+      COMMAND_AFTER_DASHES, calls_main },
     { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive",
       "Ch+moTtv", COMMAND_AFTER_DASHES, record_main },
     { "unroll", "", "Copy an archive, with each event as a sample of its own", "aoSTZz", NO_COMMAND,

@@ -68,9 +68,9 @@ static void read_format(struct kinds *kinds, struct kind *kind)
     const char *probe = kind->shape->probe;
     struct why ignored;
 
-    if ((kind->format_text = kinds->glossary.format_text(kinds->glossary.context, probe)) &&
-        format_parse(kind->format_text, strlen(kind->format_text), &kind->format, &ignored) >= 0)
-        kind->naming = naming_new(probe, kind->format);
+    if ((kind->format_text = kinds->glossary.format_text(kinds->glossary.context, probe)))
+        format_parse(kind->format_text, strlen(kind->format_text), &kind->format, &ignored);
+    kind->naming = naming_new(probe, kind->format);
 }
 
 const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)

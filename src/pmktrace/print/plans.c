@@ -30,13 +30,17 @@ static void plan_free(struct line_plan *plan)
     free(plan);
 }
 
-static void read_format(const struct glossary *glossary, struct line_plan *plan)
+static void read_format(const struct plans *plans, struct line_plan *plan)
 {
-    char *text = glossary->format_text(glossary->context, plan->probe);
+    char *text = plans->glossary.format_text(plans->glossary.context, plan->probe);
     struct why ignored;
 
-    if (text && format_parse(text, strlen(text), &plan->format, &ignored) >= 0)
-        plan->naming = naming_new(plan->probe, plan->format);
+    if (text)
+        format_parse(text, strlen(text), &plan->format, &ignored);
+    plan->naming = naming_new(plan->probe, plan->format);
+    plan->abi = syscall_format_abi(plan->format);
+    if (plans->as_calls)
+        syscall_probe_find(plan->probe, &plan->call);
     free(text);
 }
 
@@ -52,7 +56,7 @@ static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t
         return NULL;
     }
     if (!plans->json)
-        read_format(&plans->glossary, plan);
+        read_format(plans, plan);
     HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
     return plan;
 }
@@ -79,10 +83,13 @@ const struct column *plans_add_column(struct plans *plans, struct line_plan *pla
     bool is_host = metric && strcmp(metric, NAMES_HOST) == 0;
     const char *name = metric ? names_last_part(metric) : pmIDStr_r(pmid, number, sizeof(number));
     struct column *column = &columns[plan->count];
-    *column = (struct column){ .pmid = pmid,
-                               .style = plan->naming ? naming_find(plan->naming, name) : NULL,
-                               .is_stack = !plans->json && strcmp(name, "stack") == 0,
-                               .is_host = is_host };
+    *column = (struct column){
+        .pmid = pmid,
+        .style = plan->naming ? naming_find(plan->naming, name) : NULL,
+        .is_stack = !plans->json && strcmp(name, "stack") == 0,
+        .is_host = is_host,
+        .slot = (int8_t)(plan->call.call ? notation_slot(plan->call.call, name) : SLOT_NONE)
+    };
     int code = plans->json ? make_label(&column->label, true, "", name, ":")
                            : make_label(&column->label, false, " ", name, "=");
     free(metric);

@@ -2,6 +2,7 @@
 #ifndef KTRACE_PLANS_H
 #define KTRACE_PLANS_H
 
+#include "pmktrace/calls/notation.h"
 #include "schema/format/naming.h"
 #include "schema/glossary.h"
 
@@ -17,6 +18,7 @@ struct column {
     struct label label; /* " name=" or "\"name\":" */
     const struct naming_style *style;
     bool is_stack, is_host;
+    int8_t slot; /* in the notation of a call */
 };
 
 struct line_plan {
@@ -24,14 +26,16 @@ struct line_plan {
     struct label label; /* the probe's name, escaped */
     struct format *format;
     struct naming *naming;
+    struct syscall_probe call; /* if it prints in the notation of a call */
+    enum syscall_abi abi;
     struct column *columns;
     size_t count;
     UT_hash_handle hh;
 };
 
-struct plans { /* set the first two, and leave the rest zero */
+struct plans { /* set the first three, and leave the rest zero */
     struct glossary glossary;
-    bool json;
+    bool json, as_calls;
     struct line_plan *table, *last;
 };
 

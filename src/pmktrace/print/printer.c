@@ -116,17 +116,21 @@ static char *put_json_head(char *to, const struct line_plan *plan, const struct 
                        common[PMEV_COMM].size);
 }
 
-static char *put_text_head(char *to, const struct line_plan *plan, const struct pmev_param *common)
+static char *put_task(char *to, const struct pmev_param *common)
 {
-    int32_t cpu = common[PMEV_CPU].atom.l;
-
     *to++ = ' ';
     memset(to, ' ', COMM_WIDTH);
     char *end = escape_word(to, common[PMEV_COMM].data, common[PMEV_COMM].size);
     to = end > to + COMM_WIDTH ? end : to + COMM_WIDTH;
     to = put_signed(PUT_LITERAL(to, " "), common[PMEV_PID].atom.l);
-    to = put_signed(PUT_LITERAL(to, "/"), common[PMEV_TID].atom.l);
-    to = PUT_LITERAL(to, " [");
+    return put_signed(PUT_LITERAL(to, "/"), common[PMEV_TID].atom.l);
+}
+
+static char *put_text_head(char *to, const struct line_plan *plan, const struct pmev_param *common)
+{
+    int32_t cpu = common[PMEV_CPU].atom.l;
+
+    to = PUT_LITERAL(put_task(to, common), " [");
     to = cpu >= 0 && cpu < 1000 ? put_digits(to, (uint64_t)cpu, 3) : put_signed(to, cpu);
     return put_bytes(PUT_LITERAL(to, "] "), plan->label.text, plan->label.length);
 }
@@ -181,6 +185,8 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
         const struct column *column = plans_column(&printer->plans, plan, position, param.pmid);
         if (!column)
             return -ENOMEM;
+        if (column->slot != SLOT_NONE)
+            continue;
         if (column->is_stack && param.type == PM_TYPE_STRING && !stack.data) {
             stack = param;
             continue;
@@ -202,6 +208,32 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
         insert_host(printer, host.data, host.size);
     print_stack(output, &stack);
     return code;
+}
+
+/* Fields that the notation has no place for follow it, as they would follow an event. */
+static int print_call(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor,
+                      const struct span *span)
+{
+    struct call_record record;
+    struct pmev_cursor again = *cursor;
+    struct pmev_param param;
+    bool has_more = false;
+    int code;
+
+    notation_start(&record, plan->call, plan->abi);
+    record.timed = span->timed;
+    record.duration = span->duration;
+    for (size_t position = 0; (code = pmev_cursor_param(cursor, &param)) > 0; position++) {
+        const struct column *column = plans_column(&printer->plans, plan, position, param.pmid);
+
+        if (!column)
+            return -ENOMEM;
+        has_more |= column->slot == SLOT_NONE;
+        if (column->slot != SLOT_NONE)
+            notation_take(&record, column->slot, &param);
+    }
+    notation_write(&record, &printer->output);
+    return code < 0 ? code : print_fields(printer, plan, has_more ? &again : cursor);
 }
 
 static int take_table(struct printer *printer, const struct pmev_param *common,
@@ -318,9 +350,13 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
     char *to = output_reserve(&printer->output,
                               LINE_ROOM + plan->label.length + ESCAPE_ROOM(common[PMEV_COMM].size));
     to = put_time(printer, to, common[PMEV_TIME].atom.ull);
-    to = put_span((json ? put_json_head : put_text_head)(to, plan, common), &span, json);
+    if (plan->call.call)
+        to = PUT_LITERAL(put_task(to, common), " ");
+    else
+        to = put_span((json ? put_json_head : put_text_head)(to, plan, common), &span, json);
     output_commit(&printer->output, json ? PUT_LITERAL(to, ",\"fields\":{") : to);
-    int code = print_fields(printer, plan, cursor);
+    int code = plan->call.call ? print_call(printer, plan, cursor, &span)
+                               : print_fields(printer, plan, cursor);
     if (code < 0) {
         printer->output.length = start;
         return code;

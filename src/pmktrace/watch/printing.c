@@ -92,6 +92,12 @@ static void report_events(const struct printer *printer, const struct pipeline_c
         if (halves[i])
             used += (size_t)snprintf(rest + used, sizeof(rest) - used, ", %" PRIu64 " %s",
                                      halves[i], words[i]);
+    if (printer->plans.as_calls) {
+        /* A child returns from a fork that it never called, so such ends are no news. */
+        report(0, "%" PRIu64 " call%s, %" PRIu64 " missed", printer->events,
+               printer->events == 1 ? "" : "s", printer->missed + counts->spans.incomplete);
+        return;
+    }
     bool spans = printer->spans == printer->events && (printer->spans || *rest);
     report(0, "%" PRIu64 " %s%s, %" PRIu64 " missed%s", printer->events, spans ? "span" : "event",
            printer->events == 1 ? "" : "s", printer->missed, rest);
@@ -119,6 +125,7 @@ int printing_live(void *context, const struct options *options, struct agent *ag
     (void)context;
     printer_init(&printer, options->json,
                  agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
+    printer.plans.as_calls = options->as_calls;
     if (agent->fleet)
         printer.host_width = fleet_name_width(agent->fleet);
     /* What a command writes to the terminal must not be drawn over. */
@@ -151,6 +158,7 @@ int printing_replay(struct replay *replay, const struct options *options)
     int end;
 
     printer_init(&printer, options->json, replay_glossary(replay));
+    printer.plans.as_calls = options->as_calls;
     if (options->count)
         printer.event_limit = options->count;
     while ((end = replay_next(replay, &batch, &why)) > 0 && (end = print(&sink, batch, &why)) == 0)

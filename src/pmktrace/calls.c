@@ -1,0 +1,101 @@
+/* calls.c - system calls in strace's notation: a view of spans:syscall. */
+#include "client/archive.h"
+#include "client/report.h"
+#include "pmktrace/commands.h"
+#include "pmktrace/watch/printing.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#define CALLS "spans:syscall"
+#define EXITS "syscalls:sys_enter_exit*" /* these never return, and so make no span */
+#define BUFFERS " | select *, buf, buff, ubuf, vec_val, msg_val, u_msg_ptr, list"
+#define SUMMARY " | stats count, sum duration, p50 duration, max duration by syscall, error"
+
+static bool starts_with_word(const char *text, const char *word)
+{
+    return strncasecmp(text, word, strlen(word)) == 0 &&
+           !strspn(text + strlen(word), SPEC_NAME_CHARACTERS);
+}
+
+static bool names_a_probe(const char *text)
+{
+    return text[strspn(text, SPEC_NAME_CHARACTERS "*?")] == ':';
+}
+
+/* The user's text is a whole spec, or else what narrows every call.  The caller frees the result.
+ */
+static char *make_spec(const struct options *options, bool with_exits)
+{
+    const char *text = options->words + strspn(options->words, " \t\r\n");
+    const char *summary = options->summary ? SUMMARY : "";
+    bool is_predicate =
+        *text && *text != '|' && !starts_with_word(text, "if") && !starts_with_word(text, "set");
+    struct output spec = { 0 };
+
+    if (!names_a_probe(text))
+        output_print(&spec, CALLS "%s%s%s%s", options->buffers && !options->archive ? BUFFERS : "",
+                     with_exits && !options->summary ? "; " EXITS : "", *text ? "; " : "",
+                     is_predicate ? "if " : "");
+    output_print(&spec, "%s%s%s", text, *summary ? "\n" : "", summary);
+    return spec.text;
+}
+
+/* The command has been started by now, and keeps the output that we were given. */
+static int open_output(void *context, const struct options *options, struct why *why)
+{
+    (void)context;
+    if (!options->output)
+        return 0;
+    int fd = open(options->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return why_set(why, -errno, "cannot make %s: %s", options->output, strerror(errno));
+    dup2(fd, STDOUT_FILENO);
+    close(fd);
+    return 0;
+}
+
+static int show_archive(struct options *options)
+{
+    struct archive archive;
+    struct why why;
+    char *spec = make_spec(options, true);
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    int code = archive_open(&archive, options, &why);
+    if (code >= 0 && (code = archive_replay(&archive, spec, &why)) < 0) {
+        /* It may have no exits. */
+        free(spec);
+        code = archive_replay(&archive, spec = make_spec(options, false), &why);
+    }
+    if (code < 0 || (code = open_output(NULL, options, &why)) < 0)
+        report_why(&why, spec);
+    else
+        code = printing_replay(archive.replay, options);
+    archive_close(&archive);
+    free(spec);
+    return code < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int calls_main(const struct options *given)
+{
+    static const struct consumer consumer = { .prepare = open_output, .consume = printing_live };
+    struct options options = *given;
+
+    options.as_calls = true;
+    if (options.buffers && (options.summary || names_a_probe(options.words)))
+        return report(EXIT_USAGE, "-b cannot go with -c, or with a spec that names its probes; "
+                                  "such a spec can say \"| select *, buf\"");
+    if (options.archive && (options.host || options.command || options.container))
+        return report(EXIT_USAGE,
+                      "-a reads an archive, so it cannot go with -h, --container or a command");
+    if (options.archive)
+        return show_archive(&options);
+    if (options.start)
+        return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
+    options.words = make_spec(given, true);
+    int status = consumer_run(&options, &consumer);
+    free(options.words);
+    return status;
+}

@@ -2,7 +2,7 @@
  *
  *   store METRIC TEXT   prints "ok" once the store has been applied
  *   get METRIC          prints the value
- *   take METRIC         prints the records of one fetch
+ *   take METRIC...      prints the records of one fetch
  *   drain METRIC        prints the records of all that has happened so far
  *
  * A failure prints "error: " and PCP's words.  The reply to a line ends with a line ".".
@@ -127,15 +127,26 @@ static int get(const char *metric, const char *unused)
     return putchar('\n');
 }
 
-static int take(const char *metric, const char *unused)
+static int take(const char *metric, const char *others)
 {
-    pmResult *result;
-    int code = fetch(metric, &result);
+    enum { MOST = 8 };
+    char *copy = strdup(others ? others : "");
+    const char *names[MOST] = { metric };
+    pmID pmids[MOST];
+    pmResult *result = NULL;
+    int count = 1;
 
-    if (code < 0)
-        return code;
-    code = print_records(result->vset[0]);
-    pmFreeResult(result);
+    while (count < MOST && (names[count] = strtok(count == 1 ? copy : NULL, " ")))
+        count++;
+    int code = pmLookupName(count, names, pmids);
+    if (code >= 0)
+        code = pmFetch(count, pmids, &result);
+    for (int i = 0; i < count && code >= 0; i++)
+        if ((code = result->vset[i]->numval) >= 0)
+            code = print_records(result->vset[i]);
+    if (result)
+        pmFreeResult(result);
+    free(copy);
     return code;
 }
 

@@ -97,11 +97,11 @@ static int next_number(DIR *directory)
     return 0;
 }
 
-static DIR *open_threads(int pid)
+DIR *procfs_open_directory(int pid, const char *name)
 {
     char path[64];
 
-    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
     return opendir(path);
 }
 
@@ -120,7 +120,7 @@ int procfs_next_task(struct procfs_cursor *cursor)
     if (!cursor->processes)
         cursor->processes = opendir("/proc");
     while (!(tid = next_number(cursor->threads)) && (cursor->pid = next_number(cursor->processes)))
-        cursor->threads = open_threads(cursor->pid);
+        cursor->threads = procfs_open_directory(cursor->pid, "task");
     if (!tid)
         *cursor = (struct procfs_cursor){ 0 };
     return tid;
@@ -177,7 +177,7 @@ int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *conte
         for (size_t steps = 0; line && line->pid != pid && steps < count; steps++)
             line = bsearch(&(struct procfs_task){ .pid = line->parent }, all, count, sizeof(*all),
                            compare_pids);
-        DIR *threads = line && line->pid == pid ? open_threads(all[i].pid) : NULL;
+        DIR *threads = line && line->pid == pid ? procfs_open_directory(all[i].pid, "task") : NULL;
         for (int tid; (tid = next_number(threads));)
             visit(context, tid);
     }

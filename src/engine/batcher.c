@@ -98,7 +98,7 @@ static uint64_t pack(struct batcher *batcher, struct pmev_packer *packer, uint64
 pmValueBlock *batcher_take(struct batcher *batcher)
 {
     struct pmev_packer packer;
-    bool waiting = ring_pending(batcher->ring) > 0;
+    bool waiting = ring_pending(batcher->ring) > 0 && batcher->bytes > 0;
     size_t bytes = waiting ? batcher->bytes : EMPTY_ROOM;
     size_t room = waiting && bytes < RECORD_ROOM ? RECORD_ROOM : bytes;
     void *buffer = malloc(room);

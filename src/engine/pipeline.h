@@ -77,7 +77,8 @@ uint64_t pipeline_offer_copies(struct pipeline *pipeline, const struct pmev_even
 void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
                   const struct pmev_event *event);
 
-/* Bounds the batches to come by that many bytes, if the plan's own bound is higher. */
+/* Bounds the batches to come by that many bytes, if the plan's own bound is higher.  Any but 0
+ * lets a batch have one record, however large. */
 void pipeline_bound_batch(struct pipeline *pipeline, size_t bytes);
 /* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
  * Returns NULL, having taken nothing, if there is no memory. */

@@ -1,10 +1,16 @@
 #include "pmdas/trace/access.h"
 
+#include "base/clock.h"
+#include "base/procfs.h"
+#include "pmdas/trace/state/worker.h"
+
 #include <ctype.h>
 #include <grp.h>
 #include <pcp/pmapi.h>
 #include <pcp/pmda.h>
 #include <pwd.h>
+
+#define LATE_ANSWER_NSEC (10 * CLOCK_SEC) /* how long one is kept for the next try */
 
 static bool parse_id(const char *value, size_t length, uint32_t *id)
 {
@@ -52,13 +58,8 @@ static bool is_member(const struct passwd *account, gid_t wanted)
     return member;
 }
 
-static enum access_role decide(const struct identity *identity)
+static enum access_role look_up(const struct identity *identity)
 {
-    if (!identity->has_uid)
-        return ACCESS_ANYONE;
-    if (identity->uid == 0)
-        return ACCESS_ADMIN;
-
     const struct group *group = getgrnam(ACCESS_GROUP);
     gid_t gid = group ? group->gr_gid : 0;
     const struct passwd *account = getpwuid(identity->uid);
@@ -72,10 +73,64 @@ static enum access_role decide(const struct identity *identity)
     return account && account->pw_uid == identity->uid ? ACCESS_PCP : ACCESS_ANYONE;
 }
 
-enum access_role access_role(struct identity *identity)
+/* One at a time, so that nothing piles up behind a directory server that is down. */
+static struct question {
+    struct chore chore;
+    struct identity identity;
+    uint64_t answered; /* when, until the answer is taken */
+} question;
+
+static void answer(struct chore *chore)
 {
-    if (!identity->decided)
-        identity->role = decide(identity);
+    (void)chore;
+    question.identity.role = look_up(&question.identity);
+    question.answered = clock_now(CLOCK_MONOTONIC);
+}
+
+static bool ask_accounts(struct identity *identity, uint64_t deadline)
+{
+    static struct worker worker;
+    const struct identity *asked = &question.identity;
+
+    if (!worker_await(&worker, deadline))
+        return false;
+    if (!question.answered || clock_now(CLOCK_MONOTONIC) - question.answered > LATE_ANSWER_NSEC ||
+        asked->uid != identity->uid || asked->has_gid != identity->has_gid ||
+        asked->gid != identity->gid) {
+        question = (struct question){ .chore.run = answer, .identity = *identity };
+        worker_add(&worker, &question.chore);
+        if (!worker_await(&worker, deadline))
+            return false;
+    }
+    question.answered = 0;
+    identity->role = asked->role;
+    return true;
+}
+
+/* pmproxy speaks for whoever reaches it, and with -f it stays root. */
+static bool is_proxy(const struct identity *identity)
+{
+    char comm[PMEV_COMM_SIZE];
+    struct procfs_task task;
+
+    return procfs_read_comm(identity->pid, comm) && strcmp(comm, "pmproxy") == 0 &&
+           procfs_read_task(identity->pid, &task) && task.uid == identity->uid;
+}
+
+bool access_decide(struct identity *identity, uint64_t deadline)
+{
+    if (identity->decided)
+        return true;
+    identity->role = identity->has_uid && identity->uid == 0 ? ACCESS_ADMIN : ACCESS_ANYONE;
+    if (identity->has_uid && identity->uid != 0 && !ask_accounts(identity, deadline))
+        return false;
+    if (identity->role == ACCESS_ADMIN && is_proxy(identity))
+        identity->role = ACCESS_PCP;
     identity->decided = true;
-    return identity->role;
+    return true;
+}
+
+enum access_role access_role(const struct identity *identity)
+{
+    return identity->decided ? identity->role : ACCESS_ANYONE;
 }

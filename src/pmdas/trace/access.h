@@ -3,6 +3,7 @@
 #define KTRACE_ACCESS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define ACCESS_GROUP "ktrace"
@@ -25,6 +26,9 @@ struct identity { /* all zero for a client that pmcd has not identified */
 
 /* Takes one of the attributes that pmcd vouches for, and ignores the rest. */
 void access_learn(struct identity *identity, int attribute, const char *value, size_t length);
-enum access_role access_role(struct identity *identity);
+/* Settles the role, unless the account database has not answered by the monotonic deadline.  Only
+ * one thread may call it. */
+bool access_decide(struct identity *identity, uint64_t deadline);
+enum access_role access_role(const struct identity *identity); /* the least, until it is settled */
 
 #endif

@@ -16,6 +16,8 @@
 #include <limits.h>
 #include <unistd.h>
 
+#define STOP_PATIENCE_NSEC (5 * CLOCK_SEC)
+
 static int acquire_field(void *context, struct pmev_field *field, struct why *why)
 {
     struct agent *agent = context;
@@ -66,8 +68,10 @@ int agent_start(struct agent *agent, struct why *why)
     int code = state_prepare(agent->state, why);
     if (code < 0 || (code = agent->state_lock = state_lock(agent->state, why)) < 0 ||
         (code = journal_prepare(agent, why)) < 0 ||
-        (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0 ||
-        (code = service_new(&config, &agent->service, why)) < 0 ||
+        (code = pmids_open(path, agent->domain, &agent->pmids, why)) < 0)
+        return code;
+    state_anchor(&agent->disk, agent->state);
+    if ((code = service_new(&config, &agent->service, why)) < 0 ||
         (code = definitions_load(agent, why)) < 0)
         return code;
     return snapshot_writer_new(agent, &agent->snapshot_writer, why);
@@ -80,11 +84,16 @@ void agent_stop(struct agent *agent)
     while (agent->clients)
         client_end(agent, agent->clients->context);
     definitions_clear(agent);
+    journal_clear(agent);
+    if (agent->pmids)
+        pmids_save(agent->pmids, &agent->disk);
+    bool written = worker_await(&agent->disk, clock_now(CLOCK_MONOTONIC) + STOP_PATIENCE_NSEC);
     /* The kernel can take a minute to let go of many probes, and the next agent need not wait. */
-    if (agent->state_lock >= 0)
+    if (written && agent->state_lock >= 0)
         close(agent->state_lock);
     service_free(agent->service);
     quotas_clear(agent);
-    pmids_close(agent->pmids);
+    if (written)
+        pmids_close(agent->pmids);
     config_clear(&agent->config);
 }

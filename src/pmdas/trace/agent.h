@@ -27,15 +27,17 @@ struct agent {
     char pmcd[48];    /* tells this pmcd from any other, in the journal */
     uint64_t started; /* wall time */
     _Atomic bool stopping;
-    bool inherited; /* an earlier agent left entries in the journal */
-    int state_lock; /* a descriptor, or -1 */
+    struct journal_entry *inherited; /* what an earlier agent left in the journal */
+    struct worker disk;              /* does all the writing in the state directory */
+    int state_lock;                  /* a descriptor, or -1 */
     struct log log;
     bool names_changed;
     uint64_t refused, delivered_to_departed;
     char help[1024]; /* the last text that was made up for a metric */
 };
 
-/* Brings up an agent whose first three members are set.  Stop it whatever this returns. */
+/* Brings up an agent whose first three members are set.  Stop it whatever this returns.
+ * It has to last as long as the process. */
 int agent_start(struct agent *agent, struct why *why);
 void agent_stop(struct agent *agent);
 

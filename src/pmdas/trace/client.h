@@ -30,6 +30,9 @@ struct client {
     bool walked;   /* it has listed the whole of one of our subtrees */
     pmID *glanced; /* the metrics that it has fetched since */
     size_t nglanced;
+    size_t socket_room;    /* bytes, once enlarging it has been tried */
+    size_t reply_bytes;    /* so far */
+    unsigned first_metric; /* of a fetch: the one after that which last filled a reply */
     UT_hash_handle hh;
 };
 

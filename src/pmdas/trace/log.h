@@ -12,6 +12,11 @@ struct log { /* all zero to start with */
     unsigned lines; /* of the rationed kind, in this minute */
 };
 
+/* From now on pmNotifyErr() only queues its line for a worker.  The others are as in worker.h. */
+void log_in_background(void);
+bool log_await(uint64_t deadline);
+bool log_is_full(void);
+
 /* Writes "WHO: DEED SUBJECT: TEXT", with all of the text. */
 void log_deed(struct log *log, struct identity *who, const char *deed, const char *subject,
               const char *text);

@@ -121,6 +121,7 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
     int code = privilege_drop(why);
     if (code >= 0) {
         mount_claim();
+        log_in_background();
         code = agent_start(agent, why);
     }
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
@@ -136,8 +137,8 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
 int main(int argc, char **argv)
 {
     pmdaInterface dispatch = { 0 };
-    struct arguments arguments = { 0 };
-    struct agent agent = { .state_lock = -1 };
+    static struct arguments arguments; /* a worker that has hung may outlast main() */
+    static struct agent agent = { .state_lock = -1 };
     struct why why;
 
     pmSetProgname(argv[0]);
@@ -160,5 +161,6 @@ int main(int argc, char **argv)
     if (code < 0)
         fprintf(stderr, "%s: %s\n", pmGetProgname(), why.text);
     agent_stop(&agent);
+    log_await(clock_now(CLOCK_MONOTONIC) + CLOCK_SEC);
     return code < 0;
 }

@@ -10,8 +10,8 @@
 
 static const cap_value_t needed[] = {
     CAP_DAC_OVERRIDE, /* other users' programs, and /proc */
-    CAP_NET_ADMIN,    /* the kernel's reports of changes of user */
-    CAP_SYS_PTRACE,   /* other processes' maps and roots */
+    CAP_NET_ADMIN,    /* the kernel's reports of changes of user, and large socket buffers */
+    CAP_SYS_PTRACE,   /* other processes' maps and roots, and pmcd's sockets */
     CAP_SYS_ADMIN,    /* uprobes, page flags, and BPF before Linux 5.8 */
     CAP_SYS_RESOURCE, /* locked memory for BPF before Linux 5.11 */
     CAP_SYSLOG,       /* the addresses of kernel symbols */

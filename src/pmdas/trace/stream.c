@@ -2,6 +2,7 @@
 
 #include "pmdas/trace/definitions/definitions.h"
 #include "pmdas/trace/quotas.h"
+#include "pmdas/trace/reply.h"
 #include "pmdas/trace/state/journal.h"
 #include "schema/names.h"
 
@@ -241,7 +242,9 @@ int stream_fetch(const struct request *request, const struct metric *metric, str
     if ((code = subscription_poll(stream->subscription, request->deadline, &why)) < 0)
         return client_refuse(request->agent, request->client, code, &why);
     request_refresh(request);
-    return values_add_block(values, PM_IN_NULL, subscription_take(stream->subscription, SIZE_MAX));
+    reply_expect(request, subscription_counts(stream->subscription).held);
+    return values_add_block(values, PM_IN_NULL,
+                            subscription_take(stream->subscription, reply_room(request)));
 }
 
 static void follow_definition(struct agent *agent, struct client *client, pmID pmid)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "pmdas/trace/families/shared.h"
+#include "pmdas/trace/reply.h"
 
 #include <errno.h>
 
@@ -9,38 +10,51 @@
  * returns, and little enough that a walk of the whole namespace stays quick. */
 #define FETCH_PATIENCE_NSEC (100 * CLOCK_MSEC)
 #define STORE_PATIENCE_NSEC CLOCK_SEC
+#define ACCOUNTS_PATIENCE_NSEC (2 * CLOCK_SEC)
+#define WRITE_PATIENCE_NSEC (500 * CLOCK_MSEC)
 
 /* libpcp exports it, and declares it in a header that is not always installed. */
 void pmFreeLowResValues(pmLowResResult *result); // NOLINT(bugprone-reserved-identifier,cert-dcl*)
 
 static struct agent *served; /* the end of a context comes with no pointer of ours */
 
-/* There is no client if there is no memory. */
-static struct request enter(int context, uint64_t patience)
+/* Fails if there is no memory, or if it cannot be told in time who the client is. */
+static int enter(const pmdaExt *pmda, uint64_t patience, struct request *request)
 {
-    struct client *client = client_get(served, context);
+    struct client *client = client_get(served, pmda->e_context);
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-    return (struct request){ served, client, clock_now(CLOCK_MONOTONIC) + patience };
+    *request = (struct request){ served, client, now + patience };
+    if (!client)
+        return -ENOMEM;
+    return access_decide(&client->identity, now + ACCOUNTS_PATIENCE_NSEC) ? 0 : PM_ERR_AGAIN;
 }
 
+/* What a reply says is on the disk before it is sent, unless that takes too long.  A trace matters
+ * most when a disk has hung, so then the reply goes first. */
 static int leave(int code)
 {
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + WRITE_PATIENCE_NSEC;
+
     shared_unlock_tables(served);
+    pmids_save(served->pmids, &served->disk);
+    worker_await(&served->disk, deadline);
+    log_await(deadline);
     return code;
 }
 
 static int on_fetch(int count, pmID *pmids, pmLowResResult **result, pmdaExt *pmda)
 {
-    struct request request = enter(pmda->e_context, FETCH_PATIENCE_NSEC);
+    struct request request;
 
-    return leave(request.client ? fetch_values(&request, pmda->e_prof, count, pmids, result)
-                                : -ENOMEM);
+    return leave(enter(pmda, FETCH_PATIENCE_NSEC, &request)
+                     ?: fetch_values(&request, pmda->e_prof, count, pmids, result));
 }
 
 static int on_store(pmLowResResult *result, pmdaExt *pmda)
 {
-    struct request request = enter(pmda->e_context, STORE_PATIENCE_NSEC);
-    int code = request.client ? store_values(&request, result) : -ENOMEM;
+    struct request request;
+    int code = enter(pmda, STORE_PATIENCE_NSEC, &request) ?: store_values(&request, result);
 
     /* libpcp_pmda 6.0 and 7.1 never free a store's values, and none frees those that are gone. */
     pmFreeLowResValues(result);
@@ -48,41 +62,55 @@ static int on_store(pmLowResResult *result, pmdaExt *pmda)
     return leave(code);
 }
 
+/* Names come by the thousand, a request for each.  They share a sync, which the request that first
+ * uses one of them waits for. */
 static int on_pmid(const char *name, pmID *pmid, pmdaExt *pmda)
 {
-    struct request request = enter(pmda->e_context, STORE_PATIENCE_NSEC);
+    struct request request;
+    int code = enter(pmda, STORE_PATIENCE_NSEC, &request) ?: metrics_resolve(&request, name, pmid);
 
-    return leave(request.client ? metrics_resolve(&request, name, pmid) : -ENOMEM);
+    shared_unlock_tables(served);
+    pmids_save(served->pmids, &served->disk);
+    return code;
 }
 
 static int on_children(const char *name, int all, char ***names, int **statuses, pmdaExt *pmda)
 {
-    struct request request = enter(pmda->e_context, STORE_PATIENCE_NSEC);
+    struct request request;
 
-    return leave(request.client ? children_list(&request, name, all, names, statuses) : -ENOMEM);
+    return leave(enter(pmda, STORE_PATIENCE_NSEC, &request)
+                     ?: children_list(&request, name, all, names, statuses));
 }
 
 static int on_instance(pmInDom indom, int instance, char *name, pmInResult **result, pmdaExt *pmda)
 {
-    struct request request = enter(pmda->e_context, FETCH_PATIENCE_NSEC);
+    struct request request;
+    int code = enter(pmda, FETCH_PATIENCE_NSEC, &request)
+                   ?: instances_list(&request, indom, instance, name, result);
 
-    return leave(request.client ? instances_list(&request, indom, instance, name, result)
-                                : -ENOMEM);
+    if (code >= 0)
+        reply_expect(&request, (uint64_t)(*result)->numinst);
+    return leave(code);
 }
 
 static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
 {
+    struct request request;
+
     if (!(type & PM_LABEL_INSTANCES))
         return pmdaLabel(ident, type, sets, pmda);
-    struct request request = enter(pmda->e_context, FETCH_PATIENCE_NSEC);
-    return leave(request.client ? labels_list(&request, (pmInDom)ident, sets) : -ENOMEM);
+    int code =
+        enter(pmda, FETCH_PATIENCE_NSEC, &request) ?: labels_list(&request, (pmInDom)ident, sets);
+    if (code >= 0)
+        reply_expect(&request, (uint64_t)code);
+    return leave(code);
 }
 
 static int find(pmID pmid, const pmdaExt *pmda, struct metric *metric)
 {
-    struct request request = enter(pmda->e_context, 0);
+    struct request request;
 
-    return leave(request.client ? metrics_find(&request, pmid, metric) : -ENOMEM);
+    return leave(enter(pmda, 0, &request) ?: metrics_find(&request, pmid, metric));
 }
 
 static int on_desc(pmID pmid, pmDesc *desc, pmdaExt *pmda)

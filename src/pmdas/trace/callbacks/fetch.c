@@ -3,6 +3,7 @@
 #include "pmdas/trace/definitions/definitions.h"
 #include "pmdas/trace/definitions/snapshot_writer.h"
 #include "pmdas/trace/families/shared.h"
+#include "pmdas/trace/reply.h"
 #include "pmdas/trace/stream.h"
 
 #include <errno.h>
@@ -185,7 +186,10 @@ static int fetch_one(struct fetch *fetch, pmID pmid, enum round round, pmValueSe
         else if ((code = metric.family->ready(fetch->request, &metric)) >= 0)
             return 0;
     }
-    return (*out = values_finish(&values, pmid, code)) ? 0 : -ENOMEM;
+    if (!(*out = values_finish(&values, pmid, code)))
+        return -ENOMEM;
+    reply_add(fetch->request, *out);
+    return 0;
 }
 
 void fetch_free(pmLowResResult *result)
@@ -206,14 +210,21 @@ int fetch_values(const struct request *request, const pmProfile *profile, int co
     if (!result)
         return -ENOMEM;
     result->numpmid = count;
+    reply_begin(request, count);
+    unsigned first = request->client->first_metric;
     for (enum round round = 0; round < ROUNDS; round++) {
         shared_unlock_tables(agent);
         client_settle(agent, request->client);
-        for (int i = 0; i < count; i++) {
+        for (unsigned turn = 0; turn < (unsigned)count; turn++) {
+            unsigned i = (first + turn) % (unsigned)count;
+            bool had_room = reply_room(request) > 0;
+
             if (fetch_one(&fetch, pmids[i], round, &result->vset[i]) < 0) {
                 fetch_free(result);
                 return -ENOMEM;
             }
+            if (had_room && reply_room(request) == 0) /* so that no stream starves the others */
+                request->client->first_metric = i + 1;
         }
     }
 

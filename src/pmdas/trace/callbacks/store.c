@@ -6,21 +6,26 @@
 
 #include <errno.h>
 
-static int define(struct agent *agent, struct client *client, char *text, struct why *why)
+/* A definition gets this much longer than other stores, since pmstore is gone before a later answer
+ * could reach it.  pmcd drops an agent that takes 5 s. */
+#define DEFINE_EXTRA_NSEC (2500 * CLOCK_MSEC)
+
+static int define(const struct request *request, char *text, struct why *why)
 {
+    struct agent *agent = request->agent;
     char *name;
     char *spec;
     int code = definition_text_split(text, &name, &spec, why);
 
     if (code < 0)
         return code;
-    code = definitions_set(agent, name, spec, why);
+    code = definitions_set(agent, name, spec, request->deadline + DEFINE_EXTRA_NSEC, why);
     if (code < 0) {
         if (why->at != WHY_NOWHERE)
             why->at += (int)(spec - text);
         return code;
     }
-    log_deed(&agent->log, &client->identity, *spec ? "defined" : "removed", name, spec);
+    log_deed(&agent->log, &request->client->identity, *spec ? "defined" : "removed", name, spec);
     if (code > 0)
         stream_redefined(agent, name);
     snapshot_writer_wake(agent->snapshot_writer);
@@ -47,7 +52,7 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
         metrics_find(request, metrics_events(request->agent), &metric);
         return stream_store(request, &metric, text, why);
     case FIXED_DEFINE:
-        return define(request->agent, request->client, text, why);
+        return define(request, text, why);
     case FIXED_SNAPSHOT:
         return snapshot_writer_request(request->agent->snapshot_writer, text, why);
     case FIXED_CHECK:
@@ -97,7 +102,9 @@ int store_values(const struct request *request, const pmLowResResult *result)
 
     client_settle(request->agent, client);
     why_set(&client->error, 0, "%s", "");
-    if (text)
+    if (text && (log_is_full() || worker_is_full(&request->agent->disk)))
+        code = why_set(&why, PM_ERR_AGAIN, "the file system of the agent's log or state has hung");
+    else if (text)
         code = store_text(request, result->vset[0]->pmid, text, &why);
     free(text);
     return code < 0 ? client_refuse(request->agent, client, code, &why) : 0;

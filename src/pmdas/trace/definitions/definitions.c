@@ -10,8 +10,7 @@
 #include <errno.h>
 #include <utlist.h>
 
-/* pmcd drops an agent that takes 5 s, and pmstore is gone before a later answer could reach it. */
-#define PATIENCE_NSEC (3500 * CLOCK_MSEC)
+#define SAVE_NSEC (300 * CLOCK_MSEC) /* the part of its time that a store keeps for the disk */
 #define START_PATIENCE_NSEC (1500 * CLOCK_MSEC)
 
 #define PROCESS_PROBES                                                                             \
@@ -253,7 +252,7 @@ static void set_coming(struct agent *agent, const struct definition *definition)
     pthread_mutex_unlock(&agent->lock);
 }
 
-static int make_ready(struct agent *agent, const char *name, const char *spec,
+static int make_ready(struct agent *agent, const char *name, const char *spec, uint64_t deadline,
                       struct definition **out, struct why *why)
 {
     int code = definition_new(agent, name, spec, out, why);
@@ -261,9 +260,7 @@ static int make_ready(struct agent *agent, const char *name, const char *spec,
     if (code < 0)
         return code;
     set_coming(agent, *out);
-    code = start(agent, *out) < 0
-               ? why_no_memory(why)
-               : await_start(*out, clock_now(CLOCK_MONOTONIC) + PATIENCE_NSEC, why);
+    code = start(agent, *out) < 0 ? why_no_memory(why) : await_start(*out, deadline, why);
     set_coming(agent, NULL);
     if (code == 0)
         return why_set(why, PM_ERR_AGAIN,
@@ -288,7 +285,8 @@ static int check_change(const struct agent *agent, const struct definition *old,
     return 0;
 }
 
-int definitions_set(struct agent *agent, const char *name, const char *spec, struct why *why)
+int definitions_set(struct agent *agent, const char *name, const char *spec, uint64_t deadline,
+                    struct why *why)
 {
     struct definition *old = definitions_find(agent, name);
     struct definition *new = NULL;
@@ -298,10 +296,11 @@ int definitions_set(struct agent *agent, const char *name, const char *spec, str
     if (code < 0)
         return code;
     if (old && strcmp(old->spec, wanted) == 0 && await_start(old, 0, why) > 0)
-        return state_save(agent->state, name, spec, why);
+        return state_save(&agent->disk, agent->state, name, spec, deadline, why);
     if (*wanted)
-        code = make_ready(agent, name, wanted, &new, why);
-    if (code < 0 || (code = state_save(agent->state, name, spec, why)) < 0) {
+        code = make_ready(agent, name, wanted, deadline - SAVE_NSEC, &new, why);
+    if (code < 0 ||
+        (code = state_save(&agent->disk, agent->state, name, spec, deadline, why)) < 0) {
         definition_free(agent, new);
         return code;
     }

@@ -35,7 +35,8 @@ struct lane_map definitions_lanes(struct agent *agent, const struct definition *
 /* Makes, replaces or, with an empty spec, removes one, and saves it.  A built-in one comes back
  * when what overrides it is removed.  On failure nothing changes.
  * Returns 1 if its readers have to be told, or else 0. */
-int definitions_set(struct agent *agent, const char *name, const char *spec, struct why *why);
+int definitions_set(struct agent *agent, const char *name, const char *spec, uint64_t deadline,
+                    struct why *why);
 /* A line "NAME = SPEC" for each, for the caller to free. */
 char *definitions_list(const struct agent *agent);
 

@@ -1,5 +1,6 @@
 /* trace.spans.NAME: a definition's spans, with an instance for each lane of a chart. */
 #include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/reply.h"
 #include "pmdas/trace/stream.h"
 #include "schema/names.h"
 #include "spec/named.h"
@@ -117,7 +118,9 @@ static int fetch(const struct request *request, const struct metric *metric, str
     if (!arrays)
         return -ENOMEM;
     request_refresh(request);
+    reply_expect(request, subscription_counts(stream->subscription).held);
     struct pipeline *pipeline = subscription_lock(stream->subscription);
+    pipeline_bound_batch(pipeline, reply_room(request));
     code = pipeline_take_lanes(pipeline, arrays, lanes, last_wanted(values, lanes));
     pipeline_unlock(pipeline);
     if (code >= 0)

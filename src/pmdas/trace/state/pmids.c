@@ -20,11 +20,16 @@ struct entry {
 };
 
 struct pmids {
+    struct chore saving;
     pthread_mutex_t lock;
     struct entry *names, *numbers;
     unsigned domain;
     int fd;
-    off_t size; /* of the whole lines in the file */
+    off_t size;            /* of the whole lines in the file; only the saving uses it */
+    struct entry *unsaved; /* the first of them */
+    bool wants_saving;     /* there are names that no saving has been asked for */
+    bool queued;
+    int failure; /* of the last saving */
     bool news;
 };
 
@@ -111,15 +116,67 @@ static int load(struct pmids *pmids, FILE *file, const char *path, struct why *w
     return code == 0 && ferror(file) ? why_set(why, -EIO, "cannot read %s", path) : code;
 }
 
-static int append(struct pmids *pmids, const char *line)
+/* Gives the lines of the unsaved names, for the caller to free, and the last of those. */
+static char *unsaved_lines(struct pmids *pmids, size_t *length, struct entry **last)
 {
-    size_t length = strlen(line);
-    ssize_t written = pwrite(pmids->fd, line, length, pmids->size);
+    char *lines = NULL;
+    FILE *out = open_memstream(&lines, length);
 
-    if (written != (ssize_t)length)
-        return written < 0 ? -errno : -ENOSPC;
+    if (!out)
+        return NULL;
+    fputs(pmids->size ? "" : HEADER, out);
+    for (struct entry *entry = pmids->unsaved; entry; entry = entry->by_name.next) {
+        fprintf(out, "%u.%u %s\n", pmID_cluster(entry->pmid), pmID_item(entry->pmid), entry->name);
+        *last = entry;
+    }
+    if (fclose(out) == 0)
+        return lines;
+    free(lines);
+    return NULL;
+}
+
+static int append(struct pmids *pmids, const char *lines, size_t length)
+{
+    ssize_t written = pwrite(pmids->fd, lines, length, pmids->size);
+
+    if (written >= 0 && written != (ssize_t)length)
+        return -ENOSPC;
+    if (written < 0 || fdatasync(pmids->fd) < 0)
+        return -errno;
     pmids->size += written;
     return 0;
+}
+
+static void save(struct chore *chore)
+{
+    struct pmids *pmids = (struct pmids *)chore;
+    struct entry *last = NULL;
+    size_t length;
+
+    pthread_mutex_lock(&pmids->lock);
+    pmids->queued = pmids->wants_saving = false;
+    char *lines = unsaved_lines(pmids, &length, &last);
+    pthread_mutex_unlock(&pmids->lock);
+    int code = lines ? append(pmids, lines, length) : -ENOMEM;
+    free(lines);
+
+    pthread_mutex_lock(&pmids->lock);
+    if (code == 0 && last)
+        pmids->unsaved = last->by_name.next;
+    if (code < 0 && pmids->failure == 0)
+        pmNotifyErr(LOG_ERR, "cannot write the PMID table: %s", strerror(-code));
+    pmids->failure = code;
+    pthread_mutex_unlock(&pmids->lock);
+}
+
+void pmids_save(struct pmids *pmids, struct worker *disk)
+{
+    pthread_mutex_lock(&pmids->lock);
+    if ((pmids->wants_saving || pmids->failure) && !pmids->queued) {
+        pmids->queued = true;
+        worker_add(disk, &pmids->saving);
+    }
+    pthread_mutex_unlock(&pmids->lock);
 }
 
 int pmids_open(const char *path, unsigned domain, struct pmids **out, struct why *why)
@@ -129,6 +186,7 @@ int pmids_open(const char *path, unsigned domain, struct pmids **out, struct why
     if (!pmids)
         return why_no_memory(why);
     pthread_mutex_init(&pmids->lock, NULL);
+    pmids->saving.run = save;
     pmids->domain = domain;
     pmids->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     FILE *file = pmids->fd < 0 ? NULL : fopen(path, "re");
@@ -136,8 +194,6 @@ int pmids_open(const char *path, unsigned domain, struct pmids **out, struct why
                     : why_set(why, -errno, "cannot open %s: %s", path, strerror(errno));
     if (file)
         fclose(file);
-    if (code == 0 && pmids->size == 0 && (code = append(pmids, HEADER)) < 0)
-        why_set(why, code, "cannot write %s: %s", path, strerror(-code));
     if (code < 0) {
         pmids_close(pmids);
         return code;
@@ -150,6 +206,8 @@ void pmids_close(struct pmids *pmids)
 {
     if (!pmids)
         return;
+    if (pmids->unsaved)
+        save(&pmids->saving);
     struct entry *entry = pmids->names;
     HASH_CLEAR(by_name, pmids->names);
     HASH_CLEAR(by_pmid, pmids->numbers);
@@ -174,8 +232,9 @@ static pmID choose(const struct pmids *pmids, const char *name)
 
 static int add(struct pmids *pmids, const char *name, pmID *pmid, struct why *why)
 {
-    char line[NAMES_SIZE + 16];
-
+    if (pmids->failure)
+        return why_set(why, pmids->failure, "cannot write the PMID table: %s",
+                       strerror(-pmids->failure));
     if (HASH_CNT(by_name, pmids->names) >= PMIDS_MAX)
         return why_set(why, -E2BIG, "the agent has given out all of its %d PMIDs", PMIDS_MAX);
     if (strlen(name) >= NAMES_SIZE)
@@ -185,14 +244,9 @@ static int add(struct pmids *pmids, const char *name, pmID *pmid, struct why *wh
     struct entry *entry = entry_new(name, choose(pmids, name));
     if (!entry)
         return why_no_memory(why);
-    snprintf(line, sizeof(line), "%u.%u %s\n", pmID_cluster(entry->pmid), pmID_item(entry->pmid),
-             name);
-    int code = append(pmids, line);
-    if (code < 0) {
-        free(entry);
-        return why_set(why, code, "cannot write the PMID table: %s", strerror(-code));
-    }
     insert(pmids, entry);
+    pmids->unsaved = pmids->unsaved ?: entry;
+    pmids->wants_saving = true;
     *pmid = entry->pmid;
     return 0;
 }

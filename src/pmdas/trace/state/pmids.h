@@ -5,6 +5,7 @@
 #define KTRACE_PMDA_STATE_PMIDS_H
 
 #include "base/why.h"
+#include "pmdas/trace/state/worker.h"
 #include "schema/names.h"
 
 #include <pcp/pmapi.h>
@@ -16,9 +17,12 @@ struct pmids;
 
 /* On success the caller owns *out. */
 int pmids_open(const char *path, unsigned domain, struct pmids **out, struct why *why);
-void pmids_close(struct pmids *pmids); /* accepts NULL */
+/* Accepts NULL.  Saves what is new, so the worker must have finished. */
+void pmids_close(struct pmids *pmids);
+/* Has the worker add the new names to the file, and sync it once for them all. */
+void pmids_save(struct pmids *pmids, struct worker *disk);
 
-/* Finds the name's PMID, or gives it one. */
+/* Finds the name's PMID, or gives it one.  None is given while the file cannot be written. */
 int pmids_assign(struct pmids *pmids, const char *name, pmID *pmid, struct why *why);
 pmID pmids_find(struct pmids *pmids, const char *name); /* PM_ID_NULL if it has none */
 /* Lends the name for the life of the table; NULL if there is none. */

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pcp/pmapi.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,28 +48,59 @@ int state_lock(const char *directory, struct why *why)
                    directory);
 }
 
-static bool write_file(const char *path, const char *text, bool durable)
+static bool sync_directory(const char *directory, const char *name)
 {
-    FILE *file = fopen(path, "we");
+    char path[PATH_MAX];
 
-    if (!file)
-        return false;
-    bool written =
-        fputs(text, file) >= 0 && fflush(file) == 0 && (!durable || fdatasync(fileno(file)) == 0);
-    return fclose(file) == 0 && written;
+    snprintf(path, sizeof(path), "%s/%s", directory, name);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL); /* some have no need */
+    if (fd >= 0)
+        close(fd);
+    return synced;
 }
 
-bool state_replace(const char *path, const char *text, bool durable)
+struct anchoring {
+    struct chore chore;
+    const char *directory;
+};
+
+static void anchor(struct chore *chore)
+{
+    const char *directory = ((struct anchoring *)chore)->directory;
+
+    if (!sync_directory(directory, ".") || !sync_directory(directory, ".."))
+        pmNotifyErr(LOG_WARNING, "cannot sync %s: %s", directory, strerror(errno));
+}
+
+void state_anchor(struct worker *disk, const char *directory)
+{
+    static struct anchoring anchoring = { .chore.run = anchor };
+
+    anchoring.directory = directory;
+    worker_add(disk, &anchoring.chore);
+}
+
+/* With a flag, the text is synced, and is put in place only if the flag is still clear then. */
+static bool replace(const char *path, const char *text, const atomic_bool *given_up)
 {
     char draft[PATH_MAX];
 
     snprintf(draft, sizeof(draft), "%.*s/.new", (int)(strrchr(path, '/') - path), path);
-    if (write_file(draft, text, durable) && rename(draft, path) == 0)
+    FILE *file = fopen(draft, "we");
+    bool written = file && fputs(text, file) >= 0 && fflush(file) == 0 &&
+                   (!given_up || (fdatasync(fileno(file)) == 0 && !*given_up));
+    if (file && fclose(file) == 0 && written && rename(draft, path) == 0)
         return true;
     int error = errno;
     unlink(draft);
     errno = error;
     return false;
+}
+
+bool state_replace(const char *path, const char *text)
+{
+    return replace(path, text, NULL);
 }
 
 char *state_read(const char *path)
@@ -85,14 +118,72 @@ char *state_read(const char *path)
     return text;
 }
 
-int state_save(const char *directory, const char *name, const char *spec, struct why *why)
-{
+struct saving {
+    struct chore chore;
+    const char *directory;
     char path[PATH_MAX];
+    int code;
+    atomic_bool left; /* by the worker or by the one who waits; the second of them frees it */
+    char spec[];
+};
 
-    stream_path(directory, name, path);
-    if (*spec ? state_replace(path, spec, true) : unlink(path) == 0 || errno == ENOENT)
-        return 0;
-    return why_set(why, -errno, "cannot write %s: %s", path, strerror(errno));
+static bool put(const struct saving *saving, const char *spec, const atomic_bool *given_up)
+{
+    bool changed = *spec ? replace(saving->path, spec, given_up)
+                         : unlink(saving->path) == 0 || errno == ENOENT;
+
+    return changed && sync_directory(saving->directory, "streams");
+}
+
+static void undo(const struct saving *saving, const char *old)
+{
+    static const atomic_bool never;
+    char *now = state_read(saving->path);
+
+    if (strcmp(now ?: "", old ?: "") != 0 && !put(saving, old ?: "", &never))
+        pmNotifyErr(LOG_ERR, "%s keeps a change that was refused: %s", saving->path,
+                    strerror(errno));
+    free(now);
+}
+
+static void save(struct chore *chore)
+{
+    struct saving *saving = (struct saving *)chore;
+    char *old = state_read(saving->path);
+
+    if (!saving->left && !put(saving, saving->spec, &saving->left)) {
+        saving->code = -errno;
+        undo(saving, old);
+    }
+    if (atomic_exchange(&saving->left, true)) {
+        undo(saving, old);
+        free(saving);
+    }
+    free(old);
+}
+
+int state_save(struct worker *disk, const char *directory, const char *name, const char *spec,
+               uint64_t deadline, struct why *why)
+{
+    size_t size = sizeof(struct saving) + strlen(spec) + 1;
+    struct saving *saving = calloc(1, size);
+
+    if (!saving)
+        return why_no_memory(why);
+    saving->chore = (struct chore){ .run = save, .size = size };
+    saving->directory = directory;
+    stream_path(directory, name, saving->path);
+    stpcpy(saving->spec, spec);
+    worker_add(disk, &saving->chore);
+    worker_await(disk, deadline);
+    if (!atomic_exchange(&saving->left, true))
+        return why_set(why, PM_ERR_AGAIN, "the file system of %s does not answer; try again",
+                       directory);
+    int code = saving->code;
+    if (code < 0)
+        why_set(why, code, "cannot write %s: %s", saving->path, strerror(-code));
+    free(saving);
+    return code;
 }
 
 static int is_stream(const struct dirent *entry)

@@ -111,6 +111,7 @@ enum pmev_kind {
     PMEV_SOCKADDR, /* "10.0.0.1:80", "[::1]:80" */
     PMEV_MAC,
     PMEV_CUSTOM, /* what the field's render function makes of the bytes */
+    PMEV_REAL,   /* a float or a double, by its width; that as a parameter too */
 };
 
 /* Writes at most size bytes, with no need for a NUL, and returns how many. */

@@ -104,9 +104,10 @@ HOT int dense_next_field(struct pmev_cursor *cursor, struct pmev_param *param)
         return cursor_fail(cursor, PM_ERR_TOOBIG);
     if (param->type == PM_TYPE_32 || param->type == PM_TYPE_64)
         number = dense_unfold_sign(number);
-    if (param->type == PM_TYPE_32 || param->type == PM_TYPE_U32) {
+    if (param->type == PM_TYPE_32 || param->type == PM_TYPE_U32 || param->type == PM_TYPE_FLOAT) {
         param->atom.ul = (uint32_t)number;
-    } else if (param->type == PM_TYPE_64 || param->type == PM_TYPE_U64) {
+    } else if (param->type == PM_TYPE_64 || param->type == PM_TYPE_U64 ||
+               param->type == PM_TYPE_DOUBLE) {
         param->atom.ull = number;
     } else if (param->type == PM_TYPE_STRING || param->type == PM_TYPE_AGGREGATE) {
         param->data = cursor->next;

@@ -66,6 +66,8 @@ int field_locate(const struct pmev_field *field, const struct pmev_event *event,
 
 int pmev_field_type(const struct pmev_field *field)
 {
+    if (field->kind == PMEV_REAL)
+        return field->width == sizeof(float) ? PM_TYPE_FLOAT : PM_TYPE_DOUBLE;
     if (field->kind != PMEV_INTEGER)
         return field->kind == PMEV_BYTES ? PM_TYPE_AGGREGATE : PM_TYPE_STRING;
     if (field->width > sizeof(uint32_t))

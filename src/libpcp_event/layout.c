@@ -14,8 +14,11 @@ static const int common_types[PMEV_COMMONS] = {
 
 static bool field_is_valid(const struct pmev_field *field)
 {
-    if (!field->name || field->place > PMEV_HEADER || field->kind > PMEV_CUSTOM)
+    if (!field->name || field->place > PMEV_HEADER || field->kind > PMEV_REAL)
         return false;
+    if (field->kind == PMEV_REAL)
+        return field->place == PMEV_INLINE && !field->is_signed && field->size == field->width &&
+               (field->width == sizeof(float) || field->width == sizeof(double));
     if (field->kind == PMEV_INTEGER)
         return field_is_width(field->width) &&
                (field->place != PMEV_INLINE || field->width <= field->size);
@@ -55,7 +58,7 @@ static void add_step(struct pmev_layout *layout, const struct pmev_field *field)
     uint64_t end = (uint64_t)field->offset + field->size;
 
     *step = (struct step){ .action = ANY_FIELD, .field = field };
-    if (field->kind != PMEV_INTEGER || field->place != PMEV_INLINE)
+    if ((field->kind != PMEV_INTEGER && field->kind != PMEV_REAL) || field->place != PMEV_INLINE)
         return;
     step->head = plan_head(layout, field->pmid, pmev_field_type(field));
     step->offset = field->offset + (uint32_t)field_low_offset(field->size, field->width);

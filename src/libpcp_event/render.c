@@ -166,15 +166,28 @@ static bool render_mac(struct text *text, const struct pmev_field *field, struct
     return true;
 }
 
+static bool render_real(struct text *text, const struct pmev_field *field, struct bytes bytes)
+{
+    pmAtomValue atom;
+
+    if (bytes.size != field->width || bytes.size > sizeof(atom))
+        return false;
+    memcpy(&atom, bytes.data, bytes.size);
+    text->next += bytes.size == sizeof(float) ? sprintf(text->next, "%.9g", atom.f)
+                                              : sprintf(text->next, "%.17g", atom.d);
+    return true;
+}
+
 size_t field_render(const struct pmev_field *field, const struct pmev_event *event,
                     struct bytes bytes, char scratch[PMEV_TEXT_MAX])
 {
-    static render_fn *const renderers[PMEV_CUSTOM + 1] = {
+    static render_fn *const renderers[PMEV_REAL + 1] = {
         [PMEV_ARRAY] = render_array, [PMEV_BITMAP] = render_bitmap,     [PMEV_IPV4] = render_ipv4,
         [PMEV_IPV6] = render_ipv6,   [PMEV_SOCKADDR] = render_sockaddr, [PMEV_MAC] = render_mac,
+        [PMEV_REAL] = render_real,
     };
     struct text text = { .next = scratch, .end = scratch + PMEV_TEXT_MAX };
-    render_fn *render = field->kind <= PMEV_CUSTOM ? renderers[field->kind] : NULL;
+    render_fn *render = field->kind <= PMEV_REAL ? renderers[field->kind] : NULL;
 
     if (field->kind == PMEV_CUSTOM && field->render) {
         size_t length = field->render(field->render_context, event, bytes.data, bytes.size, scratch,

@@ -14,6 +14,7 @@ static const struct {
 } types[] = {
     { NAMES_FIELD "s32.", PM_TYPE_32 },        { NAMES_FIELD "u32.", PM_TYPE_U32 },
     { NAMES_FIELD "s64.", PM_TYPE_64 },        { NAMES_FIELD "u64.", PM_TYPE_U64 },
+    { NAMES_FIELD "float.", PM_TYPE_FLOAT },   { NAMES_FIELD "double.", PM_TYPE_DOUBLE },
     { NAMES_FIELD "string.", PM_TYPE_STRING }, { NAMES_FIELD "bytes.", PM_TYPE_AGGREGATE },
 };
 

@@ -2,7 +2,9 @@
 
 #include "base/output.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 size_t value_name(const struct naming_style *style, const struct pmev_param *param,
                   char name[NAMING_TEXT_MAX])
@@ -20,11 +22,16 @@ size_t value_name(const struct naming_style *style, const struct pmev_param *par
     }
 }
 
-static char *put_real(char *to, double value, int digits)
+/* With few digits where those read back as the same number, so that 0.1 stays 0.1. */
+static char *put_real(char *to, double value, bool is_float)
 {
     if (!isfinite(value))
         return PUT_LITERAL(to, "null");
-    return to + snprintf(to, PUT_NUMBER_MAX, "%.*g", digits, value);
+    for (int digits = is_float ? FLT_DIG : DBL_DIG;; digits++) {
+        int length = snprintf(to, PUT_NUMBER_MAX, "%.*g", digits, value);
+        if (digits == DBL_DECIMAL_DIG || (is_float ? strtof(to, NULL) : strtod(to, NULL)) == value)
+            return to + length;
+    }
 }
 
 char *value_put(char *to, const struct naming_style *style, const struct pmev_param *param,
@@ -45,9 +52,9 @@ char *value_put(char *to, const struct naming_style *style, const struct pmev_pa
     case PM_TYPE_U64:
         return put_unsigned(to, param->atom.ull);
     case PM_TYPE_FLOAT:
-        return put_real(to, param->atom.f, 9);
+        return put_real(to, param->atom.f, true);
     case PM_TYPE_DOUBLE:
-        return put_real(to, param->atom.d, 17);
+        return put_real(to, param->atom.d, false);
     case PM_TYPE_STRING:
         return (json ? escape_json : escape_word)(to, param->data, param->size);
     default:

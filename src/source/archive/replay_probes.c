@@ -20,17 +20,6 @@ struct made_field {
     struct made_field *next;
 };
 
-static size_t render_real(void *context, const struct pmev_event *event, const void *bytes,
-                          size_t length, char *text, size_t size)
-{
-    pmAtomValue atom;
-
-    (void)context, (void)event;
-    memcpy(&atom, bytes, length);
-    return (size_t)(length == sizeof(float) ? snprintf(text, size, "%.9g", atom.f)
-                                            : snprintf(text, size, "%.17g", atom.d));
-}
-
 #define INTEGER(type, bytes, sign)                                                                 \
     {                                                                                              \
         .declared = (type), .size = (bytes), .width = (bytes), .is_signed = (sign),                \
@@ -38,7 +27,7 @@ static size_t render_real(void *context, const struct pmev_event *event, const v
     }
 #define REAL(type)                                                                                 \
     {                                                                                              \
-        .declared = #type, .size = sizeof(type), .kind = PMEV_CUSTOM, .render = render_real        \
+        .declared = #type, .size = sizeof(type), .kind = PMEV_REAL, .width = sizeof(type)          \
     }
 #define VARIABLE(type, what)                                                                       \
     {                                                                                              \

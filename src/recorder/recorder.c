@@ -23,6 +23,7 @@ struct recorder_probe {
     struct pmev_layout *layout;
     struct entry *entry;
     enum record_kind kind;
+    size_t identifiers; /* of a span: how many of its fields are its id and its parent */
     struct recorder_probe *next;
 };
 
@@ -316,6 +317,11 @@ static int lay_out(struct recorder *recorder, struct recorder_probe *probe, cons
     struct shape *shape, model = { probe->kind, name, packed, .count = 0 };
     int code = 0;
 
+    for (size_t i = 1; probe->kind == RECORD_SPAN && i < count && i <= 2 && fields[i].hidden; i++) {
+        code = code < 0 ? code : recorder_name_field(recorder, &fields[i], why);
+        packed[model.count++] = (struct shape_field){ fields[i].pmid, PM_TYPE_U64 };
+    }
+    probe->identifiers = model.duration = model.count;
     for (size_t i = 0; i < count && code >= 0; i++) {
         if (fields[i].hidden)
             continue;
@@ -383,15 +389,37 @@ static uint64_t end_of(const struct recorder_probe *probe, const struct pmev_eve
     return event->nsec + duration;
 }
 
+static int pack_identified(const struct recorder_probe *probe, const struct pmev_event *event,
+                           struct pmev_param ids[2], struct pmev_packer *packer)
+{
+    size_t count;
+    const struct pmev_field *fields = pmev_layout_fields(probe->layout, &count) + 1;
+
+    pmev_packer_record(packer, event->nsec,
+                       PM_EVENT_FLAG_START | PM_EVENT_FLAG_ID |
+                           (probe->identifiers > 1 ? PM_EVENT_FLAG_PARENT : 0));
+    for (size_t i = 0; i < probe->identifiers; i++) {
+        uint64_t id = 0;
+
+        pmev_field_integer(&fields[i], event, &id);
+        ids[i] = (struct pmev_param){ fields[i].pmid, PM_TYPE_U64, .atom.ull = id };
+        pmev_packer_param(packer, &ids[i]);
+    }
+    return pmev_layout_append(probe->layout, event, packer);
+}
+
 static int pack_event(struct recorder *recorder, const struct recorder_probe *probe,
                       const struct pmev_event *event)
 {
     if (probe->kind != RECORD_SPAN)
         return pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_POINT, &recorder->packer);
     struct pmev_packer packer = recorder->packer;
-    int code = pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_START, &packer);
-    if (code >= 0 &&
-        (code = shapes_pack_end(&recorder->shapes, NULL, end_of(probe, event), &packer)) >= 0)
+    struct pmev_param ids[2];
+    int code = probe->identifiers
+                   ? pack_identified(probe, event, ids, &packer)
+                   : pmev_layout_pack(probe->layout, event, PM_EVENT_FLAG_START, &packer);
+    if (code >= 0 && (code = shapes_pack_end(&recorder->shapes, probe->identifiers ? ids : NULL,
+                                             end_of(probe, event), &packer)) >= 0)
         recorder->packer = packer;
     return code;
 }

@@ -37,7 +37,8 @@ int recorder_probe(struct recorder *recorder, const char *name, const struct pme
                    size_t count, const char *format, const struct recorder_probe **out,
                    struct why *why);
 /* The same for spans, whose first field is RECORD_DURATION, of 8 bytes.  The time of each is that
- * of its start, and they come in the order of their ends. */
+ * of its start, and they come in the order of their ends.  If the next field is hidden it is the
+ * span's id, and if the one after is too, that is its parent's. */
 int recorder_span_probe(struct recorder *recorder, const char *name,
                         const struct pmev_field *fields, size_t count, const char *format,
                         const struct recorder_probe **out, struct why *why);

@@ -12,6 +12,8 @@
 #define RECORD_HOST_NOTE "pmktrace:host"
 #define RECORD_HOST_GAP "gap" /* the state in such a note, when that host's gap comes next */
 #define RECORD_DURATION "duration_ns"
+#define RECORD_SPAN_ID "span_id"
+#define RECORD_SPAN_PARENT "span_parent"
 
 enum record_kind {
     RECORD_EVENT,

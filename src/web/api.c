@@ -44,9 +44,14 @@ static int take_period(struct call *call, struct period *period)
     period->to += period->to == period->from;
     if (!has(call, "from") && !has(call, "to"))
         return 0;
-    if ((code = take_number(call, "from", -(int64_t)session->origin, TIME_MAX - 1, &from)) < 0 ||
+    if ((code = take_number(call, "from", -TIME_MAX, TIME_MAX - 1, &from)) < 0 ||
         (code = take_number(call, "to", from + 1, TIME_MAX, &to)) < 0)
         return code;
+    /* The page leaves a margin, which for a trace that starts in 1970 lies before all time. */
+    if (from < -(int64_t)session->origin)
+        from = -(int64_t)session->origin;
+    if (to <= from)
+        to = from + 1;
     *period = (struct period){ session->origin + (uint64_t)from, session->origin + (uint64_t)to };
     return 0;
 }

@@ -45,6 +45,7 @@ layer_$(1) := $$(below)
 $(BUILD)/obj/$(1).a: $$(call objects,src/$(1))
 endef
 $(foreach layer,$(LAYERS),$(eval $(call layer_rule,$(layer))))
+layer_importing = $(call objects,src/pmktrace-import) $(layer_client)
 layer_pmda = $(BUILD)/obj/pmda.a $(layer_service)
 LIBS = -Wl,-rpath,'$$ORIGIN/../lib' $(TRACE_LIBS) $(PROBE_LIBS) $(INIH_LIBS) $(IMPORT_LIBS) $(HTTP_LIBS) \
     -lcap $(PCP_LIBS) -lm
@@ -62,13 +63,14 @@ $(BUILD)/lib/libpcp_event.so: $(BUILD)/lib/libpcp_event.so.1
 	ln -sf $(<F) $@
 
 $(BUILD)/bin/pmktrace: $(layer_pmktrace)
+$(BUILD)/bin/pmktrace-import: $(layer_importing)
 $(BUILD)/bin/pmdaktrace: $(layer_pmda)
 $(BUILD)/bin/%:
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
 .PHONY: all clean
-all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmdaktrace
+all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmktrace-import $(BUILD)/bin/pmdaktrace
 
 clean:
 	rm -rf $(BUILD)

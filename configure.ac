@@ -12,9 +12,9 @@ AC_CHECK_LIB([iberty], [cplus_demangle], [PROBE_LIBS="$PROBE_LIBS -liberty"],
     [AC_MSG_ERROR([libiberty is missing; ./quickstart build installs what is needed])])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([CAP], [libcap])
-PKG_CHECK_MODULES([IMPORT], [libtracecmd >= 1.3 libpcap >= 1.9 libzstd])
+PKG_CHECK_MODULES([IMPORT], [libtracecmd >= 1.3 libpcap >= 1.9 libzstd babeltrace2 yajl >= 2 zlib liblzma])
 PKG_CHECK_MODULES([HTTP], [libmicrohttpd >= 0.9.74])
-AC_CHECK_HEADERS([uthash.h sys/sdt.h], [],
+AC_CHECK_HEADERS([bzlib.h csv.h uthash.h sys/sdt.h], [],
     [AC_MSG_ERROR([a header is missing; ./quickstart build installs what is needed])])
 AC_PATH_PROG([CLANG], [clang])
 AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])

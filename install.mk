@@ -20,7 +20,8 @@ comma = ,
 RUN_PATH = $(addprefix -Wl$(comma)-rpath$(comma),$(filter-out /usr/lib /usr/lib64,$(PCP_LIB_DIR)))
 $(BUILD)/install/pmktrace: $(layer_pmktrace)
 $(BUILD)/install/pmdaktrace: $(layer_pmda)
-$(BUILD)/install/pmktrace $(BUILD)/install/pmdaktrace:
+$(BUILD)/install/pmktrace-import: $(layer_importing)
+$(BUILD)/install/pmktrace $(BUILD)/install/pmktrace-import $(BUILD)/install/pmdaktrace:
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(RUN_PATH) $(filter-out -Wl$(comma)-rpath%,$(LIBS))
 
@@ -32,7 +33,7 @@ $(BUILD)/install/names/domain.h: $(BUILD)/bin/pmdaktrace
 	    NR == 1 { printf "#define KTRACE %d\n", $$2 >"domain.h" }' list
 
 .PHONY: install uninstall
-install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $(PCP_CONF)
+install: all $(addprefix $(BUILD)/install/,pmktrace pmktrace-import pmdaktrace names/domain.h) $(PCP_CONF)
 	install -D -m 755 -t "$(DESTDIR)$(PCP_LIB_DIR)" $(BUILD)/lib/libpcp_event.so.1
 	ln -sf libpcp_event.so.1 "$(DESTDIR)$(PCP_LIB_DIR)/libpcp_event.so"
 	install -D -m 644 -t "$(DESTDIR)$(PCP_INC_DIR)" $(HEADERS)
@@ -42,6 +43,7 @@ install: all $(addprefix $(BUILD)/install/,pmktrace pmdaktrace names/domain.h) $
 	install -D -m 644 packaging/pmktrace.bash "$(DESTDIR)$(COMPLETION)"
 	install -D -m 644 -t "$(DESTDIR)$(EXAMPLE_DIR)" examples/*.*
 	install -D -m 755 -t "$(DESTDIR)$(PCP_BIN_DIR)" $(BUILD)/install/pmktrace
+	install -D -m 755 -t "$(DESTDIR)$(PCP_BINADM_DIR)" $(BUILD)/install/pmktrace-import
 	install -D -m 755 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/pmdaktrace \
 	    src/pmdas/trace/Install src/pmdas/trace/Remove
 	rm -f "$(DESTDIR)$(AGENT_DIR)"/pmns.trace.*
@@ -61,7 +63,7 @@ uninstall: $(PCP_CONF)
 	    { echo "pmcd still runs the agent; first: cd $(AGENT_DIR) && ./Remove" >&2; exit 1; }
 	rm -f $(foreach file,$(PCP_LIB_DIR)/libpcp_event.so $(PCP_LIB_DIR)/libpcp_event.so.1 \
 	    $(HEADERS:include/pcp/%=$(PCP_INC_DIR)/%) $(PCP_BIN_DIR)/pmktrace $(PKG_CONFIG_FILE) $(COMPLETION) \
-	    $(VIEWS:views/%=$(VIEW_DIR)/%) \
+	    $(PCP_BINADM_DIR)/pmktrace-import $(VIEWS:views/%=$(VIEW_DIR)/%) \
 	    $(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(DESTDIR)$(file)")
 	rm -rf "$(DESTDIR)$(AGENT_DIR)" "$(DESTDIR)$(EXAMPLE_DIR)"
 	! cmp -s $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)" || rm "$(DESTDIR)$(AGENT_CONFIG)"

@@ -10,6 +10,7 @@ BuildRequires:  pcp pcp-libs-devel libtracefs-devel libtraceevent-devel inih-dev
 BuildRequires:  elfutils-devel binutils-devel xz-devel libseccomp-devel
 BuildRequires:  systemtap-sdt-devel elfutils-libelf-devel libbpf-devel libcap-devel
 BuildRequires:  libtracecmd-devel libpcap-devel libzstd-devel libmicrohttpd-devel
+BuildRequires:  libbabeltrace2-devel yajl-devel libcsv-devel zlib-devel xz-devel bzip2-devel
 Requires:       pcp >= 6
 Requires:       procps-ng shadow-utils
 
@@ -46,6 +47,7 @@ fi
 %dir %{_sysconfdir}/pcp/ktrace
 %config(noreplace) %{_sysconfdir}/pcp/ktrace/ktrace.conf
 %{_bindir}/pmktrace
+%(. /etc/pcp.conf && echo "$PCP_BINADM_DIR")/pmktrace-import
 %{_libdir}/libpcp_event.so*
 %{_libdir}/pkgconfig/libpcp_event.pc
 %{_includedir}/pcp/event*.h

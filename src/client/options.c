@@ -25,7 +25,7 @@ static const pmLongOptions all_options[] = {
     { "output", 1, 'o', "NAME", "what to make; it must not exist" },
     { "pid", 1, 'p', "PID", "trace only process PID and its descendants" },
     { "port", 1, 'p', "PORT", "listen on PORT of the loopback address" },
-    { "start", 1, 'S', "TIME", "start at TIME: 10s or @03:04:05, or to import, a date" },
+    { "start", 1, 'S', "TIME", "start at TIME: 10s or @03:04:05" },
     { "samples", 1, 's', "N", "stop after N events" },
     { "finish", 1, 'T', "TIME", "stop after TIME, such as 10s" },
     { "interval", 1, 't', "TIME", "wait TIME between fetches when idle, or between samples" },
@@ -55,7 +55,7 @@ static int print_help(const struct subcommand *subcommand, const pmLongOptions *
     return EXIT_SUCCESS;
 }
 
-static int parse_time(int letter, const char *text, uint64_t *nsec)
+int options_parse_time(int letter, const char *text, uint64_t *nsec)
 {
     struct timespec time;
     char *error = NULL;
@@ -197,7 +197,7 @@ static int take_option(int letter, char *argument, struct options *options)
         options->finish = argument;
         return OPTIONS_RUN;
     case 't':
-        return parse_time(letter, argument, &options->interval);
+        return options_parse_time(letter, argument, &options->interval);
     case 'V':
         return options_print_version();
     default:
@@ -273,7 +273,7 @@ static int take_flags(const struct subcommand *subcommand, int argc, char **argv
     options->host = options->nhosts ? options->hosts[0] : pcp->nhosts ? pcp->hosts[0] : NULL;
     options->timezone = pcp->timezone;
     if (options->finish && !options->archive)
-        return parse_time('T', options->finish, &options->duration);
+        return options_parse_time('T', options->finish, &options->duration);
     return OPTIONS_RUN;
 }
 

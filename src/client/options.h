@@ -47,7 +47,7 @@ struct subcommand {
     const char
         *letters; /* of its options; "h+" takes several hosts, and "c!" is the -c with no value */
     enum takes_command takes;
-    int (*run)(const struct options *options);
+    int (*run)(const struct options *options); /* NULL if it is the program pmktrace-NAME */
 };
 
 #define OPTIONS_RUN (-1)
@@ -56,5 +56,7 @@ struct subcommand {
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,
                   struct options *options);
 int options_print_version(void);
+/* For the argument of the option with that letter.  Returns as options_parse() does. */
+int options_parse_time(int letter, const char *text, uint64_t *nsec);
 
 #endif

@@ -38,7 +38,7 @@ static void put_text(struct csv *csv, const char *prefix, const char *text, size
     char *to = output_reserve(&csv->export->output, EXPORT_ROOM + 4 * (size_t)(end - plain));
 
     *end = '\0';
-    bool quoted = strpbrk(plain, ",\"");
+    bool quoted = strpbrk(plain, ",\"") || !*plain; /* an empty cell is a field that is absent */
     to = stpcpy(stpcpy(to, quoted ? ",\"" : ","), prefix);
     if (!*prefix && starts_formula(plain))
         *to++ = '\'';

@@ -15,7 +15,7 @@
 
 struct target {
     const struct recorder_probe *recorded;
-    uint32_t number;
+    uint32_t number; /* among the probes of the charts */
 };
 
 struct run {
@@ -90,7 +90,7 @@ static int catch_up(struct run *run, uint64_t nsec, struct why *why)
 static int add_probes(struct run *run, struct why *why)
 {
     struct import_probe *probes = run->conversion->summary->probes;
-    uint32_t number = 0;
+    uint32_t number = 0, charted = 0;
     int code = 0;
 
     for (const struct import_probe *probe = probes; probe; probe = probe->next)
@@ -100,14 +100,18 @@ static int add_probes(struct run *run, struct why *why)
         return why_no_memory(why);
     number = 0;
     for (struct import_probe *probe = probes; probe && code >= 0; probe = probe->next) {
-        struct target *target = probe->user = &run->targets[number];
+        struct target *target = probe->user = &run->targets[number++];
         size_t count;
         const struct pmev_field *fields = pmev_layout_fields(probe->layout, &count);
 
-        target->number = number++;
-        if ((code = recorder_probe(run->recorder, probe->name, fields, count, probe->format,
-                                   &target->recorded, why)) >= 0)
+        if (probe->span_words) {
+            code = recorder_span_probe(run->recorder, probe->name, fields, count, probe->format,
+                                       &target->recorded, why);
+        } else if ((code = recorder_probe(run->recorder, probe->name, fields, count, probe->format,
+                                          &target->recorded, why)) >= 0) {
+            target->number = charted++;
             code = charts_add_probe(run->charts, probe->layout, why);
+        }
     }
     return code;
 }
@@ -138,7 +142,7 @@ static int start(struct run *run, struct why *why)
 
 static int write_item(struct run *run, const struct import_item *item, struct why *why)
 {
-    int code = catch_up(run, item->event.nsec, why);
+    int code = catch_up(run, item->end, why);
 
     if (code < 0)
         return code;
@@ -147,7 +151,8 @@ static int write_item(struct run *run, const struct import_item *item, struct wh
         return recorder_gap(run->recorder, item->event.nsec, item->missed, why);
     }
     const struct target *target = item->probe->user;
-    charts_event(run->charts, target->number, &item->event);
+    if (!item->probe->span_words)
+        charts_event(run->charts, target->number, &item->event);
     return recorder_event(run->recorder, target->recorded, &item->event, why);
 }
 

@@ -1,22 +1,22 @@
 /* importer.c - gives each file to its reader, and names the tasks of the events once sorted. */
+#include "import/rows.h"
 #include "import/state.h"
 #include "source/tasks/tasks.h"
 
 #include <inttypes.h>
+#include <sched.h>
+#include <unistd.h>
 
-/* Text comes last, as it has no signature. */
-static const struct reader *const readers[] = {
-    &trace_dat_reader, &perf_data_reader, &blktrace_reader,
-    &pcap_reader,      &pcapng_reader,    &ftrace_text_reader,
-};
+#define WRAPPINGS_MAX 3 /* as in a compressed argus file */
+
+#define READER_ROW(name) &name##_reader,
+static const struct reader *const readers[] = { IMPORT_READERS(READER_ROW) };
 
 static const struct {
     const char *signature, *advice;
-} wrappings[] = {
-    { "\x1f\x8b", "compressed with gzip; pipe it through zcat" },
-    { "\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstdcat" },
-    { "\3757zXZ", "compressed with xz; pipe it through xzcat" },
-    { "BZh9", "compressed with bzip2; pipe it through bzcat" },
+} refused[] = {
+    { "PK\3\4", "a zip file; unpack it first" },
+    { "\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4cat" },
     { "\xff\xfe", "UTF-16 text; pipe it through iconv -f UTF-16" },
     { "\xfe\xff", "UTF-16 text; pipe it through iconv -f UTF-16" },
     { "PERFFILE", "perf.data of version 1, from before Linux 3.4, which is not supported" },
@@ -30,7 +30,7 @@ int importer_new(const struct importer_host *host, struct importer **out, struct
         return why_no_memory(why);
     importer->host = *host;
     if (!(importer->sorter = sorter_new(host->folder, host->memory)) ||
-        !(importer->tasks = tasks_new(false))) {
+        !(importer->tasks = tasks_new(false)) || !(importer->rows = rows_new())) {
         importer_free(importer);
         return why_no_memory(why);
     }
@@ -56,56 +56,123 @@ void importer_free(struct importer *importer)
     free_probes(importer->summary.probes);
     for (struct import_file *file = importer->files, *next; file; file = next) {
         next = file->next;
-        if (file->release)
-            file->release(file->kept);
+        for (size_t i = 0; i < file->kept_count; i++)
+            file->kept[i].release(file->kept[i].object);
         free(file);
     }
+    rows_free(importer->rows);
     tasks_free(importer->tasks);
     sorter_free(importer->sorter);
     free(importer);
 }
 
-static const struct reader *find_reader(struct bytes bytes, struct why *why)
+static const struct reader *find_reader(const struct import_input *input, struct why *why)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(wrappings); i++)
-        if (bytes_skip(&bytes, wrappings[i].signature, strlen(wrappings[i].signature))) {
-            why_set(why, -EINVAL, "this is %s", wrappings[i].advice);
+    struct bytes bytes = { .at = input->data, .left = input->size };
+    unsigned listed = 0;
+
+    for (size_t i = 0; i < ARRAY_COUNT(refused); i++)
+        if (bytes_skip(&bytes, refused[i].signature, strlen(refused[i].signature))) {
+            why_set(why, -EINVAL, "this is %s", refused[i].advice);
             return NULL;
         }
-    for (size_t i = 0; i < ARRAY_COUNT(readers); i++)
-        if (readers[i]->recognises(bytes))
-            return readers[i];
+    for (size_t i = 0; i < ARRAY_COUNT(readers); i++) {
+        const struct reader *reader = readers[i];
+
+        if (input->is_directory
+                ? reader->recognises_directory && reader->recognises_directory(input->name)
+                : reader->recognises(bytes))
+            return reader;
+    }
+    if (input->is_directory) {
+        why_set(why, -EISDIR, "this directory has no CTF trace, and is not from perf record");
+        return NULL;
+    }
     why_set(why, -EINVAL, "unknown format; those that can be imported are");
     for (size_t i = 0; i < ARRAY_COUNT(readers); i++)
-        why_set(why, -EINVAL, "%s%s %s", why->text, i ? "," : "", readers[i]->name);
+        if (readers[i]->name)
+            why_set(why, -EINVAL, "%s%s %s", why->text, listed++ ? "," : "", readers[i]->name);
     return NULL;
+}
+
+static int read_input(struct import_file *file, const struct import_input *input, unsigned depth,
+                      struct why *why);
+
+static int read_wrapped(struct import_file *file, struct bytes bytes, unsigned depth,
+                        struct why *why)
+{
+    struct import_input inner;
+
+    if (depth == WRAPPINGS_MAX)
+        return why_set(why, -ELOOP, "it is compressed more than %d times over", WRAPPINGS_MAX);
+    int fd = import_scratch(file);
+    if (fd < 0)
+        return why_set(why, fd, "cannot make a file in %s: %s", import_folder(file), strerror(-fd));
+    int code = file->reader->unwrap(file, bytes, fd, why);
+    if (code < 0 || file->importer->error) {
+        close(fd);
+        return code;
+    }
+    if ((code = input_map(import_name(file), fd, &inner)) < 0)
+        return why_set(why, code, "%s", strerror(-code));
+    const struct import_input *outer = file->input;
+    code = inner.size ? read_input(file, &inner, depth + 1, why)
+                      : why_set(why, -EINVAL, "nothing can be had from it");
+    file->input = outer;
+    input_close(&inner);
+    return code;
+}
+
+static int read_input(struct import_file *file, const struct import_input *input, unsigned depth,
+                      struct why *why)
+{
+    struct bytes bytes = { .at = input->data, .left = input->size };
+
+    file->input = input;
+    if (!(file->reader = find_reader(input, why)))
+        return -EINVAL;
+    if (input->is_directory)
+        return file->reader->read_directory(file, input->name, why);
+    return file->reader->unwrap ? read_wrapped(file, bytes, depth, why)
+                                : file->reader->read(file, bytes, why);
+}
+
+static int conclude(struct import_file *file, struct why *why)
+{
+    if (file->unsized_gaps)
+        import_note(file, "%" PRIu64 " of its losses have no size, and count as 1 event each",
+                    file->unsized_gaps);
+    if (file->refused)
+        import_damaged(file,
+                       "%" PRIu64 " events have an impossible time or size, and count as missed",
+                       file->refused);
+    if (file->bad_lines == 0)
+        return 0;
+    why_set(why, -EINVAL, "%" PRIu64 " line%s did not parse%s", file->bad_lines,
+            file->bad_lines == 1 ? "" : "s", file->first_bad_line.text);
+    if (file->events == 0)
+        return -EINVAL;
+    import_note(file, "%s", why->text);
+    return 0;
 }
 
 int importer_read(struct importer *importer, const struct import_input *input, struct why *why)
 {
-    struct bytes bytes = { .at = input->data, .left = input->size };
-    const struct reader *reader = find_reader(bytes, why);
-    int code;
-
-    if (!reader)
-        return -EINVAL;
     struct import_file *file = malloc(sizeof(*file));
+
     if (!file)
         return why_no_memory(why);
-    *file = (struct import_file){ importer, importer->files, reader, input, .mtime = input->mtime };
+    *file = (struct import_file){ importer, importer->files, .mtime = input->mtime };
     importer->files = file;
-    if ((code = sorter_set_origin(importer->sorter, &file->origin, why)) >= 0)
-        code = reader->read(file, bytes, why);
-    if (file->unsized_gaps)
-        import_note(file, "%" PRIu64 " of its losses have no size, and count as 1 event each",
-                    file->unsized_gaps);
-    if (file->refused) {
-        importer->summary.damaged = true;
-        import_note(file, "%" PRIu64 " events have an impossible time or size, and count as missed",
-                    file->refused);
-    }
+    int code = sorter_set_origin(importer->sorter, &file->origin, why);
+    rows_start_file(importer->rows, file);
+    if (code >= 0)
+        code = read_input(file, input, 0, why);
+    rows_finish_file(importer->rows);
+    if (code >= 0)
+        code = conclude(file, why);
     file->input = NULL;
-    if (code < 0 || !importer->error)
+    if (!importer->error)
         return code;
     *why = importer->reason;
     return importer->error;
@@ -131,41 +198,72 @@ static uint64_t within(const struct import_summary *summary, uint64_t nsec)
     return nsec > summary->last ? summary->last : nsec;
 }
 
+static void follow(struct importer *importer, const struct entry *entry)
+{
+    struct tasks *tasks = importer->tasks;
+    struct pmev_event other = { .tid = entry->pid }; /* the parent, or the process */
+
+    if (entry->kind == ENTRY_RUNNING) {
+        importer->running[entry->cpu] = entry->tid + 1;
+    } else if (entry->kind == ENTRY_RENAME) {
+        tasks_renamed(tasks, entry->tid, entry->comm, sizeof(entry->comm));
+    } else if (entry->kind == ENTRY_TASK) {
+        tasks_describe(tasks, &other);
+        if (other.pid != entry->pid)
+            tasks_born(tasks, entry->pid, entry->pid, 0, other.comm, sizeof(other.comm));
+        tasks_born(tasks, entry->pid, entry->tid, CLONE_THREAD, entry->comm, sizeof(entry->comm));
+    } else {
+        tasks_describe(tasks, &other);
+        tasks_born(tasks, entry->pid, entry->tid, entry->kind == ENTRY_THREAD ? CLONE_THREAD : 0,
+                   other.comm, sizeof(other.comm));
+    }
+}
+
+static void take_event(struct importer *importer, const struct sorter_item *sorted,
+                       struct import_item *item)
+{
+    const struct entry *entry = sorted->bytes;
+    struct pmev_event *event = &item->event;
+    uint64_t duration = 0;
+
+    if (entry->probe->span_words)
+        memcpy(&duration, entry + 1, sizeof(duration));
+    item->probe = entry->probe->same;
+    item->end = sorted->nsec;
+    *event = (struct pmev_event){ sorted->nsec - duration,
+                                  entry->cpu,
+                                  entry->pid,
+                                  entry->tid,
+                                  .size = sorted->size - sizeof(*entry),
+                                  .data = entry + 1,
+                                  .uid = UINT32_MAX };
+    if (event->tid == IMPORT_ON_CPU)
+        event->tid =
+            (uint32_t)event->cpu < IMPORT_CPUS_MAX ? importer->running[event->cpu] - 1 : -1;
+    memcpy(event->comm, entry->comm, sizeof(event->comm));
+    if (!event->comm[0])
+        name_task(importer->tasks, event);
+}
+
 int importer_next(struct importer *importer, struct import_item *item, struct why *why)
 {
-    struct pmev_event *event = &item->event;
     struct sorter_item sorted;
     int code;
 
     while ((code = sorter_take(importer->sorter, &sorted, why)) > 0) {
-        const struct record *record = sorted.bytes;
+        const struct entry *entry = sorted.bytes;
 
-        switch (record->kind) {
-        case RECORD_EVENT:
-            item->probe = record->probe->same;
-            *event = (struct pmev_event){ sorted.nsec,
-                                          record->cpu,
-                                          record->pid,
-                                          record->tid,
-                                          .size = sorted.size - sizeof(*record),
-                                          .data = record + 1,
-                                          .uid = UINT32_MAX };
-            memcpy(event->comm, record->comm, sizeof(event->comm));
-            if (!event->comm[0])
-                name_task(importer->tasks, event);
+        if (entry->kind == ENTRY_EVENT) {
+            take_event(importer, &sorted, item);
             return 1;
-        case RECORD_GAP:
-            *item = (struct import_item){ .event.nsec = within(&importer->summary, sorted.nsec),
-                                          .missed = record->missed };
-            return 1;
-        case RECORD_RENAME:
-            tasks_renamed(importer->tasks, record->tid, record->comm, sizeof(record->comm));
-            break;
-        default:
-            *event = (struct pmev_event){ .tid = record->pid };
-            tasks_describe(importer->tasks, event);
-            tasks_renamed(importer->tasks, record->tid, event->comm, sizeof(event->comm));
         }
+        if (entry->kind == ENTRY_GAP) {
+            uint64_t nsec = within(&importer->summary, sorted.nsec);
+            *item =
+                (struct import_item){ .event.nsec = nsec, .end = nsec, .missed = entry->missed };
+            return 1;
+        }
+        follow(importer, entry);
     }
     return code;
 }

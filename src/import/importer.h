@@ -4,6 +4,8 @@
 #define KTRACE_IMPORT_IMPORTER_H
 
 #include "base/why.h"
+#include "import/choices.h"
+#include "import/input.h"
 
 #include <pcp/event.h>
 
@@ -17,21 +19,21 @@ struct importer_host {
     void (*note)(void *context, const char *name, const char *text);
     /* Called every few megabytes.  Returning false stops the reading. */
     bool (*progress)(void *context, const char *name, size_t done, size_t size);
+    struct import_choices choices;
 };
 
-struct import_input {
-    const char *name;
-    const char *data; /* the whole file, for the length of the call */
-    size_t size;
-    int fd;         /* the same file; data is a mapping of it unless this is -1 */
-    uint64_t mtime; /* in nanoseconds since the epoch */
+struct import_span {
+    uint64_t duration, id, parent; /* the last two may be 0 */
 };
 
 struct import_probe {
     char *name;
     struct pmev_layout *layout; /* without PMIDs */
     const char *format;         /* the text of its tracefs format file, or NULL */
-    void *user;                 /* for the caller */
+    /* If its events are spans, they start with this many words of a struct import_span, which are
+     * its first fields.  The time of such an event is that of its start. */
+    unsigned span_words;
+    void *user; /* for the caller */
     struct import_probe *next;
     struct import_probe *same; /* this one, or its twin from an earlier file */
 };
@@ -39,6 +41,7 @@ struct import_probe {
 struct import_item {
     struct import_probe *probe; /* NULL for a gap, of which only event.nsec is set */
     struct pmev_event event;
+    uint64_t end; /* items come in the order of these */
     uint64_t missed;
 };
 

@@ -16,7 +16,7 @@ static bool same_probe(const struct import_probe *a, const struct import_probe *
     const struct pmev_field *left = pmev_layout_fields(a->layout, &count);
     const struct pmev_field *right = pmev_layout_fields(b->layout, &other);
 
-    if (count != other || strcmp(a->name, b->name) != 0)
+    if (count != other || a->span_words != b->span_words || strcmp(a->name, b->name) != 0)
         return false;
     while (i < count && same_field(&left[i], &right[i]))
         i++;

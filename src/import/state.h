@@ -5,15 +5,25 @@
 #include "base/sorter.h"
 #include "import/reader.h"
 
-enum record_kind { RECORD_EVENT, RECORD_GAP, RECORD_RENAME, RECORD_FORK };
+#define IMPORT_CPUS_MAX 8192
+
+enum entry_kind {
+    ENTRY_EVENT,
+    ENTRY_GAP,
+    ENTRY_RENAME,
+    ENTRY_FORK,
+    ENTRY_THREAD,
+    ENTRY_TASK,
+    ENTRY_RUNNING,
+};
 
 /* An event's data follows it. */
-struct record {
+struct entry {
     union {
         struct import_probe *probe;
         uint64_t missed;
     };
-    int32_t kind, cpu, pid, tid; /* the pid of a fork is the parent's tid */
+    int32_t kind, cpu, pid, tid; /* the pid of a fork or a thread is the parent's tid */
     char comm[PMEV_COMM_SIZE];
 };
 
@@ -24,10 +34,14 @@ struct import_file {
     const struct import_input *input; /* while it is being read */
     size_t reported;
     uint64_t origin, mtime, first, last;
-    uint64_t events, unsized_gaps, refused;
+    uint64_t events, unsized_gaps, refused, bad_lines;
+    struct why first_bad_line;
     bool dated;
-    void *kept;
-    void (*release)(void *kept);
+    struct kept {
+        void *object;
+        void (*release)(void *object);
+    } kept[IMPORT_KEPT_MAX];
+    size_t kept_count;
 };
 
 struct importer {
@@ -36,12 +50,14 @@ struct importer {
     struct why reason;
     struct sorter *sorter;
     struct tasks *tasks;
+    struct rows *rows;
+    int32_t running[IMPORT_CPUS_MAX]; /* each CPU's tid, plus one */
     struct import_file *files;
     struct import_probe *probes; /* newest first; those in the summary have been moved there */
     size_t probe_count;
     struct import_summary summary;
     char host_name[MAXHOSTNAMELEN];
-    struct record record; /* on its way to the sorter */
+    struct entry entry; /* on its way to the sorter */
     char data[IMPORT_EVENT_MAX];
 };
 

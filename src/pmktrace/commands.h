@@ -7,7 +7,6 @@
 int calls_main(const struct options *options);
 int check_main(const struct options *options);
 int export_main(const struct options *options);
-int import_main(const struct options *options);
 int doctor_main(const struct options *options);
 int list_main(const struct options *options);
 int record_main(const struct options *options);

@@ -5,6 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <pcp/pmapi.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,8 +28,7 @@ static const struct subcommand subcommands[] = {
       unroll_main },
     { "snapshot", "NAME [SPEC]", "Print or save what a flight recorder holds", "hjoZz", NO_COMMAND,
       snapshot_main },
-    { "import", "FILE...", "Turn other tools' traces into an archive", "aoSt", NO_COMMAND,
-      import_main },
+    { "import", "FILE...", "Turn other tools' traces into an archive", "", NO_COMMAND, NULL },
     { "export", "[SPEC]", "Write an archive for Perfetto, or as CSV", "afoSTZz", NO_COMMAND,
       export_main },
     { "web", "[SPEC]", "Serve a timeline to a browser", "ah+mMpSTt", NO_COMMAND, web_main },
@@ -58,11 +60,27 @@ static void reserve_standard_descriptors(void)
     close(fd);
 }
 
+/* It is beside this program in the build, and among PCP's private programs once installed. */
+static int run_program(const char *name, char **argv)
+{
+    char self[PATH_MAX], path[2 * PATH_MAX];
+
+    argv[0] = "pmktrace";
+    snprintf(path, sizeof(path), "%s/pmktrace-%s",
+             realpath("/proc/self/exe", self) ? dirname(self) : "", name);
+    if (access(path, F_OK) != 0)
+        snprintf(path, sizeof(path), "%s/pmktrace-%s", pmGetConfig("PCP_BINADM_DIR"), name);
+    execv(path, argv);
+    return report(EXIT_FAILURE, "cannot run %s: %s", path, strerror(errno));
+}
+
 static int run(const struct subcommand *subcommand, int argc, char **argv)
 {
     struct options options = { 0 };
     struct why why;
 
+    if (!subcommand->run)
+        return run_program(subcommand->name, argv);
     if (why_lack_of_descriptors(DESCRIPTORS_NEEDED, &why) < 0)
         return report_why(&why, NULL);
     if (inheritance_save(&options.inheritance) < 0)

@@ -1,5 +1,5 @@
 /* import.h - imports one input, and reads every field of every event. */
-#include "import/importer.h"
+#include "import/reader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,9 +32,9 @@ static void take_all(struct importer *importer)
     while (importer_next(importer, &item, &why) > 0) {
         if (!item.probe)
             continue;
-        if (item.event.nsec < latest)
+        if (item.end < latest)
             abort();
-        latest = item.event.nsec;
+        latest = item.end;
         events++;
         pmev_packer_init(&packer, buffer, sizeof(buffer));
         pmev_layout_pack(item.probe->layout, &item.event, PM_EVENT_FLAG_POINT, &packer);
@@ -46,9 +46,13 @@ static void take_all(struct importer *importer)
 /* An input that is for another target is passed over. */
 static int fuzz_import(const uint8_t *data, size_t size, bool is_ours)
 {
-    struct importer_host host = {
-        .folder = P_tmpdir, .memory = 16384, .note = check_note, .progress = go_on
-    };
+    struct importer_host host = { .folder = P_tmpdir,
+                                  .memory = 16384,
+                                  .note = check_note,
+                                  .progress = go_on,
+                                  .choices = { .clock_rate = size % 2 * 1000,
+                                               .time_unit = size % 2,
+                                               .duration_unit = size % 2 } };
     struct import_input input = { "input", (const char *)data, size, .fd = -1 };
     struct importer *importer;
     struct why why;
@@ -61,7 +65,13 @@ static int fuzz_import(const uint8_t *data, size_t size, bool is_ours)
     return 0;
 }
 
-static bool starts_with(const uint8_t *data, size_t size, const char *signature)
+static inline int fuzz_reader(const uint8_t *data, size_t size, const struct reader *reader)
+{
+    return fuzz_import(data, size,
+                       reader->recognises((struct bytes){ (const char *)data, .left = size }));
+}
+
+static inline bool starts_with(const uint8_t *data, size_t size, const char *signature)
 {
     return size >= strlen(signature) && memcmp(data, signature, strlen(signature)) == 0;
 }

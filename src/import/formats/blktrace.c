@@ -8,6 +8,11 @@
 #define ACTION_MASK 0xffU
 #define SECTOR_SHIFT 9
 #define STREAMS_MAX 65536
+#define VERSION_2 8 /* of records with a wider action, since Linux 6.19 */
+#define VERSION_2_PADDING 12
+#define NOTICES_TIMED 15
+#define NOTICE_SLACK NUMBER_MSEC
+#define SURVEY_RECORDS 100000
 #define IS(action, category) ((action)&BLK_TC_ACT((uint32_t)BLK_TC_##category))
 
 struct block_event {
@@ -58,6 +63,8 @@ static const struct {
     [__BLK_TA_REMAP] = { "block:block_bio_remap", EXTENT | HAS(OLD_DEV) | HAS(OLD_SECTOR) },
     [__BLK_TA_ABORT] = { "block:block_rq_abort", EXTENT },
     [__BLK_TA_DRV_DATA] = { "blktrace:driver_data", EXTENT },
+    [__BLK_TA_DRV_DATA + 1] = { "blktrace:zone_plug", EXTENT },
+    [__BLK_TA_DRV_DATA + 2] = { "blktrace:zone_unplug", EXTENT },
 };
 
 /* The kernel numbers the records of each device on each CPU. */
@@ -71,6 +78,7 @@ struct blktrace {
     struct import_file *file;
     struct import_probe *probes[ARRAY_COUNT(actions)], *message;
     struct stream *streams, *recent;
+    uint64_t genesis; /* what blkparse -d took from the times of all but notices, or 0 */
 };
 
 static bool find_order(struct bytes *bytes)
@@ -185,7 +193,8 @@ static void read_notice(struct blktrace *reader, const struct blk_io_trace *trac
     unsigned notice = trace->action & ACTION_MASK;
 
     if (notice == __BLK_TN_PROCESS) {
-        import_rename(reader->file, trace->time, (int)trace->pid, extra.at, extra.left);
+        uint64_t slack = reader->genesis && trace->time > NOTICE_SLACK ? NOTICE_SLACK : 0;
+        import_rename(reader->file, trace->time - slack, (int)trace->pid, extra.at, extra.left);
     } else if (notice == __BLK_TN_TIMESTAMP) {
         uint64_t wall = bytes_u32(&extra) * NUMBER_SEC;
         wall += bytes_u32(&extra);
@@ -200,28 +209,95 @@ static void read_notice(struct blktrace *reader, const struct blk_io_trace *trac
     }
 }
 
+/* Returns NULL, or what is wrong.  The upper half of a wide action is only about zoned disks. */
+static const char *take_record(struct bytes *bytes, struct blk_io_trace *trace, struct bytes *extra)
+{
+    trace->magic = bytes_u32(bytes);
+    bool is_wide = trace->magic == (BLK_IO_TRACE_MAGIC | VERSION_2);
+    trace->sequence = bytes_u32(bytes);
+    trace->time = bytes_u64(bytes);
+    trace->sector = bytes_u64(bytes);
+    trace->bytes = bytes_u32(bytes);
+    if (!is_wide)
+        trace->action = bytes_u32(bytes);
+    trace->pid = bytes_u32(bytes);
+    if (is_wide)
+        trace->action = (uint32_t)bytes_u64(bytes);
+    trace->device = bytes_u32(bytes);
+    trace->cpu = bytes_u32(bytes);
+    trace->error = bytes_u16(bytes);
+    uint16_t size = bytes_u16(bytes);
+    bytes_take(bytes, is_wide ? VERSION_2_PADDING : 0);
+    *extra = bytes_part(bytes, size);
+    if (bytes->failed)
+        return "the file ends inside a record";
+    if (!is_wide && trace->magic != (BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION))
+        return "what follows is not a blktrace record of version 7 or 8";
+    if (trace->action & __BLK_TA_CGROUP)
+        bytes_u64(extra);
+    return NULL;
+}
+
+static bool keeps_own_time(const struct blk_io_trace *trace)
+{
+    return IS(trace->action, NOTIFY) && (trace->action & ACTION_MASK) != __BLK_TN_MESSAGE;
+}
+
+static int by_size(const void *left, const void *right)
+{
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+/* blkparse -d counts the times of events from the first, but not those of notices, and does not
+ * say when the first was.  The kernel names a task just before that task's first event, which
+ * shows it to within microseconds. */
+static uint64_t find_genesis(struct bytes bytes)
+{
+    struct blk_io_trace trace, names[NOTICES_TIMED];
+    uint64_t found[NOTICES_TIMED], earliest = UINT64_MAX;
+    size_t named = 0, count = 0;
+    bool has_events = false;
+    struct bytes extra;
+
+    for (int i = 0; i < SURVEY_RECORDS && !take_record(&bytes, &trace, &extra); i++) {
+        if (keeps_own_time(&trace)) {
+            earliest = trace.time < earliest ? trace.time : earliest;
+            if ((trace.action & ACTION_MASK) == __BLK_TN_PROCESS && named + count < NOTICES_TIMED)
+                names[named++] = trace;
+            continue;
+        }
+        if (!has_events && (earliest == UINT64_MAX || trace.time > earliest / 2))
+            return 0;
+        has_events = true;
+        for (size_t j = 0; j < named; j++) {
+            if (names[j].pid == trace.pid && names[j].cpu == trace.cpu &&
+                names[j].time > trace.time) {
+                found[count++] = names[j].time - trace.time;
+                names[j] = names[--named];
+                break;
+            }
+        }
+        if (named == 0)
+            break;
+    }
+    qsort(found, count, sizeof(*found), by_size);
+    if (count > 0)
+        return found[count / 2];
+    return has_events ? earliest : 0;
+}
+
 /* Returns NULL, or what is wrong. */
 static const char *read_record(struct blktrace *reader, struct bytes *bytes)
 {
     struct blk_io_trace trace;
+    struct bytes extra;
+    const char *fault = take_record(bytes, &trace, &extra);
 
-    trace.magic = bytes_u32(bytes);
-    trace.sequence = bytes_u32(bytes);
-    trace.time = bytes_u64(bytes);
-    trace.sector = bytes_u64(bytes);
-    trace.bytes = bytes_u32(bytes);
-    trace.action = bytes_u32(bytes);
-    trace.pid = bytes_u32(bytes);
-    trace.device = bytes_u32(bytes);
-    trace.cpu = bytes_u32(bytes);
-    trace.error = bytes_u16(bytes);
-    struct bytes extra = bytes_part(bytes, bytes_u16(bytes));
-    if (bytes->failed)
-        return "the file ends inside a record";
-    if (trace.magic != (BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION))
-        return "what follows is not a blktrace record of version 7";
-    if (trace.action & __BLK_TA_CGROUP)
-        bytes_u64(&extra);
+    if (fault)
+        return fault;
+    if (!keeps_own_time(&trace))
+        trace.time += reader->genesis;
     if (IS(trace.action, NOTIFY))
         read_notice(reader, &trace, extra);
     else
@@ -235,6 +311,7 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
 
     (void)why;
     find_order(&bytes);
+    reader.genesis = find_genesis(bytes);
     while (bytes.left > 0 && import_reached(file, bytes.at)) {
         const char *start = bytes.at, *fault = read_record(&reader, &bytes);
         if (fault) {
@@ -246,4 +323,4 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
     return 0;
 }
 
-const struct reader blktrace_reader = { "blktrace", recognises, read_file, true };
+const struct reader blktrace_reader = { "blktrace", recognises, read_file, .shares_clock = true };

@@ -3,24 +3,29 @@
  *     COMM-TID (TGID) [CPU] FLAGS SECONDS.FRACTION: EVENT: TEXT
  *
  * The TGID and the flags may be absent, and COMM may hold anything. */
+#include "import/formats/ftrace_text.h"
+
+#include "import/formats/markers.h"
 #include "import/formats/text_events.h"
+#include "import/lines.h"
 
-#include <inttypes.h>
-
-#define SNIFF_SIZE ((size_t)1 << 20)
 #define HEAD_MAX 512 /* the CPU comes within this many bytes */
-#define SHOWN_MAX 120
 #define PASTED_MAX 4096
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define LETTERS_SEARCH ((size_t)4 << 20)
+
+enum letters { LETTERS_UNKNOWN, LETTERS_OLD, LETTERS_KERNEL };
 
 struct ftrace_text {
     struct import_file *file;
+    struct text text;
     struct text_events *events;
-    uint64_t line, bad_lines, first_bad_line;
-    struct text first_bad;
+    struct slices slices;
     uint64_t nsec, lost, unsized_losses; /* these wait for the time of the next event */
-    bool has_counter_clock;
+    long double tick;                    /* in nanoseconds, once a counting clock has been met */
+    enum letters letters;
+    int code;
+    struct why *why;
 };
 
 struct line {
@@ -29,24 +34,9 @@ struct line {
     bool is_counter;
 };
 
-static bool is_not_blank(char c)
-{
-    return !text_is_blank(c);
-}
-
 static bool is_in_tgid(char c)
 {
     return text_is_digit(c) || c == ' ' || c == '-';
-}
-
-static bool read_id(struct text text, int32_t *id)
-{
-    uint64_t value;
-
-    if (!text_take_number(&text, 10, &value) || text.at < text.end || value > INT32_MAX)
-        return false;
-    *id = (int32_t)value;
-    return true;
 }
 
 /* The names that stand for none are left empty, to be filled in as for live events. */
@@ -55,12 +45,12 @@ static bool read_task(struct text text, struct pmev_event *event)
     event->pid = -1;
     text_cut_while(&text, text_is_blank);
     if (text_cut(&text, ")")) {
-        read_id(text_trim(text_cut_while(&text, is_in_tgid)), &event->pid);
+        text_read_id(text_trim(text_cut_while(&text, is_in_tgid)), &event->pid);
         if (!text_cut(&text, "("))
             return false;
         text_cut_while(&text, text_is_blank);
     }
-    if (!read_id(text_cut_while(&text, text_is_digit), &event->tid) || !text_cut(&text, "-"))
+    if (!text_read_id(text_cut_while(&text, text_is_digit), &event->tid) || !text_cut(&text, "-"))
         return false;
     text_take_while(&text, text_is_blank);
     if (text_size(text) >= PMEV_COMM_SIZE) { /* trace-cmd puts the instance first */
@@ -93,11 +83,12 @@ static bool read_time(struct text text, struct line *line)
 
 static bool read_after_task(struct text text, struct line *line)
 {
-    if (!read_id(text_take_while(&text, text_is_digit), &line->event.cpu) || !text_skip(&text, "]"))
+    if (!text_read_id(text_take_while(&text, text_is_digit), &line->event.cpu) ||
+        !text_skip(&text, "]"))
         return false;
     for (int word = 0; word < 2; word++) { /* the flags, then the time */
         text_take_while(&text, text_is_blank);
-        if (read_time(text_take_while(&text, is_not_blank), line)) {
+        if (read_time(text_take_while(&text, text_is_not_blank), line)) {
             line->rest = text_trim(text);
             return true;
         }
@@ -114,24 +105,6 @@ static bool read_head(struct text text, struct line *line)
             read_after_task((struct text){ at + 1, text.end }, line))
             return true;
     return false;
-}
-
-/* Some editors end lines with a carriage return alone. */
-static char line_end_of(struct bytes bytes)
-{
-    size_t size = bytes.left < SNIFF_SIZE ? bytes.left : SNIFF_SIZE;
-
-    return !memchr(bytes.at, '\n', size) && memchr(bytes.at, '\r', size) ? '\r' : '\n';
-}
-
-static struct text take_line(struct text *text, char line_end)
-{
-    const char *found = memchr(text->at, line_end, text_size(*text));
-    struct text line = { text->at, found ? found : text->end };
-
-    text->at = line.end + (found != NULL);
-    text_skip(&line, BYTE_ORDER_MARK);
-    return text_trim(line);
 }
 
 static bool is_in_colour(char c)
@@ -161,14 +134,11 @@ static bool read_pasted(struct text text, struct line *line, char plain[PASTED_M
 
 static bool recognises(struct bytes bytes)
 {
-    struct text text = { bytes.at, bytes.at + (bytes.left < SNIFF_SIZE ? bytes.left : SNIFF_SIZE) };
-    char line_end = line_end_of(bytes), plain[PASTED_MAX];
+    struct lines lines = lines_to_sniff(bytes);
+    char plain[PASTED_MAX];
     struct line line;
 
-    while (text.at < text.end) {
-        struct text next = take_line(&text, line_end);
-        if (memchr(next.at, '\0', text_size(next)))
-            return false;
+    for (struct text next; lines_take(&lines, &next);) {
         if (read_pasted(next, &line, plain) || text_skip(&next, "# tracer: "))
             return true;
     }
@@ -191,12 +161,51 @@ static bool add_system_call(struct ftrace_text *reader, struct text call, struct
     return text_events_add(reader->events, (struct text){ name, end }, body, true, &line->event);
 }
 
+/* Idle tasks, which nearly every trace has, show which letters it uses. */
+static enum letters find_letters(struct ftrace_text *reader)
+{
+    struct text start = text_first(reader->text, LETTERS_SEARCH);
+
+    if (text_find(start, "] I ==> ") || text_find(start, "] P ==> ") ||
+        text_find(start, "] R+ ==> "))
+        return LETTERS_KERNEL;
+    if (!text_find(start, "] W ==> ") && !text_find(start, "] x ==> "))
+        import_note(reader->file, "nothing shows which libtraceevent wrote it, so the states Z and "
+                                  "X are taken to be exchanged, as up to version 1.7");
+    return LETTERS_OLD;
+}
+
+/* Up to version 1.7, trace-cmd's library has Z and X where the kernel has X and Z. */
+static struct text mend_state(struct ftrace_text *reader, struct text body, char copy[HEAD_MAX])
+{
+    const char *arrow = text_starts(body, "prev_comm=") ? NULL : text_find(body, " ==> ");
+
+    if (!arrow || arrow == body.at || (arrow[-1] != 'Z' && arrow[-1] != 'X') ||
+        text_size(body) >= HEAD_MAX)
+        return body;
+    if (reader->letters == LETTERS_UNKNOWN)
+        reader->letters = find_letters(reader);
+    if (reader->letters == LETTERS_KERNEL)
+        return body;
+    text_copy(copy, HEAD_MAX, body)[arrow - body.at - 1] ^= 'Z' ^ 'X';
+    return (struct text){ copy, copy + text_size(body) };
+}
+
 static bool add_event(struct ftrace_text *reader, struct line *line)
 {
     struct text whole = line->rest, name = text_take_while(&line->rest, text_is_word);
+    struct text body = text_trim((struct text){ name.end + (name.end < whole.end), whole.end });
+    char copy[HEAD_MAX];
 
-    if (text_equals(name, "tracing_mark_write"))
+    if (text_equals(name, "tracing_mark_write")) {
+        markers_add(&reader->slices, body, &line->event);
         return text_events_add(reader->events, TEXT("print"), whole, false, &line->event);
+    }
+    if (text_equals(name, "print") && text_skip(&body, "tracing_mark_write: "))
+        markers_add(&reader->slices, body, &line->event);
+    if (text_equals(name, "sched_switch") && text_starts(line->rest, ":"))
+        return text_events_add(reader->events, name, mend_state(reader, body, copy), false,
+                               &line->event);
     if (name.at < name.end && text_skip(&line->rest, ":"))
         return text_events_add(reader->events, name, text_trim(line->rest), false, &line->event);
     if (text_skip(&name, "sys_") && add_system_call(reader, name, line))
@@ -253,56 +262,46 @@ static bool read_line(struct ftrace_text *reader, struct text text)
 
     if (!read_pasted(text, &line, plain))
         return read_remark(reader, text);
+    if (line.is_counter) {
+        if (!reader->tick &&
+            (reader->code = import_tick(reader->file, "", &reader->tick, reader->why)) < 0)
+            return true;
+        line.event.nsec = import_ticks(line.event.nsec, reader->tick);
+    }
     reader->nsec = line.event.nsec;
-    reader->has_counter_clock |= line.is_counter;
     add_losses(reader);
     return add_event(reader, &line);
 }
 
-static int conclude(struct ftrace_text *reader, struct why *why)
+int ftrace_text_read(struct import_file *file, struct text text, struct why *why)
 {
-    int shown = text_size(reader->first_bad) < SHOWN_MAX ? text_size(reader->first_bad) : SHOWN_MAX;
+    struct ftrace_text reader = { file, text, text_events_new(file), .slices.file = file,
+                                  .why = why };
+    struct lines lines = lines_of(text);
 
-    if (reader->has_counter_clock)
-        import_note(reader->file, "its clock does not count seconds; a tick is taken as 1 ns");
-    if (import_newest(reader->file) > IMPORT_UPTIME_MAX)
-        import_set_origin(reader->file, 0);
-    if (reader->bad_lines == 0)
-        return 0;
-    why_set(why, -EINVAL, "%" PRIu64 " line%s did not parse; the first is line %" PRIu64 ": %.*s",
-            reader->bad_lines, reader->bad_lines == 1 ? "" : "s", reader->first_bad_line, shown,
-            reader->first_bad.at);
-    if (reader->nsec == 0)
-        return -EINVAL;
-    import_note(reader->file, "%s", why->text);
-    return 0;
+    if (!reader.events)
+        return why_no_memory(why);
+    for (struct text line;
+         reader.code == 0 && lines_take(&lines, &line) && import_reached(file, line.at);) {
+        if (read_line(&reader, line))
+            continue;
+        if (lines_were_cut(&lines))
+            import_stopped(file, line.at, "the file ends inside a line");
+        else
+            import_bad_line(file, line.at);
+    }
+    add_losses(&reader);
+    slices_finish(&reader.slices);
+    text_events_finish(reader.events);
+    if (!reader.tick && import_newest(file) > IMPORT_UPTIME_MAX)
+        import_set_origin(file, 0);
+    return reader.code;
 }
 
 static int read_file(struct import_file *file, struct bytes bytes, struct why *why)
 {
-    struct ftrace_text reader = { .file = file, .events = text_events_new(file) };
-    struct text text = { bytes.at, bytes.at + bytes.left };
-    char line_end = line_end_of(bytes);
-
-    if (!reader.events)
-        return why_no_memory(why);
-    while (text.at < text.end && import_reached(file, text.at)) {
-        struct text line = take_line(&text, line_end);
-
-        reader.line++;
-        if (read_line(&reader, line))
-            continue;
-        if (text.at[-1] != line_end) {
-            import_stopped(file, line.at, "the file ends inside a line");
-        } else if (reader.bad_lines++ == 0) {
-            reader.first_bad = line;
-            reader.first_bad_line = reader.line;
-        }
-    }
-    add_losses(&reader);
-    text_events_finish(reader.events);
-    return conclude(&reader, why);
+    return ftrace_text_read(file, text_of(bytes), why);
 }
 
-const struct reader ftrace_text_reader = { "ftrace or trace-cmd report text", recognises, read_file,
-                                           false };
+const struct reader ftrace_text_reader = { "ftrace or trace-cmd report text", recognises,
+                                           .read = read_file };

@@ -57,4 +57,4 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
     return 0;
 }
 
-const struct reader pcap_reader = { "pcap", recognises, read_file, false };
+const struct reader pcap_reader = { "pcap", recognises, .read = read_file };

@@ -190,4 +190,4 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
     return 0;
 }
 
-const struct reader pcapng_reader = { "pcapng", recognises, read_file, false };
+const struct reader pcapng_reader = { "pcapng", recognises, .read = read_file };

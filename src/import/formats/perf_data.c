@@ -1,6 +1,8 @@
 /* perf_data.c - the container that perf record writes, to a file or to a pipe. */
 #include "import/formats/perf_records.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <zstd.h>
 
 #define PIPE_HEADER_SIZE 16
@@ -25,7 +27,8 @@ struct perf_data {
     ZSTD_DStream *zstd;
     char *plain; /* starts with the part of a record that the last compressed one left */
     size_t plain_size;
-    bool has_hardware_trace, is_directory;
+    const char *directory; /* that the file is in, if that was named */
+    bool has_hardware_trace, is_directory, swapped;
 };
 
 struct record {
@@ -228,33 +231,100 @@ static int read_sections(struct perf_data *reader, struct bytes whole, struct by
         return 0;
     }
     bool complete = read_features(reader, whole, header, bytes_after(data, size));
-    if (reader->is_directory)
+    if (reader->is_directory && !reader->directory)
         return why_set(why, -ENOTSUP,
-                       "this is part of a perf record --threads directory; "
-                       "perf inject -i DIRECTORY -o FILE makes one file of it");
+                       "this is part of what perf record --threads wrote; name its directory");
     read_records(reader, bytes_part(&data, size),
                  complete ? NULL : "the descriptions that follow the events are cut short");
     return 0;
 }
 
+static int read_whole(void *context, struct bytes whole, struct why *why)
+{
+    struct perf_data *reader = context;
+
+    if (!recognises(whole))
+        return why_set(why, -EINVAL, "its file data is not perf's");
+    reader->swapped = whole.swapped = (*whole.at == '2') != HOST_IS_BIG_ENDIAN;
+    struct bytes header = bytes_after(whole, sizeof(uint64_t));
+    if (bytes_u64(&header) != PIPE_HEADER_SIZE)
+        return read_sections(reader, whole, header, why);
+    read_records(reader, header, NULL);
+    return 0;
+}
+
+static void finish(struct perf_data *reader)
+{
+    if (reader->has_hardware_trace)
+        import_note(reader->records.file,
+                    "its hardware trace is left out; perf inject --itrace makes samples of it");
+    perf_records_finish(&reader->records);
+    ZSTD_freeDStream(reader->zstd);
+    free(reader->plain);
+}
+
 static int read_file(struct import_file *file, struct bytes whole, struct why *why)
 {
     struct perf_data reader = { .records.file = file };
-    int code = 0;
+    int code = read_whole(&reader, whole, why);
 
-    whole.swapped = (*whole.at == '2') != HOST_IS_BIG_ENDIAN;
-    struct bytes header = bytes_after(whole, sizeof(uint64_t));
-    if (bytes_u64(&header) == PIPE_HEADER_SIZE)
-        read_records(&reader, header, NULL);
-    else
-        code = read_sections(&reader, whole, header, why);
-    if (reader.has_hardware_trace)
-        import_note(file,
-                    "its hardware trace is left out; perf inject --itrace makes samples of it");
-    perf_records_finish(&reader.records);
-    ZSTD_freeDStream(reader.zstd);
-    free(reader.plain);
+    finish(&reader);
     return code;
 }
 
-const struct reader perf_data_reader = { "perf.data", recognises, read_file, false };
+static bool recognises_directory(const char *path)
+{
+    char data[PATH_MAX], magic[sizeof(uint64_t)];
+    FILE *file =
+        snprintf(data, sizeof(data), "%s/data", path) < PATH_MAX ? fopen(data, "re") : NULL;
+    size_t size = file ? fread(magic, 1, sizeof(magic), file) : 0;
+
+    if (file)
+        fclose(file);
+    return recognises((struct bytes){ .at = magic, .left = size });
+}
+
+/* Each has only records, and is compressed by itself. */
+static int read_thread(void *context, struct bytes bytes, struct why *why)
+{
+    struct perf_data *reader = context;
+
+    (void)why;
+    ZSTD_freeDStream(reader->zstd);
+    reader->zstd = NULL;
+    reader->plain_size = 0;
+    bytes.swapped = reader->swapped;
+    read_records(reader, bytes, NULL);
+    return 0;
+}
+
+static int is_of_thread(const struct dirent *entry)
+{
+    return fnmatch("data.+([0-9])", entry->d_name, FNM_EXTMATCH) == 0;
+}
+
+static int read_directory(struct import_file *file, const char *directory, struct why *why)
+{
+    struct perf_data reader = { .records.file = file, .directory = directory };
+    struct dirent **threads = NULL;
+    char path[PATH_MAX + NAME_MAX + 1];
+
+    snprintf(path, sizeof(path), "%s/data", directory);
+    int code = import_part(file, path, read_whole, &reader, why);
+    int count = scandir(directory, &threads, is_of_thread, versionsort);
+    if (count < 0)
+        code = why_set(why, -errno, "%s", strerror(errno));
+    for (int i = 0; i < count; i++) {
+        snprintf(path, sizeof(path), "%s/%s", directory, threads[i]->d_name);
+        if (code >= 0)
+            code = import_part(file, path, read_thread, &reader, why);
+        free(threads[i]);
+    }
+    free((void *)threads);
+    finish(&reader);
+    return code;
+}
+
+const struct reader perf_data_reader = { "perf.data", recognises, read_file,
+                                         .recognises_directory = recognises_directory,
+                                         .read_directory = read_directory };

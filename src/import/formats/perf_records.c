@@ -23,7 +23,7 @@ struct perf_counter {
 };
 
 struct perf_id {
-    uint64_t id;
+    uint64_t id, value; /* the second as it was last read */
     struct perf_counter *counter;
     UT_hash_handle hh;
 };
@@ -94,6 +94,7 @@ const char *perf_records_declare(struct perf_records *records, struct bytes attr
         if (!entry)
             return "there are too many counters";
         entry->id = bytes_u64(&ids);
+        entry->value = 0;
         entry->counter = counter;
         HASH_ADD(hh, records->ids, id, sizeof(entry->id), entry);
     }
@@ -144,20 +145,23 @@ static uint64_t time_of(const struct perf_records *records, struct bytes body)
     return bytes_u64(&body);
 }
 
-static struct bytes take_raw(const struct perf_counter *counter, struct bytes *body)
+/* Returns the values that were read with the sample: for each counter its value, id and losses. */
+static struct bytes take_values(const struct perf_counter *counter, struct bytes *body)
 {
-    uint64_t format = counter->read_format;
+    uint64_t format = counter->read_format, each = size_of(format & (PERF_FORMAT_ID | FORMAT_LOST));
+    size_t times =
+        size_of(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
 
-    if (counter->sample_type & PERF_SAMPLE_READ) {
-        uint64_t values = format & PERF_FORMAT_GROUP ? bytes_u64(body) : 1;
-        bytes_take(body, size_of(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
-                                           PERF_FORMAT_TOTAL_TIME_RUNNING)));
-        bytes_take(body,
-                   values * (sizeof(values) + size_of(format & (PERF_FORMAT_ID | FORMAT_LOST))));
+    if (!(counter->sample_type & PERF_SAMPLE_READ))
+        return bytes_part(body, 0);
+    if (!(format & PERF_FORMAT_GROUP)) {
+        bytes_take(body, sizeof(uint64_t) + times + each);
+        return bytes_part(body, 0);
     }
-    bytes_take(body,
-               take_if(body, counter->sample_type & PERF_SAMPLE_CALLCHAIN) * sizeof(uint64_t));
-    return bytes_part(body, bytes_u32(body));
+    uint64_t count = bytes_u64(body);
+    bytes_take(body, times);
+    struct bytes values = bytes_part(body, (uint32_t)count * (sizeof(count) + each));
+    return format & PERF_FORMAT_ID ? values : bytes_part(body, 0);
 }
 
 static struct import_probe *probe_for(struct perf_records *records, struct perf_counter *counter,
@@ -197,6 +201,38 @@ static void take_sample(const struct perf_counter *counter, struct bytes *body,
     sample->period = members & PERF_SAMPLE_PERIOD ? bytes_u64(body) : counter->period;
 }
 
+static bool has_raw(const struct perf_counter *counter)
+{
+    return counter->type == PERF_TYPE_TRACEPOINT && counter->sample_type & PERF_SAMPLE_RAW;
+}
+
+static void add_counted(struct perf_records *records, struct perf_counter *counter,
+                        const struct pmev_event *event)
+{
+    size_t count = ARRAY_COUNT(sample_fields) - !(counter->sample_type & PERF_SAMPLE_ADDR);
+
+    import_event(records->file, probe_for(records, counter, sample_fields, count), event);
+}
+
+/* With -e '{a,b}:S' only the leader samples, and reads the rest.  As in perf script, each counter
+ * that has moved has a sample, whose period is how far. */
+static void add_group(struct perf_records *records, const struct perf_counter *leader,
+                      struct bytes values, struct sample *sample, const struct pmev_event *event)
+{
+    while (values.left > 0) {
+        uint64_t value = bytes_u64(&values), id = bytes_u64(&values);
+        struct perf_id *entry;
+
+        take_if(&values, leader->read_format & FORMAT_LOST);
+        HASH_FIND(hh, records->ids, &id, sizeof(id), entry);
+        if (!entry || value == entry->value || (entry->counter == leader && has_raw(leader)))
+            continue;
+        sample->period = value - entry->value;
+        entry->value = value;
+        add_counted(records, entry->counter, event);
+    }
+}
+
 static const char *add_sample(struct perf_records *records, struct bytes body)
 {
     struct perf_counter *counter = counter_of_sample(records, body);
@@ -205,19 +241,23 @@ static const char *add_sample(struct perf_records *records, struct bytes body)
 
     if (!counter)
         return "a sample is of an event that was not described";
-    bool has_raw = counter->type == PERF_TYPE_TRACEPOINT && counter->sample_type & PERF_SAMPLE_RAW;
     take_sample(counter, &body, &event, &sample);
-    if (has_raw) {
-        struct bytes raw = take_raw(counter, &body);
-        event.data = raw.at;
-        event.size = (uint32_t)raw.left;
-    }
+    struct bytes values = take_values(counter, &body);
+    bytes_take(&body,
+               take_if(&body, counter->sample_type & PERF_SAMPLE_CALLCHAIN) * sizeof(uint64_t));
+    struct bytes raw =
+        bytes_part(&body, counter->sample_type & PERF_SAMPLE_RAW ? bytes_u32(&body) : 0);
     if (body.failed)
         return "a sample is too short for what it holds";
-    if (!has_raw) {
-        size_t count = ARRAY_COUNT(sample_fields) - !(counter->sample_type & PERF_SAMPLE_ADDR);
-        import_event(records->file, probe_for(records, counter, sample_fields, count), &event);
-    } else if (!records->tracing || !tracing_data_add(records->tracing, &event)) {
+    if (values.left > 0)
+        add_group(records, counter, values, &sample, &event);
+    else if (!has_raw(counter))
+        add_counted(records, counter, &event);
+    if (!has_raw(counter))
+        return NULL;
+    event.data = raw.at;
+    event.size = (uint32_t)raw.left;
+    if (!records->tracing || !tracing_data_add(records->tracing, &event)) {
         records->undecoded++;
         import_event(records->file, probe_for(records, counter, &raw_field, 1), &event);
     }
@@ -253,9 +293,10 @@ const char *perf_records_add(struct perf_records *records, uint32_t type, struct
         int tid = (int)bytes_u32(&body);
         import_rename(records->file, nsec, tid, body.at, body.left);
     } else if (type == PERF_RECORD_FORK) {
-        bytes_u64(&body);
+        int pid = (int)bytes_u32(&body);
+        bytes_u32(&body);
         int tid = (int)bytes_u32(&body);
-        import_fork(records->file, nsec, (int)bytes_u32(&body), tid);
+        import_fork(records->file, nsec, (int)bytes_u32(&body), tid, pid != tid);
     }
     return NULL;
 }

@@ -2,10 +2,9 @@
  * text of the formats to itself and refuses a file that is cut short, so the header is read here
  * too. */
 #include "import/formats/tracing_data.h"
+#include "import/lines.h"
 
 #include <inttypes.h>
-#include <setjmp.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <trace-cmd.h>
 #include <unistd.h>
@@ -17,13 +16,34 @@
 #define RELEASE_STEP ((size_t)1 << 20)
 #define LABEL(bytes, literal) bytes_skip(bytes, literal, sizeof(literal))
 
-enum { OPTION_BUFFER = 3, OPTION_UNAME = 5, OPTION_UNKNOWN = 0x7f7f };
+#define BUFFERS_MAX 256
+#define UPTIME_TICK (10 * NUMBER_MSEC) /* the kernel counts that clock in USER_HZ */
+
+enum {
+    OPTION_DATE = 1,
+    OPTION_BUFFER = 3,
+    OPTION_TRACE_CLOCK = 4,
+    OPTION_UNAME = 5,
+    OPTION_TSC_TO_NSEC = 14,
+    OPTION_UNKNOWN = 0x7f7f,
+};
+
+/* An instance's.  The top one has no name. */
+struct buffer {
+    char name[NAME_MAX + 1], clock[32];
+    uint32_t page_size;
+};
 
 struct trace_dat {
     struct import_file *file;
     struct tracing_data *data;
     struct bytes whole;
-    uint32_t page_size, cpus;
+    uint32_t page_size, cpus; /* the first is that of the buffer being read */
+    struct buffer buffers[BUFFERS_MAX];
+    size_t buffer_count;
+    long double tick; /* in nanoseconds, or 0 if the library's times are those */
+    uint64_t date;    /* what the library adds to each time */
+    bool has_clocks, converts_cycles, has_ticks;
     int mended; /* a copy whose tables stop where the file does, or -1 */
     bool cut, mend_failed;
     size_t done;
@@ -53,8 +73,21 @@ static void mend(struct trace_dat *reader, const char *at, const void *value, si
     reader->mend_failed |= pwrite(reader->mended, value, size, at - reader->whole.at) < 0;
 }
 
-/* The table has an offset and a size for each CPU.  Returns whether it is all there. */
-static bool check_table(struct trace_dat *reader, struct bytes table)
+static void add_buffer(struct trace_dat *reader, const char *name, struct text clock,
+                       uint32_t page_size)
+{
+    if (reader->buffer_count == BUFFERS_MAX)
+        return;
+    struct buffer *buffer = &reader->buffers[reader->buffer_count++];
+
+    text_copy(buffer->name, sizeof(buffer->name), text_from(name));
+    text_copy(buffer->clock, sizeof(buffer->clock), clock);
+    buffer->page_size = page_size;
+}
+
+/* The table has an offset and a size for each CPU, and may be followed by the text of the file
+ * trace_clock.  Returns whether it is all there. */
+static bool check_table(struct trace_dat *reader, const char *name, struct bytes table)
 {
     table.failed |= !LABEL(&table, "flyrecord");
     for (uint32_t cpu = 0; cpu < reader->cpus && !table.failed; cpu++) {
@@ -67,6 +100,10 @@ static bool check_table(struct trace_dat *reader, struct bytes table)
             mend(reader, at, &size, sizeof(size));
         }
     }
+    struct bytes after = table;
+    struct text clocks = text_first(text_of(bytes_part(&after, bytes_u64(&after))), 512);
+    text_take_until(&clocks, '[');
+    add_buffer(reader, name, text_take_until(&clocks, ']'), reader->page_size);
     return !table.failed;
 }
 
@@ -75,6 +112,20 @@ static void read_uname(struct trace_dat *reader, struct bytes value)
 {
     if (BYTES_SKIP(&value, "Linux "))
         import_set_host(reader->file, value.at, value.left);
+}
+
+static void read_buffer_option(struct trace_dat *reader, const char *at, struct bytes value,
+                               bool has_tables)
+{
+    struct bytes table = bytes_after(reader->whole, bytes_u64(&value));
+    const char *name = bytes_string(&value);
+
+    if (!has_tables) {
+        const char *clock = bytes_string(&value);
+        add_buffer(reader, name, text_from(clock), bytes_u32(&value));
+    } else if (!check_table(reader, name, table)) {
+        mend(reader, at, &(uint16_t){ OPTION_UNKNOWN }, sizeof(uint16_t));
+    }
 }
 
 static void read_options(struct trace_dat *reader, struct bytes *bytes, bool has_tables)
@@ -86,9 +137,12 @@ static void read_options(struct trace_dat *reader, struct bytes *bytes, bool has
         struct bytes value = bytes_part(bytes, bytes_u32(bytes));
         if (option == OPTION_UNAME)
             read_uname(reader, value);
-        else if (option == OPTION_BUFFER && has_tables && !value.failed &&
-                 !check_table(reader, bytes_after(reader->whole, bytes_u64(&value))))
-            mend(reader, at, &(uint16_t){ OPTION_UNKNOWN }, sizeof(option));
+        else if (option == OPTION_BUFFER && !value.failed)
+            read_buffer_option(reader, at, value, has_tables);
+        else if (option == OPTION_DATE)
+            reader->date = strtoull(bytes_string(&value), NULL, 0) * 1000;
+        reader->has_clocks |= option == OPTION_TRACE_CLOCK;
+        reader->converts_cycles |= option == OPTION_TSC_TO_NSEC;
     }
 }
 
@@ -101,8 +155,10 @@ static int read_version_6(struct trace_dat *reader, struct bytes bytes, struct w
         read_options(reader, &bytes, true);
     if (LABEL(&bytes, "latency  "))
         return why_set(why, -EINVAL, "this holds a latency tracer's report, not events");
-    if (reader->cpus > CPUS_MAX || !check_table(reader, bytes))
+    if (reader->cpus > CPUS_MAX || !check_table(reader, "", bytes))
         return why_set(why, -EINVAL, "the header is cut short or damaged, so no event can be read");
+    for (size_t i = 0; i < reader->buffer_count && !reader->has_clocks; i++)
+        reader->buffers[i].clock[0] = '\0';
     if (reader->mend_failed)
         return why_set(why, -EIO, "it is cut short, and there is no room to mend a copy");
     return 0;
@@ -187,17 +243,19 @@ static void add_record(struct trace_dat *reader, struct tep_handle *tep, struct 
     uint16_t id = bytes_u16(&head);
 
     bytes_u16(&head);
-    struct pmev_event event = { record->ts,   record->cpu,         -1, (int32_t)bytes_u32(&head),
+    uint64_t nsec =
+        reader->tick ? import_ticks(record->ts - reader->date, reader->tick) : record->ts;
+    struct pmev_event event = { nsec,         record->cpu,         -1, (int32_t)bytes_u32(&head),
                                 record->size, .data = record->data };
     if (record->missed_events)
-        import_gap(reader->file, record->ts, record->missed_events > 0 ? record->missed_events : 0);
+        import_gap(reader->file, nsec, record->missed_events > 0 ? record->missed_events : 0);
     bool is_whole =
         !head.failed && record->offset % reader->page_size + event.size <= reader->page_size;
     if (is_whole && id == bprint_id) {
         add_bprint(reader, tep, record, &event);
     } else if (!is_whole || !tracing_data_add(reader->data, &event)) {
         reader->undescribed++;
-        import_gap(reader->file, record->ts, 1);
+        import_gap(reader->file, nsec, 1);
     }
 }
 
@@ -227,13 +285,43 @@ static void read_cpu(struct trace_dat *reader, struct tracecmd_input *input, int
     }
 }
 
-static void read_buffer(struct trace_dat *reader, struct tracecmd_input *input)
+static int set_clock(struct trace_dat *reader, const char *clock, struct why *why)
+{
+    bool counts_cycles = strcmp(clock, "x86-tsc") == 0 || strcmp(clock, "ppc-tb") == 0;
+
+    reader->tick = strcmp(clock, "uptime") == 0 ? UPTIME_TICK : 0;
+    bool needs_rate = (counts_cycles && !reader->converts_cycles) || strcmp(clock, "counter") == 0;
+    reader->has_ticks |= reader->tick || needs_rate;
+    return needs_rate ? import_tick(reader->file, clock, &reader->tick, why) : 0;
+}
+
+static int read_buffer(struct trace_dat *reader, struct tracecmd_input *input, const char *name,
+                       struct why *why)
 {
     const struct tep_event *bprint =
         tep_find_event_by_name(tracecmd_get_tep(input), "ftrace", "bprint");
+    struct tep_record *first = NULL;
+    int code = 0;
 
-    for (int cpu = 0; cpu < CPUS_MAX; cpu++)
+    for (int cpu = 0; cpu < CPUS_MAX && !first; cpu++)
+        first = tracecmd_read_data(input, cpu);
+    if (!first) /* so its clock does not matter */
+        return 0;
+    int first_cpu = first->cpu;
+    reader->tick = 0;
+    for (const struct buffer *buffer = reader->buffers;
+         buffer < reader->buffers + reader->buffer_count && code >= 0; buffer++) {
+        if (strcmp(buffer->name, name) == 0 && buffer->page_size > 0) {
+            reader->page_size = buffer->page_size;
+            code = set_clock(reader, buffer->clock, why);
+        }
+    }
+    if (code >= 0)
+        add_record(reader, tracecmd_get_tep(input), first, bprint ? bprint->id : -1);
+    tracecmd_free_record(first);
+    for (int cpu = first_cpu; cpu < CPUS_MAX && code >= 0; cpu++)
         read_cpu(reader, input, cpu, bprint ? bprint->id : -1);
+    return code;
 }
 
 static int read_events(struct trace_dat *reader, struct why *why)
@@ -248,11 +336,11 @@ static int read_events(struct trace_dat *reader, struct why *why)
     if (!top)
         return why_set(why, -EINVAL, "libtracecmd cannot read it: it is cut short or damaged");
     trace_seq_init(&reader->text);
-    read_buffer(reader, top);
-    for (int i = 0; i < tracecmd_buffer_instances(top); i++) {
+    int code = read_buffer(reader, top, "", why);
+    for (int i = 0; i < tracecmd_buffer_instances(top) && code >= 0; i++) {
         struct tracecmd_input *instance = tracecmd_buffer_instance_handle(top, i);
         if (instance) {
-            read_buffer(reader, instance);
+            code = read_buffer(reader, instance, tracecmd_buffer_instance_name(top, i), why);
             tracecmd_close(instance);
         } else {
             import_stopped(reader->file, reader->whole.at, "an instance cannot be read");
@@ -260,30 +348,6 @@ static int read_events(struct trace_dat *reader, struct why *why)
     }
     trace_seq_destroy(&reader->text);
     tracecmd_close(top);
-    return 0;
-}
-
-static sigjmp_buf before_library;
-
-static void leave_library(int number)
-{
-    siglongjmp(before_library, number);
-}
-
-/* libtracecmd and libtraceevent trust the file.  A fault ends the import, as any error does. */
-static int read_events_guarded(struct trace_dat *reader, struct why *why)
-{
-    struct sigaction guard = { .sa_handler = leave_library }, on_segv, on_bus;
-    volatile int code;
-
-    sigaction(SIGSEGV, &guard, &on_segv);
-    sigaction(SIGBUS, &guard, &on_bus);
-    if (sigsetjmp(before_library, 1) == 0)
-        code = read_events(reader, why);
-    else
-        code = why_set(why, -EFAULT, "it is damaged in a way that makes libtracecmd crash");
-    sigaction(SIGSEGV, &on_segv, NULL);
-    sigaction(SIGBUS, &on_bus, NULL);
     return code;
 }
 
@@ -309,7 +373,7 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
     int code = reader.data ? read_header(&reader, bytes, why) : why_no_memory(why);
 
     if (code >= 0)
-        code = read_events_guarded(&reader, why);
+        code = read_events(&reader, why);
     if (reader.mended >= 0)
         close(reader.mended);
     if (code >= 0 && reader.cut)
@@ -317,9 +381,9 @@ static int read_file(struct import_file *file, struct bytes bytes, struct why *w
     if (reader.undescribed)
         import_note(file, "%" PRIu64 " records match none of its formats, and count as missed",
                     reader.undescribed);
-    if (import_newest(file) > IMPORT_UPTIME_MAX)
+    if (!reader.has_ticks && import_newest(file) > IMPORT_UPTIME_MAX)
         import_set_origin(file, 0);
     return code;
 }
 
-const struct reader trace_dat_reader = { "trace.dat", recognises, read_file, false };
+const struct reader trace_dat_reader = { "trace.dat", recognises, .read = read_file };

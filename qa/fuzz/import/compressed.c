@@ -1,0 +1,7 @@
+/* Compressed files. */
+#include "fuzz/import/import.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_reader(data, size, &compressed_reader);
+}

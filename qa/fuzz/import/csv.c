@@ -1,0 +1,7 @@
+/* Tables with delimiters. */
+#include "fuzz/import/import.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_reader(data, size, &csv_reader);
+}

@@ -83,6 +83,15 @@ uint64_t procfs_start_time(int pid)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
+long procfs_descriptor_fact(int pid, int fd, const char *label)
+{
+    char file[32], text[512];
+
+    snprintf(file, sizeof(file), "fdinfo/%d", fd);
+    const char *number = read_file(pid, file, text, sizeof(text)) ? after(text, label) : "";
+    return *number ? strtol(number, NULL, 0) : -1;
+}
+
 /* Returns 0 at the end, having closed the directory, which may be NULL. */
 static int next_number(DIR *directory)
 {

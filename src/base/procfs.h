@@ -18,6 +18,8 @@ bool procfs_read_task(int tid, struct procfs_task *task);
 bool procfs_read_comm(int tid, char comm[PMEV_COMM_SIZE]);
 bool procfs_read_cgroup(int tid, char path[PROCFS_CGROUP_SIZE]); /* in the unified hierarchy */
 uint64_t procfs_start_time(int pid); /* in ticks since boot; 0 if it has gone */
+/* A number in fdinfo, after a label such as "\nflags:"; -1 if there is none. */
+long procfs_descriptor_fact(int pid, int fd, const char *label);
 DIR *procfs_open_directory(int pid, const char *name);
 
 void procfs_walk_processes(void (*visit)(void *context, int pid), void *context);

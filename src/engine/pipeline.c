@@ -32,6 +32,8 @@ struct pipeline {
     uint64_t last_span_id;
     struct window *windows; /* one for each of the plan's limits */
     struct pipeline_carriers carriers;
+    struct relay *relays;
+    size_t nrelays;
     bool keeps_echoes;
     unsigned generation;
     struct producer_client client;
@@ -71,6 +73,7 @@ void pipeline_free(struct pipeline *pipeline)
     for (size_t i = 0; i < pipeline->nretired; i++)
         plan_release(pipeline->retired[i].plan);
     free(pipeline->windows);
+    free(pipeline->relays);
     free(pipeline);
 }
 
@@ -174,6 +177,28 @@ static struct pairer *new_pairer(struct pipeline *pipeline, const struct plan *p
     return pairer_new(plan, &outlet);
 }
 
+static bool keeps_echoes(const struct plan *plan)
+{
+    return plan->settings[SPEC_SELF] || plan->given[SPEC_TREE];
+}
+
+bool pipeline_would_echo(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->nrules && !plan->summary && !keeps_echoes(plan); i++)
+        if (plan->rules[i].probe->echo == PROBE_ECHOES_ALL)
+            return true;
+    return false;
+}
+
+void pipeline_set_relays(struct pipeline *pipeline, const struct relay *relays, size_t count)
+{
+    free(pipeline->relays);
+    pipeline->relays = count ? calloc(count, sizeof(*relays)) : NULL;
+    pipeline->nrelays = pipeline->relays ? count : 0;
+    if (pipeline->relays)
+        memcpy(pipeline->relays, relays, count * sizeof(*relays));
+}
+
 int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
 {
     struct window *windows = NULL;
@@ -204,7 +229,7 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
         pipeline->batcher.records = settings[SPEC_BATCH];
         pipeline->batcher.bytes = pipeline->batch_bytes = settings[SPEC_BATCH_BYTES];
         pipeline->batcher.dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
-        pipeline->keeps_echoes = settings[SPEC_SELF] || plan->given[SPEC_TREE];
+        pipeline->keeps_echoes = keeps_echoes(plan);
     }
     return 0;
 }
@@ -236,14 +261,19 @@ void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause)
     release_spent_plans(pipeline);
 }
 
-static bool is_echo(const struct pipeline *pipeline, enum probe_echo echo, int32_t pid)
+static bool is_echo(const struct pipeline *pipeline, const struct probe *probe,
+                    const struct pmev_event *event)
 {
     const struct pipeline_carriers *carriers = &pipeline->carriers;
 
-    if (!echo || pipeline->keeps_echoes)
+    if (!probe->echo || pipeline->keeps_echoes)
         return false;
-    return pid == carriers->agent || pid == carriers->pmcd ||
-           (pid == carriers->reader && echo == PROBE_ECHOES_ALL);
+    for (size_t i = 0; i < pipeline->nrelays && !pipeline->plan->summary; i++)
+        if (event->pid == pipeline->relays[i].pid &&
+            relay_carries(&pipeline->relays[i], probe->layout, event))
+            return true;
+    return event->pid == carriers->agent || event->pid == carriers->pmcd ||
+           (event->pid == carriers->reader && probe->echo == PROBE_ECHOES_ALL);
 }
 
 /* Returns the rule under which the event is to be kept as it is, or NULL. */
@@ -306,7 +336,7 @@ static void offer_warily(struct producer *producer, struct pipeline *pipeline,
 void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
                          const struct rule *rules, const struct pmev_event *event)
 {
-    if (is_echo(pipeline, rules->probe->echo, event->pid))
+    if (is_echo(pipeline, rules->probe, event))
         return;
     if (producer && pipeline->client.shed)
         producer_skip(&pipeline->client, event->nsec);

@@ -6,6 +6,7 @@
 #define KTRACE_ENGINE_PIPELINE_H
 
 #include "engine/plan/plan.h"
+#include "engine/relay.h"
 #include "engine/ring.h"
 #include "engine/stats/summary.h"
 
@@ -36,6 +37,10 @@ void pipeline_unlock(struct pipeline *pipeline);
 /* Takes a hold on plan, which may be NULL.  What matched the old plan is still delivered.
  * On failure nothing changes. */
 int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan);
+/* Whether printing the plan's events would make more of them. */
+bool pipeline_would_echo(const struct plan *plan);
+/* Leaves out the calls with which these carry the events.  It needs the producer's lock. */
+void pipeline_set_relays(struct pipeline *pipeline, const struct relay *relays, size_t count);
 /* As ring_charge(). */
 void pipeline_charge(struct pipeline *pipeline, struct ring_share *share);
 /* Keeps only the newest events that fit in bytes, until the plan is next set. */

@@ -1,4 +1,5 @@
 /* web.c - serves a timeline to a browser until it is interrupted. */
+#include "client/process/process.h"
 #include "client/process/signals.h"
 #include "client/report.h"
 #include "pmktrace/commands.h"
@@ -34,7 +35,7 @@ int web_main(const struct options *options)
     }
     signals_catch(NULL);
     puts(server_url(server));
-    fflush(stdout);
+    process_give_up_output();
     if (isatty(STDERR_FILENO))
         report(0, "open that in a browser, and keep it to yourself; Ctrl-C stops");
     while (signals_count() == 0)

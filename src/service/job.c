@@ -64,6 +64,7 @@ static bool begin_switch(struct job *job)
 
 static int admit(struct job *job, struct served_plan *served, struct why *why)
 {
+    echoes_prepare(job->subscription, served->request.plan);
     int code = begin_switch(job) ? transition_to_running(job->subscription, served, job) : 0;
 
     if (code < 0)

@@ -66,6 +66,8 @@ struct subscription {
     struct why why;
     char *listing;
     uint64_t idle, read_at, retry_at, retry_delay;
+    uint64_t search_at;      /* for the processes downstream of its reader; 0 for never */
+    uint64_t searched_after; /* that many events; only for the service's thread */
     struct subscription *prev, *next;
 };
 
@@ -87,6 +89,12 @@ int served_plan_connect(struct served_plan *served, struct pipeline *pipeline);
 void served_plan_disconnect(struct served_plan *served, struct pipeline *pipeline);
 void served_plan_release(struct service *service, struct served_plan *served); /* accepts NULL */
 void served_plan_free(struct served_plan *served); /* for the service's thread */
+
+/* echoes.c */
+
+void echoes_prepare(struct subscription *subscription, const struct plan *plan);
+/* Needs the lock, and lets go of it meanwhile. */
+void echoes_review(struct subscription *subscription, uint64_t now);
 
 /* job.c */
 

@@ -63,6 +63,7 @@ static uint64_t review(struct service *service, struct subscription *subscriptio
 {
     if ((subscription->wants_stop || has_idled(subscription, now)) && !stop(service, subscription))
         return now + SOON_NSEC;
+    echoes_review(subscription, now);
     struct job *last = subscription->last;
     if (subscription->holders && last && !last->request.once &&
         subscription_is_due(subscription, now)) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -23,6 +24,15 @@ void process_stand_by(int link)
             close(fd);
     }
     closefrom(link + 1);
+}
+
+void process_give_up_output(void)
+{
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    fflush(stdout);
+    dup2(null, STDOUT_FILENO);
+    close(null);
 }
 
 int process_status(int wait_status)

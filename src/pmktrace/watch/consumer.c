@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "client/fleet.h"
+#include "client/process/process.h"
 #include "client/process/signals.h"
 #include "client/report.h"
 
@@ -89,6 +90,8 @@ int consumer_run(const struct options *options, const struct consumer *consumer)
         code = child_start(&child, options->command, &options->inheritance, NULL, &why);
     if (options->pid && agent_is_here(options->host) && procfs_read_task(options->pid, &task))
         signals_await_end(task.pid);
+    if (options->output)
+        process_give_up_output();
     pid_t tree = options->command ? child.pid : options->pid;
     if (code < 0 || subscribe(options, &request, &agent, tree, consumer, &why) < 0 ||
         (consumer->prepare && consumer->prepare(consumer->context, options, &why) < 0) ||

@@ -52,7 +52,7 @@ struct cell {
 typedef int cell_fn(void *context, const struct cell *cell);
 
 /* For a visit to instances or labels. */
-struct relay {
+struct forwarding {
     metrics_instance_fn *visit;
     void *context;
 };
@@ -280,7 +280,7 @@ static int fetch(const struct request *request, const struct metric *metric, str
 
 static int relay_name(void *context, const struct cell *cell)
 {
-    const struct relay *relay = context;
+    const struct forwarding *relay = context;
     char name[ROW_NAME_SIZE + 2 * KEY_NAME_SIZE], bound[KEY_NAME_SIZE];
 
     if (cell->bound)
@@ -294,13 +294,14 @@ static int instances(const struct request *request, const struct metric *metric,
 {
     int code = request->client->walked ? 0 : join(request, metric);
 
-    return code < 0 ? code
-                    : visit_cells(request, metric, relay_name, &(struct relay){ visit, context });
+    return code < 0
+               ? code
+               : visit_cells(request, metric, relay_name, &(struct forwarding){ visit, context });
 }
 
 static int relay_labels(void *context, const struct cell *cell)
 {
-    const struct relay *relay = context;
+    const struct forwarding *relay = context;
     char json[ROW_LABELS_SIZE + 2 * KEY_NAME_SIZE], bound[KEY_NAME_SIZE];
 
     if (!cell->row)
@@ -316,7 +317,7 @@ static int relay_labels(void *context, const struct cell *cell)
 static int labels(const struct request *request, const struct metric *metric,
                   metrics_instance_fn *visit, void *context)
 {
-    return visit_cells(request, metric, relay_labels, &(struct relay){ visit, context });
+    return visit_cells(request, metric, relay_labels, &(struct forwarding){ visit, context });
 }
 
 const struct family stats_family = {

@@ -226,7 +226,7 @@ int served_plan_start(struct served_plan *served, const atomic_bool *cancelled, 
     for (struct source_run **run = served->runs; *run && code >= 0 && !*cancelled; run++)
         if ((*run)->source->ops->start)
             code = (*run)->source->ops->start(*run, cancelled, why);
-    return code;
+    return code < 0 ? code : why_lack_of_descriptors(WHY_SPARE_DESCRIPTORS, why);
 }
 
 bool served_plan_is_broken(const struct served_plan *served)

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct by_address {

@@ -29,7 +29,7 @@ struct pipeline {
     struct plan *plan;
     struct pairer *pairer; /* if the plan has spans */
     struct span_faults span_faults;
-    uint64_t last_span_id;
+    uint64_t last_span_id, advanced_to;
     struct window *windows; /* one for each of the plan's limits */
     struct pipeline_carriers carriers;
     struct relay *relays;
@@ -402,6 +402,7 @@ void pipeline_blind(struct pipeline *pipeline, uint64_t nsec)
 
 void pipeline_advance(struct pipeline *pipeline, uint64_t nsec)
 {
+    pipeline->advanced_to = nsec;
     if (pipeline->pairer)
         pairer_advance(pipeline->pairer, nsec);
 }
@@ -461,5 +462,14 @@ void pipeline_pace(struct pipeline *pipeline, uint64_t wall)
 
 uint64_t pipeline_horizon(const struct pipeline *pipeline)
 {
-    return pipeline->plan ? summary_sink_horizon(&pipeline->summary) : UINT64_MAX;
+    uint64_t horizon = pipeline->plan ? summary_sink_horizon(&pipeline->summary) : UINT64_MAX;
+
+    if (pipeline_awaits_names(pipeline) && pipeline->advanced_to < horizon)
+        return pipeline->advanced_to;
+    return horizon;
+}
+
+bool pipeline_awaits_names(const struct pipeline *pipeline)
+{
+    return pipeline->plan && (pipeline->plan->stacks & 1U << SPEC_USER_STACK);
 }

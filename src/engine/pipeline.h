@@ -100,7 +100,10 @@ unsigned pipeline_generation(const struct pipeline *pipeline);
 /* A take sends the table whenever it has changed and the last copy has gone.  After this call it
  * does so only a few times a second, by the wall time last given here. */
 void pipeline_pace(struct pipeline *pipeline, uint64_t wall);
-/* The time of the last copy, if the table has changed since, or else UINT64_MAX. */
+/* The time of the last copy, if the table has changed since, or else UINT64_MAX.  If its
+ * events await names, it is no later than the last advance. */
 uint64_t pipeline_horizon(const struct pipeline *pipeline);
+/* Whether its plan has user stacks, which make events reach it late. */
+bool pipeline_awaits_names(const struct pipeline *pipeline);
 
 #endif

@@ -92,7 +92,12 @@ static int start(struct job *job, struct served_plan *served, struct why *why)
     if (code < 0)
         return code;
     /* What happened before the start belongs to the old plan. */
-    if (!served->request.plan->objects && !served->request.plan->functions)
+    pipeline_lock(job->subscription->pipeline);
+    bool awaits_names = pipeline_awaits_names(job->subscription->pipeline);
+    pipeline_unlock(job->subscription->pipeline);
+    if (awaits_names)
+        capture_catch_up_stacks(service->host.capture);
+    else if (!served->request.plan->objects && !served->request.plan->functions)
         capture_catch_up(service->host.capture);
     return admit(job, served, why);
 }

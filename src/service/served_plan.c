@@ -70,7 +70,7 @@ static int name_field(void *lookup, struct pmev_field *field, struct why *why)
 static int stack_field(void *lookup, enum spec_stack stack, struct pmev_field *field,
                        struct why *why)
 {
-    stacks_field(stack, field);
+    stacks_field(capture_stacks(((struct lookup *)lookup)->service->host.capture), stack, field);
     return name_field(lookup, field, why);
 }
 

@@ -168,7 +168,7 @@ static int assemble(struct service *service, const struct service_config *config
     int code = catalog_new(&config->namer, &service->host.catalog, why);
 
     if (code >= 0)
-        code = capture_new(&service->host.capture, why);
+        code = capture_new(&service->account, &service->host.capture, why);
     for (size_t i = 0; config->sources[i] && i < SERVICE_SOURCES_MAX && code >= 0; i++)
         code = add_source(service, config->sources[i], &service->sources[i], why);
     if (code < 0)

@@ -201,8 +201,11 @@ struct pipeline *subscription_lock(struct subscription *subscription)
     struct pipeline *pipeline = subscription->pipeline;
     uint64_t horizon = service_horizon(subscription->service);
     uint64_t routed = capture_horizon(subscription->service->host.capture);
+    uint64_t named = capture_stack_horizon(subscription->service->host.capture);
 
     pipeline_lock(pipeline);
+    if (pipeline_awaits_names(pipeline) && named < horizon)
+        horizon = named;
     pipeline_advance(pipeline, horizon);
     pipeline_pace(pipeline, routed);
     return pipeline;

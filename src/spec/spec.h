@@ -49,7 +49,7 @@ struct spec_clause {
     struct spec_word *select;    /* with none, every field is sent */
     size_t nselect;
     uint64_t limit, limit_nsec; /* limit events in each limit_nsec; 0 for no limit */
-    enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK } stack;
+    enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK, SPEC_BOTH_STACKS } stack;
     int stack_at;
     struct spec_span *span; /* NULL if there is no -> */
     struct spec *named;     /* what spans:NAME stands for, after named_expand() */
@@ -123,5 +123,12 @@ const char *spec_summary_name(enum spec_summary_kind kind);
 /* Read a whole word such as "64KiB" or "10ms", as the language does. */
 int spec_parse_size(const char *word, uint64_t *bytes, struct why *why);
 int spec_parse_duration(const char *word, uint64_t *nsec, struct why *why);
+
+/* 1 << SPEC_KERNEL_STACK, 1 << SPEC_USER_STACK, or both. */
+static inline unsigned spec_stack_kinds(enum spec_stack stack)
+{
+    return stack == SPEC_BOTH_STACKS ? 1U << SPEC_KERNEL_STACK | 1U << SPEC_USER_STACK
+                                     : 1U << stack;
+}
 
 #endif

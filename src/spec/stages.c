@@ -98,10 +98,12 @@ static int parse_stack(struct scan *scan, int at, struct spec_clause *clause)
         return refuse_repeat(scan, at, "stack");
     clause->stack = user ? SPEC_USER_STACK : SPEC_KERNEL_STACK;
     clause->stack_at = at;
-    if (user || scan_sees_keyword(scan, "kernel"))
+    if (scan_sees_keyword(scan, "both"))
+        clause->stack = SPEC_BOTH_STACKS;
+    if (clause->stack != SPEC_KERNEL_STACK || scan_sees_keyword(scan, "kernel"))
         scan_advance(scan, scan_name_length(scan));
     else if (scan_name_length(scan) && !scan_sees_keyword(scan, "if"))
-        return scan_expected(scan, "kernel or user");
+        return scan_expected(scan, "kernel, user or both");
     return 0;
 }
 

@@ -69,6 +69,9 @@ int elf_file_symbols(struct elf_file *file, const struct elf_symbol **symbols, s
 int elf_symbol_compare(const struct elf_symbol *a, const struct elf_symbol *b);
 /* The function that holds address, or NULL. */
 const struct elf_symbol *elf_file_function_at(struct elf_file *file, uint64_t address);
+/* The bounds of that function, even if it has no symbol. */
+bool elf_file_extent_at(const struct elf_file *file, uint64_t address, uint64_t *start,
+                        uint64_t *size);
 
 /* NULL unless this is a program from Go 1.18 or later. */
 const struct go_table *elf_file_go_table(struct elf_file *file);

@@ -1,6 +1,5 @@
 #include "symbols/indirect.h"
 
-#include <dwarf.h>
 #include <string.h>
 
 #ifdef __x86_64__
@@ -17,36 +16,14 @@ static int32_t word_at(const uint8_t *bytes)
     return word;
 }
 
-/* Where symbols have been stripped, .eh_frame_hdr still lists where each function starts, and its
- * entry in .eh_frame how long it is.  This reads the one form that linkers write. */
-static uint64_t unwound_size(const struct elf_file *file, uint64_t address)
-{
-    enum { TABLE_FORM = 3, TABLE_AT = 12, ROW_SIZE = 8, START_AT = 8, SIZE_AT = 12 };
-    struct elf_section index;
-
-    if (!elf_file_section(file, ".eh_frame_hdr", &index) || index.size < TABLE_AT)
-        return 0;
-    const uint8_t *bytes = index.bytes;
-    if (bytes[TABLE_FORM] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-        return 0;
-    for (size_t at = TABLE_AT; at + ROW_SIZE <= index.size; at += ROW_SIZE) {
-        if (index.address + word_at(bytes + at) != address)
-            continue;
-        uint64_t place = index.address + word_at(bytes + at + 4);
-        const uint8_t *entry = elf_file_bytes(file, place, SIZE_AT + 4);
-        if (entry && place + START_AT + word_at(entry + START_AT) == address)
-            return (uint32_t)word_at(entry + SIZE_AT);
-    }
-    return 0;
-}
-
 /* 0 unless a function starts there, which makes it safe to have guessed at an instruction. */
 static uint64_t function_size(struct elf_file *file, uint64_t address)
 {
     const struct elf_symbol *symbol = elf_file_function_at(file, address);
+    uint64_t start, size;
 
     if (!symbol)
-        return unwound_size(file, address);
+        return elf_file_extent_at(file, address, &start, &size) && start == address ? size : 0;
     return symbol->address == address && symbol->kind == ELF_FUNCTION ? symbol->size : 0;
 }
 

@@ -1,14 +1,12 @@
 #include "symbols/kernel_functions.h"
 #include "symbols/kernel_types.h"
 #include "symbols/user_functions.h"
-#include "symbols/user_symbols.h"
 #include "symbols/view.h"
 #include "unit/unit.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -229,69 +227,6 @@ START_TEST(paths_stay_inside_the_viewers_root)
 }
 END_TEST
 
-static bool is_named(struct user_symbols *cache, pid_t pid, const void *address, const char *start)
-{
-    user_symbols_describe(cache, pid, (uintptr_t)address, text, sizeof(text));
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-START_TEST(a_user_address_is_named_until_its_process_is_forgotten)
-{
-    struct user_symbols *cache;
-    pid_t child = start_child(NULL);
-
-    ck_assert_int_eq(user_symbols_new(&cache, &why), 0);
-    ck_assert(is_named(cache, child, a64l, "a64l+0x0"));
-    end_child(child);
-    ck_assert_msg(is_named(cache, child, (char *)a64l + 2, "a64l+0x2 (/"), "%s", text);
-    ck_assert_msg(is_named(cache, child, end_child, "end_child+0x0 (/"), "%s", text);
-    ck_assert(is_named(cache, child, (void *)0x10, "0x10"));
-    user_symbols_forget(cache, child);
-    ck_assert(is_named(cache, child, a64l, "0x"));
-
-    ck_assert(is_named(cache, getpid(), a64l, "a64l+0x0"));
-    for (pid_t i = 0; i < 2 * USER_SYMBOLS_PROCESSES_MAX; i++)
-        ck_assert(is_named(cache, INT32_MAX - i, a64l, "0x"));
-    ck_assert(is_named(cache, getpid(), a64l, "a64l+0x0"));
-    ck_assert_uint_eq(user_symbols_describe(cache, getpid(), (uintptr_t)a64l, text, 4), 3);
-    user_symbols_free(cache);
-}
-END_TEST
-
-/* Returns the pid of a child that has mapped a page of each file at one place, and gone. */
-static pid_t map_and_end(void *place, const char *const *paths, size_t count)
-{
-    pid_t child = fork();
-    int status;
-
-    for (size_t i = 0; child == 0 && i < count; i++)
-        if (mmap(place, 1, PROT_EXEC, MAP_PRIVATE | MAP_FIXED, open(paths[i], O_RDONLY), 0) !=
-            place)
-            _exit(1);
-    if (child == 0)
-        _exit(0);
-    ck_assert(waitpid(child, &status, 0) == child && status == 0);
-    return child;
-}
-
-START_TEST(what_an_ended_process_mapped_is_named_unless_it_is_in_doubt)
-{
-    static const char *const paths[] = { "/usr/bin/env", "/usr/bin/sleep" };
-    void *place = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    struct user_symbols *cache;
-    cpu_set_t one = { 0 };
-
-    CPU_SET(sched_getcpu(), &one);
-    ck_assert_int_eq(sched_setaffinity(0, sizeof(one), &one), 0);
-    ck_assert_int_eq(user_symbols_new(&cache, &why), 0);
-    for (int i = 0; i < 500; i++) /* more than once round that CPU's log */
-        ck_assert(is_named(cache, map_and_end(place, paths, 1), place, "0x0 (/usr/bin/env)"));
-    is_named(cache, map_and_end(place, paths, 2), place, "");
-    ck_assert_ptr_null(strchr(text, '('));
-    user_symbols_free(cache);
-}
-END_TEST
-
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_kernel_address_gets_a_name_unless_addresses_are_hidden);
@@ -306,9 +241,4 @@ void unit_add_tests(TCase *tests)
         tcase_add_test(tests, paths_stay_inside_the_viewers_root);
     else
         unit_skip("paths_stay_inside_the_viewers_root", "chroot needs root");
-    if (geteuid() == 0)
-        tcase_add_test(tests, what_an_ended_process_mapped_is_named_unless_it_is_in_doubt);
-    else
-        unit_skip("what_an_ended_process_mapped_is_named_unless_it_is_in_doubt", "perf needs root");
-    tcase_add_test(tests, a_user_address_is_named_until_its_process_is_forgotten);
 }

@@ -143,7 +143,7 @@ static const struct {
     { "a:b | limit 10^", "/s" },
     { "a:b | limit ^0/s", "at least 1" },
     { "a:b | limit 1/^week", "1000/s" },
-    { "a:b | stack ^both", "kernel or user" },
+    { "a:b | stack ^all", "kernel, user or both" },
     { "set ^bufer=1MiB", "did you mean buffer?" },
     { "set buffer=^1023", "1KiB to 1GiB" },
     { "set buffer=^10ms", "1KiB to 1GiB" },

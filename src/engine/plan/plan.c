@@ -189,7 +189,7 @@ static int shape_rule(const struct builder *builder, struct rule *rule,
         return why_no_memory(why);
     count = choose_fields(rule, chooser, fields);
     if (stack != SPEC_NO_STACK) {
-        builder->plan->stacks |= 1U << stack;
+        builder->plan->stacks |= spec_stack_kinds(stack);
         code = source->stack_field(source->context, stack, &fields[count], why);
         if (rule->of_spans) {
             fields[count].place = PMEV_DATA_LOC;

@@ -4,7 +4,8 @@
 #include "source/capture/fence.h"
 #include "source/capture/overload.h"
 #include "source/capture/record.h"
-#include "source/capture/stacks.h"
+#include "source/capture/stack_queue.h"
+#include "source/capture/stack_records.h"
 #include "source/capture/waiter.h"
 #include "source/capture/wallclock.h"
 #include "source/tasks/uids.h"
@@ -13,6 +14,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sdt.h>
 #include <utlist.h>
 
@@ -22,7 +24,7 @@ enum {
     BUSY_EVENTS = 256,       /* in a pass */
     ACTIVE_PERIOD_MSEC = 20, /* the kernel's wake-up at a fill level cannot be relied on */
     QUIET_PERIOD_MSEC = 500,
-    USER_STACK_PERIOD_MSEC = 1, /* frames can be named only while their process lives */
+    NAMED_EVENTS = 1024, /* that a pass takes from the queue of stacks, beyond what it added */
 };
 
 #define FRESH_NSEC (CLOCK_MSEC / 4)
@@ -38,7 +40,7 @@ struct progress {
     pthread_mutex_t lock;
     pthread_cond_t made;
     uint64_t drained_at, routed_to; /* boot times: when the last whole pass began, and its end */
-    uint64_t horizon;
+    uint64_t horizon, stack_horizon;
     bool busy, behind;
     struct capture_counts counts;
 };
@@ -61,6 +63,8 @@ struct capture {
     struct tasks *tasks;
     struct uids *uids;
     struct stacks *stacks;
+    struct stack_queue *stack_queue;
+    struct stack_records stack_records;
     unsigned stack_kinds; /* that it can name */
     struct task_history *history;
     uint64_t routed_to;
@@ -103,6 +107,17 @@ static void vote(struct tap *tap, uint32_t probe)
         tap->lead--;
 }
 
+static void route_with_stacks(struct capture *capture, struct tap *tap, uint32_t probe,
+                              struct pmev_event *event)
+{
+    if (!tap->decode && !stack_records_take(&capture->stack_records, capture->merge, &event->data,
+                                            &event->size, &tap->sample))
+        return;
+    tap->sample.pid = event->pid > 0 ? event->pid : -1;
+    tap->sample.nsec = capture->routed_to;
+    stack_queue_deliver(capture->stack_queue, tap->router, tap->stacks, probe, event, &tap->sample);
+}
+
 static void route(struct capture *capture, const struct merge_record *record)
 {
     struct tap *tap = record->owner;
@@ -113,7 +128,8 @@ static void route(struct capture *capture, const struct merge_record *record)
     event.nsec = wallclock_convert(&capture->clock, record->nsec);
     if (record->missed) {
         DTRACE_PROBE2(ktrace, loss, record->cpu, record->missed);
-        router_lose(tap->router, event.nsec, record->missed);
+        stack_queue_lose(capture->stack_queue, tap->router, tap->stacks, event.nsec,
+                         record->missed);
         capture->overruns += record->missed;
     }
     event.cpu = record->cpu;
@@ -128,13 +144,12 @@ static void route(struct capture *capture, const struct merge_record *record)
     }
     vote(tap, probe);
     capture->producer.unsure = tap->knows_tasks ? 0 : tasks_describe(capture->tasks, &event);
-    if (tap->stacks && !(capture->stacks && stacks_join(capture->stacks, capture->merge, &event)))
-        return;
-    router_deliver(tap->router, probe, &event);
-    int renewed =
-        tap->lifecycle ? lifecycle_apply(tap->lifecycle, capture->tasks, probe, &event) : 0;
-    if (renewed && capture->stacks)
-        stacks_forget(capture->stacks, renewed);
+    if (tap->stacks)
+        route_with_stacks(capture, tap, probe, &event);
+    else
+        router_deliver(tap->router, probe, &event);
+    if (tap->lifecycle)
+        lifecycle_apply(tap->lifecycle, capture->tasks, probe, &event);
 }
 
 static void warn_of_loss(void *context, const struct merge_record *record)
@@ -143,7 +158,7 @@ static void warn_of_loss(void *context, const struct merge_record *record)
     const struct tap *tap = record->owner;
     uint64_t until = wallclock_convert(&capture->clock, record->nsec);
 
-    router_blind(tap->router, until);
+    stack_queue_blind(capture->stack_queue, tap->router, tap->stacks, until);
     if (tap->lifecycle)
         doubt_tasks(capture, until);
 }
@@ -239,6 +254,7 @@ static void publish(struct capture *capture, const struct pass *pass, bool whole
         progress->drained_at = pass->began;
     progress->routed_to = merge_horizon(capture->merge);
     progress->horizon = wallclock_convert(&capture->clock, progress->routed_to);
+    progress->stack_horizon = MIN(progress->horizon, stack_queue_horizon(capture->stack_queue));
     progress->busy = pass->count >= BUSY_EVENTS;
     progress->behind = !whole;
     progress->counts =
@@ -266,6 +282,8 @@ static bool run_pass(struct capture *capture)
             break;
     }
     DTRACE_PROBE1(ktrace, drain, pass.count);
+    stacks_tend(capture->stacks);
+    bool more_named = stack_queue_flush(capture->stack_queue, pass.count + NAMED_EVENTS);
     if (!record) {
         producer_forget_all(&capture->producer);
         capture->overload = (struct overload_sample){ 0 };
@@ -273,7 +291,7 @@ static bool run_pass(struct capture *capture)
             fence_request(capture->fence);
     }
     publish(capture, &pass, !record);
-    return record != NULL;
+    return record || more_named;
 }
 
 void capture_refresh(struct capture *capture)
@@ -315,8 +333,6 @@ static int period_msec(const struct capture *capture)
     int period = QUIET_PERIOD_MSEC;
 
     for (const struct tap *tap = capture->taps; tap; tap = tap->next) {
-        if (tap->active && (tap->stacks & 1U << SPEC_USER_STACK))
-            return USER_STACK_PERIOD_MSEC;
         if (tap->active)
             period = ACTIVE_PERIOD_MSEC;
     }
@@ -341,17 +357,25 @@ static void *run(void *context)
     return NULL;
 }
 
-int capture_new(struct capture **out, struct why *why)
+static void wake(void *capture)
+{
+    waiter_wake(((struct capture *)capture)->waiter);
+}
+
+int capture_new(struct ring_account *account, struct capture **out, struct why *why)
 {
     struct capture *capture = calloc(1, sizeof(*capture));
 
     if (!capture)
         return why_no_memory(why);
     sample_clocks(capture);
-    capture->started = (capture->waiter = waiter_new()) && (capture->merge = merge_new()) &&
-                       (capture->fence = fence_new()) &&
-                       (capture->tasks = tasks_new(mount_in_root_pid_namespace())) &&
-                       thread_start(&capture->thread, run, capture);
+    capture->started =
+        (capture->waiter = waiter_new()) && (capture->merge = merge_new()) &&
+        (capture->fence = fence_new()) &&
+        (capture->tasks = tasks_new(mount_in_root_pid_namespace())) &&
+        (capture->stacks = stacks_new(account, wake, capture)) &&
+        (capture->stack_queue = stack_queue_new(capture->stacks, &capture->producer, account)) &&
+        thread_start(&capture->thread, run, capture);
     if (!capture->started) {
         capture_free(capture);
         return why_set(why, -ENOMEM, "no memory, threads or descriptors left for the capture");
@@ -374,13 +398,14 @@ void capture_free(struct capture *capture)
         capture_unlock(capture);
         pthread_join(capture->thread, NULL);
     }
+    stack_queue_free(capture->stack_queue);
+    stacks_free(capture->stacks);
     waiter_free(capture->waiter);
     merge_free(capture->merge);
     fence_free(capture->fence);
     task_history_free(capture->history);
     tasks_free(capture->tasks);
     uids_free(capture->uids);
-    stacks_free(capture->stacks);
     free(capture);
 }
 
@@ -395,6 +420,7 @@ static void forget_tap(struct capture *capture, const struct tap *tap)
         if (tap->rings[i].fd >= 0)
             waiter_remove(capture->waiter, tap->rings[i].fd);
     merge_remove(capture->merge, tap);
+    stack_queue_forget(capture->stack_queue, tap->router);
 }
 
 int capture_add(struct capture *capture, struct tap *tap)
@@ -476,20 +502,22 @@ static int track_tasks(struct capture *capture, unsigned uses, struct why *why)
 
 static int name_frames(struct capture *capture, unsigned kinds, struct why *why)
 {
-    struct stacks *stacks = NULL;
+    struct stack_tools tools;
 
-    if (kinds && !(kinds & ~capture->stack_kinds))
+    if (kinds == capture->stack_kinds)
         return 0;
-    if (kinds) {
-        capture_unlock(capture);
-        int code = stacks_new(kinds, &stacks, why);
-        capture_lock(capture);
-        if (code < 0)
-            return code;
-    }
-    stacks_free(capture->stacks);
-    capture->stacks = stacks;
-    capture->stack_kinds = kinds ? kinds | 1U << SPEC_USER_STACK : 0;
+    capture_unlock(capture);
+    if (!capture->stack_records.forms->probe)
+        stack_records_learn(&capture->stack_records);
+    int code = stacks_start_tools(capture->stacks, kinds, &tools, why);
+    capture_lock(capture);
+    if (code < 0)
+        return code;
+    stacks_swap_tools(capture->stacks, kinds, &tools);
+    capture->stack_kinds = kinds;
+    capture_unlock(capture);
+    stacks_end_tools(&tools);
+    capture_lock(capture);
     return 0;
 }
 
@@ -534,6 +562,8 @@ int capture_need(struct capture *capture, struct capture_needs *needs, struct wh
         capture->needs = needs->next;
         meet_needs(capture, &(struct why){ 0 });
     }
+    if (code >= 0 && (needs->stacks & 1U << SPEC_USER_STACK))
+        stacks_expect(capture->stacks, needs->tree);
     needs->listed = code >= 0;
     pthread_mutex_unlock(&capture->needs_lock);
     return code;
@@ -565,6 +595,32 @@ uint64_t capture_horizon(struct capture *capture)
     uint64_t horizon = capture->progress.horizon;
     pthread_mutex_unlock(&capture->progress.lock);
     return horizon;
+}
+
+uint64_t capture_stack_horizon(struct capture *capture)
+{
+    pthread_mutex_lock(&capture->progress.lock);
+    uint64_t horizon = capture->progress.stack_horizon;
+    pthread_mutex_unlock(&capture->progress.lock);
+    return horizon;
+}
+
+void capture_catch_up_stacks(struct capture *capture)
+{
+    struct progress *progress = &capture->progress;
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + STACK_QUEUE_PATIENCE_NSEC + CLOCK_SEC;
+
+    capture_catch_up(capture);
+    pthread_mutex_lock(&progress->lock);
+    for (uint64_t routed = progress->horizon; progress->stack_horizon < routed;)
+        if (!thread_wait(&progress->made, &progress->lock, deadline))
+            break;
+    pthread_mutex_unlock(&progress->lock);
+}
+
+struct stacks *capture_stacks(struct capture *capture)
+{
+    return capture->stacks;
 }
 
 struct capture_counts capture_counts(struct capture *capture)

@@ -12,6 +12,7 @@
 #include "source/tasks/lifecycle.h"
 #include "source/tasks/task_history.h"
 #include "source/tracefs/instance.h"
+#include "symbols/stacks/sample.h"
 
 #include <pthread.h>
 
@@ -34,8 +35,9 @@ struct tap {
     struct router *router;
     const struct lifecycle *lifecycle; /* set in the one that feeds the task table */
     unsigned stacks;                   /* as in struct plan */
-    bool active;                       /* whether anything but the task table's events is on */
-    uint32_t busiest;                  /* the probe that has most of the events, if one has */
+    struct stack_sample sample; /* if so, decode sets this too, but for its process and time */
+    bool active;                /* whether anything but the task table's events is on */
+    uint32_t busiest;           /* the probe that has most of the events, if one has */
     uint64_t lead; /* at least its events less all others', since this was last zeroed */
     struct tap *next;
 };
@@ -46,7 +48,8 @@ struct capture_counts {
 
 struct capture;
 
-int capture_new(struct capture **out, struct why *why);
+/* Stacks are charged to the account, which it borrows. */
+int capture_new(struct ring_account *account, struct capture **out, struct why *why);
 void capture_free(struct capture *capture); /* accepts NULL; all taps have been removed */
 
 void capture_lock(struct capture *capture);
@@ -72,6 +75,7 @@ void capture_seed(struct capture *capture);
 struct capture_needs {
     unsigned uses;   /* FILTER_USES_* */
     unsigned stacks; /* as in struct plan */
+    int tree;        /* the process whose stacks and its descendants' are wanted, or 0 for all */
     bool history;    /* the past of the task table */
     bool listed;
     struct capture_needs *next;
@@ -86,6 +90,11 @@ void capture_refresh(struct capture *capture);
 void capture_catch_up(struct capture *capture);
 /* Every event up to this wall time has been routed. */
 uint64_t capture_horizon(struct capture *capture);
+/* The same two for a plan with user stacks, whose events wait longer, for their names. */
+void capture_catch_up_stacks(struct capture *capture);
+uint64_t capture_stack_horizon(struct capture *capture);
+/* For stacks_field(). */
+struct stacks *capture_stacks(struct capture *capture);
 struct capture_counts capture_counts(struct capture *capture);
 
 #endif

@@ -1,176 +1,222 @@
 #include "source/capture/stacks.h"
 
-#include "schema/format/format.h"
-#include "source/capture/record.h"
-#include "source/tracefs/tracepoints.h"
+#include "base/clock.h"
+#include "schema/frame.h"
 #include "symbols/kallsyms.h"
-#include "symbols/user_symbols.h"
+#include "symbols/stacks/hash.h"
+#include "symbols/stacks/namer.h"
 
-#include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { KERNEL, USER, KINDS };
-enum { EVENT_MAX = 32768, STACK_TEXT_MAX = 12288, FRAME_TEXT_MAX = 1024 };
+enum { RECENT_SLOTS = 8192, KERNEL_FRAME_MAX = 2 * KALLSYMS_NAME_MAX };
 
-/* A joined event is its own bytes, the texts of its stacks, and this. */
-struct trailer {
-    uint16_t start[KINDS], length[KINDS];
-};
+#define SHARE 8 /* of the memory limit, for the table and again for stacks that wait for names */
+#define TABLE_MAX ((size_t)32 << 20)
+/* Events may still be in rings after the last subscription that wanted stacks has changed. */
+#define KEEP_NSEC (600 * CLOCK_SEC)
 
 struct stacks {
+    struct namer_options options;
+    struct stack_tools tools;
+    uint64_t seed, unused_since;
     struct {
-        int probe;
-        uint32_t frames_at;
-    } records[KINDS];
-    struct kallsyms *kernel_symbols;
-    struct user_symbols *user_symbols;
-    char joined[EVENT_MAX + KINDS * STACK_TEXT_MAX + sizeof(struct trailer)];
+        uint64_t hash, id;
+    } recent[RECENT_SLOTS]; /* of the kernel's stacks */
+    char text[STACK_TEXT_MAX];
 };
 
-static size_t render(int kind, const char *bytes, size_t length, char *text, size_t size)
+struct stacks *stacks_new(struct ring_account *account, void (*named)(void *context), void *context)
 {
-    struct trailer trailer;
+    struct stacks *stacks = calloc(1, sizeof(*stacks));
+    size_t budget = account->budget / SHARE;
+    struct stack_table *table =
+        stacks ? stack_table_new(MIN(budget, TABLE_MAX), &account->table_memory) : NULL;
 
-    if (length < sizeof(trailer))
+    if (!table) {
+        free(stacks);
+        return NULL;
+    }
+    stacks->options =
+        (struct namer_options){ table, budget, &account->table_memory, named, context };
+    stacks->seed = hash_seed();
+    return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    if (stacks) {
+        stacks_end_tools(&stacks->tools);
+        stack_table_free(stacks->options.table);
+    }
+    free(stacks);
+}
+
+static size_t render(void *table, unsigned kinds, const char *bytes, size_t length, char *text,
+                     size_t size)
+{
+    struct stack_ids ids;
+    size_t written = 0;
+
+    if (length < sizeof(ids))
         return 0;
-    memcpy(&trailer, bytes + length - sizeof(trailer), sizeof(trailer));
-    if (trailer.start[kind] + trailer.length[kind] > (int)length || trailer.length[kind] > size)
-        return 0;
-    memcpy(text, bytes + trailer.start[kind], trailer.length[kind]);
-    return trailer.length[kind];
+    memcpy(&ids, bytes + length - sizeof(ids), sizeof(ids));
+    if (kinds & 1U << SPEC_KERNEL_STACK)
+        written = stack_table_append(table, ids.kernel, text, written, size);
+    if (kinds & 1U << SPEC_USER_STACK)
+        written = stack_table_append(table, ids.user, text, written, size);
+    return written;
 }
 
-static size_t render_kernel(void *context, const struct pmev_event *event, const void *bytes,
-                            size_t length, char *text, size_t size)
-{
-    (void)context, (void)event;
-    return render(KERNEL, bytes, length, text, size);
-}
+#define DEFINE_RENDER(name, stack)                                                                 \
+    static size_t name(void *table, const struct pmev_event *event, const void *bytes,             \
+                       size_t length, char *text, size_t size)                                     \
+    {                                                                                              \
+        (void)event;                                                                               \
+        return render(table, spec_stack_kinds(stack), bytes, length, text, size);                  \
+    }
 
-static size_t render_user(void *context, const struct pmev_event *event, const void *bytes,
-                          size_t length, char *text, size_t size)
-{
-    (void)context, (void)event;
-    return render(USER, bytes, length, text, size);
-}
+DEFINE_RENDER(render_kernel, SPEC_KERNEL_STACK)
+DEFINE_RENDER(render_user, SPEC_USER_STACK)
+DEFINE_RENDER(render_both, SPEC_BOTH_STACKS)
 
-void stacks_field(enum spec_stack stack, struct pmev_field *field)
+void stacks_field(struct stacks *stacks, enum spec_stack stack, struct pmev_field *field)
 {
+    static pmev_render_fn *const renders[] = { [SPEC_KERNEL_STACK] = render_kernel,
+                                               [SPEC_USER_STACK] = render_user,
+                                               [SPEC_BOTH_STACKS] = render_both };
+
     *field = (struct pmev_field){
         .name = "stack",
         .source_name = "",
         .declared = "stack",
         .place = PMEV_TAIL,
         .kind = PMEV_CUSTOM,
-        .render = stack == SPEC_USER_STACK ? render_user : render_kernel,
+        .render = renders[stack],
+        .render_context = stacks->options.table,
     };
 }
 
-/* A kernel that has no such record never writes one. */
-static void learn_record(struct stacks *stacks, int kind, const char *name)
+int stacks_start_tools(struct stacks *stacks, unsigned kinds, struct stack_tools *out,
+                       struct why *why)
 {
-    char *text = tracepoints_read(name, "format");
-    struct format *format = NULL;
-    struct why ignored;
+    int code = 0;
 
-    stacks->records[kind].probe = -1;
-    if (text && format_parse(text, strlen(text), &format, &ignored) >= 0) {
-        for (size_t i = 0; i < format->count; i++) {
-            if (strcmp(format->fields[i].name, "caller") == 0) {
-                stacks->records[kind].probe = format->id;
-                stacks->records[kind].frames_at = format->fields[i].offset;
-            }
-        }
+    *out = (struct stack_tools){ 0 };
+    if ((kinds & 1U << SPEC_KERNEL_STACK) && !stacks->tools.kernel_symbols)
+        code = kallsyms_new(KALLSYMS_PATH, &out->kernel_symbols, why)
+                   ?: kallsyms_load(out->kernel_symbols, why);
+    if (code >= 0 && (kinds & 1U << SPEC_USER_STACK) && !stacks->tools.namer)
+        code = namer_new(&stacks->options, &out->namer, why);
+    if (code < 0)
+        stacks_end_tools(out);
+    return code;
+}
+
+void stacks_swap_tools(struct stacks *stacks, unsigned kinds, struct stack_tools *tools)
+{
+    struct stack_tools old = stacks->tools;
+
+    if (tools->kernel_symbols || !(kinds & 1U << SPEC_KERNEL_STACK)) {
+        stacks->tools.kernel_symbols = tools->kernel_symbols;
+        tools->kernel_symbols = old.kernel_symbols;
+        stacks->seed++; /* modules may have changed */
     }
-    format_free(format);
-    free(text);
-}
-
-int stacks_new(unsigned kinds, struct stacks **out, struct why *why)
-{
-    struct stacks *stacks = calloc(1, sizeof(*stacks));
-    int code;
-
-    if (!stacks)
-        return why_no_memory(why);
-    learn_record(stacks, KERNEL, "ftrace:kernel_stack");
-    learn_record(stacks, USER, "ftrace:user_stack");
-    if ((code = kallsyms_new(KALLSYMS_PATH, &stacks->kernel_symbols, why)) < 0 ||
-        ((kinds & 1U << SPEC_KERNEL_STACK) &&
-         (code = kallsyms_load(stacks->kernel_symbols, why)) < 0) ||
-        (code = user_symbols_new(&stacks->user_symbols, why)) < 0) {
-        stacks_free(stacks);
-        return code;
+    if (tools->namer || !(kinds & 1U << SPEC_USER_STACK)) {
+        stacks->tools.namer = tools->namer;
+        tools->namer = old.namer;
     }
-    *out = stacks;
-    return 0;
+    if (kinds)
+        stacks->unused_since = 0;
+    else if (old.kernel_symbols || old.namer)
+        stacks->unused_since = clock_now(CLOCK_MONOTONIC);
 }
 
-void stacks_free(struct stacks *stacks)
+void stacks_end_tools(struct stack_tools *tools)
 {
-    if (stacks) {
-        kallsyms_free(stacks->kernel_symbols);
-        user_symbols_free(stacks->user_symbols);
-    }
-    free(stacks);
+    kallsyms_free(tools->kernel_symbols);
+    namer_free(tools->namer);
+    *tools = (struct stack_tools){ 0 };
 }
 
-void stacks_forget(struct stacks *stacks, int pid)
+void stacks_expect(struct stacks *stacks, int pid)
 {
-    user_symbols_forget(stacks->user_symbols, pid);
+    if (stacks->tools.namer)
+        namer_expect(stacks->tools.namer, pid);
 }
 
-static size_t name_frames(struct stacks *stacks, int kind, const struct merge_record *record,
-                          int pid, char *text)
+/* An address is never shown, as a definition can be open to users who may not know any. */
+static size_t put_kernel_frame(struct kallsyms *symbols, uint64_t address, bool is_sample, char *to)
 {
-    unsigned long address;
-    size_t length = 0;
+    size_t length = kallsyms_describe(symbols, address, to, KERNEL_FRAME_MAX);
+    char *offset = strstr(to, "+0x");
 
-    for (size_t at = stacks->records[kind].frames_at; at + sizeof(address) <= record->size;
-         at += sizeof(address)) {
-        memcpy(&address, (const char *)record->data + at, sizeof(address));
-        if (address == 0 || address == ~0UL)
+    if (!offset)
+        return (size_t)(stpcpy(to, FRAME_UNKNOWN_KERNEL) - to);
+    if (!is_sample)
+        return length;
+    const char *module = strchrnul(offset, ' ');
+    size_t kept = strlen(module);
+    memmove(offset, module, kept + 1);
+    return (size_t)(offset - to) + kept;
+}
+
+static uint64_t name_kernel_stack(struct stacks *stacks, const struct stack_sample *sample)
+{
+    char *text = stacks->text, *to = text;
+
+    for (size_t i = 0; i < sample->nkernel; i++) {
+        if (i)
+            *to++ = '\n';
+        if (to + KERNEL_FRAME_MAX + sizeof(FRAME_CUT) > text + STACK_TEXT_MAX) {
+            to = stpcpy(to, FRAME_CUT);
             break;
-        if (length)
-            text[length++] = '\n';
-        char *frame = text + length;
-        if (length + FRAME_TEXT_MAX + sizeof("\n...") > STACK_TEXT_MAX)
-            return length + (size_t)(stpcpy(frame, "...") - frame);
-        length +=
-            kind == KERNEL
-                ? kallsyms_describe(stacks->kernel_symbols, address, frame, FRAME_TEXT_MAX)
-                : user_symbols_describe(stacks->user_symbols, pid, address, frame, FRAME_TEXT_MAX);
-        for (; frame < text + length; frame++) /* a path must not forge a frame */
-            if (*frame == '\n')
-                *frame = '?';
+        }
+        /* A call that never returns can be the last thing in its function. */
+        to += put_kernel_frame(stacks->tools.kernel_symbols,
+                               sample->kernel[i] - (i && sample->is_sample), sample->is_sample, to);
     }
-    return length;
+    return stack_table_add(stacks->options.table, text, (size_t)(to - text));
 }
 
-bool stacks_join(struct stacks *stacks, struct merge *merge, struct pmev_event *event)
+static uint64_t identify_kernel_stack(struct stacks *stacks, const struct stack_sample *sample)
 {
-    struct record_head head = record_head(event->data, event->size);
-    struct trailer trailer = { 0 };
-    size_t size = event->size < EVENT_MAX ? event->size : EVENT_MAX;
+    uint64_t hash = hash_bytes(hash_word(stacks->seed, sample->is_sample), sample->kernel,
+                               sample->nkernel * sizeof(*sample->kernel));
+    __typeof__(*stacks->recent) *slot = &stacks->recent[hash % RECENT_SLOTS];
 
-    if (head.probe == stacks->records[KERNEL].probe || head.probe == stacks->records[USER].probe)
-        return false;
-    memcpy(stacks->joined, event->data, size);
-    for (int kind = KERNEL; kind < KINDS; kind++) {
-        const struct merge_record *next = merge_peek_cpu_buffer(merge);
-        struct record_head its = next ? record_head(next->data, next->size) : head;
-
-        if (!next || next->missed || its.probe != stacks->records[kind].probe ||
-            its.tid != head.tid || ((its.flags ^ head.flags) & RECORD_INTERRUPT_FLAGS))
-            continue;
-        trailer.start[kind] = (uint16_t)size;
-        trailer.length[kind] =
-            (uint16_t)name_frames(stacks, kind, next, event->pid, stacks->joined + size);
-        size += trailer.length[kind];
-        merge_skip_peeked(merge);
+    if (slot->hash != hash || !stack_table_touch(stacks->options.table, slot->id)) {
+        slot->hash = hash;
+        slot->id = name_kernel_stack(stacks, sample);
     }
-    memcpy(stacks->joined + size, &trailer, sizeof(trailer));
-    event->data = stacks->joined;
-    event->size = (uint32_t)(size + sizeof(trailer));
+    return slot->id;
+}
+
+bool stacks_identify(struct stacks *stacks, const struct stack_sample *sample,
+                     struct stack_ids *out)
+{
+    *out = (struct stack_ids){ STACK_EMPTY, STACK_EMPTY };
+    if (sample->nkernel && stacks->tools.kernel_symbols)
+        out->kernel = identify_kernel_stack(stacks, sample);
+    return !stacks->tools.namer || namer_submit(stacks->tools.namer, sample, &out->user);
+}
+
+bool stacks_redeem(struct stacks *stacks, struct stack_ids *ids)
+{
+    uint64_t id = STACK_UNNAMED;
+
+    if (stacks->tools.namer && !namer_redeem(stacks->tools.namer, ids->user, &id))
+        return false;
+    ids->user = id;
     return true;
+}
+
+void stacks_tend(struct stacks *stacks)
+{
+    if (stacks->tools.namer)
+        namer_tend(stacks->tools.namer);
+    if (stacks->unused_since && clock_now(CLOCK_MONOTONIC) - stacks->unused_since > KEEP_NSEC) {
+        stack_table_clear(stacks->options.table);
+        stacks->unused_since = 0;
+    }
 }

@@ -1,27 +1,52 @@
-/* stacks.h - joins an event with the stack records that the kernel writes after it.
- * Frames are named at once, while the process is likely still there.  Not thread-safe. */
+/* stacks.h - gives events the ids of their stacks, and reads those back as text.
+ *
+ * An event with stacks is its own bytes and then a struct stack_ids.  Nothing here reads a user's
+ * file or waits for one.  Calls need the capture's lock unless they say otherwise. */
 #ifndef KTRACE_SOURCE_CAPTURE_STACKS_H
 #define KTRACE_SOURCE_CAPTURE_STACKS_H
 
-#include "source/capture/merge.h"
+#include "engine/ring.h"
 #include "spec/spec.h"
-
-#include <pcp/event.h>
+#include "symbols/stacks/sample.h"
 
 struct stacks;
 
-/* The field that reads one kind of stack from a joined event, a frame to a line. */
-void stacks_field(enum spec_stack stack, struct pmev_field *field);
+struct stack_ids {
+    uint64_t kernel, user;
+};
 
-/* Loads the kernel's symbols, if kinds needs them.  On success the caller owns *out. */
-int stacks_new(unsigned kinds, struct stacks **out, struct why *why);
+/* What naming each kind takes.  It is slow to start and to end, so that is done without the lock.
+ */
+struct stack_tools {
+    struct kallsyms *kernel_symbols;
+    struct namer *namer;
+};
+
+/* All that it holds is charged to the account.  named is called, on another thread, when tickets
+ * have become ready.  NULL if there is no memory. */
+struct stacks *stacks_new(struct ring_account *account, void (*named)(void *context),
+                          void *context);
 void stacks_free(struct stacks *stacks); /* accepts NULL */
 
-/* Takes the event that merge has just given, and its stacks from the same buffer.  Points the
- * event at a joined copy, which lasts until the next call.  Returns false, and leaves the buffer
- * alone, if the event is itself a stack, whose own event was lost or interrupted. */
-bool stacks_join(struct stacks *stacks, struct merge *merge, struct pmev_event *event);
-/* The process has a new program, or its id a new owner. */
-void stacks_forget(struct stacks *stacks, int pid);
+/* The field that reads a stack from an event, a frame to a line.  Any thread may use it. */
+void stacks_field(struct stacks *stacks, enum spec_stack stack, struct pmev_field *field);
+
+/* To change what can be named, one thread at a time calls these three, with the lock for the second
+ * only.  kinds is as in struct plan.  The first and the last handle tools that are not in use. */
+int stacks_start_tools(struct stacks *stacks, unsigned kinds, struct stack_tools *out,
+                       struct why *why);
+void stacks_swap_tools(struct stacks *stacks, unsigned kinds, struct stack_tools *tools);
+void stacks_end_tools(struct stack_tools *tools);
+/* Notes now what a process, or with 0 every one, has mapped, in case it ends as its event comes.
+ * The thread that changes the tools calls this, without the lock. */
+void stacks_expect(struct stacks *stacks, int pid);
+
+/* Returns false if out->user is only a ticket so far. */
+bool stacks_identify(struct stacks *stacks, const struct stack_sample *sample,
+                     struct stack_ids *out);
+/* Returns true once the ticket has become an id. */
+bool stacks_redeem(struct stacks *stacks, struct stack_ids *ids);
+/* Call after each pass. */
+void stacks_tend(struct stacks *stacks);
 
 #endif

@@ -141,16 +141,15 @@ static int apply_binding(const struct binding *binding, struct tasks *tasks,
     return change.tid;
 }
 
-int lifecycle_apply(const struct lifecycle *lifecycle, struct tasks *tasks, uint32_t probe,
-                    const struct pmev_event *event)
+void lifecycle_apply(const struct lifecycle *lifecycle, struct tasks *tasks, uint32_t probe,
+                     const struct pmev_event *event)
 {
     for (size_t i = 0; i < lifecycle->count; i++) {
         const struct meaning *meaning = lifecycle->bindings[i].meaning;
 
         if (lifecycle->bindings[i].probe->id == probe && meaning->apply) {
-            int tid = apply_binding(&lifecycle->bindings[i], tasks, event);
-            return meaning->apply == born || meaning->apply == executed ? tid : 0;
+            apply_binding(&lifecycle->bindings[i], tasks, event);
+            return;
         }
     }
-    return 0;
 }

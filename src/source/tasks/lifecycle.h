@@ -13,8 +13,7 @@ void lifecycle_free(struct lifecycle *lifecycle); /* accepts NULL */
 
 /* The probes to keep on, the default stream's among them; NULL after the last. */
 struct probe *lifecycle_probe(const struct lifecycle *lifecycle, size_t index);
-/* Returns the id that now stands for a new task or program, or 0. */
-int lifecycle_apply(const struct lifecycle *lifecycle, struct tasks *tasks, uint32_t probe,
-                    const struct pmev_event *event);
+void lifecycle_apply(const struct lifecycle *lifecycle, struct tasks *tasks, uint32_t probe,
+                     const struct pmev_event *event);
 
 #endif

@@ -169,6 +169,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
 
     run->needs = (struct capture_needs){ .uses = request->plan->uses,
                                          .stacks = request->plan->stacks,
+                                         .tree = request->tree,
                                          .history = request->recording };
     int code = capture_need(base->source->host->capture, &run->needs, why);
     if (code < 0)

@@ -18,10 +18,10 @@
 
 /* Memory, the descriptors that it has, and the clock.  Any other call fails with EPERM. */
 static const char *const allowed_calls[] = {
-    "brk",          "mmap",  "munmap",     "mremap",         "mprotect",       "madvise",
-    "read",         "lseek", "pread64",    "fstat",          "newfstatat",     "close",
-    "recvmsg",      "futex", "sendmsg",    "clock_gettime",  "getrandom",      "sysinfo",
-    "rt_sigreturn", "exit",  "exit_group", "rt_sigprocmask", "restart_syscall"
+    "brk",     "mmap",         "munmap",  "mremap",     "mprotect",       "madvise",
+    "read",    "lseek",        "pread64", "fstat",      "fcntl",          "newfstatat",
+    "close",   "recvmsg",      "futex",   "sendmsg",    "clock_gettime",  "getrandom",
+    "sysinfo", "rt_sigreturn", "exit",    "exit_group", "rt_sigprocmask", "restart_syscall"
 };
 
 static struct link parent = { LINK_SOCKET, NULL };

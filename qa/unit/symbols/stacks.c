@@ -1,0 +1,250 @@
+/* The table of stacks, and naming the stacks of real processes. */
+#include "base/clock.h"
+#include "schema/frame.h"
+#include "symbols/stacks/namer.h"
+#include "symbols/stacks/perf_map.h"
+#include "unit/unit.h"
+
+#include <fcntl.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define assert_starts(text, start)                                                                 \
+    ck_assert_msg(strncmp(text, start, strlen(start)) == 0, "\"%s\" is not \"%s...\"", text, start)
+
+static _Atomic size_t memory;
+static struct stack_table *table;
+static struct namer *namer;
+static sem_t named;
+static char text[STACK_TEXT_MAX + 1];
+
+static const char *text_of(uint64_t id, size_t size)
+{
+    text[stack_table_append(table, id, text, 0, size)] = '\0';
+    return text;
+}
+
+static uint64_t add(const char *lines)
+{
+    return stack_table_add(table, lines, strlen(lines));
+}
+
+START_TEST(the_table_keeps_within_its_budget_and_never_gives_a_wrong_text)
+{
+    static uint64_t ids[20000];
+    char lines[128];
+    size_t kept = 0;
+
+    table = stack_table_new(100000, &memory);
+    uint64_t busy = add("leaf\nmain");
+    ck_assert_uint_eq(add("leaf\nmain"), busy);
+    for (size_t i = 0; i < 20000; i++) {
+        snprintf(lines, sizeof(lines), "f%zu\ng%zu\nmain", i, i % 7);
+        ids[i] = add(lines);
+        ck_assert(stack_table_touch(table, busy) && memory <= 100000);
+    }
+    for (size_t i = 0; i < 20000; i++) {
+        snprintf(lines, sizeof(lines), "f%zu\ng%zu\nmain", i, i % 7);
+        kept += strcmp(text_of(ids[i], 100), lines) == 0;
+        ck_assert_str_eq(text, kept ? lines : FRAME_FORGOTTEN);
+    }
+    ck_assert_uint_gt(kept, 300);
+    ck_assert_str_eq(text_of(busy, 10), "leaf\n" FRAME_CUT);
+    ck_assert_str_eq(text_of(STACK_UNNAMED, 100), FRAME_UNNAMED);
+    stack_table_free(table);
+    ck_assert_uint_eq(memory, 0);
+}
+END_TEST
+
+static const struct {
+    const char *line, *parts;
+} frames[] = {
+    { "vfs_read+0x1f", "kernel vfs_read||:0" },
+    { "nfs_write [nfs]", "kernel nfs_write|nfs|:0" },
+    { FRAME_UNKNOWN_KERNEL, "kernel [unknown]|kernel|:0" },
+    { "main+0x4 (/my (old) app) a.c:12", "main|/my (old) app|a.c:12" },
+    { "f::operator() [inlined] (/a) b.h:7", "inlined f::operator()|/a|b.h:7" },
+    { "JS:*f (/a.js:1)+0x10 ([jit])", "JS:*f (/a.js:1)|[jit]|:0" },
+    { "0x1234 (/lib/x:1)", "0x1234|/lib/x:1|:0" },
+    { "0x7f00", "0x7f00||:0" },
+    { FRAME_UNKNOWN, "[unknown]||:0" },
+    { FRAME_INCOMPLETE, "mark [incomplete]||:0" },
+};
+
+START_TEST(a_frame_is_read_back)
+{
+    const char *at = frames[_i].line, *end = strchr(at, '\0');
+    struct frame frame;
+
+    ck_assert(frame_next(&at, end, &frame));
+    snprintf(text, sizeof(text), "%s%s%s%.*s|%.*s|%.*s:%u", frame.is_kernel ? "kernel " : "",
+             frame.is_inlined ? "inlined " : "", frame.is_mark ? "mark " : "",
+             (int)frame.function.length, frame.function.start, (int)frame.object.length,
+             frame.object.start ?: "", (int)frame.file.length, frame.file.start ?: "", frame.line);
+    ck_assert_str_eq(text, frames[_i].parts);
+    ck_assert(!frame_next(&at, end, &frame));
+}
+END_TEST
+
+START_TEST(the_last_line_of_a_perf_map_holds_once_it_is_whole)
+{
+    int fd = memfd_create("map", 0);
+    uint64_t start;
+
+    snprintf(text, sizeof(text), "/proc/self/fd/%d", fd);
+    struct perf_map *map = perf_map_new(open(text, O_RDONLY));
+    for (int i = 2000; i > 0; i--)
+        dprintf(fd, "%x 10 old %d\r\n", 16 * i, i);
+    dprintf(fd, "junk\n\n50 0 empty\n0x20 8 %02000d\n10 8 ne", 0);
+    perf_map_update(map);
+    ck_assert_str_eq(perf_map_name(map, 0x11, &start), "old 1");
+    ck_assert_str_eq(perf_map_name(map, 0x50, &start), "old 5");
+    assert_starts(perf_map_name(map, 0x20, &start), "000");
+    dprintf(fd, "w\n");
+    perf_map_update(map);
+    ck_assert_str_eq(perf_map_name(map, 0x11, &start), "new");
+    ck_assert_uint_eq(start, 0x10);
+    ck_assert_ptr_null(perf_map_name(map, 0xf, &start));
+    perf_map_free(map);
+}
+END_TEST
+
+static void note_named(void *context)
+{
+    sem_post(&named);
+}
+
+static void start_namer(void)
+{
+    struct why why;
+
+    table = stack_table_new(1 << 20, &memory);
+    sem_init(&named, 0, 0);
+    ck_assert_int_eq(
+        namer_new(&(struct namer_options){ table, 1 << 20, &memory, note_named }, &namer, &why), 0);
+}
+
+static void end_namer(void)
+{
+    namer_free(namer);
+    stack_table_free(table);
+    ck_assert_uint_eq(memory, 0);
+}
+
+static bool was_known;
+
+static const char *name(pid_t pid, uint64_t nsec, const void *address)
+{
+    uint64_t id, user = (uintptr_t)address;
+    struct stack_sample sample = { pid, nsec, .user = &user, .nuser = 1 };
+
+    if (!(was_known = namer_submit(namer, &sample, &id))) {
+        namer_tend(namer);
+        for (uint64_t ticket = id; !namer_redeem(namer, ticket, &id);)
+            sem_wait(&named);
+    }
+    return text_of(id, STACK_TEXT_MAX);
+}
+
+static uint64_t now(void)
+{
+    return clock_now(CLOCK_BOOTTIME);
+}
+
+START_TEST(a_stack_is_named_once)
+{
+    start_namer();
+    name(getpid(), now(), (char *)a64l + 2);
+    assert_starts(text, "a64l+0x2 (/");
+    ck_assert(!was_known);
+    name(getpid(), now(), (char *)a64l + 2);
+    assert_starts(text, "a64l+0x2 (/");
+    ck_assert(was_known);
+    ck_assert_ptr_nonnull(strstr(name(getpid(), now(), note_named), ") stacks.c:"));
+    ck_assert_str_eq(name(getpid(), now(), (void *)0x10), "0x10\n" FRAME_INCOMPLETE);
+    ck_assert_str_eq(name(INT32_MAX, now(), (void *)0x20), "0x20\n" FRAME_INCOMPLETE);
+    end_namer();
+}
+END_TEST
+
+static void wait_for(pid_t child)
+{
+    int status;
+
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+START_TEST(a_process_that_has_ended_has_what_it_had_at_each_moment)
+{
+    static const char *const paths[] = { "/usr/bin/env", "/usr/bin/sleep" };
+    void *place = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t *times = mmap(NULL, 16, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    start_namer();
+    for (int round = 0; round < 300; round++) { /* more than once round the log */
+        pid_t child = fork();
+        for (int i = 0; child == 0 && i < 2; i++) {
+            if (mmap(place, 1, PROT_EXEC, MAP_PRIVATE | MAP_FIXED, open(paths[i], O_RDONLY), 0) !=
+                place)
+                _exit(1);
+            times[i] = now();
+        }
+        if (child == 0)
+            _exit(execl("/bin/true", "true", NULL));
+        wait_for(child);
+        name(child, times[0], place);
+        assert_starts(text, "0x0 (/usr/bin/env)");
+        name(child, times[1], place);
+        assert_starts(text, "0x0 (/usr/bin/sleep)");
+        name(child, times[0], wait_for); /* which only its parent was seen to map */
+        ck_assert_ptr_nonnull(strstr(text, "wait_for+0x0 (/"));
+        ck_assert_ptr_null(strchr(name(child, now(), place), '('));
+    }
+    end_namer();
+}
+END_TEST
+
+START_TEST(a_perf_map_is_taken_only_from_its_own_user_and_never_through_a_link)
+{
+    char path[64], target[80];
+    const char *got[3];
+
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+    snprintf(target, sizeof(target), "%s.real", path);
+    int fd = open(target, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    dprintf(fd, "1000 100 compiled\n");
+    start_namer();
+    ck_assert_int_eq(symlink(target, path), 0);
+    got[0] = strdupa(name(getpid(), now(), (void *)0x1001));
+    ck_assert(rename(target, path) == 0 && fchown(fd, 12345, 0) == 0);
+    got[1] = strdupa(name(getpid(), now(), (void *)0x1002));
+    ck_assert_int_eq(fchown(fd, 0, 0), 0);
+    got[2] = name(getpid(), now(), (void *)0x1003);
+    unlink(path);
+    assert_starts(got[0], "0x1001\n");
+    assert_starts(got[1], "0x1002\n");
+    assert_starts(got[2], "compiled+0x3 ([jit])\n");
+    end_namer();
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, the_table_keeps_within_its_budget_and_never_gives_a_wrong_text);
+    tcase_add_loop_test(tests, a_frame_is_read_back, 0, sizeof(frames) / sizeof(*frames));
+    tcase_add_test(tests, the_last_line_of_a_perf_map_holds_once_it_is_whole);
+    tcase_add_test(tests, a_stack_is_named_once);
+    if (geteuid() != 0) {
+        unit_skip("ended processes and perf maps", "perf and chown need root");
+        return;
+    }
+    tcase_add_test(tests, a_process_that_has_ended_has_what_it_had_at_each_moment);
+    tcase_add_test(tests, a_perf_map_is_taken_only_from_its_own_user_and_never_through_a_link);
+}

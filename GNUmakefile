@@ -58,7 +58,7 @@ $(BUILD)/obj/%.a:
 $(BUILD)/lib/libpcp_event.so.1: $(call objects,src/libpcp_event) src/libpcp_event/exports
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(@F) -Wl,--version-script=src/libpcp_event/exports \
-	    -o $@ $(filter %.o,$^) $(PCP_LIBS) -ldl
+	    -o $@ $(filter %.o,$^) $(PCP_LIBS) -lzstd -ldl
 $(BUILD)/lib/libpcp_event.so: $(BUILD)/lib/libpcp_event.so.1
 	ln -sf $(<F) $@
 

@@ -7,6 +7,8 @@
 #include <ctype.h>
 #include <pcp/pmapi.h>
 
+#define VOLUME_MIN (UINT64_C(4) << 10)
+#define KEEP_MIN (UINT64_C(1) << 20)
 #define MEMORY_MIN (UINT64_C(1) << 20)
 #define MEMORY_MAX (UINT64_C(64) << 30)
 
@@ -14,12 +16,14 @@ static const pmLongOptions all_options[] = {
     { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
     { "buffers", 0, 'b', NULL, "show the start of what is read and written" },
     { "summary", 0, 'c', NULL, "count and time the calls by name and error" },
+    { "compact", 0, 'K', NULL, "write events in compressed blocks, which stock tools cannot read" },
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
     { "events", 0, 'e', NULL, "go on to trace the objects that match" },
-    { "format", 1, 'f', "FORMAT", "perfetto or csv; by default, by the output's suffix" },
+    { "format", 1, 'f', "FORMAT", "perfetto, csv or pcp; by default, by the output's suffix" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
+    { "keep", 1, 'k', "LIMIT", "remove the oldest volumes beyond a size or an age: 10GiB, 7d" },
     { "memory", 1, 'M', "SIZE", "keep events in at most SIZE, such as 1GiB" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
     { "output", 1, 'o', "NAME", "what to make; it must not exist" },
@@ -89,6 +93,20 @@ static int parse_memory(const char *text, uint64_t *bytes)
     return OPTIONS_RUN;
 }
 
+static int parse_limit(int letter, const char *text, uint64_t least, struct options_limit *limit)
+{
+    bool is_size = *text && text[strlen(text) - 1] == 'B';
+    struct why why;
+
+    if (is_size ? spec_parse_size(text, &limit->bytes, &why) >= 0 && limit->bytes >= least
+                : text[strspn(text, "0123456789.")] &&
+                      spec_parse_duration(text, &limit->nsec, &why) >= 0 && limit->nsec > 0)
+        return OPTIONS_RUN;
+    return report(EXIT_USAGE,
+                  "-%c needs a size from %s, such as 100MiB, or a time, such as 10min, not \"%s\"",
+                  letter, least == KEEP_MIN ? "1MiB" : "4KiB", text);
+}
+
 static int parse_port(const char *text, uint16_t *port)
 {
     char *end;
@@ -117,7 +135,7 @@ static int parse_pid(const char *text, pid_t *pid)
 static int is_ours(int letter, pmOptions *pcp)
 {
     (void)pcp;
-    return letter && strchr("ahpSsTtzV?", letter);
+    return letter && strchr("ahKpSsTtzV?", letter);
 }
 
 static int add_archive(const char *name, struct options *options)
@@ -163,8 +181,7 @@ static int take_option(int letter, char *argument, struct options *options)
         options->start = argument;
         return OPTIONS_RUN;
     case 'v':
-        options->volume = argument;
-        return OPTIONS_RUN;
+        return parse_limit(letter, argument, VOLUME_MIN, &options->volume);
     case 'b':
         options->buffers = true;
         return OPTIONS_RUN;
@@ -185,6 +202,11 @@ static int take_option(int letter, char *argument, struct options *options)
     case 'f':
         options->format = argument;
         return OPTIONS_RUN;
+    case 'K':
+        options->compact = true;
+        return OPTIONS_RUN;
+    case 'k':
+        return parse_limit(letter, argument, KEEP_MIN, &options->keep);
     case 'j':
         options->json = true;
         return OPTIONS_RUN;

@@ -11,12 +11,18 @@
 #define OPTIONS_HOSTS_MAX 256
 #define OPTIONS_ARCHIVES_MAX 256
 
+struct options_limit {
+    uint64_t bytes, nsec; /* 0 if not given */
+};
+
 struct options {
     const char *archives[OPTIONS_ARCHIVES_MAX]; /* each -a */
     int narchives;
-    char *archive;               /* all of those, joined by commas; the caller frees it */
-    const char *output, *volume; /* these and that are NULL if they are not given */
-    const char *start, *finish;  /* -S and -T as written, for an archive */
+    char *archive;      /* all of those, joined by commas; the caller frees it */
+    const char *output; /* this and that are NULL if they are not given */
+    struct options_limit volume, keep;
+    bool compact;
+    const char *start, *finish; /* -S and -T as written, for an archive */
     char *metrics[OPTIONS_METRICS_MAX];
     int nmetrics;
     const char *host;                     /* NULL: this machine's agent, or a private one */

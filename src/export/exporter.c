@@ -5,7 +5,6 @@
 #include "schema/names.h"
 
 #define SPILL_SIZE 65536
-#define NO_STATISTICS "export takes events and spans; watch -a prints statistics"
 
 struct exporter {
     const char *name, *suffix;
@@ -114,7 +113,7 @@ static int walk_batch(struct export *export, const pmValueSet *batch, export_vis
         if (shape && shapes_is_span_end(record))
             continue;
         if (shape && shape->kind == RECORD_ROW)
-            return why_set(why, -EINVAL, NO_STATISTICS);
+            return why_set(why, -EINVAL, EXPORT_NO_STATISTICS);
         if (shape && !shape->user && !(shape->user = describe(export, record)))
             return why_no_memory(why);
         export->job->events += shape != NULL;
@@ -137,7 +136,7 @@ int export_walk(struct export *export, export_visit_fn *visit, void *context, st
         return code;
     const struct pipeline *pipeline = replay_pipeline(replay);
     if (pipeline && pipeline_summary(pipeline))
-        code = why_set(why, -EINVAL, NO_STATISTICS);
+        code = why_set(why, -EINVAL, EXPORT_NO_STATISTICS);
     export->glossary = replay_glossary(replay);
     memcpy(export->shapes.common, replay_common(replay), sizeof(export->shapes.common));
     job->events = job->missed = 0;

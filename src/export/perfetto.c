@@ -344,7 +344,7 @@ static int put_samples(struct perfetto *perfetto, struct why *why)
     int code = 0, end = 0;
 
     pmev_reader_seek(job->reader, job->request.window.start);
-    while (code >= 0 && (end = pmev_reader_next(job->reader, &result, why_text(why))) > 0 &&
+    while (code >= 0 && (end = history_next_sample(job->reader, &result, why_text(why))) > 0 &&
            result.nsec <= job->request.window.finish) {
         for (struct series *each = perfetto->series; each && !result.count; each = each->hh.next)
             each->nsec = 0; /* no rate is known across a mark */

@@ -274,7 +274,8 @@ static int copy(struct unroller *unroller, struct why *why)
     while (code >= 0 && (end = pmev_reader_next(reader, &result, why_text(&damage))) > 0)
         code = check_stop(unroller, why) ?: sort_result(unroller, &result, why);
     pmev_reader_seek(reader, unroller->window.start);
-    while (code >= 0 && unroller->has_samples && pmev_reader_next(reader, &result, why->text) > 0 &&
+    while (code >= 0 && unroller->has_samples &&
+           history_next_sample(reader, &result, why->text) > 0 &&
            result.nsec <= unroller->window.finish)
         code = write_sample(unroller, &result, why);
     if (code < 0 || (code = write_records_until(unroller, HISTORY_FOREVER, why)) < 0)

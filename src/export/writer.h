@@ -6,6 +6,7 @@
 #include "export/exporter.h"
 #include "schema/value.h"
 
+#define EXPORT_NO_STATISTICS "export takes events and spans; watch -a prints statistics"
 #define EXPORT_NO_FIELD SIZE_MAX
 #define EXPORT_ROOM 512 /* for all of a record's fixed text and leading numbers */
 

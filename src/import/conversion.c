@@ -207,7 +207,8 @@ int conversion_run(struct conversion *conversion, struct why *why)
         label = *pmev_reader_label(conversion->sampled);
     if (code < 0 || (code = recorder_new(conversion->archive, &label, &run.recorder, why)) < 0)
         return code;
-    code = write_all(&run, why);
+    if (!conversion->compact || (code = recorder_compact(run.recorder, why)) >= 0)
+        code = write_all(&run, why);
     charts_free(run.charts);
     free(run.targets);
     int closed = recorder_finish(run.recorder, &conversion->counts, code < 0 ? &ignored : why);

@@ -11,6 +11,7 @@ struct conversion {
     const struct import_summary *summary;
     const struct importer_host *host; /* its progress is in events */
     const char *archive;
+    bool compact;
     struct pmev_reader *sampled; /* or NULL */
     uint64_t interval;           /* of the lanes; if 0, one is chosen and left here */
 

@@ -14,17 +14,9 @@ HOT char *put_word(char *out, uint32_t word)
     return out + WIRE_WORD;
 }
 
-HOT char *put_number(char *out, uint64_t number)
-{
-    for (; number > 0x7f; number >>= 7)
-        *out++ = (char)(number | 0x80);
-    *out++ = (char)number;
-    return out;
-}
-
 HOT char *put_integer(char *out, uint64_t value, bool is_signed)
 {
-    return put_number(out, is_signed ? dense_fold_sign(value) : value);
+    return dense_put_number(out, is_signed ? dense_fold_sign(value) : value);
 }
 
 HOT size_t room(const struct pmev_dense *dense, const char *out)
@@ -53,7 +45,7 @@ static uint32_t add_layout(struct pmev_dense *dense, const struct pmev_layout *l
 
     if (room(dense, dense->next) < 1 + WIRE_WORD + size)
         return 0;
-    char *out = put_word(put_number(dense->next, DENSE_LAYOUT), (uint32_t)size);
+    char *out = put_word(dense_put_number(dense->next, DENSE_LAYOUT), (uint32_t)size);
     uint32_t place = (uint32_t)(out - dense->start);
 
     out = put_word(put_word(out, (uint32_t)probe_size), layout->step_count);
@@ -94,7 +86,7 @@ HOT uint32_t place_task(struct pmev_dense *dense, const struct pmev_layout *layo
         return *known;
     if (room(dense, dense->next) < 1 + DENSE_TASK_SIZE)
         return 0;
-    char *out = put_number(dense->next, DENSE_TASK);
+    char *out = dense_put_number(dense->next, DENSE_TASK);
     *known = (uint32_t)(out - dense->start);
     out = put_word(put_word(out, at), (uint32_t)event->cpu);
     out = put_word(put_word(out, (uint32_t)event->pid), (uint32_t)event->tid);
@@ -126,7 +118,7 @@ put_field(struct progress *progress, const struct pmev_field *field, const struc
     if (value.size > progress->spare)
         return PM_ERR_TOOBIG;
     progress->spare -= value.size;
-    progress->out = mempcpy(put_number(progress->out, value.size), value.data, value.size);
+    progress->out = mempcpy(dense_put_number(progress->out, value.size), value.data, value.size);
     return 0;
 }
 
@@ -153,7 +145,7 @@ int pmev_dense_event(struct pmev_dense *dense, const struct pmev_layout *layout,
 
     const char *data = event->data;
     const struct step *end = layout->steps + layout->step_count;
-    char *out = put_integer(put_number(dense->next, task), event->nsec - dense->nsec, true);
+    char *out = put_integer(dense_put_number(dense->next, task), event->nsec - dense->nsec, true);
     struct progress progress = { .spare = room(dense, dense->next) - numbers,
                                  .expanded =
                                      dense->expanded + layout_known_size(layout, PMEV_COMM_SIZE) };
@@ -181,8 +173,8 @@ int pmev_dense_missed(struct pmev_dense *dense, uint64_t nsec, int32_t count)
         return -EINVAL;
     if (room(dense, dense->next) < 1 + 2 * DENSE_NUMBER_MAX)
         return PM_ERR_TOOBIG;
-    char *out = put_integer(put_number(dense->next, DENSE_GAP), nsec - dense->nsec, true);
-    return accept_item(dense, put_number(out, (uint64_t)count), nsec,
+    char *out = put_integer(dense_put_number(dense->next, DENSE_GAP), nsec - dense->nsec, true);
+    return accept_item(dense, dense_put_number(out, (uint64_t)count), nsec,
                        dense->expanded + WIRE_RECORD_HEAD);
 }
 

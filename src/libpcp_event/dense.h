@@ -24,6 +24,33 @@ HOT uint32_t dense_word(const char *words, size_t index)
     return le32toh(wire_load(words + index * WIRE_WORD));
 }
 
+HOT char *dense_put_number(char *out, uint64_t number)
+{
+    for (; number > 0x7f; number >>= 7)
+        *out++ = (char)(number | 0x80);
+    *out++ = (char)number;
+    return out;
+}
+
+/* Returns false, and leaves *next where it was, if the bytes end first. */
+HOT bool dense_take_number(const char **next, const char *end, uint64_t *number)
+{
+    const char *at = *next;
+    uint64_t value = 0;
+
+    for (unsigned shift = 0; at < end && shift < 64; shift += 7) {
+        uint8_t byte = (uint8_t)*at++;
+
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            *next = at;
+            *number = value;
+            return true;
+        }
+    }
+    return false;
+}
+
 HOT uint64_t dense_fold_sign(uint64_t value)
 {
     return value << 1 ^ -(value >> 63);

@@ -40,20 +40,7 @@ static inline int dense_start(struct pmev_cursor *cursor)
 
 HOT bool dense_number(struct pmev_cursor *cursor, uint64_t *number)
 {
-    const char *at = cursor->next;
-    uint64_t value = 0;
-
-    for (unsigned shift = 0; at < cursor->end && shift < 64; shift += 7) {
-        uint8_t byte = (uint8_t)*at++;
-
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            cursor->next = at;
-            *number = value;
-            return true;
-        }
-    }
-    return false;
+    return dense_take_number(&cursor->next, cursor->end, number);
 }
 
 /* Whether size bytes from a place have all been passed. */

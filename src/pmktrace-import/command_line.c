@@ -14,6 +14,7 @@ static const struct {
     const char *name, *argument, *help;
 } rows[] = {
     { 'o', "output", "NAME", "the archive to make; it must not exist" },
+    { 'K', "compact", NULL, "write events in compressed blocks, which stock tools cannot read" },
     { 'a', "archive", "ARCHIVE", "copy in the sampled metrics of ARCHIVE" },
     { 'S', "start", "TIME", "put the first event at TIME, a date" },
     { 't', "interval", "TIME", "write lanes for pmchart at each TIME" },
@@ -112,6 +113,8 @@ static int take_option(int letter, const char *argument, struct command_line *li
         return report(EXIT_USAGE, "import takes one -a; join the archives' names with commas");
     if (letter == 'o')
         line->output = argument;
+    else if (letter == 'K')
+        line->compact = true;
     else if (letter == 'a')
         line->sampled = argument;
     else if (letter == 't')

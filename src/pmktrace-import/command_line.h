@@ -8,6 +8,7 @@
 
 struct command_line {
     const char *output, *sampled; /* archives; the second may be NULL */
+    bool compact;
     char **files;
     int count;
     bool has_start;

@@ -127,9 +127,9 @@ int import_run(const struct command_line *line, volatile struct import_stage *st
     struct import import = { line, stage, dirname(path), time(NULL) + 1, false, signals_flag() };
     struct importer_host host = { &import,   import.folder, SORT_MEMORY,
                                   show_note, show_progress, line->choices };
-    struct conversion conversion = { .host = &host,
-                                     .archive = line->output,
-                                     .interval = line->interval };
+    struct conversion conversion = {
+        .host = &host, .archive = line->output, .compact = line->compact, .interval = line->interval
+    };
     struct why why;
     int code = convert(&import, &conversion, &why);
 

@@ -1,5 +1,5 @@
 /* record.c - writes a subscription's events, and sampled metrics, to an archive.  Each batch
- * reaches the file before the next is fetched. */
+ * reaches the file before the next is fetched, or in a compact archive within a second. */
 #include "base/clock.h"
 #include "client/fleet.h"
 #include "client/probe_list.h"
@@ -8,22 +8,29 @@
 #include "client/sampler.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/watch/consumer.h"
+#include "recorder/retention.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #define PROGRESS_STEP (CLOCK_SEC / 4)
 #define MIB (1024.0 * 1024)
 #define ERASE_LINE "\r\033[K"
-#define VOLUME_MIN 4096
+#define VOLUMES_KEPT 16 /* about; so that little goes at a time */
+#define BLOCK_NSEC CLOCK_SEC
 
 struct recording {
     const struct request *request;
     struct recorder *recorder;
     struct recorder_source source;
     struct sampler sampler;
-    uint64_t volume_bytes, volume_nsec;
+    char archive[PATH_MAX];
+    struct retention *retention;     /* if there is a limit */
+    uint64_t idle_step;              /* if it is an age */
+    uint64_t check_step, next_check; /* bytes written, if it is a size */
+    uint64_t next_block, next_idle;
     uint64_t interval, next_sample; /* on the monotonic clock, as are the next two */
     uint64_t began, next_progress;  /* which is never, unless there is a terminal to ourselves */
 };
@@ -76,16 +83,52 @@ static int start(struct recording *recording, struct why *why)
     return recorder_start(recording->recorder, nsec, why);
 }
 
+/* In a directory, each run has an archive of its own, named by the time. */
+static int choose_name(struct recording *recording, const char *output, struct why *why)
+{
+    uint64_t nsec = clock_now(CLOCK_REALTIME);
+    time_t second = (time_t)(nsec / CLOCK_SEC);
+    char stamp[sizeof("20270102.03.04.05.678")] = "";
+    struct tm utc;
+
+    if (*output && output[strlen(output) - 1] == '/') {
+        if (mkdir(output, 0700) < 0 && errno != EEXIST)
+            return why_set(why, -errno, "cannot make %s: %s", output, strerror(errno));
+        size_t length = strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", gmtime_r(&second, &utc));
+        snprintf(stamp + length, sizeof(stamp) - length, "-%03u",
+                 (unsigned)(nsec / CLOCK_MSEC % 1000));
+    }
+    pmsprintf(recording->archive, sizeof(recording->archive), "%s%s", output, stamp);
+    return 0;
+}
+
+static int set_limits(struct recording *recording, const struct options *options, struct why *why)
+{
+    struct options_limit keep = options->keep, volume = options->volume;
+    bool in_folder = strcmp(recording->archive, options->output) != 0;
+
+    volume.bytes = volume.bytes ? volume.bytes : keep.bytes / VOLUMES_KEPT;
+    volume.nsec = volume.nsec ? volume.nsec : keep.nsec / VOLUMES_KEPT;
+    pmev_writer_rotate(recorder_writer(recording->recorder), volume.bytes, volume.nsec);
+    recording->idle_step = keep.nsec ? MAX(volume.nsec, CLOCK_SEC) : 0;
+    recording->check_step = keep.bytes ? keep.bytes / VOLUMES_KEPT / 4 : UINT32_MAX;
+    if (!keep.bytes && !keep.nsec)
+        return 0;
+    return retention_new(
+        recording->recorder, recording->archive, in_folder ? options->output : NULL,
+        (struct retention_limits){ keep.bytes, keep.nsec }, &recording->retention, why);
+}
+
 static int prepare(void *context, const struct options *options, struct why *why)
 {
     struct recording *recording = context;
-    int code = create(recording, options->output, why);
+    int code = choose_name(recording, options->output, why);
 
-    if (code < 0)
+    if (code < 0 || (code = create(recording, recording->archive, why)) < 0 ||
+        (options->compact && (code = recorder_compact(recording->recorder, why)) < 0))
         return code;
     signal(SIGXFSZ, SIG_IGN);
     struct pmev_writer *writer = recorder_writer(recording->recorder);
-    pmev_writer_rotate(writer, recording->volume_bytes, recording->volume_nsec);
     code = recorder_spec(recording->recorder, options->words, why);
     if (code >= 0 && options->nhosts <= 1 && agent_is_here(options->host))
         code = recorder_devices(recording->recorder, why);
@@ -93,7 +136,9 @@ static int prepare(void *context, const struct options *options, struct why *why
         for (char *rest = options->metrics[i], *name; code >= 0 && (name = strsep(&rest, ","));)
             code = sampler_add(&recording->sampler, name, writer, why);
     /* A snapshot starts with its first event, which is in the past. */
-    return code < 0 || options->snapshot ? code : start(recording, why);
+    if (code < 0 || options->snapshot || (code = start(recording, why)) < 0)
+        return code;
+    return set_limits(recording, options, why);
 }
 
 static void show_progress(struct recording *recording, uint64_t now)
@@ -118,6 +163,29 @@ static int sample(struct recording *recording, uint64_t now, struct why *why)
                                     : 0;
 }
 
+/* horizon is a time up to which all events have come, or 0. */
+static int save(struct recording *recording, uint64_t now, uint64_t horizon, struct why *why)
+{
+    struct pmev_writer *writer = recorder_writer(recording->recorder);
+    bool is_due = now >= recording->next_block;
+    int code = 0;
+
+    if (recording->idle_step && horizon && now >= recording->next_idle) {
+        recording->next_idle = now + recording->idle_step;
+        code = recorder_idle(recording->recorder, horizon, why);
+    }
+    if (code >= 0)
+        code = is_due ? recorder_flush(recording->recorder, why)
+                      : pmev_writer_flush(writer, why_text(why));
+    if (is_due)
+        recording->next_block = now + BLOCK_NSEC;
+    if (code < 0 || !recording->retention ||
+        (!is_due && pmev_writer_size(writer) < recording->next_check))
+        return code;
+    recording->next_check = pmev_writer_size(writer) + recording->check_step;
+    return retention_enforce(recording->retention, why);
+}
+
 static int take(struct follow_sink *sink, const pmValueSet *events, struct why *why)
 {
     struct recording *recording = sink->context;
@@ -127,7 +195,7 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
 
     if (code >= 0 && now >= recording->next_sample)
         code = sample(recording, now, why);
-    if (code < 0 || (code = pmev_writer_flush(recorder_writer(recorder), why_text(why))) < 0)
+    if (code < 0 || (code = save(recording, now, sink->horizon, why)) < 0)
         return code;
     if (now >= recording->next_progress)
         show_progress(recording, now);
@@ -182,6 +250,8 @@ static int consume(void *context, const struct options *options, struct agent *a
     recording->next_progress = progress ? 0 : UINT64_MAX;
     signals_catch(child);
     int end = record_events(recording, options, agent, child, &why);
+    int flushed = end < 0 ? 0 : save(recording, UINT64_MAX - CLOCK_SEC, 0, &why);
+    end = flushed < 0 ? flushed : end;
     double size = (double)pmev_writer_size(recorder_writer(recording->recorder)) / MIB;
     struct recorder_counts counts = recorder_counts(recording->recorder);
     bool cut_short = request->has_objects && !has_whole_dump(recording);
@@ -197,20 +267,8 @@ static int consume(void *context, const struct options *options, struct agent *a
         report_why(&why, NULL);
     report(0, "%" PRIu64 " %s%s%s, %" PRIu64 " missed, %.1f MiB in %s", counts.events,
            request->kind == SPEC_OBJECTS ? "object" : "event", counts.events == 1 ? "" : "s",
-           cut_short ? CONSUMER_CUT_SHORT : "", counts.missed, size, options->output);
+           cut_short ? CONSUMER_CUT_SHORT : "", counts.missed, size, recording->archive);
     return end;
-}
-
-static bool parse_volume(const char *text, struct recording *recording)
-{
-    struct why ignored;
-
-    if (*text && text[strlen(text) - 1] == 'B')
-        return spec_parse_size(text, &recording->volume_bytes, &ignored) >= 0 &&
-               recording->volume_bytes >= VOLUME_MIN;
-    return text[strspn(text, "0123456789.")] &&
-           spec_parse_duration(text, &recording->volume_nsec, &ignored) >= 0 &&
-           recording->volume_nsec > 0;
 }
 
 int record_main(const struct options *options)
@@ -220,13 +278,12 @@ int record_main(const struct options *options)
 
     if (!options->output)
         return report(EXIT_USAGE, "record needs -o, with a name for the new archive");
-    if (options->volume && !parse_volume(options->volume, &recording))
-        return report(EXIT_USAGE,
-                      "-v needs a size from 4KiB, such as 100MiB, or a time, such as 10min, not "
-                      "\"%s\"",
-                      options->volume);
+    if ((options->keep.bytes && options->volume.bytes > options->keep.bytes / 2) ||
+        (options->keep.nsec && options->volume.nsec > options->keep.nsec))
+        return report(EXIT_USAGE, "--keep removes whole volumes, so -v has to be smaller than it");
     int status = consumer_run(options, &(struct consumer){ &recording, prepare, consume, NULL });
     recorder_finish(recording.recorder, NULL, &ignored);
+    retention_free(recording.retention);
     sampler_clear(&recording.sampler);
     return status;
 }

@@ -12,6 +12,8 @@ int snapshot_main(const struct options *options)
         return report(EXIT_USAGE, "snapshot needs the name of a flight recorder");
     if (options->output && options->json)
         return report(EXIT_USAGE, "-o writes an archive, so it cannot go with --json");
+    if (options->compact && !options->output)
+        return report(EXIT_USAGE, "--compact needs -o, with a name for the new archive");
     if (asprintf(&reading.words, "stream:%s", options->words) < 0)
         return report(EXIT_FAILURE, "out of memory");
     reading.snapshot = true;

@@ -1,107 +1,20 @@
-#include "recorder/recorder.h"
-
-#include "base/hashes.h"
-#include "schema/names.h"
-#include "schema/shapes.h"
+/* recorder.c - packs events into batches, and writes those and samples in order of time. */
+#include "recorder/parts.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <utlist.h>
 
 #define BATCH_BYTES ((size_t)120 << 10) /* stock clients take quadratic time to free a batch */
 #define BATCH_NSEC 1000000000           /* so that a batch's time says when its events were */
 #define RECORD_ROOM ((size_t)4 << 20)   /* for one record that is larger than a whole batch */
 
-/* What the archive has been told of a probe.  It is the user of each of the probe's shapes. */
-struct entry {
-    pmValueSet format; /* has no values; it is logged so that pmlogextract keeps the help text */
-    uint64_t batch;    /* the last that it was in */
-    UT_hash_handle hh;
-};
-
 struct recorder_probe {
     struct pmev_layout *layout;
-    struct entry *entry;
+    struct shape *shape;
     enum record_kind kind;
     size_t identifiers; /* of a span: how many of its fields are its id and its parent */
     struct recorder_probe *next;
 };
-
-struct recorder {
-    struct pmev_writer *writer;
-    struct shapes shapes;
-    struct entry *entries;
-    struct recorder_probe *probes;
-    struct recorder_counts counts;
-    pmValueSet events;
-    pmValueSet *sets[SHAPES_MAX + 1]; /* of the batch: events, then formats */
-    int nsets;
-    uint64_t batch;
-    struct pmev_packer packer;
-    void *buffer;
-    bool packing, started;
-    size_t room;            /* of this batch */
-    uint64_t first, latest; /* the times of this batch's first record, and of the last of all */
-    uint64_t written;       /* the time of the last result */
-    struct shaped record;
-};
-
-static int describe(struct recorder *recorder, const struct pmev_metric *metric, struct why *why)
-{
-    return pmev_writer_metric(recorder->writer, metric, why_text(why));
-}
-
-/* Chooses the PMID as the agent does. */
-static void choose_pmid(struct recorder *recorder, struct pmev_metric *metric)
-{
-    const struct pmev_metric *known;
-    unsigned attempt = 0;
-
-    do
-        metric->desc.pmid = names_pmid(NAMES_DOMAIN, metric->name, attempt++);
-    while ((known = pmev_writer_find(recorder->writer, metric->desc.pmid)) &&
-           strcmp(known->name, metric->name) != 0);
-    metric->desc.indom = PM_INDOM_NULL;
-    metric->desc.sem = PM_SEM_INSTANT;
-}
-
-static int describe_by_name(struct recorder *recorder, struct pmev_metric *metric, struct why *why)
-{
-    choose_pmid(recorder, metric);
-    return describe(recorder, metric, why);
-}
-
-int recorder_name_plural(struct recorder *recorder, struct pmev_metric *metric, struct why *why)
-{
-    choose_pmid(recorder, metric);
-    metric->desc.indom = pmInDom_build(NAMES_DOMAIN, pmID_cluster(metric->desc.pmid) * NAMES_ITEMS +
-                                                         pmID_item(metric->desc.pmid));
-    return describe(recorder, metric, why);
-}
-
-static int describe_note(struct recorder *recorder, struct pmev_metric *note, struct why *why)
-{
-    note->desc.type = PM_TYPE_STRING;
-    return describe_by_name(recorder, note, why);
-}
-
-static int describe_fixed(struct recorder *recorder, struct why *why)
-{
-    struct pmev_metric events = {
-        NAMES_EVENTS,
-        { recorder->events.pmid, PM_TYPE_EVENT, PM_INDOM_NULL, PM_SEM_INSTANT, { 0 } },
-        "the events that were recorded",
-        NULL
-    };
-    struct pmev_metric list = { SHAPES_LIST, .summary = "says that " SHAPES_SHAPE "* is complete" };
-    int code = describe(recorder, &events, why);
-
-    for (int i = 0; i < PMEV_COMMONS && code >= 0; i++) {
-        recorder->shapes.common[i] = shapes_common(i)->desc.pmid;
-        code = describe(recorder, shapes_common(i), why);
-    }
-    return code < 0 ? code : describe_note(recorder, &list, why);
-}
 
 int recorder_new(const char *archive, const struct pmev_label *label, struct recorder **out,
                  struct why *why)
@@ -139,38 +52,73 @@ static int write_result(struct recorder *recorder, struct pmev_result result, st
     return code;
 }
 
-int recorder_start(struct recorder *recorder, uint64_t nsec, struct why *why)
+int recorder_idle(struct recorder *recorder, uint64_t nsec, struct why *why)
 {
     pmEventArray empty = { .ea_type = PM_TYPE_EVENT, .ea_len = offsetof(pmEventArray, ea_record) };
+    int code = recorder->started ? recorder_flush(recorder, why) : 0;
 
+    recorder->events.vlist[0].value.pval = (pmValueBlock *)&empty;
+    if (code >= 0)
+        code = write_result(recorder, (struct pmev_result){ nsec, 1, recorder->sets }, why);
+    recorder->events.vlist[0].value.pval = NULL;
+    return code;
+}
+
+/* A compact archive starts with an empty block, so that it is known to be unfinished. */
+int recorder_start(struct recorder *recorder, uint64_t nsec, struct why *why)
+{
     if (recorder->started)
         return 0;
-    recorder->events.vlist[0].value.pval = (pmValueBlock *)&empty;
-    int code = write_result(recorder, (struct pmev_result){ nsec, 1, recorder->sets }, why);
-    recorder->events.vlist[0].value.pval = NULL;
+    int code = recorder_idle(recorder, nsec, why);
+    if (code >= 0 && recorder->encoder)
+        code = blocks_write(recorder, false, why);
     return code < 0 ? code : pmev_writer_flush(recorder->writer, why_text(why));
 }
 
 /* Each batch has a time of its own, so that a volume can end after any. */
-static int write_batch(struct recorder *recorder, pmValueBlock *array, struct why *why)
+struct pmev_result recorder_next_result(struct recorder *recorder)
 {
-    int code = recorder_start(recorder, recorder->first, why);
     struct pmev_result result = { recorder->latest, recorder->nsets, recorder->sets };
 
     if (result.nsec <= recorder->written)
         result.nsec = recorder->written + 1;
-    recorder->events.vlist[0].value.pval = array;
     recorder->nsets = 1;
     recorder->batch++;
-    return code < 0 ? code : write_result(recorder, result, why);
+    return result;
+}
+
+static int write_batch(struct recorder *recorder, pmValueBlock *array, struct why *why)
+{
+    int code = recorder_start(recorder, recorder->first, why);
+
+    recorder->events.vlist[0].value.pval = array;
+    return code < 0 ? code : write_result(recorder, recorder_next_result(recorder), why);
 }
 
 static int end_batch(struct recorder *recorder, struct why *why)
 {
-    bool packing = recorder->packing;
-
+    if (!recorder->packing)
+        return 0;
     recorder->packing = false;
-    return packing ? write_batch(recorder, pmev_packer_finish(&recorder->packer), why) : 0;
+    pmValueSet batch = arrays_set(pmev_packer_finish(&recorder->packer));
+    return recorder->encoder ? blocks_add(recorder, &batch, NULL, why)
+                             : write_batch(recorder, batch.vlist[0].value.pval, why);
+}
+
+static int end_block(struct recorder *recorder, struct why *why)
+{
+    int code = end_batch(recorder, why);
+
+    if (code < 0 || !recorder->encoder || pmev_encoder_contents(recorder->encoder)->rows == 0)
+        return code;
+    return blocks_write(recorder, false, why);
+}
+
+int recorder_flush(struct recorder *recorder, struct why *why)
+{
+    int code = end_block(recorder, why);
+
+    return code < 0 ? code : pmev_writer_flush(recorder->writer, why_text(why));
 }
 
 int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, struct why *why)
@@ -180,6 +128,9 @@ int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, s
     if (!recorder)
         return 0;
     int code = end_batch(recorder, why);
+    if (code >= 0 && recorder->encoder && recorder->started)
+        code = blocks_write(recorder, true, why);
+    pmev_encoder_free(recorder->encoder);
     int closed = pmev_writer_close(recorder->writer, why_text(code < 0 ? &ignored : why));
     if (counts)
         *counts = recorder->counts;
@@ -205,39 +156,6 @@ uint64_t recorder_latest(const struct recorder *recorder)
     return recorder->latest;
 }
 
-int recorder_spec(struct recorder *recorder, const char *spec, struct why *why)
-{
-    char name[NAMES_SIZE];
-    struct pmev_metric note = { name, .summary = "the spec that was recorded", .help = spec };
-
-    snprintf(name, sizeof(name), SHAPES_SPEC "h%08x", names_hash(spec));
-    return *spec ? describe_note(recorder, &note, why) : 0;
-}
-
-static int describe_device(struct recorder *recorder, const char *path, struct why *why)
-{
-    char name[NAMES_SIZE] = SHAPES_DEVICE, target[PATH_MAX] = "";
-
-    if (readlink(path, target, sizeof(target) - 1) <= 0)
-        return 0;
-    struct pmev_metric note = { name, .summary = strrchr(path, '/') + 1, .help = basename(target) };
-    snprintf(name, sizeof(name), SHAPES_DEVICE "h%08x_%08x", names_hash(note.summary),
-             names_hash(note.help));
-    return describe_note(recorder, &note, why);
-}
-
-int recorder_devices(struct recorder *recorder, struct why *why)
-{
-    glob_t found = { 0 };
-    int code = 0;
-
-    glob("/sys/dev/block/*", GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && code >= 0; i++)
-        code = describe_device(recorder, found.gl_pathv[i], why);
-    globfree(&found);
-    return code;
-}
-
 struct pmev_writer *recorder_writer(struct recorder *recorder)
 {
     return recorder->writer;
@@ -245,69 +163,12 @@ struct pmev_writer *recorder_writer(struct recorder *recorder)
 
 int recorder_sample(struct recorder *recorder, const struct pmev_result *result, struct why *why)
 {
-    int code = end_batch(recorder, why);
+    /* A block can wait for more events, unless a mark has to stand between them. */
+    int code = result->count == 0 ? end_block(recorder, why) : end_batch(recorder, why);
 
+    if (code >= 0 && recorder->encoder)
+        code = recorder_start(recorder, result->nsec, why);
     return code < 0 ? code : write_result(recorder, *result, why);
-}
-
-static int describe_probe(struct recorder *recorder, struct shape *shape, const char *format,
-                          struct why *why)
-{
-    char name[NAMES_SIZE] = SHAPES_FORMAT;
-    struct pmev_metric note = { name, .summary = shape->probe, .help = format };
-    struct entry *entry;
-
-    HASH_FIND_STR(recorder->entries, shape->probe, entry);
-    if (!entry) {
-        if (!(entry = calloc(1, sizeof(*entry))))
-            return why_no_memory(why);
-        HASH_ADD_KEYPTR(hh, recorder->entries, shape->probe, strlen(shape->probe), entry);
-    }
-    shape->user = entry;
-    if (!format || !names_append(name, shape->probe, strlen(shape->probe)))
-        return 0;
-    int code = describe_note(recorder, &note, why);
-    entry->format.pmid = code < 0 ? 0 : note.desc.pmid;
-    return code;
-}
-
-static int describe_shape(struct recorder *recorder, struct shape *shape, const char *format,
-                          struct why *why)
-{
-    char *fields = shapes_describe(shape);
-    char name[NAMES_SIZE];
-    struct pmev_metric note = { name, .summary = shape->probe, .help = fields };
-    int code = fields ? 0 : why_no_memory(why);
-
-    /* Named by their contents, so that archives that are read together agree. */
-    snprintf(name, sizeof(name), SHAPES_SHAPE "h%08x", shape->hh.hashv);
-    if (fields && names_append(name, shape->probe, strnlen(shape->probe, NAMES_SIZE / 8)))
-        code = describe_note(recorder, &note, why);
-    free(fields);
-    return code < 0 ? code : describe_probe(recorder, shape, format, why);
-}
-
-static void note_in_batch(struct recorder *recorder, struct entry *entry)
-{
-    if (entry->batch == recorder->batch || !entry->format.pmid)
-        return;
-    entry->batch = recorder->batch;
-    recorder->sets[recorder->nsets++] = &entry->format;
-}
-
-int recorder_name_field(struct recorder *recorder, struct pmev_field *field, struct why *why)
-{
-    char name[NAMES_SIZE], summary[2 * NAMES_SIZE], help[2 * NAMES_SIZE];
-    struct pmev_metric metric = { name, .summary = summary, .help = help };
-
-    if (!field->name || !*field->name || !names_of_field(field, name))
-        return why_set(why, -EINVAL, "the name of a field is empty or too long");
-    names_describe_field(name, &metric.desc);
-    names_field_help(name, true, summary, sizeof(summary));
-    names_field_help(name, false, help, sizeof(help));
-    int code = describe_by_name(recorder, &metric, why);
-    field->pmid = metric.desc.pmid;
-    return code;
 }
 
 static int lay_out(struct recorder *recorder, struct recorder_probe *probe, const char *name,
@@ -336,7 +197,7 @@ static int lay_out(struct recorder *recorder, struct recorder_probe *probe, cons
         return why_set(why, code, "cannot record the probe %.200s: %s", name, pmErrStr(code));
     if (!shape->user)
         code = describe_shape(recorder, shape, format, why);
-    probe->entry = shape->user;
+    probe->shape = shape;
     return code;
 }
 
@@ -467,9 +328,10 @@ int recorder_event(struct recorder *recorder, const struct recorder_probe *probe
     int code = pack(recorder, probe, event, 0, why);
     if (code < 0)
         return code == PM_ERR_CONV ? recorder_gap(recorder, event->nsec, 1, why) : code;
-    note_in_batch(recorder, probe->entry);
+    if (recorder->encoder) /* which counts and describes what it is given */
+        return 0;
     recorder->counts.events++;
-    return 0;
+    return describe_in_batch(recorder, probe->shape, NULL, why);
 }
 
 int recorder_gap(struct recorder *recorder, uint64_t nsec, uint64_t count, struct why *why)
@@ -477,28 +339,12 @@ int recorder_gap(struct recorder *recorder, uint64_t nsec, uint64_t count, struc
     struct pmev_event when = { .nsec = nsec > recorder->latest ? nsec : recorder->latest };
     int code;
 
-    recorder->counts.missed += count;
+    recorder->counts.missed += recorder->encoder ? 0 : count;
     do {
         int32_t part = count > INT32_MAX ? INT32_MAX : (int32_t)count;
         code = pack(recorder, NULL, &when, part, why);
         count -= (uint64_t)part;
     } while (code >= 0 && count > 0);
-    return code;
-}
-
-static int adopt_shape(struct recorder *recorder, struct shape *shape,
-                       const struct recorder_source *source, struct why *why)
-{
-    int code = 0;
-
-    for (size_t i = 0; i < shape->count && code >= 0; i++)
-        if (!pmev_writer_find(recorder->writer, shape->fields[i].pmid))
-            code = source->describe(source->context, shape->fields[i].pmid, recorder->writer, why);
-    if (code < 0)
-        return code;
-    char *format = source->format(source->context, shape->probe);
-    code = describe_shape(recorder, shape, format, why);
-    free(format);
     return code;
 }
 
@@ -516,10 +362,8 @@ static int record_array(struct recorder *recorder, const pmValueSet *events,
     while (code >= 0 && (code = shapes_read(&recorder->shapes, &cursor, NULL, record)) > 0) {
         struct shape *shape = shapes_is_span_end(record) ? NULL : record->shape;
 
-        if (shape && !shape->user && (code = adopt_shape(recorder, shape, source, why)) < 0)
+        if (shape && (code = describe_in_batch(recorder, shape, source, why)) < 0)
             return code;
-        if (shape)
-            note_in_batch(recorder, shape->user);
         counts.events += shape && shape->kind != RECORD_NOTE;
         counts.notes += shape && shape->kind == RECORD_NOTE;
         counts.missed += record->head.missed;
@@ -560,9 +404,12 @@ int recorder_batch(struct recorder *recorder, const pmValueSet *events,
 {
     struct pmev_cursor cursor;
 
-    if (pmev_cursor_init(&cursor, events, 0) < 0 || !pmev_cursor_is_dense(&cursor))
+    if (!recorder->encoder &&
+        (pmev_cursor_init(&cursor, events, 0) < 0 || !pmev_cursor_is_dense(&cursor)))
         return record_array(recorder, events, source, why);
     int code = end_batch(recorder, why);
+    if (code >= 0 && recorder->encoder)
+        return blocks_add(recorder, events, source, why);
     while (code >= 0 && (code = expand_some(recorder, &cursor, source, why)) > 0)
         continue;
     return code;

@@ -19,6 +19,12 @@ struct recorder_counts {
 /* label may be NULL.  Never overwrites.  On success the caller owns *out. */
 int recorder_new(const char *archive, const struct pmev_label *label, struct recorder **out,
                  struct why *why);
+/* Has it write the blocks of ktrace-compact(5).  Call it before anything is recorded. */
+int recorder_compact(struct recorder *recorder, struct why *why);
+/* Writes all that it has been given so far. */
+int recorder_flush(struct recorder *recorder, struct why *why);
+/* Says that there has been nothing more up to nsec, which lets a volume end. */
+int recorder_idle(struct recorder *recorder, uint64_t nsec, struct why *why);
 /* Writes what is left, and frees even if it fails.  An archive that was given nothing is removed,
  * unless recorder_start() was called.  Accepts NULL; counts may be NULL. */
 int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, struct why *why);
@@ -55,6 +61,11 @@ struct recorder_source {
     /* The text of the probe's format file, which the caller frees, or NULL. */
     char *(*format)(void *context, const char *probe);
 };
+
+/* For a source that knows only a parameter's name, which may be NULL.  type is used unless the
+ * name implies one. */
+int recorder_describe_field(struct pmev_writer *writer, pmID pmid, int type, const char *name,
+                            struct why *why);
 
 /* Writes the first array of events as one batch, or as several if it is dense, unless it is empty.
  */

@@ -94,6 +94,23 @@ static int find_shape_of(struct shapes *shapes, const struct shape_field *fields
     return shapes_find(shapes, &model, probe->size, &record->shape);
 }
 
+int shapes_of_block(struct shapes *shapes, const struct pmev_shape *shape, struct shape **out)
+{
+    struct shape_field fields[SHAPES_FIELDS_MAX];
+    struct shape model = { RECORD_EVENT, NAMES_EVENTS, fields, .count = shape->count };
+
+    if (shape->count > SHAPES_FIELDS_MAX - PMEV_COMMONS)
+        return PM_ERR_TOOBIG;
+    for (uint32_t i = 0; i < shape->count; i++)
+        fields[i] = (struct shape_field){ shape->fields[i].pmid, shape->fields[i].type };
+    if (shape->form <= PMEV_FORM_SPAN) {
+        model.probe = shape->probe;
+        model.kind = record_kind(shape->flags, shape->probe, strlen(shape->probe));
+        model.duration = model.kind == RECORD_SPAN ? shape->leading : 0;
+    }
+    return shapes_find(shapes, &model, strlen(model.probe), out);
+}
+
 static void set_defaults(const struct shapes *shapes, const char *probe, struct shaped *record)
 {
     struct pmev_param *common = record->common;

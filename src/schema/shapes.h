@@ -3,7 +3,7 @@
 #ifndef KTRACE_SCHEMA_SHAPES_H
 #define KTRACE_SCHEMA_SHAPES_H
 
-#include <pcp/event.h>
+#include <pcp/event_compact.h>
 #include <uthash.h>
 
 #include "schema/arrays.h"
@@ -15,11 +15,12 @@
 
 /* Metrics with no values, whose help text describes the records of an archive that we wrote. */
 #define SHAPES_NOTES "trace.archive."
-#define SHAPES_LIST SHAPES_NOTES "shapes"    /* there is one of the next for every shape */
-#define SHAPES_SHAPE SHAPES_NOTES "shape."   /* the probe; the kind, and each field */
-#define SHAPES_FORMAT SHAPES_NOTES "format." /* the probe; the text of its format file */
-#define SHAPES_SPEC SHAPES_NOTES "spec."     /* the spec that was recorded */
-#define SHAPES_DEVICE SHAPES_NOTES "device." /* MAJOR:MINOR; the name of that block device */
+#define SHAPES_LIST SHAPES_NOTES "shapes"     /* there is one of the next for every shape */
+#define SHAPES_SHAPE SHAPES_NOTES "shape."    /* the probe; the kind, and each field */
+#define SHAPES_FORMAT SHAPES_NOTES "format."  /* the probe; the text of its format file */
+#define SHAPES_SPEC SHAPES_NOTES "spec."      /* the spec that was recorded */
+#define SHAPES_DEVICE SHAPES_NOTES "device."  /* MAJOR:MINOR; the name of that block device */
+#define SHAPES_LIMITED SHAPES_NOTES "limited" /* its oldest volumes may be removed */
 
 struct shape_field {
     pmID pmid;
@@ -59,6 +60,8 @@ const struct pmev_metric *shapes_common(enum pmev_common which);
  * are too many.  PM_ERR_CONV: it is a span with no duration. */
 int shapes_find(struct shapes *shapes, const struct shape *model, size_t length,
                 struct shape **out);
+/* The same for a shape of a compact archive's block. */
+int shapes_of_block(struct shapes *shapes, const struct pmev_shape *shape, struct shape **out);
 /* Returns 1 and the cursor's next record, or 0 at the end.  foreign is the probe to give another
  * agent's records, or NULL for ours. */
 int shapes_read(struct shapes *shapes, struct pmev_cursor *cursor, const char *foreign,

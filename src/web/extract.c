@@ -1,7 +1,6 @@
 #include "web/extract.h"
 
 #include "recorder/recorder.h"
-#include "schema/names.h"
 
 #define BATCH_BYTES ((size_t)128 * 1024)
 #define BATCH_RECORDS 1000
@@ -18,29 +17,16 @@ struct extractor {
 static int describe(void *context, pmID pmid, struct pmev_writer *writer, struct why *why)
 {
     const struct kinds *kinds = context;
-    char summary[NAMES_SIZE];
 
     for (size_t i = 0; i < kinds->count; i++) {
         const struct kind *kind = kinds->list[i];
 
-        for (size_t j = 0; j < kind->shape->count; j++) {
-            if (kind->shape->fields[j].pmid != pmid || !kind->fields[j].metric)
-                continue;
-            struct pmev_metric metric = {
-                kind->fields[j].metric,
-                { pmid, kind->shape->fields[j].type, PM_INDOM_NULL, PM_SEM_INSTANT, { 0 } },
-                NULL,
-                NULL
-            };
-            if (names_after(metric.name, NAMES_FIELD)) {
-                names_describe_field(metric.name, &metric.desc);
-                names_field_help(metric.name, true, summary, sizeof(summary));
-                metric.summary = summary;
-            }
-            return pmev_writer_metric(writer, &metric, why_text(why));
-        }
+        for (size_t j = 0; j < kind->shape->count; j++)
+            if (kind->shape->fields[j].pmid == pmid && kind->fields[j].metric)
+                return recorder_describe_field(writer, pmid, kind->shape->fields[j].type,
+                                               kind->fields[j].metric, why);
     }
-    return why_set(why, PM_ERR_PMID, "the field %s has no name", pmIDStr(pmid));
+    return recorder_describe_field(writer, pmid, PM_TYPE_UNKNOWN, NULL, why);
 }
 
 static char *format_text(void *context, const char *probe)

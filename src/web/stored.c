@@ -57,8 +57,8 @@ static void add_usual_graphs(struct session *session)
     struct why ignored;
     size_t count = 0;
 
-    for (int i = 0;
-         i < RESULTS_PER_STEP && count == 0 && pmev_reader_next(reader, &result, ignored.text) > 0;
+    for (int i = 0; i < RESULTS_PER_STEP && count == 0 &&
+                    history_next_sample(reader, &result, ignored.text) > 0;
          i++) {
         for (int j = 0; j < result.count && count < USUAL_GRAPHS; j++) {
             const struct pmev_metric *metric = pmev_reader_find(reader, result.sets[j]->pmid);
@@ -177,7 +177,7 @@ static bool read_samples(struct session *session)
     int code = 1;
 
     for (int i = 0; i < RESULTS_PER_STEP && code > 0; i++) {
-        code = pmev_reader_next(stored->samples.reader, &result, why_text(&why));
+        code = history_next_sample(stored->samples.reader, &result, why_text(&why));
         if (code > 0 && result.nsec > stored->samples.window.finish)
             return false;
         if (code > 0 && graphs_take(&session->graphs, result.nsec, result.sets, result.count) < 0)

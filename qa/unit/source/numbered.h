@@ -3,6 +3,7 @@
 #define KTRACE_QA_NUMBERED_H
 
 #include "recorder/recorder.h"
+#include "source/archive/replay.h"
 #include "unit/unit.h"
 
 #include <ftw.h>
@@ -102,6 +103,23 @@ static inline void tally_batch(struct tally *tally, const pmValueSet *set)
         tally->skips += param.atom.ull != tally->next;
         tally->next = param.atom.ull + 1;
     }
+}
+
+static inline struct tally replay_folder(const char *spec, struct history_window window)
+{
+    struct tally tally = { 0 };
+    struct pmev_reader *reader;
+    struct replay *replay;
+    const pmValueSet *batch;
+
+    ck_ok(pmev_reader_open(folder, &reader, tally.why.text), tally.why);
+    ck_ok(replay_new(reader, &(struct replay_request){ spec, NULL, window }, &replay, &tally.why),
+          tally.why);
+    while ((tally.code = replay_next(replay, &batch, &tally.why)) > 0)
+        tally_batch(&tally, batch);
+    replay_free(replay);
+    pmev_reader_close(reader);
+    return tally;
 }
 
 #endif

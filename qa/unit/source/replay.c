@@ -9,23 +9,6 @@
 
 static const char *const specs[] = { NULL, "qa:count", "n >= 0 && comm == counter && tid == 11" };
 
-static struct tally replay_folder(const char *spec, struct history_window window)
-{
-    struct tally tally = { 0 };
-    struct pmev_reader *reader;
-    struct replay *replay;
-    const pmValueSet *batch;
-
-    ck_ok(pmev_reader_open(folder, &reader, tally.why.text), tally.why);
-    ck_ok(replay_new(reader, &(struct replay_request){ spec, NULL, window }, &replay, &tally.why),
-          tally.why);
-    while ((tally.code = replay_next(replay, &batch, &tally.why)) > 0)
-        tally_batch(&tally, batch);
-    replay_free(replay);
-    pmev_reader_close(reader);
-    return tally;
-}
-
 START_TEST(a_window_has_exactly_the_events_within_it)
 {
     uint64_t seed = 5;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define VOLUME_DIGITS 9
+#define RESULT_HEAD (4 * WIRE_WORD) /* its length and time */
 #define READ_STEP ((size_t)1 << 20) /* so that a false length cannot claim much memory */
 
 static const struct compression {
@@ -224,4 +225,55 @@ int input_record(struct input *input, struct buffer *buffer, struct scan *payloa
     if (archive_load(payload->end) != length)
         return input_blame(input, "corrupt: its two lengths differ", error);
     return 1;
+}
+
+int input_skip_record(struct input *input, char error[PMEV_ERROR_SIZE])
+{
+    char head[WIRE_WORD], tail[WIRE_WORD];
+
+    input->record = input->offset;
+    if (input_read(input, head, sizeof(head)) < sizeof(head) ||
+        archive_load(head) < ARCHIVE_FRAME ||
+        !input_skip_to(input, input->record + archive_load(head) - sizeof(tail)) ||
+        input_read(input, tail, sizeof(tail)) < sizeof(tail))
+        return cut_short(input, error);
+    if (memcmp(head, tail, sizeof(head)) != 0)
+        return input_blame(input, "corrupt: its two lengths differ", error);
+    return 0;
+}
+
+static bool looks_like_result(const struct input *input, char *bytes, uint64_t offset,
+                              uint64_t start)
+{
+    struct scan scan = { bytes, bytes + RESULT_HEAD, PM_LOG_VERS03, false };
+    uint32_t length = scan_word(&scan);
+    char tail[WIRE_WORD];
+
+    return length > RESULT_HEAD && length <= input->limit - offset && length % WIRE_WORD == 0 &&
+           scan_time(&scan) >= start && !scan.failed &&
+           pread(fileno(input->file), tail, sizeof(tail),
+                 (off_t)(offset + length - sizeof(tail))) == sizeof(tail) &&
+           archive_load(tail) == length;
+}
+
+bool input_find_record(struct input *input, uint64_t start)
+{
+    char bytes[BUFSIZ * 8];
+
+    if (!input->file || input->limit == UINT64_MAX)
+        return false;
+    for (uint64_t offset = input->record + WIRE_WORD; offset + RESULT_HEAD < input->limit;) {
+        ssize_t size = pread(fileno(input->file), bytes, sizeof(bytes), (off_t)offset);
+
+        if (size < (ssize_t)RESULT_HEAD)
+            return false;
+        for (char *at = bytes; at + RESULT_HEAD <= bytes + size && offset < input->limit;
+             at += WIRE_WORD, offset += WIRE_WORD) {
+            if (looks_like_result(input, at, offset, start)) {
+                input->offset = offset;
+                return fseeko(input->file, (off_t)offset, SEEK_SET) == 0;
+            }
+        }
+    }
+    return false;
 }

@@ -35,6 +35,11 @@ bool input_skip_to(struct input *input, uint64_t offset);
 /* Returns 1 and lends the next record's payload from buffer, or 0 at the end of the file. */
 int input_record(struct input *input, struct buffer *buffer, struct scan *payload,
                  char error[PMEV_ERROR_SIZE]);
+/* Passes over a record, of which it reads only the lengths. */
+int input_skip_record(struct input *input, char error[PMEV_ERROR_SIZE]);
+/* Goes to the first place after the start of the last record that looks like a result from start
+ * on.  Returns false if there is none, or the file is compressed. */
+bool input_find_record(struct input *input, uint64_t start);
 /* Says that the last record "is " what, and where.  Returns PM_ERR_LOGREC. */
 int input_blame(const struct input *input, const char *what, char error[PMEV_ERROR_SIZE]);
 

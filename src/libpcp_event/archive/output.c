@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -78,6 +79,8 @@ int out_create(struct out_files *out, const char *name, const struct pmev_label 
             strncpy(out->label[i], texts[i], ARCHIVE_LABEL_TEXT - 1);
     for (int i = 0; i < OUT_FILES && code == 0; i++)
         code = create_file(out, &out->files[i], volumes[i], error);
+    if (code == 0) /* which tells readers that the archive is unfinished for a good reason */
+        flock(out->files[OUT_META].fd, LOCK_EX);
     return code;
 }
 

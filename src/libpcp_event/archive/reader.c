@@ -1,9 +1,9 @@
-/* reader.c - walks the volumes of a set of archives.  Damage costs the rest of its volume,
- * and is reported at the end. */
+/* reader.c - walks the volumes of a set of archives.  Damage costs the rest of its volume, or in a
+ * compact archive one record, and is reported at the end. */
+#include "libpcp_event/archive/reader.h"
+
 #include "libpcp_event/archive/output.h"
-#include "libpcp_event/archive/repeats.h"
 #include "libpcp_event/archive/result.h"
-#include "libpcp_event/archive/set.h"
 
 #include <stdlib.h>
 
@@ -11,22 +11,12 @@
 #define PROLOGUE "pmcd.pmlogger.host"
 #define ORDERED_PREFIX "trace."
 
-struct pmev_reader {
-    struct archive_set set;
-    struct pmev_label label;
-    const struct member *member; /* the end of the set, at the end */
-    int volume;                  /* the one that is open, or is to be opened next */
-    struct input input;
-    struct buffer sets;
-    struct repeats repeats;
-    uint64_t wanted, latest; /* the time that was sought, and that of the last record seen */
-    bool begun, broken;      /* a result has been given; something has been passed over since */
-    bool jumped;             /* on the word of the index, which no record has borne out yet */
-    bool holding;
-    struct pmev_result held; /* it follows the mark that was just given */
-    int damage;
-    char error[PMEV_ERROR_SIZE];
-};
+static void drop_blocks(struct pmev_reader *reader)
+{
+    pmev_block_free(reader->held_block);
+    pmev_block_free(reader->expanding);
+    reader->held_block = reader->expanding = NULL;
+}
 
 int pmev_reader_open(const char *names, struct pmev_reader **out, char error[PMEV_ERROR_SIZE])
 {
@@ -51,6 +41,8 @@ void pmev_reader_close(struct pmev_reader *reader)
     input_close(&reader->input);
     repeats_clear(&reader->repeats);
     set_clear(&reader->set);
+    drop_blocks(reader);
+    free(reader->array);
     free(reader->sets.data);
     free(reader);
 }
@@ -109,7 +101,7 @@ int pmev_reader_damage(const struct pmev_reader *reader, char error[PMEV_ERROR_S
     return reader->damage ? archive_fail(error, reader->damage, "%s", reader->error) : 0;
 }
 
-static void note_damage(struct pmev_reader *reader, int code, const char *error)
+void reader_note_damage(struct pmev_reader *reader, int code, const char *error)
 {
     if (!reader->damage && code < 0)
         reader->damage = archive_fail(reader->error, code, "%s", error);
@@ -120,10 +112,12 @@ static void start_member(struct pmev_reader *reader, const struct member *member
     input_close(&reader->input);
     reader->member = member;
     reader->jumped = false;
+    reader->tally = (struct block_tally){ 0 };
     if (member == reader->set.members + reader->set.count)
         return;
     reader->volume = member->lowest;
-    note_damage(reader, member->damage, member->error);
+    reader->tally.can_guess = member->lowest == 0 && reader->wanted <= member->start;
+    reader_note_damage(reader, member->damage, member->error);
 }
 
 void pmev_reader_seek(struct pmev_reader *reader, uint64_t nsec)
@@ -134,10 +128,12 @@ void pmev_reader_seek(struct pmev_reader *reader, uint64_t nsec)
     while (member + 1 < reader->set.members + reader->set.count && member[1].start < nsec)
         member++;
     repeats_clear(&reader->repeats);
-    reader->begun = reader->broken = reader->holding = false;
+    drop_blocks(reader);
+    reader->begun = reader->broken = reader->holding = reader->unfinished = false;
     reader->damage = 0;
-    reader->wanted = nsec;
-    reader->latest = member->start;
+    reader->mends = 0;
+    reader->wanted = reader->sought = nsec;
+    reader->latest = reader->given = member->start;
     start_member(reader, member);
     const struct index_entry *entry = nsec > member->start ? set_look_up(member, nsec) : NULL;
     if (!entry)
@@ -158,9 +154,13 @@ static void leave_volume(struct pmev_reader *reader, int code, const char *error
     const struct member *end = reader->set.members + reader->set.count;
     char text[PMEV_ERROR_SIZE];
 
+    reader_note_damage(reader, code, error);
+    reader->tally.damaged |= code < 0 && member->is_compact;
+    if (code < 0 && member->is_compact && reader_mend(reader))
+        return;
     input_close(&reader->input);
-    note_damage(reader, code, error);
-    reader->broken |= code < 0 || reader->volume == member->highest;
+    reader->mends = 0;
+    reader->broken |= (code < 0 && !member->is_compact) || reader->volume == member->highest;
     if (reader->volume < member->highest) {
         int present, highest;
 
@@ -172,9 +172,10 @@ static void leave_volume(struct pmev_reader *reader, int code, const char *error
     if (member + 1 < end && member[1].start < reader->latest) {
         code = archive_fail(text, PM_ERR_LOGOVERLAP, "%s starts before %s ends; read each alone",
                             member[1].name, member->name);
-        note_damage(reader, code, text);
+        reader_note_damage(reader, code, text);
         member = end - 1;
     }
+    reader->unfinished = reader->tally.damaged || (reader->tally.is_open && !member->is_growing);
     start_member(reader, member + 1);
 }
 
@@ -195,42 +196,63 @@ static int check_sets(struct pmev_reader *reader, const struct pmev_result *resu
     return 1;
 }
 
+/* A compact volume with a bad label is left open, to be mended. */
+static int open_volume(struct pmev_reader *reader, char *error)
+{
+    const struct member *member = reader->member;
+    char ignored[PMEV_ERROR_SIZE];
+    int code = set_input(&reader->set, member, reader->volume, &reader->input, error);
+
+    if (code == PM_ERR_LABEL && member->is_compact)
+        input_open(&reader->input, member->name, reader->volume, ignored);
+    return code;
+}
+
+static int take_result(struct pmev_reader *reader, struct scan *payload, struct pmev_result *result,
+                       char *error)
+{
+    int code = result_decode(payload, &reader->sets, result);
+
+    if (code < 0)
+        return code == -ENOMEM ? archive_no_memory(error)
+                               : input_blame(&reader->input, "corrupt", error);
+    reader->jumped = false;
+    reader->latest = result->nsec;
+    if (reader->member->is_compact && reader_is_block(result))
+        return reader_take_block(reader, result, error);
+    return check_sets(reader, result, error);
+}
+
 /* Returns 1, or 0 at the end of the volume. */
 static int read_result(struct pmev_reader *reader, struct pmev_result *result, char *error)
 {
     struct scan payload = { .version = reader->member->version };
-    int code = reader->input.file
-                   ? 0
-                   : set_input(&reader->set, reader->member, reader->volume, &reader->input, error);
+    int code = reader->input.file ? 0 : open_volume(reader, error);
 
     while (code >= 0 &&
            (code = input_record(&reader->input, &reader->set.record, &payload, error)) > 0) {
         struct scan head = payload;
         uint64_t nsec = scan_time(&head);
 
-        if (head.failed ||
-            (nsec >= reader->wanted && (code = result_decode(&payload, &reader->sets, result)) < 0))
-            return code == -ENOMEM ? archive_no_memory(error)
-                                   : input_blame(&reader->input, "corrupt", error);
+        /* Our index gives each record's own time, so one that leads too far is damaged. */
+        if (head.failed || (reader->jumped && reader->member->is_compact && nsec != reader->latest))
+            return input_blame(&reader->input, "corrupt", error);
+        if (nsec >= reader->wanted)
+            return take_result(reader, &payload, result, error);
         reader->jumped = false;
         reader->latest = nsec;
-        if (nsec >= reader->wanted)
-            return check_sets(reader, result, error);
     }
-    return code < 0 ? code
-                    : set_check_end(reader->member, reader->volume, &reader->input, reader->latest,
-                                    error);
+    if (code < 0)
+        return code;
+    return set_check_end(reader->member, reader->volume, &reader->input, reader->latest, error);
 }
 
-int pmev_reader_next(struct pmev_reader *reader, struct pmev_result *result,
-                     char error[PMEV_ERROR_SIZE])
+/* Returns whether there is a result to hold. */
+static bool find_result(struct pmev_reader *reader, char *error)
 {
-    uint64_t before = reader->latest;
-
-    while (!reader->holding) {
-        if (reader->member == reader->set.members + reader->set.count)
-            return pmev_reader_damage(reader, error);
+    while (!reader->holding && reader->member < reader->set.members + reader->set.count) {
         int code = read_result(reader, &reader->held, error);
+
         if (code > 0)
             reader->holding = true;
         else if (code < 0 && reader->jumped)
@@ -238,8 +260,32 @@ int pmev_reader_next(struct pmev_reader *reader, struct pmev_result *result,
         else
             leave_volume(reader, code, error);
     }
+    return reader->holding;
+}
+
+int pmev_reader_next_block(struct pmev_reader *reader, pmev_choose_fn *choose, void *context,
+                           struct pmev_result *result, struct pmev_block **block,
+                           char error[PMEV_ERROR_SIZE])
+{
+    uint64_t before = reader->latest;
+
+    *block = NULL;
+    reader->choose = choose;
+    reader->choice = context;
+    if (!find_result(reader, error)) {
+        if (!reader->unfinished)
+            return pmev_reader_damage(reader, error);
+        reader->unfinished = false;
+        *result = (struct pmev_result){ .nsec = before };
+        return 1;
+    }
     bool mark = reader->broken && reader->begun && reader->held.count > 0;
     *result = mark ? (struct pmev_result){ .nsec = before } : reader->held;
+    if (!mark) {
+        *block = reader->held_block;
+        reader->held_block = NULL;
+    }
+    reader->given = result->nsec;
     reader->holding = mark;
     reader->begun = result->count > 0;
     reader->broken = false;

@@ -1,9 +1,12 @@
 /* set.c - finds archives by name, and reads their labels, metadata and indexes. */
 #include "libpcp_event/archive/set.h"
 
+#include "libpcp_event/compact/compact.h"
+
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
 #define OLD_HOST_SIZE 64
 #define OLD_ZONE_SIZE 40
@@ -74,6 +77,12 @@ static bool read_entry(struct input *input, int version, struct index_entry *ent
     return !scan.failed;
 }
 
+static const struct index_entry *index_end(const struct member *member)
+{
+    return (const struct index_entry *)member->index.data +
+           member->index.size / sizeof(struct index_entry);
+}
+
 static void load_index(struct archive_set *set, struct member *member)
 {
     char ignored[PMEV_ERROR_SIZE];
@@ -94,6 +103,9 @@ static int survey(struct archive_set *set, struct member *member, char error[PME
 
     if (code == 0)
         code = read_label(set, &input, VOLUME_META, member, error);
+    /* Our writer holds this lock. */
+    member->is_growing =
+        code == 0 && flock(fileno(input.file), LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     input_close(&input);
     if (code < 0)
         return code;
@@ -104,6 +116,10 @@ static int survey(struct archive_set *set, struct member *member, char error[PME
     if (member->highest < 0)
         return archive_fail(error, PM_ERR_LOGFILE, "%s has no data volume, such as %s.0",
                             member->name, member->name);
+    /* Once the oldest volumes have been removed, the archive starts later than its label says. */
+    for (const struct index_entry *entry = (const struct index_entry *)member->index.data;
+         entry && entry < index_end(member) && entry->volume < member->lowest; entry++)
+        member->start = entry->nsec;
     input_open(&input, member->name, member->highest, error); /* it is blamed when it is read */
     member->last_size = input.limit;
     input_close(&input);
@@ -177,6 +193,8 @@ static int load_meta(struct archive_set *set, struct member *member, char error[
             input_blame(&input, "corrupt", member->error);
     }
     input_close(&input);
+    const struct known *blocks = known_find(set->meta.metrics, COMPACT_DIRECTORY);
+    member->is_compact = blocks && blocks->stamp == (uint64_t)(member - set->members) + 1;
     if (code == PM_ERR_LOGCHANGETYPE)
         return archive_fail(error, code, "%s gives the PMID of %s another meaning; read it alone",
                             input.path, clash);
@@ -224,12 +242,6 @@ void set_clear(struct archive_set *set)
     free(set->members);
     free(set->record.data);
     meta_clear(&set->meta);
-}
-
-static const struct index_entry *index_end(const struct member *member)
-{
-    return (const struct index_entry *)member->index.data +
-           member->index.size / sizeof(struct index_entry);
 }
 
 const struct index_entry *set_look_up(const struct member *member, uint64_t nsec)

@@ -13,6 +13,7 @@ struct index_entry {
 struct member {
     char *name;
     int version, lowest, highest;
+    bool is_compact, is_growing;
     uint64_t start;
     uint64_t last_size;  /* of the last volume before the metadata was read, as both may grow */
     struct buffer index; /* its entries, from before last_size; the index is optional */

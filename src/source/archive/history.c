@@ -51,6 +51,20 @@ bool history_is_sampled(const struct pmev_metric *metric)
            !names_after(metric->name, SHAPES_NOTES);
 }
 
+static bool choose_none(void *context, const struct pmev_contents *contents)
+{
+    (void)context, (void)contents;
+    return false;
+}
+
+int history_next_sample(struct pmev_reader *reader, struct pmev_result *result,
+                        char error[PMEV_ERROR_SIZE])
+{
+    struct pmev_block *none;
+
+    return pmev_reader_next_block(reader, choose_none, NULL, result, &none, error);
+}
+
 static bool is_ours(const struct pmev_metric *metric)
 {
     return names_after(metric->name, "trace.") && !names_after(metric->name, "trace.objects.");
@@ -294,7 +308,7 @@ static int next_unsorted(struct history *history, struct why *why)
 
         if (code == 0 && (code = next_array(history, why)) > 0)
             continue;
-        if (code == 0 && history->mark)
+        if (code <= 0 && history->mark) /* the end, with its error, comes again */
             code = give_mark(history);
         if (code <= 0)
             return code;

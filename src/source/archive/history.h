@@ -23,6 +23,10 @@ static inline bool history_is_events(const struct pmev_metric *metric)
 /* It is no stream of events, nor anything that describes one. */
 bool history_is_sampled(const struct pmev_metric *metric);
 
+/* As pmev_reader_next(), for a reader that wants only samples: no compact event is expanded. */
+int history_next_sample(struct pmev_reader *reader, struct pmev_result *result,
+                        char error[PMEV_ERROR_SIZE]);
+
 /* metric is the one event metric to read, or NULL for all.  Borrows the reader, and moves it.
  * On success the caller owns *out. */
 int history_new(struct pmev_reader *reader, const char *metric, struct history **out,

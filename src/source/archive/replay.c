@@ -68,6 +68,11 @@ const pmID *replay_common(const struct replay *replay)
     return replay->probes.shapes->common;
 }
 
+const char *replay_recorded_spec(const struct replay *replay)
+{
+    return replay->probes.notes->spec;
+}
+
 struct pipeline *replay_pipeline(struct replay *replay)
 {
     return replay->pipeline;

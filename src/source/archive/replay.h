@@ -27,7 +27,8 @@ int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why
 
 /* These lend what they return for the life of the replay. */
 struct glossary replay_glossary(struct replay *replay);
-const pmID *replay_common(const struct replay *replay);  /* PMEV_COMMONS of them */
-struct pipeline *replay_pipeline(struct replay *replay); /* NULL with no spec */
+const pmID *replay_common(const struct replay *replay);        /* PMEV_COMMONS of them */
+const char *replay_recorded_spec(const struct replay *replay); /* or NULL */
+struct pipeline *replay_pipeline(struct replay *replay);       /* NULL with no spec */
 
 #endif

@@ -7,7 +7,7 @@ PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([PCP], [libpcp_pmda libpcp >= 6 libpcp < 8])
 PKG_CHECK_MODULES([TRACE], [libtracefs >= 1.6 libtraceevent >= 1.7])
-PKG_CHECK_MODULES([PROBE], [libelf libdw liblzma libseccomp libbpf >= 1.0])
+PKG_CHECK_MODULES([PROBE], [libelf libdw capstone liblzma libseccomp libbpf >= 1.0])
 AC_CHECK_LIB([iberty], [cplus_demangle], [PROBE_LIBS="$PROBE_LIBS -liberty"],
     [AC_MSG_ERROR([libiberty is missing; ./quickstart build installs what is needed])])
 PKG_CHECK_MODULES([INIH], [inih])

@@ -7,7 +7,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc glibc-devel make autoconf automake pkgconf-pkg-config clang bpftool
 BuildRequires:  pcp pcp-libs-devel libtracefs-devel libtraceevent-devel inih-devel uthash-devel
-BuildRequires:  elfutils-devel binutils-devel xz-devel libseccomp-devel
+BuildRequires:  capstone-devel elfutils-devel binutils-devel xz-devel libseccomp-devel
 BuildRequires:  systemtap-sdt-devel elfutils-libelf-devel libbpf-devel libcap-devel
 BuildRequires:  libtracecmd-devel libpcap-devel libzstd-devel libmicrohttpd-devel
 BuildRequires:  libbabeltrace2-devel yajl-devel libcsv-devel zlib-devel xz-devel bzip2-devel

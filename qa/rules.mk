@@ -32,7 +32,25 @@ $(TOOLS): $(BUILD)/%: $(BUILD)/obj/qa/%.o $(layer_libpcp_event)
 
 $(BUILD)/unit/source-dynamic_user: | $(BUILD)/tools/marked
 
-.PHONY: units fuzzers tools source-flags check bench
+# qa/programs/NAME.* is a program to probe, built as users build theirs, and again stripped.
+PROGRAMS = $(patsubst qa/%,$(BUILD)/%,$(basename $(wildcard qa/programs/*)))
+$(BUILD)/programs/%: qa/programs/%.c | $(BUILD)/programs
+	gcc -O2 -D_GNU_SOURCE -fexceptions -pthread -rdynamic -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $<
+$(BUILD)/programs/%: qa/programs/%.cc | $(BUILD)/programs
+	g++ -O2 -rdynamic -o $@ $<
+$(BUILD)/programs/%: qa/programs/%.rs | $(BUILD)/programs
+	MAKEFLAGS= rustc -O -o $@ $<
+$(BUILD)/programs/%: qa/programs/%.go | $(BUILD)/programs
+	GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@ $<
+$(BUILD)/programs/%-stripped: $(BUILD)/programs/%
+	strip -o $@ $<
+$(BUILD)/programs/own_zlib.so: qa/programs/loads.c | $(BUILD)/programs
+	gcc -O2 -DLIBRARY -shared -fPIC -o $@ $<
+$(BUILD)/programs:
+	mkdir -p $@
+programs: $(PROGRAMS) $(PROGRAMS:=-stripped) $(BUILD)/programs/own_zlib.so
+
+.PHONY: programs units fuzzers tools source-flags check bench
 units: $(UNITS)
 tools: $(TOOLS)
 fuzzers: $(FUZZERS)

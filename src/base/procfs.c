@@ -122,6 +122,14 @@ void procfs_walk_processes(void (*visit)(void *context, int pid), void *context)
         visit(context, pid);
 }
 
+void procfs_walk_threads(int pid, void (*visit)(void *context, int tid), void *context)
+{
+    DIR *threads = procfs_open_directory(pid, "task");
+
+    for (int tid; (tid = next_number(threads));)
+        visit(context, tid);
+}
+
 int procfs_next_task(struct procfs_cursor *cursor)
 {
     int tid;
@@ -186,9 +194,8 @@ int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *conte
         for (size_t steps = 0; line && line->pid != pid && steps < count; steps++)
             line = bsearch(&(struct procfs_task){ .pid = line->parent }, all, count, sizeof(*all),
                            compare_pids);
-        DIR *threads = line && line->pid == pid ? procfs_open_directory(all[i].pid, "task") : NULL;
-        for (int tid; (tid = next_number(threads));)
-            visit(context, tid);
+        if (line && line->pid == pid)
+            procfs_walk_threads(all[i].pid, visit, context);
     }
     free(all);
     return 0;
@@ -216,6 +223,24 @@ int procfs_translate_pid(int viewer, int pid)
         if (pid_namespace(ours) == theirs && procfs_read_task(ours, &task) && task.inner_pid == pid)
             found = ours;
     return found;
+}
+
+static ino_t program_of(int pid)
+{
+    char path[64];
+    struct stat status;
+
+    snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+bool procfs_is_held_command(int pid)
+{
+    struct procfs_task task;
+    char name[PMEV_COMM_SIZE];
+
+    return procfs_read_task(pid, &task) && procfs_read_comm(task.parent, name) &&
+           strcmp(name, PROCFS_REAPER) == 0 && program_of(pid) == program_of(task.parent);
 }
 
 int procfs_find_ancestor(const char *comm)

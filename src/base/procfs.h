@@ -6,6 +6,7 @@
 #include <pcp/event.h>
 
 #define PROCFS_CGROUP_SIZE 4096
+#define PROCFS_REAPER "ktrace-reaper" /* the parent of a command that pmktrace runs */
 
 struct procfs_task {
     int pid, parent;
@@ -23,6 +24,7 @@ long procfs_descriptor_fact(int pid, int fd, const char *label);
 DIR *procfs_open_directory(int pid, const char *name);
 
 void procfs_walk_processes(void (*visit)(void *context, int pid), void *context);
+void procfs_walk_threads(int pid, void (*visit)(void *context, int tid), void *context);
 /* Visits each thread of a process and of its descendants. */
 int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *context);
 
@@ -40,6 +42,8 @@ unsigned procfs_cpus(void);
 
 /* Our number for what the process viewer calls pid, or -ESRCH. */
 int procfs_translate_pid(int viewer, int pid);
+/* Whether it is such a command before its exec, which still has all of pmktrace's files. */
+bool procfs_is_held_command(int pid);
 /* The nearest ancestor of this process that has that name, or 0. */
 int procfs_find_ancestor(const char *comm);
 

@@ -8,12 +8,13 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 /* What the engine asks while it makes one plan. */
 struct lookup {
     struct service *service;
-    int viewer;
+    struct viewpoint from;
     struct resolved_probes *const *known; /* tried first */
     struct resolved_probes **learnt;      /* added to, unless it is NULL */
     const char *text;
@@ -52,8 +53,7 @@ static int resolve(void *self, const char *text, probe_found_fn *found, void *co
     lookup.text = text;
     lookup.found = found;
     lookup.context = context;
-    return source ? source->ops->resolve(source, text, lookup.viewer, learn, &lookup, why)
-                  : -ENOENT;
+    return source ? source->ops->resolve(source, text, lookup.from, learn, &lookup, why) : -ENOENT;
 }
 
 static const struct catalog_namer *namer_of(const struct lookup *lookup)
@@ -106,6 +106,28 @@ static int make_plan(struct lookup *lookup, const struct subscription_request *r
                        "user_probes or all_probes in the agent's configuration",
                        (*plan)->nrules, request->probe_bound - 1);
     return 0;
+}
+
+/* Files are found before the plan is made, so this looks ahead for its tree.  0 if it has none. */
+static int tree_in(const char *text, int viewer)
+{
+    struct spec *spec;
+    struct why ignored;
+
+    if (!text || !strcasestr(text, "tree") || spec_parse(text, strlen(text), &spec, &ignored) < 0)
+        return 0;
+    const struct spec_setting *setting = &spec->settings[SPEC_TREE];
+    int tree = setting->given ? procfs_translate_pid(viewer, (int)setting->value) : 0;
+    spec_free(spec);
+    return tree < 0 ? 0 : tree;
+}
+
+static struct viewpoint viewpoint_of(const struct subscription_request *request)
+{
+    int tree = tree_in(request->plan.text, request->viewer);
+
+    return (struct viewpoint){ request->viewer,
+                               tree ?: tree_in(request->plan.base, request->viewer) };
 }
 
 static int find_tree(const struct service *service, struct source_request *request, struct why *why)
@@ -186,7 +208,7 @@ int served_plan_new(struct service *service, const struct subscription_request *
     pthread_mutex_unlock(&service->lock);
 
     struct source_request *own = &served->request;
-    struct lookup lookup = { service, request->viewer, &(recorder ?: served)->resolved,
+    struct lookup lookup = { service, viewpoint_of(request), &(recorder ?: served)->resolved,
                              .learnt = request->plan.definition ? &served->resolved : NULL };
     int code = make_plan(&lookup, request, &own->plan, why);
     if (code < 0)

@@ -267,6 +267,16 @@ int subscription_functions(struct subscription *subscription, uint64_t stamp,
     return code;
 }
 
+void subscription_notes(struct subscription *subscription, FILE *out)
+{
+    struct served_plan *served = subscription_hold_plan(subscription, SUBSCRIPTION_RUNNING);
+
+    for (size_t i = 0; served && served->runs[i]; i++)
+        if (served->runs[i]->source->ops->notes)
+            served->runs[i]->source->ops->notes(served->runs[i], out);
+    served_plan_release(subscription->service, served);
+}
+
 const char *subscription_listing(struct subscription *subscription)
 {
     lock(subscription);

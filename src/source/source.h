@@ -8,6 +8,7 @@
 #define KTRACE_SOURCE_SOURCE_H
 
 #include "engine/pipeline.h"
+#include "symbols/view.h"
 
 #include <stdio.h>
 
@@ -79,8 +80,8 @@ struct source_ops {
 
     /* The first source that knows a text resolves and lists it. */
     bool (*knows)(const char *text);
-    int (*resolve)(struct source *source, const char *text, int viewer, probe_found_fn *found,
-                   void *context, struct why *why);
+    int (*resolve)(struct source *source, const char *text, struct viewpoint from,
+                   probe_found_fn *found, void *context, struct why *why);
     /* Calls source_describe() for each match. */
     int (*list)(struct source *source, const char *pattern, int viewer, FILE *out, struct why *why);
     /* Each source is asked in turn with no probe, for whether it serves the whole plan by itself.
@@ -102,6 +103,9 @@ struct source_ops {
     /* The reader's thread calls this before each take.  It may wait until a monotonic deadline. */
     int (*poll)(struct source_run *run, struct pipeline *pipeline, uint64_t deadline,
                 struct why *why);
+    /* It calls this to learn why the events may not be all that was meant, a line for each reason.
+     */
+    void (*notes)(struct source_run *run, FILE *out);
 
     /* The service's own thread calls these, so each does a few tens of milliseconds at most. */
 

@@ -204,13 +204,8 @@ int user_functions_find(struct elf_file *file, struct wildcard name, bool return
                         struct user_functions *out, struct why *why)
 {
     struct search search = { .file = file, .asked = name.text, .returns = returns, .out = out };
-    struct elf_section section;
 
     *out = (struct user_functions){ 0 };
-    if (returns && elf_file_section(file, ".go.buildinfo", &section))
-        return why_set(why, -EINVAL,
-                       "%s is a Go program: it moves its stacks, so a return probe would crash it",
-                       elf_file_name(file));
     size_t length = strcspn(name.text, "@");
     if (name.text[length])
         search.version = name.text + length + strspn(name.text + length, "@");

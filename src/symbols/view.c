@@ -116,17 +116,48 @@ int view_open_directory(pid_t pid, const char *path)
     return open_inside(pid, path, O_RDONLY | O_DIRECTORY);
 }
 
-int view_resolve(pid_t pid, const char *path, char resolved[PATH_MAX])
+bool view_path_of(int fd, char path[PATH_MAX])
 {
     char name[32];
+
+    snprintf(name, sizeof(name), "fd/%d", fd);
+    return read_proc_link(0, name, path);
+}
+
+int view_resolve(pid_t pid, const char *path, char resolved[PATH_MAX])
+{
     int handle = open_inside(pid, path, O_PATH);
 
     if (handle < 0)
         return handle;
-    snprintf(name, sizeof(name), "fd/%d", handle);
-    bool found = read_proc_link(0, name, resolved);
+    bool found = view_path_of(handle, resolved);
     close(handle);
     return found ? 0 : -ENOENT;
+}
+
+bool view_share_root(pid_t pid, pid_t other)
+{
+    char path[PROC_PATH_MAX];
+    struct stat its, others;
+
+    return stat(proc_path(path, pid, "root"), &its) == 0 &&
+           stat(proc_path(path, other, "root"), &others) == 0 && its.st_dev == others.st_dev &&
+           its.st_ino == others.st_ino;
+}
+
+char *view_variable(pid_t pid, const char *name)
+{
+    FILE *environment = view_open_proc(pid, "environ");
+    size_t size = 0, length = strlen(name);
+    char *variable = NULL, *value = NULL;
+
+    while (environment && !value && getdelim(&variable, &size, '\0', environment) > 0)
+        if (strncmp(variable, name, length) == 0 && variable[length] == '=')
+            value = strdup(variable + length + 1);
+    free(variable);
+    if (environment)
+        fclose(environment);
+    return value;
 }
 
 /* "7f00-7f80 r-xp 00026000 fe:01 1234   /usr/lib/libc.so.6" */
@@ -145,6 +176,7 @@ static bool parse_mapping(char *line, bool all, struct view_mapping *mapping)
     mapping->inode = strtoull(at, &at, 10);
     mapping->path = at + strspn(at, " ");
     char *deleted = strstr(at, " (deleted)");
+    mapping->is_deleted = deleted != NULL;
     if (deleted && !all)
         *deleted = '\0';
     return all || mapping->path[0] == '/';

@@ -54,6 +54,32 @@ static bool names_library(const char *name, const char *path)
     return has_stem(file, name) || (strncmp(file, "lib", 3) == 0 && has_stem(file + 3, name));
 }
 
+bool view_is_named(const char *path, const char *name)
+{
+    return strcmp(basename(path), name) == 0 || names_library(name, path);
+}
+
+/* Of a file's name, without the version of a library or the mark of a deleted file. */
+static size_t stem_length(const char *file)
+{
+    const char *end = strstr(file, ".so");
+
+    for (const char *dash = file; end && (dash = strchr(dash, '-')) && dash < end; dash++)
+        if (isdigit((unsigned char)dash[1]))
+            end = dash;
+    if (!end)
+        end = strstr(file, " (deleted)");
+    return end ? (size_t)(end - file) : strlen(file);
+}
+
+bool view_are_namesakes(const char *path, const char *other)
+{
+    size_t length = stem_length(basename(path));
+
+    return length == stem_length(basename(other)) &&
+           strncmp(basename(path), basename(other), length) == 0;
+}
+
 static int open_in(const struct search *search, const char *directory, const char *file)
 {
     char path[PATH_MAX];
@@ -76,8 +102,7 @@ static int try_mapping(void *context, const struct view_mapping *mapping)
 {
     struct search *search = context;
 
-    if (strcmp(basename(mapping->path), search->name) == 0 ||
-        names_library(search->name, mapping->path))
+    if (view_is_named(mapping->path, search->name))
         search->fd = view_open_mapping(search->pid, mapping);
     return search->fd >= 0;
 }
@@ -89,19 +114,18 @@ static void try_programs_in(struct search *search, char *directories)
             search->fd = open_in(search, directory, search->name);
 }
 
-static void try_programs(struct search *search)
+int view_open_program(pid_t pid, const char *name)
 {
-    char standard[] = STANDARD_PROGRAMS, *variable = NULL;
-    size_t size = 0;
+    struct search search = { .pid = pid, .name = name, .fd = -ENOENT };
+    char standard[] = STANDARD_PROGRAMS;
 
-    FILE *environment = view_open_proc(search->pid, "environ");
-    while (environment && search->fd < 0 && getdelim(&variable, &size, '\0', environment) > 0)
-        if (strncmp(variable, "PATH=", 5) == 0)
-            try_programs_in(search, variable + 5);
-    free(variable);
-    if (environment)
-        fclose(environment);
-    try_programs_in(search, standard);
+    if (strchr(name, '/'))
+        return view_open(pid, name);
+    char *own = view_variable(pid, "PATH");
+    try_programs_in(&search, own);
+    try_programs_in(&search, standard);
+    free(own);
+    return search.fd;
 }
 
 /* Every version of the cache holds its paths as plain strings, which is all that we need. */
@@ -143,6 +167,14 @@ static void try_library_directory(struct search *search, const char *path)
     closedir(directory);
 }
 
+int view_open_library(pid_t pid, const char *directory, const char *name)
+{
+    struct search search = { .pid = pid, .name = name, .fd = -ENOENT };
+
+    try_library_directory(&search, directory);
+    return search.fd;
+}
+
 static int locate_name(pid_t pid, const char *name)
 {
     struct search search = { .pid = pid, .name = name, .fd = -ENOENT };
@@ -150,7 +182,7 @@ static int locate_name(pid_t pid, const char *name)
     if (view_walk_mappings(pid, try_mapping, &search) == -ESRCH)
         return -ESRCH;
     if (search.fd < 0)
-        try_programs(&search);
+        search.fd = view_open_program(pid, name);
     if (search.fd < 0)
         try_linker_cache(&search);
     for (size_t i = 0; i < ARRAY_COUNT(library_directories); i++)

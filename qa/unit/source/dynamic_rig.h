@@ -53,7 +53,8 @@ static inline int rig_keep(void *context, struct dynamic_probe *probe, struct wh
 static inline int rig_resolve_as(const char *text, pid_t viewer, bool listing)
 {
     rig_forget_probes();
-    return dynamic_resolve(text, viewer, listing, rig_keep, NULL, &rig.why);
+    return dynamic_resolve(text, (struct viewpoint){ viewer, viewer ?: getpid() }, listing,
+                           rig_keep, NULL, &rig.why);
 }
 
 static inline size_t rig_resolve(const char *text)
@@ -88,7 +89,8 @@ static inline void rig_check_description(size_t index, const struct format *real
     ck_assert_msg(format_parse(text, strlen(text), &listed, &rig.why) == 0, "%s", rig.why.text);
     for (const struct pmev_field *field = real->fields; field < real->fields + real->count;
          field++) {
-        if (strncmp(field->name, "__probe_", 8) == 0)
+        if (strcmp(field->name, "__probe_ip") == 0 || strcmp(field->name, "__probe_func") == 0 ||
+            strcmp(field->name, "__probe_ret_ip") == 0)
             continue;
         ck_assert_uint_lt(next, listed->count);
         const struct pmev_field *twin = &listed->fields[next++];

@@ -1,5 +1,6 @@
 #include "client/process/child.h"
 
+#include "base/procfs.h"
 #include "client/process/process.h"
 #include "client/report.h"
 
@@ -149,7 +150,7 @@ static _Noreturn void become_reaper(int link, char **command, bool ignores_child
         become_command(command, reaper.released);
     }
     process_stand_by(link);
-    prctl(PR_SET_NAME, "ktrace-reaper");
+    prctl(PR_SET_NAME, PROCFS_REAPER);
     waitid(P_PID, (id_t)reaper.command, &stop, WSTOPPED | WEXITED | WNOWAIT);
     send(link, &reaper.command, sizeof(reaper.command), MSG_NOSIGNAL);
     reap(&reaper, link);

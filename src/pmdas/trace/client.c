@@ -113,6 +113,22 @@ unsigned client_settle(struct agent *agent, struct client *client)
     return pending + (client->listing && subscription_status(client->listing).starting);
 }
 
+char *client_notes(const struct client *client)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    for (const struct stream *stream = client->streams; stream; stream = stream->next)
+        subscription_notes(stream->subscription, out);
+    if (client->functions)
+        shared_notes(client->functions, out);
+    fclose(out);
+    return text;
+}
+
 int client_ask(const struct request *request, struct subscription **place,
                const struct subscription_request *wanted, struct why *why)
 {

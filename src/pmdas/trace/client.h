@@ -56,6 +56,9 @@ bool client_glances(struct client *client, pmID pmid);
 /* Collects what has been decided since the last request.  Returns how much is still pending. */
 unsigned client_settle(struct agent *agent, struct client *client);
 
+/* The notes of all its subscriptions, for the caller to free. */
+char *client_notes(const struct client *client);
+
 /* Puts a new subscription in *place, and takes it out again if its start fails in good time.
  * Returns as subscription_await(). */
 int client_ask(const struct request *request, struct subscription **place,

@@ -66,6 +66,9 @@ static const struct fixed table[] = {
     { CLIENT("catalog", 10, ACCESS_ADMIN), TEXT(FIXED_CATALOG), "descriptions of probes",
       "Store a probe's name or a glob.  Each fetch then gives the next page of\n"
       "descriptions, and an empty string after the last." },
+    { CLIENT("notes", 50, ACCESS_ADMIN), TEXT(FIXED_NOTES),
+      "why this context's probes may not show all that was meant",
+      "A line for each reason, such as a probed file that no traced process has mapped." },
     { CLIENT("spans.open", 40, ACCESS_PCP), GAUGE(PM_TYPE_U64, COUNT, open_spans),
       "this context's spans that have yet to end", NULL },
     { CLIENT("spans.incomplete", 41, ACCESS_PCP), COUNTER(spans.incomplete),

@@ -14,6 +14,7 @@ static const cap_value_t needed[] = {
     CAP_SYS_PTRACE,   /* other processes' maps and roots, and pmcd's sockets */
     CAP_SYS_ADMIN,    /* uprobes, page flags, and BPF before Linux 5.8 */
     CAP_SYS_RESOURCE, /* locked memory for BPF before Linux 5.11 */
+    CAP_IPC_LOCK,     /* the buffers of perf events */
     CAP_SYSLOG,       /* the addresses of kernel symbols */
     CAP_SETUID,       CAP_SETGID, CAP_KILL, /* to run a child as nobody, and to kill it */
     CAP_PERFMON,      CAP_BPF,

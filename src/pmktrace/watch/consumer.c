@@ -56,6 +56,20 @@ static int announce_snapshot(const char *name, struct why *why)
     return 0;
 }
 
+/* An older agent has none. */
+static void report_notes(void)
+{
+    char *notes = NULL;
+    struct why ignored;
+
+    agent_fetch_text("trace.client.notes", &notes, &ignored);
+    for (char *rest = notes, *line; (line = strsep(&rest, "\n")) && *line;) {
+        why_make_printable(line);
+        report(0, "%s", line);
+    }
+    free(notes);
+}
+
 /* A limit that the user set ends the command too.  A failure of ours leaves it to finish. */
 static int await_command(struct child *child, int end)
 {
@@ -104,6 +118,8 @@ int consumer_run(const struct options *options, const struct consumer *consumer)
     }
     int end = consumer->consume(consumer->context, options, &agent, &request,
                                 options->command ? &child : NULL);
+    if (end >= 0 && agent.connected)
+        report_notes();
     fleet_close(agent.fleet);
     agent_close(&agent);
     if (options->command)

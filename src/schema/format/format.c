@@ -18,9 +18,6 @@
 #define PRINT_LABEL "print fmt:"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static const char *const hidden_names[] = { "__syscall_nr", "__probe_ip", "__probe_func",
-                                            "__probe_ret_ip" };
-
 /* libtraceevent's tokenizer keeps its place in globals. */
 static pthread_mutex_t tokenizer_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -75,10 +72,9 @@ static char *cut_print(char *text)
 
 static bool is_hidden(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(hidden_names); i++)
-        if (strcmp(name, hidden_names[i]) == 0)
-            return true;
-    return strncmp(name, "common_", strlen("common_")) == 0;
+    return strcmp(name, "__syscall_nr") == 0 ||
+           strncmp(name, "__probe_", strlen("__probe_")) == 0 ||
+           strncmp(name, "common_", strlen("common_")) == 0;
 }
 
 static int add_field(struct format *format, const struct tep_format_field *source, struct why *why)

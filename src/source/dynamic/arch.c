@@ -47,6 +47,9 @@ const struct arch arch_x86_64 = {
     .narguments = ARRAY_COUNT(x86_arguments),
     .first_stack_slot = 1,
     .large_structs_on_stack = true,
+    .goroutine = "%r14",
+    .return_address = "$stack0",
+    .result = "%ax",
     .att_syntax = true,
     .register_named = x86_register,
 };
@@ -54,6 +57,9 @@ const struct arch arch_x86_64 = {
 const struct arch arch_arm64 = {
     .arguments = arm64_arguments,
     .narguments = ARRAY_COUNT(arm64_arguments),
+    .goroutine = "%x28",
+    .return_address = "%x30",
+    .result = "%x0",
     .register_named = arm64_register,
 };
 

@@ -14,6 +14,9 @@ struct arch {
     /* A struct of over 16 bytes is copied to the stack, and returned through a hidden first
      * argument.  Otherwise it is passed by address, and returned with no argument's help. */
     bool large_structs_on_stack;
+    const char *goroutine;      /* the register in which Go keeps it */
+    const char *return_address; /* at a function's entry, and at its return instruction */
+    const char *result;
     bool att_syntax; /* operands read "-8(%rbp)" and "$5", rather than "[sp, 8]" and "5" */
     /* From the assembler's name for a general register, or for its low part. */
     bool (*register_named)(const char *name, char out[ARCH_REGISTER_MAX]);

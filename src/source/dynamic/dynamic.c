@@ -41,24 +41,62 @@ static void recognise_module(struct probe_text *text)
     }
 }
 
-static int open_file(struct resolution *resolution, pid_t viewer, struct why *why)
+struct delivery {
+    dynamic_found_fn *found;
+    void *context;
+    int result;
+};
+
+static int deliver(void *context, struct dynamic_probe *probe, struct why *why)
 {
-    const struct probe_text *text = resolution->text;
-    const char *path = text->path.pattern.text;
+    struct delivery *delivery = context;
+
+    return delivery->result = delivery->found(delivery->context, probe, why);
+}
+
+/* Takes over fd. */
+static int resolve_in_file(struct resolution resolution, int fd, pid_t viewer, struct why *why)
+{
+    int result = probe_file_new(fd, &resolution.file, why);
+
+    if (result >= 0)
+        result = remote_resolve(&resolution, viewer, why);
+    probe_file_release(resolution.file);
+    return result;
+}
+
+/* One copy that has the probe is enough.  A listing shows only the first. */
+static int resolve_in_copies(struct resolution resolution, struct viewpoint from, struct why *why)
+{
+    struct delivery delivery = { resolution.found, resolution.context, 0 };
+    const struct probe_text *text = resolution.text;
+    struct view_copies copies;
+    struct why own;
 
     if (text->pid)
-        viewer = text->pid;
-    int result = view_locate(viewer, path, why);
-    if (result >= 0)
-        result = probe_file_new(result, &resolution->file, why);
+        from = (struct viewpoint){ text->pid, text->pid };
+    int result = view_locate_copies(from, text->path.pattern.text, &copies, why);
     if (result < 0)
         why->at = text->path.at;
+    resolution.found = deliver;
+    resolution.context = &delivery;
+    for (size_t i = 0; i < copies.count; i++) {
+        if (i && (resolution.listing || delivery.result < 0)) {
+            close(copies.fds[i]);
+            continue;
+        }
+        int code = resolve_in_file(resolution, copies.fds[i], from.tree ?: from.viewer, &own);
+        if (i == 0 || code >= 0 || delivery.result < 0)
+            result = code;
+        if (code < 0 && (i == 0 || delivery.result < 0))
+            *why = own;
+    }
     return result;
 }
 
 /* BTF and symbol tables take megabytes to keep and milliseconds to load, so each is kept for
  * one call.  That also means that a new module or a rebuilt program is never seen stale. */
-int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_fn *found,
+int dynamic_resolve(const char *text, struct viewpoint from, bool listing, dynamic_found_fn *found,
                     void *context, struct why *why)
 {
     struct probe_text *parsed;
@@ -79,11 +117,10 @@ int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_
     };
     if (parsed->kind->family == PROBE_KERNEL)
         result = kprobe_resolve(&resolution, why);
-    else if ((result = open_file(&resolution, viewer, why)) >= 0)
-        result = remote_resolve(&resolution, parsed->pid ? parsed->pid : viewer, why);
+    else
+        result = resolve_in_copies(resolution, from, why);
     if (result < 0 && why->at == WHY_NOWHERE)
         why->at = parsed->name.at;
-    probe_file_release(resolution.file);
     free(parsed);
     malloc_trim(0);
     return result;
@@ -107,10 +144,12 @@ int resolution_deliver(const struct resolution *resolution, struct dynamic_probe
 }
 
 /* Signed, so that "retval < 0" finds the failures of a function that returns a long. */
-static struct fetch untyped_return_value(void)
+static struct fetch untyped_return_value(const struct resolution *resolution)
 {
     struct fetch value = fetch_return_value();
 
+    if (resolution->file) /* a return instruction has no $retval */
+        snprintf(value.base, sizeof(value.base), "%s", resolution->arch->result);
     value.type.form = FETCH_SIGNED;
     return value;
 }
@@ -124,7 +163,7 @@ static int untyped_value(const struct resolution *resolution, const struct probe
     if (resolution->text->kind->returns) {
         if (strcmp(root->name, "retval") != 0)
             return why_set_at(why, -EINVAL, root->at, "a return probe has only retval");
-        *out = untyped_return_value();
+        *out = untyped_return_value(resolution);
     } else {
         if (!number)
             return why_set_at(why, -EINVAL, root->at, "\"%s\" is unknown, as %s; use arg1 to arg%d",
@@ -142,7 +181,7 @@ int resolution_untyped_values(const struct resolution *resolution, const char *l
 {
     const struct probe_text *text = resolution->text;
     bool defaults = !text->kind->counts && (!text->has_list || text->kind->family == PROBE_KERNEL);
-    struct fetch value = untyped_return_value();
+    struct fetch value = untyped_return_value(resolution);
 
     out->count = 0;
     if (defaults && text->kind->returns)

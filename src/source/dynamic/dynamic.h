@@ -5,7 +5,7 @@
 #ifndef KTRACE_SOURCE_DYNAMIC_DYNAMIC_H
 #define KTRACE_SOURCE_DYNAMIC_DYNAMIC_H
 
-#include "base/why.h"
+#include "symbols/view.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,13 +28,14 @@ bool dynamic_names_function(const char *text);
 /* Takes over probe, whatever it returns.  An error ends the walk. */
 typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct why *why);
 
-/* Calls found for each probe that text names, and fails if there is none.  Paths and library
- * names are looked up as the process viewer sees them, or as we do if it is 0.  why->at counts
- * from the start of text.  A listing may pass DYNAMIC_GLOB_MAX.  A marker whose sites
- * differ in type gives several probes with one name. */
-int dynamic_resolve(const char *text, pid_t viewer, bool listing, dynamic_found_fn *found,
+/* Calls found for each probe that text names, and fails if there is none.  why->at counts from
+ * the start of text.  A listing may pass DYNAMIC_GLOB_MAX.  Several probes have one name if their
+ * file has several copies, or a marker's sites differ in type. */
+int dynamic_resolve(const char *text, struct viewpoint from, bool listing, dynamic_found_fn *found,
                     void *context, struct why *why);
 
+/* It lasts until each hold, and its making, has been matched by a free. */
+struct dynamic_probe *dynamic_probe_hold(struct dynamic_probe *probe);
 void dynamic_probe_free(struct dynamic_probe *probe); /* accepts NULL */
 /* What events call it: "kprobe:vfs_read". */
 const char *dynamic_probe_name(const struct dynamic_probe *probe);

@@ -110,17 +110,19 @@ int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, c
 int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, const char *group,
                              const char *event, struct why *why)
 {
-    const char *type = !returns ? "p" : probe->file ? "r" : "r" RETURN_SLOTS;
+    const char *sites = returns && probe->exits ? probe->exits : probe->key + probe->facts.sites_at;
+    const char *type = "p";
     char path[32] = "";
 
+    if (returns && !probe->facts.probes_exits)
+        type = probe->file ? "r" : "r" RETURN_SLOTS;
     if (!is_event_name(group) || !is_event_name(event))
         return why_set(why, -EINVAL, "\"%s/%s\" cannot name an event", group, event);
     if (event_exists(group, event))
         return why_set(why, -EEXIST, "the event %s/%s exists already", group, event);
     if (probe->file)
         snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file->fd);
-    for (const char *site = probe->key + probe->facts.sites_at; *site;
-         site = strchr(site, '\n') + 1) {
+    for (const char *site = sites; *site; site = strchr(site, '\n') + 1) {
         int result =
             command("%s:%s/%s %s%.*s\n", type, group, event, path, (int)strcspn(site, "\n"), site);
         if (result < 0) {

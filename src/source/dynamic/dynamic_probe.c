@@ -110,9 +110,15 @@ int dynamic_probe_new(const struct resolution *resolution, const char *scope, co
     return result;
 }
 
+struct dynamic_probe *dynamic_probe_hold(struct dynamic_probe *probe)
+{
+    probe->other_holders++;
+    return probe;
+}
+
 void dynamic_probe_free(struct dynamic_probe *probe)
 {
-    if (!probe)
+    if (!probe || probe->other_holders--)
         return;
     probe_file_release(probe->file);
     free(probe->name);
@@ -120,6 +126,9 @@ void dynamic_probe_free(struct dynamic_probe *probe)
     free(probe->key);
     free(probe->fields);
     free(probe->notes);
+    dynamic_probe_free(probe->copy);
+    free(probe->exits);
+    free(probe->left_out);
     free(probe);
 }
 
@@ -127,7 +136,8 @@ void dynamic_probe_free(struct dynamic_probe *probe)
 static int describe_fields(struct dynamic_probe *probe, const struct fetch_list *values,
                            struct why *why)
 {
-    unsigned offset = probe->kind->returns ? RETURN_HEADER_SIZE : ENTRY_HEADER_SIZE;
+    unsigned offset =
+        probe->kind->returns && !probe->facts.probes_exits ? RETURN_HEADER_SIZE : ENTRY_HEADER_SIZE;
     int result = append(&probe->fields, why, "%s\n", COMMON_FIELDS);
 
     for (size_t i = 0; result >= 0 && i < values->count; i++) {
@@ -159,6 +169,11 @@ int dynamic_probe_add_site(struct dynamic_probe *probe, const char *place,
     if (result >= 0)
         result = append(&probe->key, why, "\n");
     return result < 0 || probe->fields ? result : describe_fields(probe, values, why);
+}
+
+int dynamic_probe_add_exit(struct dynamic_probe *probe, const char *place, struct why *why)
+{
+    return append(&probe->exits, why, "%s\n", place);
 }
 
 int dynamic_probe_note(struct dynamic_probe *probe, struct why *why, const char *fmt, ...)

@@ -24,9 +24,16 @@ struct dynamic_probe {
     char *key;      /* a line that says what is probed, then a line for each site */
     char *fields;   /* lines of a format file; NULL until there is a site */
     char *notes;
+    char *exits;    /* the sites of its return instructions, where kind->counts */
+    char *left_out; /* on one of a glob's probes: a line on the functions that it cannot have */
     struct {
-        size_t sites_at; /* in key.  A site is what follows the path in a tracefs definition. */
-    } facts;             /* plain data, which dynamic_remote.c copies as it is */
+        size_t sites_at;   /* in key.  A site is what follows the path in a tracefs definition. */
+        bool probes_exits; /* rather than having the kernel replace the return address */
+        bool jumps_out;    /* so some of its exits are not its own returns */
+        bool is_go;
+    } facts;                    /* plain data, which dynamic_remote.c copies as it is */
+    struct dynamic_probe *copy; /* the same in another copy of the file, where kind->counts */
+    atomic_uint other_holders;
     /* For fentry, where kind->counts.  The id is 0 if BTF does not describe the function. */
     uint32_t btf_id;
     char module[PROBE_IDENTIFIER_MAX];
@@ -71,6 +78,7 @@ int dynamic_probe_new(const struct resolution *resolution, const char *scope, co
                       struct dynamic_probe **out, struct why *why);
 int dynamic_probe_add_site(struct dynamic_probe *probe, const char *place,
                            const struct fetch_list *values, struct why *why);
+int dynamic_probe_add_exit(struct dynamic_probe *probe, const char *place, struct why *why);
 __attribute__((format(printf, 3, 4))) int dynamic_probe_note(struct dynamic_probe *probe,
                                                              struct why *why, const char *fmt, ...);
 

@@ -14,9 +14,10 @@
 
 /* The members of a probe that are text.  An empty one arrives as NULL. */
 static const size_t texts[] = {
-    offsetof(struct dynamic_probe, name),  offsetof(struct dynamic_probe, function),
-    offsetof(struct dynamic_probe, key),   offsetof(struct dynamic_probe, fields),
-    offsetof(struct dynamic_probe, notes),
+    offsetof(struct dynamic_probe, name),     offsetof(struct dynamic_probe, function),
+    offsetof(struct dynamic_probe, key),      offsetof(struct dynamic_probe, fields),
+    offsetof(struct dynamic_probe, notes),    offsetof(struct dynamic_probe, exits),
+    offsetof(struct dynamic_probe, left_out),
 };
 
 struct request {
@@ -67,17 +68,21 @@ static int resolve(const void *input, size_t size, int fd, FILE *reply, struct w
 }
 
 /* Its sites are written to tracefs after our own path, so each must be a place in that file. */
-static bool is_sound(const struct dynamic_probe *probe)
+static bool are_sites(const char *site)
 {
-    if (!probe->name || !probe->function || !probe->key ||
-        probe->facts.sites_at > strlen(probe->key))
-        return false;
-    const char *site = probe->key + probe->facts.sites_at;
     if (site[strspn(site, SITE_CHARACTERS)])
         return false;
     while (strncmp(site, ":0x", 3) == 0 && strchr(site, '\n'))
         site = strchr(site, '\n') + 1;
     return !*site;
+}
+
+static bool is_sound(const struct dynamic_probe *probe)
+{
+    return probe->name && probe->function && probe->key &&
+           probe->facts.sites_at <= strlen(probe->key) &&
+           are_sites(probe->key + probe->facts.sites_at) &&
+           (!probe->exits || are_sites(probe->exits));
 }
 
 static int receive_probe(const struct resolution *resolution, const char **at, const char *end,

@@ -100,10 +100,10 @@ static int resolve_one(void *context, const char *name, const struct collection 
                         why);
 }
 
-static int resolve(struct source *source, const char *text, int viewer, probe_found_fn *found,
-                   void *context, struct why *why)
+static int resolve(struct source *source, const char *text, struct viewpoint from,
+                   probe_found_fn *found, void *context, struct why *why)
 {
-    (void)viewer;
+    (void)from;
     return collection_match(text, resolve_one,
                             &(struct lookup){ source->host->catalog, found, context }, why);
 }

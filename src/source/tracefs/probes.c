@@ -55,6 +55,8 @@ static int make_dynamic(struct catalog *catalog, struct catalog_entry *entry, co
     int code = dynamic_probe_create(dynamic, group, strchr(event, ':') + 1, why);
     probe->dynamic = true;
     probe->can_miss = name[0] == 'k';
+    if (!probe->can_miss)
+        probe->user = dynamic_probe_hold((struct dynamic_probe *)dynamic);
     return code < 0 ? code : load(catalog, probe, event, name, why);
 }
 
@@ -75,6 +77,7 @@ static void clear_dynamic(struct catalog_entry *entry)
     if (strsep(&event, "/"))
         dynamic_event_remove(group, event);
     free(group);
+    dynamic_probe_free(((struct tracefs_probe *)entry)->user);
 }
 
 static const struct catalog_kind tracepoint_kind = {
@@ -119,8 +122,8 @@ static int found_dynamic(void *context, struct dynamic_probe *probe, struct why 
     return code;
 }
 
-int tracefs_resolve(struct source *source, const char *text, int viewer, probe_found_fn *found,
-                    void *context, struct why *why)
+int tracefs_resolve(struct source *source, const char *text, struct viewpoint from,
+                    probe_found_fn *found, void *context, struct why *why)
 {
     struct walk walk = { source->host->catalog, found, context };
 
@@ -129,7 +132,7 @@ int tracefs_resolve(struct source *source, const char *text, int viewer, probe_f
                           "function: gives statistics and no events; define it in trace.define, "
                           "or give it alone to pmktrace watch");
     if (dynamic_names_probe(text))
-        return dynamic_resolve(text, viewer, false, found_dynamic, &walk, why);
+        return dynamic_resolve(text, from, false, found_dynamic, &walk, why);
     return tracepoints_match(text, found_tracepoint, &walk, why);
 }
 
@@ -152,6 +155,7 @@ int tracefs_list(struct source *source, const char *pattern, int viewer, FILE *o
 {
     (void)source;
     if (dynamic_names_probe(pattern))
-        return dynamic_resolve(pattern, viewer, true, list_dynamic, out, why);
+        return dynamic_resolve(pattern, (struct viewpoint){ viewer, 0 }, true, list_dynamic, out,
+                               why);
     return tracepoints_match(pattern, list_tracepoint, out, why);
 }

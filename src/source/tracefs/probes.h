@@ -7,7 +7,8 @@
 
 struct tracefs_probe {
     struct catalog_entry entry;
-    char *event;     /* "system/event" */
+    char *event;                /* "system/event" */
+    struct dynamic_probe *user; /* if it is in a program or a library */
     bool dynamic;    /* it will be removed, which empties every buffer that it has been in */
     bool can_miss;   /* the kernel can skip it, and says how often */
     uint64_t missed; /* as last read */
@@ -17,8 +18,8 @@ struct tracefs_probe {
 struct tracefs_probe *tracefs_probe(const struct probe *probe);
 
 /* These are a source's operations. */
-int tracefs_resolve(struct source *source, const char *text, int viewer, probe_found_fn *found,
-                    void *context, struct why *why);
+int tracefs_resolve(struct source *source, const char *text, struct viewpoint from,
+                    probe_found_fn *found, void *context, struct why *why);
 int tracefs_list(struct source *source, const char *pattern, int viewer, FILE *out,
                  struct why *why);
 

@@ -1,7 +1,7 @@
 /* tracefs.c - the tracefs source, which keeps the kernel's instances in step with its runs.
  * A change can take the kernel a minute, so all who change anything take turns of about 20 ms, and
  * a huge change holds up no small one. */
-#include "source/dynamic/dynamic.h"
+#include "source/dynamic/dynamic_probe.h"
 #include "source/sources.h"
 #include "source/tracefs/flight.h"
 #include "source/tracefs/mount.h"
@@ -114,7 +114,7 @@ static void note_outage(void *context, const struct tap *tap)
 static int resolve_own(void *source, const char *text, probe_found_fn *found, void *context,
                        struct why *why)
 {
-    return tracefs_resolve(source, text, 0, found, context, why);
+    return tracefs_resolve(source, text, (struct viewpoint){ 0 }, found, context, why);
 }
 
 static int init(struct source *source, struct why *why)
@@ -157,6 +157,14 @@ static int prepare(struct source_run *run, struct why *why)
                        "task; run it in the host's (--pid=host)");
     if (run->request.recording && !run->request.checking && run->nprobes == 0)
         return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
+    for (size_t i = 0; i < run->nprobes; i++) {
+        const struct dynamic_probe *user = tracefs_probe(run->probes[i].rules->probe)->user;
+        if (user && user->facts.jumps_out)
+            return why_set(why, -ENOTSUP,
+                           "%s can return through another function, which a flight recorder "
+                           "cannot follow; record its entry, or stream it",
+                           user->name);
+    }
     return run->request.recording ? flight_check(plan, why) : 0;
 }
 

@@ -195,3 +195,14 @@ int tracepoints_match(const char *pattern, tracepoints_found_fn *found, void *co
     free(dynamic);
     return code;
 }
+
+uint64_t tracepoints_id(const char *system, const char *event)
+{
+    char name[512];
+
+    snprintf(name, sizeof(name), "%s:%s", system, event);
+    char *text = tracepoints_read(name, "id");
+    uint64_t id = text ? strtoull(text, NULL, 10) : 0;
+    free(text);
+    return id;
+}

@@ -5,6 +5,7 @@
 #include "base/why.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* name is "system:event".  An error ends the walk. */
 typedef int tracepoints_found_fn(void *context, const char *name, struct why *why);
@@ -18,5 +19,7 @@ bool tracepoints_exists(const char *name);
 bool tracepoints_is_dynamic(const char *name);
 /* Reads one of its files, for the caller to free.  Returns NULL on failure. */
 char *tracepoints_read(const char *name, const char *file);
+/* The number by which perf knows it, or 0. */
+uint64_t tracepoints_id(const char *system, const char *event);
 
 #endif

@@ -267,8 +267,9 @@ static int open_file(struct request *request, const struct batch_mapping *mappin
 {
     uint64_t device = step_of(request, 0, mapping->device);
 
-    wanted->mapping = (struct view_mapping){ mapping->start,  mapping->end,   mapping->offset,
-                                             mapping->device, mapping->inode, NULL };
+    wanted->mapping = (struct view_mapping){
+        mapping->start, mapping->end, mapping->offset, mapping->device, mapping->inode, NULL, false
+    };
     wanted->owner.viewer = wanted->identity.pids[0];
     wanted->owner.inode = mapping->inode;
     snprintf(wanted->owner.path, sizeof(wanted->owner.path), "%s", mapping->path);

@@ -154,6 +154,8 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
     case FIXED_CATALOG:
         code = client_next_page(agent, client, &page);
         return code < 0 ? code : take_text(values, page);
+    case FIXED_NOTES:
+        return take_text(values, client_notes(client));
     case FIXED_USAGE:
         return add_text(values, metric->fixed->summary);
     default:

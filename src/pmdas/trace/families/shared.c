@@ -52,6 +52,12 @@ struct shared *shared_of_functions(struct agent *agent, const char *spec, int vi
     return shared;
 }
 
+void shared_notes(const struct shared *shared, FILE *out)
+{
+    if (shared->own)
+        subscription_notes(shared->own, out);
+}
+
 const char *shared_spec(const struct shared *shared)
 {
     return shared->definition ? shared->definition->spec : shared->spec;

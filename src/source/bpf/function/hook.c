@@ -1,14 +1,13 @@
 #include "source/bpf/function/hook.h"
 
+#include "source/bpf/function/timing.h"
 #include "source/dynamic/dynamic_probe.h"
 #include "source/tracefs/tracepoints.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define GROUP_SUFFIX "f"
@@ -64,33 +63,31 @@ static bool attach_trampoline(struct hook *hook, const struct hook_programs *pro
     return attached;
 }
 
-/* The program runs on every CPU, whichever the perf event is on.  Returns the link. */
+/* The program runs at every hit, whichever CPU or task the perf event is on.  Returns the link. */
+static int link_to(int program, int perf_event, unsigned cookie)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+    return bpf_link_create(program, perf_event, BPF_PERF_EVENT, &options);
+}
+
 static int link_to_event(int program, const char *group, const char *event, unsigned cookie)
 {
-    struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
-                                          .size = sizeof(attributes) };
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-    char name[2 * MOUNT_NAME_SIZE];
+    struct perf_event_attr attributes =
+        perf_attributes(PERF_TYPE_TRACEPOINT, tracepoints_id(group, event));
+    int fd = perf_open(&attributes, PERF_EVERY, sched_getcpu());
 
-    snprintf(name, sizeof(name), "%s:%s", group, event);
-    char *id = tracepoints_read(name, "id");
-    if (!id)
-        return -ENOENT;
-    attributes.config = strtoull(id, NULL, 10);
-    free(id);
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(), -1,
-                          PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
-        return -errno;
-    int link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
+        return fd;
+    int link = link_to(program, fd, cookie);
     close(fd);
     return link;
 }
 
 /* Only a kretprobe that is made in tracefs can have more than a few callers at once. */
-static int attach_event(struct hook *hook, enum hook_end end, const struct bpf_program *program,
-                        const struct dynamic_probe *probe, unsigned serial, unsigned cookie,
-                        struct why *why)
+static int attach_kprobe(struct hook *hook, enum hook_end end, const struct bpf_program *program,
+                         const struct dynamic_probe *probe, unsigned serial, unsigned cookie,
+                         struct why *why)
 {
     char group[MOUNT_NAME_SIZE], suffix[MOUNT_NAME_SIZE], event[MOUNT_NAME_SIZE];
 
@@ -102,7 +99,7 @@ static int attach_event(struct hook *hook, enum hook_end end, const struct bpf_p
         return code;
     memcpy(hook->events[end], event, sizeof(event));
     code = bpf_program__fd(program);
-    if (!probe->file && end == HOOK_ENTRY)
+    if (end == HOOK_ENTRY)
         code = hook->programs[end] = load_copy(program, BPF_PROG_TYPE_KPROBE, NULL);
     if (code >= 0)
         code = hook->links[end] = link_to_event(code, group, event, cookie);
@@ -110,6 +107,23 @@ static int attach_event(struct hook *hook, enum hook_end end, const struct bpf_p
         return why_set(why, code, "the kernel refused to probe %s: %s", probe->name,
                        strerror(-code));
     return 0;
+}
+
+static int attach_uprobe(struct hook *hook, enum hook_end end, const struct bpf_program *program,
+                         const struct dynamic_probe *probe, unsigned cookie, struct why *why)
+{
+    struct placement *placement = &hook->placements[end];
+
+    if (end == HOOK_RETURN && probe->facts.probes_exits && !probe->exits)
+        return 0; /* its calls stay untimed */
+    cookie |= (probe->facts.probes_exits ? COOKIE_PROBES_EXITS : 0) |
+              (probe->facts.jumps_out ? COOKIE_JUMPS_OUT : 0) |
+              (probe->facts.is_go ? COOKIE_GO : 0);
+    int code = placement_make(placement, probe, end == HOOK_RETURN, why);
+    if (code < 0)
+        return code;
+    code = hook->links[end] = link_to(bpf_program__fd(program), placement->keeper, cookie);
+    return code < 0 ? perf_explain(code, probe->name, why) : 0;
 }
 
 int hook_attach(struct hook *hook, const struct hook_programs *programs,
@@ -122,9 +136,27 @@ int hook_attach(struct hook *hook, const struct hook_programs *programs,
     if (probe->btf_id && attach_trampoline(hook, programs, probe, cookie))
         return 0;
     for (int end = 0; code >= 0 && end < HOOK_ENDS; end++)
-        code = attach_event(hook, end, programs->probe[end], probe, serial, cookie, why);
+        code = probe->file
+                   ? attach_uprobe(hook, end, programs->probe[end], probe, cookie, why)
+                   : attach_kprobe(hook, end, programs->probe[end], probe, serial, cookie, why);
     if (code < 0)
         hook_detach(hook);
+    return code;
+}
+
+int hook_add_to_scope(const struct hook *hook, const struct dynamic_probe *probe,
+                      struct perf_scope *scope, struct why *why)
+{
+    int code = 0;
+
+    for (int end = 0; code >= 0 && end < HOOK_ENDS && hook->placements[end].id; end++) {
+        struct perf_scope_event event = {
+            .attributes = perf_attributes(PERF_TYPE_TRACEPOINT, hook->placements[end].id),
+            .name = probe->name,
+            .user = probe,
+        };
+        code = perf_scope_add(scope, &event, why);
+    }
     return code;
 }
 
@@ -140,6 +172,7 @@ void hook_detach(struct hook *hook)
             close(hook->programs[end]);
         if (*hook->events[end])
             dynamic_event_remove(group, hook->events[end]);
+        placement_remove(&hook->placements[end]);
     }
     *hook = detached;
 }

@@ -2,8 +2,8 @@
 #ifndef KTRACE_SOURCE_BPF_FUNCTION_HOOK_H
 #define KTRACE_SOURCE_BPF_FUNCTION_HOOK_H
 
-#include "source/dynamic/dynamic.h"
-#include "source/tracefs/mount.h"
+#include "source/perf/placement.h"
+#include "source/perf/scope.h"
 
 #include <bpf/libbpf.h>
 
@@ -16,7 +16,8 @@ struct hook_programs {
 
 struct hook {
     int programs[HOOK_ENDS], links[HOOK_ENDS];
-    char events[HOOK_ENDS][MOUNT_NAME_SIZE]; /* in tracefs; empty if there is none */
+    char events[HOOK_ENDS][MOUNT_NAME_SIZE]; /* of kprobes; empty if there is none */
+    struct placement placements[HOOK_ENDS];  /* of a user function */
 };
 
 /* Uses fentry and fexit if it can, else kprobes or uprobes.  serial and cookie together are unique
@@ -24,6 +25,9 @@ struct hook {
 int hook_attach(struct hook *hook, const struct hook_programs *programs,
                 const struct dynamic_probe *probe, unsigned serial, unsigned cookie,
                 struct why *why);
+/* A user function has breakpoints only where a scope puts them. */
+int hook_add_to_scope(const struct hook *hook, const struct dynamic_probe *probe,
+                      struct perf_scope *scope, struct why *why);
 void hook_detach(struct hook *hook);
 /* The entries at which the kernel skipped the program, as BPF was running already. */
 uint64_t hook_skipped(const struct hook *hook);

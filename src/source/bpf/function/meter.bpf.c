@@ -1,4 +1,4 @@
-/* meter.bpf.c - counts and times calls.  A program's cookie is the number of its function.
+/* meter.bpf.c - counts and times calls.
  *
  * A call is known by its stack frame, so recursion, sleeping and interrupts need no care.  The
  * calls in progress are kept without locks, as what is probed may hold any of them. */
@@ -13,9 +13,19 @@
 
 #ifdef __TARGET_ARCH_x86
 #define POPPED_BY_RETURN 8
+#define GOROUTINE(registers) ((registers)->r14)
+#define CALLER(registers) user_word(PT_REGS_SP(registers))
+#elif defined(__TARGET_ARCH_arm64)
+#define POPPED_BY_RETURN 0
+#define GOROUTINE(registers) (((struct user_pt_regs *)(registers))->regs[28])
+#define CALLER(registers) (((struct user_pt_regs *)(registers))->regs[30] << 16) /* unsigned */
 #else
 #define POPPED_BY_RETURN 0
+#define GOROUTINE(registers) 0
+#define CALLER(registers) 0
 #endif
+#define GO_STACK_TOP_AT 8
+#define MIX 0x9e3779b97f4a7c15ULL
 
 char LICENSE[] SEC("license") = "GPL"; /* the kernel's name for any licence compatible with it */
 
@@ -48,10 +58,10 @@ struct {
 /* A tail call shares its caller's frame, and user stacks repeat from one process to the next. */
 static __always_inline __u64 key_of(__u64 frame, __u32 function)
 {
-    __u64 thread = (__s64)frame < 0 ? 0 : (__u32)bpf_get_current_pid_tgid();
-    __u64 key = (thread << 32 | function) * 0xff51afd7ed558ccdULL;
+    __u64 process = (__s64)frame < 0 ? 0 : bpf_get_current_pid_tgid() >> 32;
+    __u64 key = (process << 32 | function) * 0xff51afd7ed558ccdULL;
 
-    return (key ^ key >> 32 ^ frame) * 0x9e3779b97f4a7c15ULL | 1;
+    return (key ^ key >> 32 ^ frame) * MIX | 1;
 }
 
 static __always_inline struct row *row_of(__u64 key)
@@ -104,7 +114,7 @@ static __always_inline int enter(void *context, __u64 frame)
 {
     if (!running || (scoped && !in_tree()))
         return 0;
-    __u32 function = bpf_get_attach_cookie(context);
+    __u32 function = bpf_get_attach_cookie(context) & COOKIE_FUNCTION;
     __u64 key = key_of(frame, function);
     struct timing *timing = bpf_map_lookup_elem(&timings, &function);
     struct row *row = row_of(key);
@@ -120,7 +130,7 @@ static __always_inline int enter(void *context, __u64 frame)
 static __always_inline int leave(void *context, __u64 frame)
 {
     __u64 now = bpf_ktime_get_ns();
-    __u32 function = bpf_get_attach_cookie(context);
+    __u32 function = bpf_get_attach_cookie(context) & COOKIE_FUNCTION;
     __u64 key = key_of(frame, function);
     struct row *row = row_of(key);
     struct call *call = row ? find(row, key) : NULL;
@@ -137,17 +147,43 @@ static __always_inline int leave(void *context, __u64 frame)
     return 0;
 }
 
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+/* A goroutine's stack moves, so its frames count from the top.  The caller tells a function's own
+ * return from that of a call which was made straight to the code that it jumps to. */
+static __always_inline __u64 frame_at(struct pt_regs *registers, __u64 cookie, __u64 sp)
+{
+    if (cookie & COOKIE_GO) {
+        __u64 goroutine = GOROUTINE(registers);
+        sp = goroutine * MIX >> 1 ^ (__u32)(user_word(goroutine + GO_STACK_TOP_AT) - sp);
+    }
+    if (cookie & COOKIE_JUMPS_OUT)
+        sp ^= CALLER(registers) * MIX >> 1;
+    return sp;
+}
+
 /* For kprobes and uprobes alike. */
 SEC("kprobe")
 int ktrace_enter(struct pt_regs *registers)
 {
-    return enter(registers, PT_REGS_SP(registers));
+    __u64 cookie = bpf_get_attach_cookie(registers);
+
+    return enter(registers, frame_at(registers, cookie, PT_REGS_SP(registers)));
 }
 
 SEC("kprobe")
 int ktrace_leave(struct pt_regs *registers)
 {
-    return leave(registers, PT_REGS_SP(registers) - POPPED_BY_RETURN);
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    __u64 popped = cookie & COOKIE_PROBES_EXITS ? 0 : POPPED_BY_RETURN;
+
+    return leave(registers, frame_at(registers, cookie, PT_REGS_SP(registers) - popped));
 }
 
 /* fentry and fexit get the same context, which is on the stack.  The verifier lets no pointer be

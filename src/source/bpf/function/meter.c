@@ -1,5 +1,6 @@
 #include "source/bpf/function/meter.h"
 
+#include "base/clock.h"
 #include "source/bpf/function/hook.h"
 #include "source/bpf/function/meter.skel.h"
 #include "source/bpf/function/tree.h"
@@ -8,16 +9,20 @@
 #include <bpf/bpf.h>
 #include <stdatomic.h>
 
+#define TURN_NSEC (20 * CLOCK_MSEC)
+
 struct metered {
     struct hook hook;
+    struct metered *copy; /* of the function, in another copy of its file */
     _Atomic uint64_t kprobe_misses;
 };
 
 struct meter {
     struct meter_bpf *bpf;
-    struct tree_bpf *tree; /* NULL if every process counts */
+    struct tree_bpf *tree;    /* NULL if every process counts */
+    struct perf_scope *scope; /* of the user functions */
     unsigned serial;
-    bool has_kprobes;
+    bool has_kprobes, has_uprobes;
     int cpus;
     struct timing *per_cpu; /* room for one function's */
     size_t count;
@@ -52,8 +57,9 @@ int meter_new(size_t functions, unsigned serial, int tree, struct meter **out, s
     meter->cpus = libbpf_num_possible_cpus();
     meter->per_cpu = meter->cpus > 0 ? calloc(meter->cpus, sizeof(struct timing)) : NULL;
     meter->bpf = meter_bpf__open();
-    int code =
-        meter->per_cpu && meter->bpf ? load(meter, functions, tree, why) : why_no_memory(why);
+    meter->scope = perf_scope_new(tree);
+    int code = meter->per_cpu && meter->bpf && meter->scope ? load(meter, functions, tree, why)
+                                                            : why_no_memory(why);
     if (code < 0)
         meter_free(meter);
     else
@@ -61,24 +67,62 @@ int meter_new(size_t functions, unsigned serial, int tree, struct meter **out, s
     return code;
 }
 
-int meter_attach(struct meter *meter, const struct dynamic_probe *probe, struct why *why)
+static void detach(struct metered *metered)
+{
+    hook_detach(&metered->hook);
+    if (metered->copy)
+        detach(metered->copy);
+    free(metered->copy);
+    metered->copy = NULL;
+}
+
+static int attach(struct meter *meter, struct metered *metered, const struct dynamic_probe *probe,
+                  struct why *why)
 {
     const struct meter_bpf *bpf = meter->bpf;
     struct hook_programs programs = { { bpf->progs.ktrace_enter, bpf->progs.ktrace_leave },
                                       { bpf->progs.ktrace_fentry, bpf->progs.ktrace_fexit } };
-    struct hook *hook = &meter->functions[meter->count].hook;
-    int code = hook_attach(hook, &programs, probe, meter->serial, meter->count, why);
+    int code = hook_attach(&metered->hook, &programs, probe, meter->serial, meter->count, why);
 
-    if (code < 0)
+    if (code < 0 || (code = hook_add_to_scope(&metered->hook, probe, meter->scope, why)) < 0 ||
+        !probe->copy)
         return code;
+    if (!(metered->copy = calloc(1, sizeof(*metered))))
+        return why_no_memory(why);
+    return attach(meter, metered->copy, probe->copy, why);
+}
+
+int meter_attach(struct meter *meter, const struct dynamic_probe *probe, struct why *why)
+{
+    struct metered *metered = &meter->functions[meter->count];
+    int code = attach(meter, metered, probe, why);
+
+    if (code < 0) {
+        detach(metered);
+        return code;
+    }
     meter->count++;
-    meter->has_kprobes |= !probe->file && *hook->events[HOOK_ENTRY];
+    meter->has_kprobes |= !probe->file && *metered->hook.events[HOOK_ENTRY];
+    meter->has_uprobes |= probe->file != NULL;
     return 0;
 }
 
-void meter_switch(struct meter *meter, bool running)
+int meter_start(struct meter *meter, const atomic_bool *cancelled, struct why *why)
 {
-    meter->bpf->bss->running = running;
+    int code = meter->has_uprobes ? perf_scope_start(meter->scope, cancelled, why) : 0;
+
+    meter->bpf->bss->running = code >= 0;
+    return code;
+}
+
+void meter_stop(struct meter *meter)
+{
+    meter->bpf->bss->running = false;
+}
+
+void meter_notes(struct meter *meter, FILE *out)
+{
+    perf_scope_report(meter->scope, out);
 }
 
 int meter_read(struct meter *meter, size_t function, struct timing *timing, uint64_t *missed)
@@ -89,6 +133,8 @@ int meter_read(struct meter *meter, size_t function, struct timing *timing, uint
 
     *timing = (struct timing){ 0 };
     *missed = hook_skipped(&metered->hook) + metered->kprobe_misses;
+    if (metered->hook.placements[HOOK_ENTRY].id)
+        *missed += perf_scope_lapses(meter->scope);
     for (int cpu = 0; code >= 0 && cpu < meter->cpus; cpu++) {
         timing->calls += meter->per_cpu[cpu].calls;
         timing->nsec += meter->per_cpu[cpu].nsec;
@@ -117,11 +163,16 @@ void meter_count_misses(struct meter *meter)
     dynamic_event_misses(note_misses, meter);
 }
 
+bool meter_close_some(struct meter *meter)
+{
+    return perf_scope_close_some(meter->scope, clock_now(CLOCK_MONOTONIC) + TURN_NSEC);
+}
+
 bool meter_detach_one(struct meter *meter)
 {
     if (meter->count == 0)
         return false;
-    hook_detach(&meter->functions[--meter->count].hook);
+    detach(&meter->functions[--meter->count]);
     return true;
 }
 
@@ -129,6 +180,7 @@ void meter_free(struct meter *meter)
 {
     if (!meter)
         return;
+    perf_scope_free(meter->scope);
     while (meter_detach_one(meter))
         continue;
     meter_bpf__destroy(meter->bpf);

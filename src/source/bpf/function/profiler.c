@@ -50,10 +50,10 @@ static int prepare(struct source_run *base, struct why *why)
 {
     struct profiler_run *run = (struct profiler_run *)base;
     const struct spec *spec = base->request.plan->functions;
+    struct viewpoint from = { base->request.viewer, base->request.tree };
     int code = selection_check(spec, base->request.definition, why);
 
-    if (code < 0 ||
-        (code = selection_resolve(spec, base->request.viewer, &run->selection, why)) < 0)
+    if (code < 0 || (code = selection_resolve(spec, from, &run->selection, why)) < 0)
         return code;
     if (!(run->rows = calloc(run->selection.count, sizeof(*run->rows))))
         return why_no_memory(why);
@@ -81,7 +81,8 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     for (size_t i = 0; i < run->count && code >= 0 && !*cancelled; i++)
         if ((code = meter_attach(counter->meter, run->selection.probes[i], why)) >= 0)
             base->source->host->counts.functions++;
-    meter_switch(counter->meter, code >= 0 && !*cancelled);
+    if (code >= 0 && !*cancelled)
+        code = meter_start(counter->meter, cancelled, why);
     selection_clear(&run->selection);
     pthread_mutex_lock(&profiler->lock);
     run->counter = counter;
@@ -90,12 +91,17 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     return code;
 }
 
+static void notes(struct source_run *base, FILE *out)
+{
+    meter_notes(((struct profiler_run *)base)->counter->meter, out);
+}
+
 static void stop(struct source_run *base)
 {
     struct profiler_run *run = (struct profiler_run *)base;
 
     if (run->counter) {
-        meter_switch(run->counter->meter, false);
+        meter_stop(run->counter->meter);
         run->counter->stopped = true;
     }
     selection_clear(&run->selection);
@@ -107,6 +113,8 @@ static void stop(struct source_run *base)
 /* Detaches one function, so that the service's other work goes on in between. */
 static void dismantle_a_little(struct profiler *profiler, struct counter *counter)
 {
+    if (meter_close_some(counter->meter))
+        return;
     if (meter_detach_one(counter->meter)) {
         profiler->source.host->counts.functions--;
         return;
@@ -190,6 +198,7 @@ const struct source_ops functions_source = {
     .serves = serves,
     .prepare = prepare,
     .start = start,
+    .notes = notes,
     .stop = stop,
     .tend = tend,
 };

@@ -58,14 +58,23 @@ int selection_check(const struct spec *spec, bool definition, struct why *why)
     return check_settings(spec->settings, definition, why);
 }
 
-/* Returns 1 if the probe is new, and 0 if an earlier clause has it. */
-static int check_probe(const struct selection *selection, const struct dynamic_probe *probe,
+static void add_copy(struct dynamic_probe *first, struct dynamic_probe *probe)
+{
+    for (; strcmp(first->key, probe->key) != 0; first = first->copy)
+        if (!first->copy)
+            first->copy = dynamic_probe_hold(probe);
+}
+
+/* Returns 1 if the probe is new, and 0 if an earlier one now stands for it. */
+static int check_probe(const struct selection *selection, struct dynamic_probe *probe,
                        struct why *why)
 {
     for (size_t i = 0; i < selection->count; i++) {
-        const struct dynamic_probe *other = selection->probes[i];
-        if (strcmp(other->key, probe->key) == 0)
+        struct dynamic_probe *other = selection->probes[i];
+        if (strcmp(other->name, probe->name) == 0) {
+            add_copy(other, probe);
             return 0;
+        }
         if (strcmp(other->function, probe->function) == 0)
             return why_set(why, -EEXIST, "%s has the name of %s; put them in different sets",
                            probe->name, other->name);
@@ -87,13 +96,14 @@ static int add(void *context, struct dynamic_probe *probe, struct why *why)
     return code < 0 ? code : 0;
 }
 
-int selection_resolve(const struct spec *spec, int viewer, struct selection *out, struct why *why)
+int selection_resolve(const struct spec *spec, struct viewpoint from, struct selection *out,
+                      struct why *why)
 {
     out->count = 0;
     int code = 0;
     for (size_t i = 0; code >= 0 && i < spec->nclauses; i++) {
         const struct spec_word *probe = &spec->clauses[i].probe;
-        if ((code = dynamic_resolve(probe->text, viewer, false, add, out, why)) < 0)
+        if ((code = dynamic_resolve(probe->text, from, false, add, out, why)) < 0)
             why->at += probe->at;
     }
     return code < 0 ? code : 0;

@@ -15,7 +15,8 @@ bool selection_is_meant(const char *text);
 /* Refuses whatever only events can have.  No I/O. */
 int selection_check(const struct spec *spec, bool definition, struct why *why);
 /* Can take long.  The caller clears *out, whatever the result. */
-int selection_resolve(const struct spec *spec, int viewer, struct selection *out, struct why *why);
+int selection_resolve(const struct spec *spec, struct viewpoint from, struct selection *out,
+                      struct why *why);
 void selection_clear(struct selection *selection);
 
 #endif

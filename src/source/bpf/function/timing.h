@@ -9,6 +9,12 @@
 #define TIMING_BUCKETS 32
 #define TIMING_FIRST_BITS 6
 
+/* A program's cookie is the number of its function, with these flags. */
+#define COOKIE_FUNCTION 0xffff
+#define COOKIE_PROBES_EXITS 0x10000 /* it leaves at a return instruction, not after one */
+#define COOKIE_JUMPS_OUT 0x20000    /* some of those are another function's too */
+#define COOKIE_GO 0x40000
+
 struct timing {
     __u64 calls;
     __u64 nsec;

@@ -1,0 +1,83 @@
+#include "source/perf/ring.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define RECORD_MAX 65536
+
+/* The owner records nothing.  It is an event of this process, so no traced task's end closes it. */
+static int map(struct perf_ring *ring, int cpu, size_t size, bool eager)
+{
+    struct perf_event_attr owner = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    size_t page_size = (size_t)getpagesize();
+
+    owner.disabled = 1;
+    owner.watermark = 1;
+    owner.wakeup_watermark = eager ? 1 : (uint32_t)(size / 4);
+    int fd = perf_open(&owner, getpid(), cpu);
+    if (fd < 0)
+        return fd;
+    char *pages = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (pages == MAP_FAILED) {
+        int code = -errno;
+        close(fd);
+        return code;
+    }
+    ring->fd = fd;
+    ring->page = (struct perf_event_mmap_page *)pages;
+    ring->data = pages + page_size;
+    ring->size = size;
+    return 0;
+}
+
+int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, bool eager)
+{
+    int code;
+
+    if (!(ring->joined = malloc(RECORD_MAX)))
+        return -ENOMEM;
+    while (((code = map(ring, cpu, size, eager)) == -EPERM || code == -ENOMEM) &&
+           size > PERF_RING_LEAST)
+        size /= 2;
+    return code;
+}
+
+void perf_ring_close(struct perf_ring *ring)
+{
+    if (ring->page) {
+        munmap(ring->page, (size_t)getpagesize() + ring->size);
+        close(ring->fd);
+    }
+    free(ring->joined);
+    *ring = (struct perf_ring){ 0 };
+}
+
+/* Gives back the room of all that has been read, and then looks for more. */
+static void exchange(struct perf_ring *ring)
+{
+    uint64_t tail = ring->page->data_tail;
+
+    if (tail != ring->next)
+        __atomic_store_n(&ring->page->data_tail, ring->next, __ATOMIC_SEQ_CST);
+    ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_SEQ_CST);
+    ring->was_full |= ring->head - tail > ring->size - RECORD_MAX;
+}
+
+const struct perf_event_header *perf_ring_next(struct perf_ring *ring)
+{
+    if (ring->next == ring->head || ring->next - ring->page->data_tail > ring->size / 8)
+        exchange(ring);
+    if (ring->next == ring->head)
+        return NULL;
+    size_t at = ring->next & (ring->size - 1), room = ring->size - at;
+    const struct perf_event_header *record = (const void *)(ring->data + at);
+
+    ring->next += record->size;
+    if (record->size <= room)
+        return record;
+    memcpy(mempcpy(ring->joined, record, room), ring->data, record->size - room);
+    return (const void *)ring->joined;
+}

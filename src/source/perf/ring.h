@@ -1,0 +1,31 @@
+/* ring.h - one CPU's buffer of perf records, which any number of events write to.
+ * Not thread-safe. */
+#ifndef KTRACE_SOURCE_PERF_RING_H
+#define KTRACE_SOURCE_PERF_RING_H
+
+#include "source/perf/event.h"
+
+#include <stdbool.h>
+
+#define PERF_RING_LEAST (128 << 10)
+
+struct perf_ring { /* all zero to start with */
+    int fd;        /* for events to write to, and to wait on */
+    struct perf_event_mmap_page *page;
+    const char *data;
+    uint64_t size, head, next;
+    char *joined; /* a record that runs round the end */
+    /* The kernel tells of a loss only before its next record, which may never come.  So this is
+     * set whenever there may have been no room, and the reader clears it. */
+    bool was_full;
+};
+
+/* size is a power of two, and is lowered if that much cannot be locked.  An eager ring wakes its
+ * reader for each record, and any other when it is a quarter full. */
+int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, bool eager);
+void perf_ring_close(struct perf_ring *ring);
+
+/* Lends the next record until the next call; NULL if there is none yet. */
+const struct perf_event_header *perf_ring_next(struct perf_ring *ring);
+
+#endif

@@ -1,0 +1,483 @@
+#include "source/perf/scope.h"
+
+#include "base/array.h"
+#include "base/procfs.h"
+#include "base/threads.h"
+#include "source/dynamic/dynamic_probe.h"
+#include "source/perf/anchors.h"
+#include "source/perf/sightings.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#define ROUNDS_MAX 8     /* of looking for threads that were born meanwhile */
+#define FORMAT_LOST 0x10 /* PERF_FORMAT_LOST, which older headers lack */
+#define CHANGES 0        /* the event that follows the tree is the first */
+
+struct descriptor {
+    int fd, cpu;
+    size_t event;
+};
+
+/* The events that were opened on one thread, and that its descendants inherit. */
+struct root {
+    int tid;
+    struct descriptor *descriptors;
+    size_t count;
+    UT_hash_handle hh;
+};
+
+struct perf_scope {
+    int tree, ncpus, most_fds;
+    struct perf_scope_event *events;
+    size_t nevents;
+    char *left_out; /* of a glob */
+    bool swaps, counts_lost;
+    atomic_bool has_doubles;
+    const atomic_bool *cancelled;
+    int failure; /* of the present round, with the event that it was for */
+    size_t failed_event, new_roots;
+
+    pthread_mutex_t lock; /* for all below, once there is a follower */
+    struct root *roots;
+    uint64_t *lost; /* by CPU, in roots that have been closed */
+    struct changes changes;
+    struct sightings sightings;
+    struct anchors anchors;
+    _Atomic uint64_t lapses;
+    int lapsed_pid;
+    bool is_blind; /* some changes were lost */
+
+    pthread_t follower;
+    int stop; /* an eventfd, or 0 if there is no follower */
+};
+
+/* A quarter of the descriptors are kept for the rest of the agent. */
+static int raise_descriptor_limit(void)
+{
+    struct rlimit limit = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur > INT32_MAX ? INT32_MAX : (int)(limit.rlim_cur - limit.rlim_cur / 4);
+}
+
+struct perf_scope *perf_scope_new(int tree)
+{
+    struct perf_scope *scope = calloc(1, sizeof(*scope));
+    struct why ignored;
+
+    if (!scope)
+        return NULL;
+    scope->tree = tree;
+    scope->ncpus = (int)procfs_cpus();
+    scope->most_fds = raise_descriptor_limit();
+    scope->lost = calloc((size_t)scope->ncpus, sizeof(uint64_t));
+    if (scope->lost &&
+        perf_scope_add(scope, &(struct perf_scope_event){ .name = "following the tasks" },
+                       &ignored) >= 0)
+        return scope;
+    perf_scope_free(scope);
+    return NULL;
+}
+
+static int add_user_probe(struct perf_scope *scope, const struct perf_scope_event *event)
+{
+    const struct dynamic_probe *probe = event->user;
+
+    if (probe->left_out && !scope->left_out && !(scope->left_out = strdup(probe->left_out)))
+        return -ENOMEM;
+    return sightings_expect(&scope->sightings, probe->file->fd, probe->name)
+               ?: anchors_add_event(&scope->anchors, event->attributes.config);
+}
+
+int perf_scope_add(struct perf_scope *scope, const struct perf_scope_event *event, struct why *why)
+{
+    struct perf_scope_event *events = grow(scope->events, scope->nevents, sizeof(*events));
+
+    if (!events)
+        return why_no_memory(why);
+    scope->events = events;
+    struct perf_scope_event *copy = &events[scope->nevents++];
+    *copy = *event;
+    copy->name = strdup(event->name);
+    copy->filter = event->filter && *event->filter ? strdup(event->filter) : NULL;
+    if (!copy->name || (event->user && add_user_probe(scope, event) < 0))
+        return why_no_memory(why);
+    return 0;
+}
+
+static uint64_t read_lost(const struct descriptor *descriptor)
+{
+    uint64_t values[2];
+
+    if (descriptor->event == CHANGES ||
+        read(descriptor->fd, values, sizeof(values)) != sizeof(values))
+        return 0;
+    return values[1];
+}
+
+static void close_root(struct perf_scope *scope, struct root *root)
+{
+    while (root->count)
+        close(root->descriptors[--root->count].fd);
+    HASH_DEL(scope->roots, root);
+    free(root->descriptors);
+    free(root);
+}
+
+/* A filter only saves work, so one that the kernel refuses is left out. */
+static int open_event(struct perf_scope *scope, struct root *root, size_t index, int cpu)
+{
+    const struct perf_scope_event *event = &scope->events[index];
+    struct perf_event_attr attributes = event->attributes;
+    struct descriptor *descriptors = grow(root->descriptors, root->count, sizeof(*descriptors));
+
+    if (!descriptors)
+        return -ENOMEM;
+    root->descriptors = descriptors;
+    attributes.inherit = root->tid != PERF_EVERY;
+    attributes.disabled = !event->rings;
+    attributes.read_format = scope->counts_lost ? FORMAT_LOST : 0;
+    int fd = perf_open(&attributes, root->tid, cpu);
+    if (fd < 0)
+        return fd == -ENODEV && root->tid == PERF_EVERY ? 0 : fd; /* the CPU is offline */
+    descriptors[root->count++] = (struct descriptor){ fd, cpu, index };
+    if (fd > scope->most_fds)
+        return -EMFILE;
+    if (event->filter)
+        ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter);
+    if (event->rings && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, event->rings[cpu].fd) < 0)
+        return -errno;
+    return 0;
+}
+
+static int open_on_cpus(struct perf_scope *scope, struct root *root, size_t index)
+{
+    size_t before = root->count;
+    int code = 0;
+
+    if (!scope->events[index].rings && root->tid != PERF_EVERY)
+        return open_event(scope, root, index, PERF_EVERY);
+    for (int cpu = 0; code >= 0 && cpu < scope->ncpus; cpu++)
+        if (scope->events[index].rings || root->count == before)
+            code = open_event(scope, root, index, cpu);
+    return code;
+}
+
+static int open_root(struct perf_scope *scope, int tid)
+{
+    struct root *root = calloc(1, sizeof(*root));
+    int code = 0;
+
+    if (!root)
+        return -ENOMEM;
+    root->tid = tid;
+    HASH_ADD_INT(scope->roots, tid, root);
+    for (size_t i = scope->changes.rings ? CHANGES : CHANGES + 1; i < scope->nevents; i++) {
+        code = scope->cancelled && *scope->cancelled ? -ECANCELED : open_on_cpus(scope, root, i);
+        if (code < 0) {
+            scope->failed_event = i;
+            break;
+        }
+    }
+    if (code < 0 && !root->count)
+        close_root(scope, root);
+    return code;
+}
+
+static void adopt_process(struct perf_scope *scope, int pid)
+{
+    bool has_file = !procfs_is_held_command(pid) && sightings_scan(&scope->sightings, pid);
+
+    if (scope->swaps)
+        anchors_adopt(&scope->anchors, pid, has_file);
+}
+
+static void open_if_new(void *context, int tid)
+{
+    struct perf_scope *scope = context;
+    struct procfs_task task;
+    struct root *root;
+
+    HASH_FIND_INT(scope->roots, &tid, root);
+    if (root || scope->failure)
+        return;
+    int code = open_root(scope, tid);
+    if (code < 0 && code != -ESRCH)
+        scope->failure = code;
+    if (code < 0)
+        return;
+    scope->new_roots++;
+    if (scope->sightings.count && procfs_read_task(tid, &task)) {
+        HASH_FIND_INT(scope->roots, &task.pid, root);
+        if (task.pid == tid || !root) /* or its first thread has ended */
+            adopt_process(scope, task.pid);
+    }
+}
+
+/* A thread that is born to one that is still to be opened inherits nothing, so this looks again. */
+static int open_tree(struct perf_scope *scope, int tree)
+{
+    for (int round = 0; round < ROUNDS_MAX; round++) {
+        scope->new_roots = 0;
+        int code = procfs_walk_tree(tree, open_if_new, scope);
+        if (code < 0 || scope->failure || !scope->new_roots)
+            return code < 0 ? code : scope->failure;
+        if (round > 0)
+            scope->has_doubles = true;
+    }
+    return 0;
+}
+
+static void scan_if_needed(void *context, int pid)
+{
+    struct perf_scope *scope = context;
+
+    if (scope->sightings.unseen && pid != getpid())
+        sightings_scan(&scope->sightings, pid);
+}
+
+static void note_lapse(struct perf_scope *scope, int pid)
+{
+    scope->lapsed_pid = pid;
+    scope->lapses++;
+}
+
+/* Those whose thread and all its heirs have ended. */
+static void close_ended_roots(struct perf_scope *scope)
+{
+    struct root *root, *next;
+
+    HASH_ITER (hh, scope->roots, root, next) {
+        struct pollfd changes = { .fd = root->descriptors[CHANGES].fd };
+        if (poll(&changes, 1, 0) <= 0)
+            continue;
+        for (const struct descriptor *each = root->descriptors;
+             each < root->descriptors + root->count; each++)
+            if (each->cpu != PERF_EVERY)
+                scope->lost[each->cpu] += read_lost(each);
+        close_root(scope, root); // NOLINT(clang-analyzer-*): it cannot follow uthash
+    }
+}
+
+/* perf takes its events off a task that runs a set-user-ID program, and calls that an exit. */
+static void mend_if_alive(struct perf_scope *scope, const struct change *end)
+{
+    struct perf_event_attr test = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    struct root *root;
+
+    test.disabled = 1;
+    int fd = perf_open(&test, end->tid, PERF_EVERY);
+    if (fd < 0)
+        return;
+    close(fd);
+    note_lapse(scope, end->pid);
+    close_ended_roots(scope);
+    HASH_FIND_INT(scope->roots, &end->tid, root); // NOLINT(clang-analyzer-*): as above
+    if (root) {                                   /* its heirs still use it */
+        HASH_DEL(scope->roots, root);
+        root->tid = -root->descriptors[CHANGES].fd;
+        HASH_ADD_INT(scope->roots, tid, root);
+    }
+    scope->failure = 0;
+    open_tree(scope, end->pid);
+}
+
+static void apply(void *context, const struct change *change)
+{
+    struct perf_scope *scope = context;
+    bool is_file = change->kind == CHANGE_MAP && (scope->tree || change->pid != getpid()) &&
+                   sightings_note(&scope->sightings, change->pid, change->inode, change->path);
+    int harmed = scope->swaps ? anchors_apply(&scope->anchors, change, is_file) : 0;
+
+    if (harmed)
+        note_lapse(scope, harmed);
+    if (change->kind == CHANGE_EXIT && scope->tree)
+        mend_if_alive(scope, change);
+    if (change->kind == CHANGE_LOSS) {
+        scope->is_blind = true;
+        if (scope->swaps) {
+            note_lapse(scope, scope->tree);
+            procfs_walk_tree(scope->tree, open_if_new, scope);
+            scope->has_doubles = true;
+        }
+    }
+}
+
+/* On the whole machine there is nothing to follow once each file has been seen. */
+static bool take_changes(struct perf_scope *scope)
+{
+    pthread_mutex_lock(&scope->lock);
+    bool more = changes_take(&scope->changes, apply, scope);
+    for (size_t i = 0; !scope->tree && !scope->sightings.unseen && i < scope->roots->count; i++)
+        if (scope->roots->descriptors[i].event == CHANGES)
+            ioctl(scope->roots->descriptors[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+    pthread_mutex_unlock(&scope->lock);
+    return more;
+}
+
+static void *follow(void *context)
+{
+    struct perf_scope *scope = context;
+    struct pollfd waits[scope->ncpus + 1], *stop = &waits[scope->ncpus];
+
+    for (int cpu = 0; cpu < scope->ncpus; cpu++)
+        waits[cpu] = (struct pollfd){ scope->changes.rings[cpu].fd, POLLIN, 0 };
+    *stop = (struct pollfd){ scope->stop, POLLIN, 0 };
+    while (!stop->revents)
+        poll(waits, (nfds_t)scope->ncpus + 1, take_changes(scope) ? 0 : -1);
+    return NULL;
+}
+
+static bool is_accepted(struct perf_event_attr attributes)
+{
+    attributes.disabled = 1;
+    int fd = perf_open(&attributes, 0, PERF_EVERY);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+/* From Linux 6.12 an inherited event may ask for its count in samples, and that stops the swaps
+ * that anchors.h describes. */
+static int prepare_changes(struct perf_scope *scope)
+{
+    struct perf_scope_event *event = &scope->events[CHANGES];
+    struct perf_event_attr steady = changes_attributes(scope->tree, scope->sightings.count);
+
+    event->attributes = steady;
+    steady.inherit = 1;
+    steady.sample_type |= PERF_SAMPLE_READ;
+    if (scope->tree && scope->sightings.count && !(scope->swaps = !is_accepted(steady)))
+        event->attributes = steady;
+    int code = changes_open(&scope->changes, (size_t)scope->ncpus);
+    event->rings = scope->changes.rings;
+    return code;
+}
+
+static int start_follower(struct perf_scope *scope)
+{
+    int stop = eventfd(0, EFD_CLOEXEC);
+
+    if (stop < 0)
+        return -errno;
+    scope->stop = stop;
+    if (thread_start(&scope->follower, follow, scope))
+        return 0;
+    close(stop);
+    scope->stop = 0;
+    return -EAGAIN;
+}
+
+int perf_scope_start(struct perf_scope *scope, const atomic_bool *cancelled, struct why *why)
+{
+    struct perf_event_attr counting = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    bool follows = scope->tree || scope->sightings.count;
+    int code = follows ? prepare_changes(scope) : 0;
+
+    counting.read_format = FORMAT_LOST;
+    scope->counts_lost = is_accepted(counting);
+    scope->cancelled = cancelled;
+    if (code >= 0)
+        code = scope->tree ? open_tree(scope, scope->tree) : open_root(scope, PERF_EVERY);
+    scope->cancelled = NULL;
+    if (code >= 0 && !scope->tree && follows)
+        procfs_walk_processes(scan_if_needed, scope);
+    if (code >= 0 && follows)
+        code = start_follower(scope);
+    if (code >= 0)
+        return 0;
+    if (scope->failed_event == CHANGES)
+        scope->failed_event = scope->nevents - 1;
+    return perf_explain(code, scope->events[scope->failed_event].name, why);
+}
+
+bool perf_scope_close_some(struct perf_scope *scope, uint64_t deadline)
+{
+    if (scope->stop) {
+        eventfd_write(scope->stop, 1);
+        pthread_join(scope->follower, NULL);
+        close(scope->stop);
+        scope->stop = 0;
+        anchors_clear(&scope->anchors);
+    }
+    while (scope->roots && clock_now(CLOCK_MONOTONIC) < deadline) {
+        struct root *root = scope->roots;
+        if (root->count) // NOLINT(clang-analyzer-*): it cannot follow uthash
+            close(root->descriptors[--root->count].fd);
+        else
+            close_root(scope, root);
+    }
+    return scope->roots != NULL;
+}
+
+void perf_scope_free(struct perf_scope *scope)
+{
+    if (!scope)
+        return;
+    perf_scope_close_some(scope, NEVER);
+    anchors_clear(&scope->anchors);
+    changes_close(&scope->changes);
+    sightings_clear(&scope->sightings);
+    for (size_t i = 0; i < scope->nevents; i++) {
+        free((char *)scope->events[i].name);
+        free((char *)scope->events[i].filter);
+    }
+    free(scope->events);
+    free(scope->lost);
+    free(scope->left_out);
+    free(scope);
+}
+
+bool perf_scope_has_doubles(const struct perf_scope *scope)
+{
+    return scope->has_doubles;
+}
+
+uint64_t perf_scope_lapses(const struct perf_scope *scope)
+{
+    return scope->lapses;
+}
+
+int64_t perf_scope_lost(struct perf_scope *scope, int cpu)
+{
+    if (!scope->counts_lost)
+        return -ENOTSUP;
+    if (pthread_mutex_trylock(&scope->lock) != 0)
+        return -EAGAIN;
+    uint64_t lost = scope->lost[cpu];
+    for (const struct root *root = scope->roots; root; root = root->hh.next)
+        for (size_t i = 0; i < root->count; i++)
+            if (root->descriptors[i].cpu == cpu)
+                lost += read_lost(&root->descriptors[i]);
+    pthread_mutex_unlock(&scope->lock);
+    return (int64_t)lost;
+}
+
+/* This is pmcd's thread, so it waits only briefly for a follower that a process is holding up. */
+void perf_scope_report(struct perf_scope *scope, FILE *out)
+{
+    struct timespec deadline = clock_timespec(clock_now(CLOCK_MONOTONIC) + CLOCK_SEC / 4);
+
+    if (!scope->stop || pthread_mutex_clocklock(&scope->lock, CLOCK_MONOTONIC, &deadline) != 0)
+        return;
+    changes_take(&scope->changes, apply, scope);
+    if (scope->left_out)
+        fprintf(out, "%s\n", scope->left_out);
+    if (!scope->is_blind)
+        sightings_report(&scope->sightings, scope->tree != 0, out);
+    if (scope->lapses)
+        fprintf(out,
+                "the kernel may have taken the probes off process %d for a moment, as it does at "
+                "a set-user-ID exec%s; each such lapse counts as one missed\n",
+                scope->lapsed_pid, scope->swaps ? " or in a quick double fork" : "");
+    pthread_mutex_unlock(&scope->lock);
+}

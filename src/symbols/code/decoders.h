@@ -1,0 +1,22 @@
+/* decoders.h - the part of decoder.h that each processor has for itself. */
+#ifndef KTRACE_SYMBOLS_CODE_DECODERS_H
+#define KTRACE_SYMBOLS_CODE_DECODERS_H
+
+#include "symbols/code/decoder.h"
+
+#include <capstone/capstone.h>
+
+struct decoder {
+    int machine;
+    csh capstone;
+    cs_insn *decoded;
+    uint32_t sums; /* a bit for each general register that holds the sum of two others */
+};
+
+/* out has its address, and is otherwise zero. */
+bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                struct instruction *out);
+bool arm64_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                  struct instruction *out);
+
+#endif

@@ -6,11 +6,23 @@
 
 #define NAME_SIZE 256
 
+enum scope { SCOPE_PAYLOAD, SCOPE_COMMON, SCOPE_SPECIFIC, SCOPES };
+enum role { ROLE_FIELD, ROLE_COMM, ROLE_PID, ROLE_TID };
+
+/* A member of a scope.  The library is slow to tell these for each event. */
+struct member {
+    struct text name;
+    bt_field_class_type type;
+    enum role role;
+};
+
 struct kind {
     const bt_event_class *class; /* held, so that no other gets its address */
     char probe[LTTNG_PROBE_SIZE];
     struct text name;
     enum lttng_kind lttng;
+    struct member *members[SCOPES];
+    size_t counts[SCOPES];
     UT_hash_handle hh;
 };
 
@@ -38,6 +50,8 @@ struct ctf_events *ctf_events_new(struct import_file *file)
 static void kind_free(struct kind *kind)
 {
     bt_event_class_put_ref(kind->class);
+    for (size_t i = 0; i < SCOPES; i++)
+        free(kind->members[i]);
     free(kind);
 }
 
@@ -70,7 +84,7 @@ static struct text string_of(const bt_field *field)
 {
     const char *value = bt_field_string_get_value(field);
 
-    return text_from(value ? value : "");
+    return value ? (struct text){ value, value + bt_field_string_get_length(field) } : TEXT("");
 }
 
 /* Returns what a variant or an option holds, which may be NULL; or else the field itself. */
@@ -94,9 +108,9 @@ static const char *member_name(const bt_field_class *structure, uint64_t index)
         bt_field_class_structure_borrow_member_by_index_const(structure, index));
 }
 
-static void put_text(struct output *list, const char *text)
+static inline void put_text(struct output *list, const char *text)
 {
-    output_commit(list, stpcpy(output_reserve(list, strlen(text) + 1), text));
+    output_commit(list, put_bytes(output_reserve(list, strlen(text)), text, strlen(text)));
 }
 
 /* An array is text, as in live events: [1,2] or [{x=1,y=2}]. */
@@ -108,8 +122,9 @@ static void put_value(struct output *list, const bt_field *field)
         return;
     if (is_a(type, BT_FIELD_CLASS_TYPE_ARRAY)) {
         put_text(list, "[");
-        for (uint64_t i = 0; i < bt_field_array_get_length(field); i++) {
-            put_text(list, i ? "," : "");
+        for (uint64_t i = 0, count = bt_field_array_get_length(field); i < count; i++) {
+            if (i > 0)
+                put_text(list, ",");
             put_value(list, bt_field_array_borrow_element_field_by_index_const(field, i));
         }
         put_text(list, "]");
@@ -146,8 +161,6 @@ static struct text join(char joined[NAME_SIZE], struct text name, const char *ne
     struct text first = text_first(name, NAME_SIZE / 2 - 1);
     struct text second = text_first(text_from(next), NAME_SIZE / 2);
 
-    if (text_is_empty(name))
-        return second;
     char *end = mempcpy(joined, first.at, text_size(first));
     *end++ = '_';
     return (struct text){ joined, mempcpy(end, second.at, text_size(second)) };
@@ -166,8 +179,11 @@ static void add_labels(struct ctf_events *events, struct text name, const bt_fie
         bt_field_enumeration_unsigned_get_mapping_labels(field, &labels, &count);
     events->list.length = 0;
     put_text(&events->list, "");
-    for (uint64_t i = 0; i < count; i++)
-        output_print(&events->list, "%s%s", i ? "|" : "", labels[i]);
+    for (uint64_t i = 0; i < count; i++) {
+        if (i > 0)
+            put_text(&events->list, "|");
+        put_text(&events->list, labels[i]);
+    }
     row_text(events->rows, join(joined, name, "label"), list_text(events));
 }
 
@@ -189,20 +205,24 @@ static void add_integer(struct ctf_events *events, struct text name, const bt_fi
 }
 
 /* The members of a structure are fields of their own, named after it. */
-static void add_field(struct ctf_events *events, struct text name, const bt_field *field)
+static void add_field(struct ctf_events *events, struct text name, const bt_field *field,
+                      bt_field_class_type type)
 {
-    bt_field_class_type type;
-
-    if (!(field = chosen_in(field, &type)))
+    if (is_a(type, BT_FIELD_CLASS_TYPE_VARIANT) || is_a(type, BT_FIELD_CLASS_TYPE_OPTION))
+        field = chosen_in(field, &type);
+    if (!field)
         return;
     if (type == BT_FIELD_CLASS_TYPE_STRUCTURE) {
         const bt_field_class *class = bt_field_borrow_class_const(field);
         uint64_t count = bt_field_class_structure_get_member_count(class);
         char joined[NAME_SIZE];
 
-        for (uint64_t i = 0; i < count; i++)
-            add_field(events, join(joined, name, member_name(class, i)),
-                      bt_field_structure_borrow_member_field_by_index_const(field, i));
+        for (uint64_t i = 0; i < count; i++) {
+            const bt_field *member =
+                bt_field_structure_borrow_member_field_by_index_const(field, i);
+            add_field(events, join(joined, name, member_name(class, i)), member,
+                      bt_field_get_class_type(member));
+        }
     } else if (type == BT_FIELD_CLASS_TYPE_STRING) {
         lttng_add_text(events->rows, events->kind->lttng, name, string_of(field), &events->task);
     } else if (is_a(type, BT_FIELD_CLASS_TYPE_ARRAY)) {
@@ -218,38 +238,57 @@ static void add_field(struct ctf_events *events, struct text name, const bt_fiel
     }
 }
 
-/* Returns whether the member names the running task. */
-static bool take_common(struct pmev_event *event, const char *name, const bt_field *field)
+static void add_scope(struct ctf_events *events, enum scope scope, const bt_field *structure)
 {
-    bt_field_class_type type = bt_field_get_class_type(field);
-    int32_t *id = NULL;
+    struct pmev_event *event = &events->event;
 
-    if (type == BT_FIELD_CLASS_TYPE_STRING && strcmp(name, "procname") == 0)
-        return text_copy(event->comm, sizeof(event->comm), string_of(field));
-    if (strcmp(name, "tid") == 0 || (strcmp(name, "vtid") == 0 && event->tid < 0))
-        id = &event->tid;
-    else if (strcmp(name, "pid") == 0 || (strcmp(name, "vpid") == 0 && event->pid < 0))
-        id = &event->pid;
-    if (!id || !is_a(type, BT_FIELD_CLASS_TYPE_INTEGER) || integer_of(field, type) > INT32_MAX)
-        return false;
-    *id = (int32_t)integer_of(field, type);
-    return true;
-}
+    for (size_t i = 0; i < events->kind->counts[scope]; i++) {
+        const struct member *member = &events->kind->members[scope][i];
+        const bt_field *field = bt_field_structure_borrow_member_field_by_index_const(structure, i);
 
-static void add_context(struct ctf_events *events, const bt_field *context)
-{
-    const bt_field_class *class = context ? bt_field_borrow_class_const(context) : NULL;
-
-    for (uint64_t i = 0; class && i < bt_field_class_structure_get_member_count(class); i++) {
-        const bt_field *field = bt_field_structure_borrow_member_field_by_index_const(context, i);
-        const char *name = member_name(class, i);
-
-        if (!take_common(&events->event, name, field))
-            add_field(events, text_from(name), field);
+        if (member->role == ROLE_FIELD)
+            add_field(events, member->name, field, member->type);
+        else if (member->role == ROLE_COMM)
+            text_copy(event->comm, sizeof(event->comm), string_of(field));
+        else if (integer_of(field, member->type) <= INT32_MAX)
+            *(member->role == ROLE_PID ? &event->pid : &event->tid) =
+                (int32_t)integer_of(field, member->type);
     }
 }
 
-static struct kind *find_kind(struct ctf_events *events, const bt_event_class *class)
+/* An id inside a namespace stands in only where the machine's own is absent. */
+static enum role role_of(const bt_field *context, const struct member *member)
+{
+    struct text name = member->name;
+
+    if (member->type == BT_FIELD_CLASS_TYPE_STRING && text_equals(name, "procname"))
+        return ROLE_COMM;
+    if (!is_a(member->type, BT_FIELD_CLASS_TYPE_INTEGER) ||
+        (text_skip(&name, "v") &&
+         bt_field_structure_borrow_member_field_by_name_const(context, name.at)))
+        return ROLE_FIELD;
+    if (text_equals(name, "pid"))
+        return ROLE_PID;
+    return text_equals(name, "tid") ? ROLE_TID : ROLE_FIELD;
+}
+
+static bool learn_scope(struct kind *kind, enum scope scope, const bt_field *structure)
+{
+    const bt_field_class *class = structure ? bt_field_borrow_class_const(structure) : NULL;
+    size_t count = class ? bt_field_class_structure_get_member_count(class) : 0;
+    struct member *members = kind->members[scope] = calloc(count + 1, sizeof(*members));
+
+    for (size_t i = 0; members && i < count; i++, kind->counts[scope]++) {
+        members[i].name = text_from(member_name(class, i));
+        members[i].type = bt_field_get_class_type(
+            bt_field_structure_borrow_member_field_by_index_const(structure, i));
+        members[i].role = scope == SCOPE_PAYLOAD ? ROLE_FIELD : role_of(structure, &members[i]);
+    }
+    return members;
+}
+
+static struct kind *find_kind(struct ctf_events *events, const bt_event_class *class,
+                              const bt_field *const scopes[SCOPES])
 {
     struct kind *kind = events->kind;
 
@@ -265,6 +304,9 @@ static struct kind *find_kind(struct ctf_events *events, const bt_event_class *c
     kind->name = text_from(kind->probe);
     bt_event_class_get_ref(kind->class = class);
     HASH_ADD_PTR(events->kinds, class, kind);
+    for (enum scope scope = 0; scope < SCOPES; scope++)
+        if (!learn_scope(kind, scope, scopes[scope]))
+            return NULL;
     return kind;
 }
 
@@ -282,9 +324,12 @@ static uint64_t time_of(const bt_clock_snapshot *snapshot)
 static void add_event(struct ctf_events *events, const bt_message *message)
 {
     const bt_event *source = bt_message_event_borrow_event_const(message);
+    const bt_field *scopes[] = { bt_event_borrow_payload_field_const(source),
+                                 bt_event_borrow_common_context_field_const(source),
+                                 bt_event_borrow_specific_context_field_const(source) };
     struct pmev_event *event = &events->event;
 
-    if (!(events->kind = find_kind(events, bt_event_borrow_class_const(source)))) {
+    if (!(events->kind = find_kind(events, bt_event_borrow_class_const(source), scopes))) {
         import_no_memory(events->file);
         return;
     }
@@ -293,9 +338,8 @@ static void add_event(struct ctf_events *events, const bt_message *message)
     event->nsec = events->has_clock
                       ? time_of(bt_message_event_borrow_default_clock_snapshot_const(message))
                       : ++events->ticks;
-    add_field(events, TEXT(""), bt_event_borrow_payload_field_const(source));
-    add_context(events, bt_event_borrow_common_context_field_const(source));
-    add_context(events, bt_event_borrow_specific_context_field_const(source));
+    for (enum scope scope = 0; scope < SCOPES; scope++)
+        add_scope(events, scope, scopes[scope]);
     if (events->is_kernel && event->tid < 0)
         event->tid = events->kind->lttng == LTTNG_SWITCH ? events->task.previous : IMPORT_ON_CPU;
     row_emit(events->rows, events->kind->name, event);

@@ -162,7 +162,8 @@ int importer_read(struct importer *importer, const struct import_input *input, s
 
     if (!file)
         return why_no_memory(why);
-    *file = (struct import_file){ importer, importer->files, .mtime = input->mtime };
+    *file = (struct import_file){ importer, importer->files, .mtime = input->mtime,
+                                  .abi = SYSCALL_ABIS };
     importer->files = file;
     int code = sorter_set_origin(importer->sorter, &file->origin, why);
     rows_start_file(importer->rows, file);

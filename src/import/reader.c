@@ -158,6 +158,16 @@ void import_set_host(struct import_file *file, const char *name, size_t size)
         importer->summary.host = memcpy(importer->host_name, name, length);
 }
 
+void import_set_machine(struct import_file *file, const char *name)
+{
+    file->abi = syscall_abi_by_name(name);
+}
+
+enum syscall_abi import_abi(const struct import_file *file)
+{
+    return file->abi;
+}
+
 uint64_t import_newest(const struct import_file *file)
 {
     return file->last;
@@ -207,6 +217,11 @@ int import_part(struct import_file *file, const char *path,
 const char *import_name(const struct import_file *file)
 {
     return file->input->name;
+}
+
+uint64_t import_mtime(const struct import_file *file)
+{
+    return file->mtime;
 }
 
 const char *import_folder(const struct import_file *file)

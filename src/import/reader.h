@@ -5,6 +5,7 @@
 
 #include "import/bytes.h"
 #include "import/importer.h"
+#include "schema/syscalls/syscalls.h"
 #include "spec/number.h"
 
 #define IMPORT_EVENT_MAX 65535
@@ -90,6 +91,9 @@ struct rows *import_rows(struct import_file *file);
 /* The wall-clock time at which the file's clock read 0. */
 void import_set_origin(struct import_file *file, uint64_t nsec);
 void import_set_host(struct import_file *file, const char *name, size_t size);
+/* By uname's name for it.  The other gives SYSCALL_ABIS if it is not known. */
+void import_set_machine(struct import_file *file, const char *name);
+enum syscall_abi import_abi(const struct import_file *file);
 /* The time of the newest event so far, or 0. */
 uint64_t import_newest(const struct import_file *file);
 
@@ -122,6 +126,7 @@ int import_part(struct import_file *file, const char *path,
                 int (*read)(void *context, struct bytes bytes, struct why *why), void *context,
                 struct why *why);
 const char *import_name(const struct import_file *file);
+uint64_t import_mtime(const struct import_file *file);
 const char *import_folder(const struct import_file *file); /* for scratch files */
 int import_fd(const struct import_file *file);
 /* As sorter_scratch(). */

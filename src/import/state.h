@@ -37,6 +37,7 @@ struct import_file {
     uint64_t events, unsized_gaps, refused, bad_lines;
     struct why first_bad_line;
     bool dated;
+    enum syscall_abi abi;
     struct kept {
         void *object;
         void (*release)(void *object);

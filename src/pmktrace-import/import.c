@@ -59,11 +59,11 @@ static int read_input(struct import *import, struct importer *importer, const ch
                       size_t *total, struct why *why)
 {
     struct import_input input;
-    int code = input_open(name, import->folder, &input);
 
+    import->stage->reading = name;
+    int code = input_open(name, import->folder, &input);
     if (code < 0)
         return why_set(why, code, "%s: %s", name, strerror(-code));
-    import->stage->reading = name;
     code = importer_read(importer, &input, why);
     import->stage->reading = NULL;
     *total += input.size + input.is_directory;

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/by_address.h"
 #include "base/written.h"
+#include "schema/frame.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -189,4 +190,19 @@ size_t kallsyms_describe(struct kallsyms *table, uint64_t address, char *text, s
                             address - entry->address, *module ? " [" : "", module,
                             *module ? "]" : ""),
                    size);
+}
+
+size_t kallsyms_frame(struct kallsyms *table, uint64_t address, bool is_sample, char *to)
+{
+    size_t length = kallsyms_describe(table, address, to, KALLSYMS_FRAME_MAX);
+    char *offset = strstr(to, "+0x");
+
+    if (!offset)
+        return (size_t)(stpcpy(to, FRAME_UNKNOWN_KERNEL) - to);
+    if (!is_sample)
+        return length;
+    const char *module = strchrnul(offset, ' ');
+    size_t kept = strlen(module);
+    memmove(offset, module, kept + 1);
+    return (size_t)(offset - to) + kept;
 }

@@ -9,6 +9,7 @@
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 #define KALLSYMS_NAME_MAX 512
+#define KALLSYMS_FRAME_MAX ((size_t)2 * KALLSYMS_NAME_MAX)
 
 struct kernel_symbol {
     uint64_t address; /* 0 where the kernel hides addresses */
@@ -33,5 +34,8 @@ int kallsyms_load(struct kallsyms *table, struct why *why);
 void kallsyms_drop(struct kallsyms *table);
 /* Writes "name+0x1f", "name+0x1f [module]" or the bare address.  Returns the length written. */
 size_t kallsyms_describe(struct kallsyms *table, uint64_t address, char *text, size_t size);
+/* The same as a line of a stack, which in a sample has no offset.  Needs KALLSYMS_FRAME_MAX.
+ * An address is never shown, as a definition can be open to users who may not know any. */
+size_t kallsyms_frame(struct kallsyms *table, uint64_t address, bool is_sample, char *to);
 
 #endif

@@ -10,10 +10,20 @@
 #define SECTION_SIZE 16
 #define PLAIN_SIZE ((size_t)256 * 1024)
 
-enum { TRACING_DATA = 1, HOSTNAME = 3, EVENT_DESC = 12, DIRECTORY = 24, CLOCK_DATA = 29 };
+enum {
+    TRACING_DATA = 1,
+    BUILD_IDS = 2,
+    HOSTNAME = 3,
+    RELEASE = 4,
+    MACHINE = 6,
+    EVENT_DESC = 12,
+    DIRECTORY = 24,
+    CLOCK_DATA = 29
+};
 enum {
     RECORD_ATTR = 64,
     RECORD_TRACING_DATA = 66,
+    RECORD_BUILD_ID = 67,
     RECORD_AUXTRACE = 71,
     RECORD_EVENT_UPDATE = 78,
     RECORD_FEATURE = 80,
@@ -33,6 +43,7 @@ struct perf_data {
 
 struct record {
     uint32_t type;
+    uint16_t misc;
     struct bytes body;
 };
 
@@ -71,6 +82,16 @@ static void read_names(struct perf_records *records, struct bytes bytes)
     }
 }
 
+/* The body has failed if the record is not whole. */
+static struct record take_record(struct bytes *bytes)
+{
+    struct record record = { .type = bytes_u32(bytes) };
+
+    record.misc = bytes_u16(bytes);
+    record.body = bytes_part(bytes, (uint64_t)bytes_u16(bytes) - sizeof(uint64_t));
+    return record;
+}
+
 static void read_feature(struct perf_data *reader, uint64_t feature, struct bytes bytes)
 {
     struct perf_records *records = &reader->records;
@@ -84,22 +105,22 @@ static void read_feature(struct perf_data *reader, uint64_t feature, struct byte
     } else if (feature == HOSTNAME) {
         struct bytes name = bytes_part(&bytes, bytes_u32(&bytes));
         import_set_host(records->file, name.at, name.left);
+        perf_stacks_learn_fact(records->stacks, PERF_HOST, name);
+    } else if (feature == RELEASE || feature == MACHINE) {
+        bytes_u32(&bytes);
+        perf_stacks_learn_fact(records->stacks, feature == RELEASE ? PERF_RELEASE : PERF_MACHINE,
+                               bytes);
+        if (feature == MACHINE)
+            import_set_machine(records->file, bytes_string(&bytes));
+    } else if (feature == BUILD_IDS) {
+        for (struct record record; !(record = take_record(&bytes)).body.failed;)
+            perf_stacks_learn(records->stacks, RECORD_BUILD_ID, record.misc, 0, record.body);
     } else if (feature == CLOCK_DATA) {
         bytes_u64(&bytes);
         uint64_t wall = bytes_u64(&bytes), clock = bytes_u64(&bytes);
         if (!bytes.failed)
             import_set_origin(records->file, wall - clock);
     }
-}
-
-/* The body has failed if the record is not whole. */
-static struct record take_record(struct bytes *bytes)
-{
-    struct record record = { .type = bytes_u32(bytes) };
-
-    bytes_u16(bytes);
-    record.body = bytes_part(bytes, (uint64_t)bytes_u16(bytes) - sizeof(uint64_t));
-    return record;
 }
 
 /* Compressed records are one stream, and a record inside it may lie across two. */
@@ -117,7 +138,8 @@ static const char *read_compressed(struct perf_data *reader, struct bytes body)
         full = out.pos == out.size;
         struct bytes rest = { reader->plain, out.pos, body.swapped, false }, ahead = rest;
         for (struct record record; !(record = take_record(&ahead)).body.failed; rest = ahead) {
-            const char *fault = perf_records_add(&reader->records, record.type, record.body);
+            const char *fault =
+                perf_records_add(&reader->records, record.type, record.misc, record.body);
             if (fault)
                 return fault;
         }
@@ -163,7 +185,7 @@ static const char *read_record(struct perf_data *reader, struct bytes *bytes)
     case RECORD_COMPRESSED2:
         return read_compressed(reader, bytes_part(&body, bytes_u64(&body)));
     default:
-        return perf_records_add(&reader->records, record.type, body);
+        return perf_records_add(&reader->records, record.type, record.misc, body);
     }
     return bytes->failed ? "the file ends inside a record, or the record's size is wrong" : NULL;
 }
@@ -245,6 +267,8 @@ static int read_whole(void *context, struct bytes whole, struct why *why)
 
     if (!recognises(whole))
         return why_set(why, -EINVAL, "its file data is not perf's");
+    if (!(reader->records.stacks = perf_stacks_new(reader->records.file)))
+        return why_no_memory(why);
     reader->swapped = whole.swapped = (*whole.at == '2') != HOST_IS_BIG_ENDIAN;
     struct bytes header = bytes_after(whole, sizeof(uint64_t));
     if (bytes_u64(&header) != PIPE_HEADER_SIZE)

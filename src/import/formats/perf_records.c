@@ -8,6 +8,9 @@
 
 #define SAMPLE_ID_ALL_BIT 18
 #define FORMAT_LOST (1U << 4)
+#define BRANCH_HAS_INDEX (1U << 17)
+#define BRANCH_HAS_COUNTERS (1U << 19)
+#define HAS_STACK (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)
 #define IDS_MAX (1 << 20)
 #define BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
@@ -15,7 +18,7 @@
 
 struct perf_counter {
     uint32_t type;
-    uint64_t config, period, sample_type, read_format;
+    uint64_t config, period, sample_type, read_format, branch_format, register_mask;
     bool sample_id_all;
     char name[128];
     struct import_probe *probe;
@@ -37,6 +40,12 @@ static const struct pmev_field sample_fields[] = {
     IMPORT_INTEGER(struct sample, period, false),
     IMPORT_INTEGER(struct sample, addr, false),
 };
+
+/* Only so that ip and addr are printed as the addresses that they are. */
+static const char sample_format[] =
+    "name: sample\nID: 0\nformat:\n"
+    "\tfield:void * ip;\toffset:0;\tsize:8;\tsigned:0;\n"
+    "\tfield:void * addr;\toffset:16;\tsize:8;\tsigned:0;\n\nprint fmt: \"\"\n";
 
 static const struct pmev_field raw_field = { "raw", .place = PMEV_TAIL, .kind = PMEV_BYTES };
 
@@ -70,6 +79,9 @@ static void read_attr(struct perf_counter *counter, struct bytes *attr)
     counter->read_format = bytes_u64(attr);
     counter->sample_id_all =
         bytes_u64(attr) >> (is_big_endian ? 63 - SAMPLE_ID_ALL_BIT : SAMPLE_ID_ALL_BIT) & 1;
+    struct bytes newer = bytes_after(*attr, 3 * sizeof(uint64_t)); /* zeros in an old file */
+    counter->branch_format = bytes_u64(&newer);
+    counter->register_mask = bytes_u64(&newer);
     if (counter->type < ARRAY_COUNT(usual_names) && counter->config < ARRAY_COUNT(usual_names[0]))
         snprintf(counter->name, sizeof(counter->name), "%s",
                  usual_names[counter->type][counter->config]);
@@ -87,6 +99,8 @@ const char *perf_records_declare(struct perf_records *records, struct bytes attr
     counter->next = records->counters;
     records->counters = counter;
     read_attr(counter, &attr);
+    records->tracepoints_have_stacks |= counter->type == PERF_TYPE_TRACEPOINT &&
+                                        counter->sample_type & HAS_STACK && !records->has_samples;
     if (attr.failed || ids.failed)
         return "the description of an event is cut short";
     while (ids.left >= sizeof(uint64_t)) {
@@ -207,17 +221,65 @@ static bool has_raw(const struct perf_counter *counter)
 }
 
 static void add_counted(struct perf_records *records, struct perf_counter *counter,
-                        const struct pmev_event *event)
+                        const struct pmev_event *event, const struct perf_chain *chain)
 {
-    size_t count = ARRAY_COUNT(sample_fields) - !(counter->sample_type & PERF_SAMPLE_ADDR);
+    struct pmev_event joined = perf_stacks_attach(records->stacks, event, chain);
 
-    import_event(records->file, probe_for(records, counter, sample_fields, count), event);
+    if (!counter->probe) {
+        struct pmev_field fields[ARRAY_COUNT(sample_fields) + 1];
+        size_t count = ARRAY_COUNT(sample_fields) - !(counter->sample_type & PERF_SAMPLE_ADDR);
+
+        memcpy(fields, sample_fields, sizeof(sample_fields));
+        fields[count] = perf_stacks_field(records->stacks);
+        if (probe_for(records, counter, fields, count + 1))
+            counter->probe->format = sample_format;
+    }
+    import_event(records->file, counter->probe, &joined);
+}
+
+static void add_tracepoint(struct perf_records *records, struct perf_counter *counter,
+                           const struct pmev_event *event, const struct perf_chain *chain)
+{
+    const struct pmev_event *whole = event;
+    struct pmev_event joined;
+
+    if (records->tracing && records->tracepoints_have_stacks) {
+        tracing_data_extend(records->tracing, perf_stacks_field(records->stacks));
+        joined = perf_stacks_attach(records->stacks, event, chain);
+        whole = &joined;
+    }
+    if (whole->size > IMPORT_EVENT_MAX) {
+        import_refuse(records->file);
+    } else if (!records->tracing || !tracing_data_add(records->tracing, whole)) {
+        records->undecoded++;
+        import_event(records->file, probe_for(records, counter, &raw_field, 1), event);
+    }
+}
+
+/* Takes what follows the raw bytes, as far as the copy of the user's stack. */
+static void take_user_state(const struct perf_counter *counter, struct bytes *body,
+                            struct perf_chain *chain)
+{
+    uint64_t members = counter->sample_type;
+
+    if (members & PERF_SAMPLE_BRANCH_STACK) {
+        uint64_t count = (uint32_t)bytes_u64(body);
+        bytes_take(body, size_of(counter->branch_format & BRANCH_HAS_INDEX) +
+                             count * (3 * sizeof(count) +
+                                      size_of(counter->branch_format & BRANCH_HAS_COUNTERS)));
+    }
+    uint64_t abi = take_if(body, members & PERF_SAMPLE_REGS_USER);
+    chain->registers = bytes_part(body, abi ? size_of(counter->register_mask) : 0);
+    chain->register_mask = abi == PERF_SAMPLE_REGS_ABI_64 ? counter->register_mask : 0;
+    chain->copy = bytes_part(body, take_if(body, members & PERF_SAMPLE_STACK_USER));
+    chain->copy = bytes_part(&chain->copy, take_if(body, chain->copy.left));
 }
 
 /* With -e '{a,b}:S' only the leader samples, and reads the rest.  As in perf script, each counter
  * that has moved has a sample, whose period is how far. */
 static void add_group(struct perf_records *records, const struct perf_counter *leader,
-                      struct bytes values, struct sample *sample, const struct pmev_event *event)
+                      struct bytes values, struct sample *sample, const struct pmev_event *event,
+                      const struct perf_chain *chain)
 {
     while (values.left > 0) {
         uint64_t value = bytes_u64(&values), id = bytes_u64(&values);
@@ -229,11 +291,11 @@ static void add_group(struct perf_records *records, const struct perf_counter *l
             continue;
         sample->period = value - entry->value;
         entry->value = value;
-        add_counted(records, entry->counter, event);
+        add_counted(records, entry->counter, event, chain);
     }
 }
 
-static const char *add_sample(struct perf_records *records, struct bytes body)
+static const char *add_sample(struct perf_records *records, uint16_t misc, struct bytes body)
 {
     struct perf_counter *counter = counter_of_sample(records, body);
     struct sample sample;
@@ -243,24 +305,27 @@ static const char *add_sample(struct perf_records *records, struct bytes body)
         return "a sample is of an event that was not described";
     take_sample(counter, &body, &event, &sample);
     struct bytes values = take_values(counter, &body);
-    bytes_take(&body,
-               take_if(&body, counter->sample_type & PERF_SAMPLE_CALLCHAIN) * sizeof(uint64_t));
+    uint64_t depth = (uint32_t)take_if(&body, counter->sample_type & PERF_SAMPLE_CALLCHAIN);
+    struct perf_chain chain = { bytes_part(&body, depth * sizeof(uint64_t)),
+                                .is_sample = !has_raw(counter), .copy.at = "",
+                                .ip = has_raw(counter) ? 0 : sample.ip,
+                                .is_in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) !=
+                                                PERF_RECORD_MISC_USER };
     struct bytes raw =
         bytes_part(&body, counter->sample_type & PERF_SAMPLE_RAW ? bytes_u32(&body) : 0);
+    if (counter->sample_type & PERF_SAMPLE_STACK_USER)
+        take_user_state(counter, &body, &chain);
     if (body.failed)
         return "a sample is too short for what it holds";
+    records->has_samples = true;
     if (values.left > 0)
-        add_group(records, counter, values, &sample, &event);
+        add_group(records, counter, values, &sample, &event, &chain);
     else if (!has_raw(counter))
-        add_counted(records, counter, &event);
-    if (!has_raw(counter))
-        return NULL;
+        add_counted(records, counter, &event, &chain);
     event.data = raw.at;
     event.size = (uint32_t)raw.left;
-    if (!records->tracing || !tracing_data_add(records->tracing, &event)) {
-        records->undecoded++;
-        import_event(records->file, probe_for(records, counter, &raw_field, 1), &event);
-    }
+    if (has_raw(counter))
+        add_tracepoint(records, counter, &event, &chain);
     return NULL;
 }
 
@@ -278,14 +343,16 @@ static void add_loss(struct perf_records *records, uint32_t type, uint64_t nsec,
     }
 }
 
-const char *perf_records_add(struct perf_records *records, uint32_t type, struct bytes body)
+const char *perf_records_add(struct perf_records *records, uint32_t type, uint16_t misc,
+                             struct bytes body)
 {
     if (!records->counters)
         return type == PERF_RECORD_SAMPLE ? "a sample comes before any event is described" : NULL;
     if (type == PERF_RECORD_SAMPLE)
-        return add_sample(records, body);
+        return add_sample(records, misc, body);
 
     uint64_t nsec = time_of(records, body);
+    perf_stacks_learn(records->stacks, type, misc, nsec, body);
     if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) {
         add_loss(records, type, nsec, body);
     } else if (type == PERF_RECORD_COMM) {

@@ -110,8 +110,12 @@ static bool check_table(struct trace_dat *reader, const char *name, struct bytes
 /* "Linux HOST RELEASE MACHINE" */
 static void read_uname(struct trace_dat *reader, struct bytes value)
 {
-    if (BYTES_SKIP(&value, "Linux "))
-        import_set_host(reader->file, value.at, value.left);
+    const char *text = bytes_string(&value);
+
+    if (strncmp(text, "Linux ", strlen("Linux ")) != 0)
+        return;
+    import_set_host(reader->file, text + strlen("Linux "), strlen(text) - strlen("Linux "));
+    import_set_machine(reader->file, strrchr(text, ' ') + 1);
 }
 
 static void read_buffer_option(struct trace_dat *reader, const char *at, struct bytes value,

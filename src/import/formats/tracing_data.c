@@ -2,6 +2,7 @@
 
 #include "symbols/addresses.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define IDS 65536
@@ -22,6 +23,7 @@ struct tracing_data {
     char symbols_path[32];
     char *strings;
     struct addresses *addresses;
+    struct pmev_field extra; /* if it has a name */
     struct tracepoint *by_id[IDS];
     size_t id_limit;               /* above all that are in use */
     char turned[IMPORT_EVENT_MAX]; /* an event in our own byte order */
@@ -170,6 +172,57 @@ static void prepare_fields(struct tracing_data *data, struct tracepoint *tracepo
     }
 }
 
+void tracing_data_extend(struct tracing_data *data, struct pmev_field field)
+{
+    data->extra = field;
+}
+
+static size_t render_call(void *context, const struct pmev_event *event, const void *bytes,
+                          size_t length, char *text, size_t size)
+{
+    struct bytes number = { bytes, .left = length };
+    int64_t id = length == sizeof(id) ? (int64_t)bytes_u64(&number) : (int32_t)bytes_u32(&number);
+    struct syscall_binding binding;
+
+    (void)event;
+    if (syscall_by_number(import_abi(context), id, &binding))
+        return (size_t)snprintf(text, size, "%s", binding.call->name);
+    return (size_t)snprintf(text, size, "syscall_%" PRId64, id);
+}
+
+/* A call's number means nothing without its machine, so its name goes with it. */
+static size_t add_call_name(struct tracing_data *data, struct pmev_field *fields, size_t count)
+{
+    for (size_t i = 0; i < count && import_abi(data->file) != SYSCALL_ABIS; i++) {
+        if (strcmp(fields[i].name, "id") == 0) {
+            fields[count] = (struct pmev_field){
+                "syscall",           .offset = fields[i].offset, .size = fields[i].size,
+                .kind = PMEV_CUSTOM, .render = render_call,      .render_context = data->file
+            };
+            return count + 1;
+        }
+    }
+    return count;
+}
+
+static void describe(struct tracing_data *data, const struct tracepoint *tracepoint)
+{
+    size_t count = tracepoint->format->count;
+    struct pmev_field *fields = calloc(count + 2, sizeof(*fields));
+
+    if (!fields) {
+        import_no_memory(data->file);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        fields[i] = tracepoint->format->fields[i];
+    if (strcmp(tracepoint->system, "raw_syscalls") == 0)
+        count = add_call_name(data, fields, count);
+    fields[count] = data->extra;
+    import_describe(data->file, tracepoint->probe, fields, count + (data->extra.name != NULL));
+    free(fields);
+}
+
 static bool prepare(struct tracing_data *data, struct tracepoint *tracepoint)
 {
     char name[2 * NAME_MAX];
@@ -182,8 +235,7 @@ static bool prepare(struct tracing_data *data, struct tracepoint *tracepoint)
     prepare_fields(data, tracepoint);
     snprintf(name, sizeof(name), "%s:%s", tracepoint->system, tracepoint->format->name);
     tracepoint->probe = import_probe(data->file, name);
-    import_describe(data->file, tracepoint->probe, tracepoint->format->fields,
-                    tracepoint->format->count);
+    describe(data, tracepoint);
     if (tracepoint->probe)
         tracepoint->probe->format = tracepoint->text;
     return tracepoint->probe;

@@ -32,6 +32,8 @@ struct tracing_data *tracing_data_new(struct import_file *file);
 struct tracing_start tracing_data_start(struct tracing_data *data, struct bytes *bytes);
 void tracing_data_read(struct tracing_data *data, enum tracing_part part, struct bytes *bytes);
 
+/* Gives every tracepoint one more field.  Call it before the first event. */
+void tracing_data_extend(struct tracing_data *data, struct pmev_field field);
 /* Adds the kernel's record that event holds.  Returns false if nothing describes it. */
 bool tracing_data_add(struct tracing_data *data, const struct pmev_event *event);
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { RECENT_SLOTS = 8192, KERNEL_FRAME_MAX = 2 * KALLSYMS_NAME_MAX };
+enum { RECENT_SLOTS = 8192 };
 
 #define SHARE 8 /* of the memory limit, for the table and again for stacks that wait for names */
 #define TABLE_MAX ((size_t)32 << 20)
@@ -145,22 +145,6 @@ void stacks_expect(struct stacks *stacks, int pid)
         namer_expect(stacks->tools.namer, pid);
 }
 
-/* An address is never shown, as a definition can be open to users who may not know any. */
-static size_t put_kernel_frame(struct kallsyms *symbols, uint64_t address, bool is_sample, char *to)
-{
-    size_t length = kallsyms_describe(symbols, address, to, KERNEL_FRAME_MAX);
-    char *offset = strstr(to, "+0x");
-
-    if (!offset)
-        return (size_t)(stpcpy(to, FRAME_UNKNOWN_KERNEL) - to);
-    if (!is_sample)
-        return length;
-    const char *module = strchrnul(offset, ' ');
-    size_t kept = strlen(module);
-    memmove(offset, module, kept + 1);
-    return (size_t)(offset - to) + kept;
-}
-
 static uint64_t name_kernel_stack(struct stacks *stacks, const struct stack_sample *sample)
 {
     char *text = stacks->text, *to = text;
@@ -168,13 +152,13 @@ static uint64_t name_kernel_stack(struct stacks *stacks, const struct stack_samp
     for (size_t i = 0; i < sample->nkernel; i++) {
         if (i)
             *to++ = '\n';
-        if (to + KERNEL_FRAME_MAX + sizeof(FRAME_CUT) > text + STACK_TEXT_MAX) {
+        if (to + KALLSYMS_FRAME_MAX + sizeof(FRAME_CUT) > text + STACK_TEXT_MAX) {
             to = stpcpy(to, FRAME_CUT);
             break;
         }
         /* A call that never returns can be the last thing in its function. */
-        to += put_kernel_frame(stacks->tools.kernel_symbols,
-                               sample->kernel[i] - (i && sample->is_sample), sample->is_sample, to);
+        to += kallsyms_frame(stacks->tools.kernel_symbols,
+                             sample->kernel[i] - (i && sample->is_sample), sample->is_sample, to);
     }
     return stack_table_add(stacks->options.table, text, (size_t)(to - text));
 }

@@ -13,6 +13,7 @@ struct exporter {
 
 static const struct exporter exporters[] = {
     { "perfetto", ".json", export_perfetto },
+    { "pftrace", ".pftrace", export_pftrace },
     { "csv", ".csv", export_csv },
 };
 

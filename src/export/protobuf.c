@@ -1,6 +1,8 @@
 #include "export/protobuf.h"
 
-enum { VARINT = 0, DELIMITED = 2, VARINT_MAX = 10 };
+#include <endian.h>
+
+enum { VARINT = 0, FIXED_64 = 1, DELIMITED = 2, VARINT_MAX = 10 };
 
 static char *put_varint(char *to, uint64_t value)
 {
@@ -19,6 +21,16 @@ void protobuf_number(struct output *out, unsigned field, uint64_t value)
 {
     protobuf_varint(out, field << 3 | VARINT);
     protobuf_varint(out, value);
+}
+
+void protobuf_double(struct output *out, unsigned field, double value)
+{
+    uint64_t bits;
+
+    memcpy(&bits, &value, sizeof(bits));
+    bits = htole64(bits);
+    protobuf_varint(out, field << 3 | FIXED_64);
+    output_commit(out, put_bytes(output_reserve(out, sizeof(bits)), &bits, sizeof(bits)));
 }
 
 void protobuf_bytes(struct output *out, unsigned field, const void *bytes, size_t size)

@@ -7,6 +7,7 @@
 /* A bare number, as the items of a packed field are. */
 void protobuf_varint(struct output *out, uint64_t value);
 void protobuf_number(struct output *out, unsigned field, uint64_t value);
+void protobuf_double(struct output *out, unsigned field, double value);
 void protobuf_bytes(struct output *out, unsigned field, const void *bytes, size_t size);
 /* Starts a nested message or a packed field.  Give what it returns to protobuf_end(). */
 size_t protobuf_begin(struct output *out, unsigned field);

@@ -43,5 +43,6 @@ int export_spill(struct export *export, struct why *why);
 /* Each leaves the end of its output to be written. */
 int export_csv(struct export *export, struct why *why);
 int export_perfetto(struct export *export, struct why *why);
+int export_pftrace(struct export *export, struct why *why);
 
 #endif

@@ -71,7 +71,8 @@ int export_main(const struct options *options)
     struct why why;
 
     if (!options->archive || !(exporter || is_archive))
-        return report(EXIT_USAGE, "export takes -a ARCHIVE, and --format perfetto, csv or pcp");
+        return report(EXIT_USAGE,
+                      "export takes -a ARCHIVE, and --format perfetto, pftrace, csv or pcp");
     if (is_archive ? !options->output : options->compact)
         return report(EXIT_USAGE, "--format pcp needs -o ARCHIVE, and --compact needs that format");
     int code = archive_open(&archive, options, &why);

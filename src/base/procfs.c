@@ -61,14 +61,34 @@ bool procfs_read_comm(int tid, char comm[PMEV_COMM_SIZE])
     return true;
 }
 
+static char cgroup_root[PROCFS_CGROUP_SIZE]; /* empty for the host's */
+
+void procfs_set_cgroup_root(const char *path)
+{
+    snprintf(cgroup_root, sizeof(cgroup_root), "%s", path[1] ? path : "");
+}
+
+const char *procfs_cgroup_root(void)
+{
+    return cgroup_root;
+}
+
 bool procfs_read_cgroup(int tid, char path[PROCFS_CGROUP_SIZE])
 {
     char text[4 * PROCFS_CGROUP_SIZE];
 
     if (!read_file(tid, "cgroup", text, sizeof(text)))
         return false;
-    const char *unified = after(text, "\n0::");
-    snprintf(path, PROCFS_CGROUP_SIZE, "%.*s", (int)strcspn(unified, "\n"), unified);
+    const char *own = after(text, "\n0::"), *end = strchr(cgroup_root, '\0');
+    /* One outside our namespace is like "/../../other". */
+    for (; end > cgroup_root && strncmp(own, "/..", 3) == 0 && strchr("/\n", own[3]); own += 3)
+        end = memrchr(cgroup_root, '/', (size_t)(end - cgroup_root));
+    int root = (int)(end - cgroup_root), length = (int)strcspn(own, "\n");
+    if (root && length == 1)
+        length = 0;
+    bool is_top = *cgroup_root && root + length == 0;
+    snprintf(path, PROCFS_CGROUP_SIZE, "%.*s%.*s%s", root, cgroup_root, length, own,
+             is_top ? "/" : "");
     return true;
 }
 

@@ -23,6 +23,11 @@ uint64_t procfs_start_time(int pid); /* in ticks since boot; 0 if it has gone */
 long procfs_descriptor_fact(int pid, int fd, const char *label);
 DIR *procfs_open_directory(int pid, const char *name);
 
+/* The path that the host has for the root of our cgroup namespace.  Set it before any thread reads
+ * a cgroup, and those are given as the host's too.  It is empty where the roots are the same. */
+void procfs_set_cgroup_root(const char *path);
+const char *procfs_cgroup_root(void);
+
 void procfs_walk_processes(void (*visit)(void *context, int pid), void *context);
 void procfs_walk_threads(int pid, void (*visit)(void *context, int tid), void *context);
 /* Visits each thread of a process and of its descendants. */

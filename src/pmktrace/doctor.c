@@ -6,6 +6,7 @@
 #include "pmktrace/commands.h"
 #include "source/bpf/features.h"
 #include "source/dynamic/dynamic.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/mount.h"
 
 #include <sys/utsname.h>
@@ -85,11 +86,10 @@ static int check_config(struct why *why)
     return code;
 }
 
-static int check_pid_namespace(struct why *why)
+static int check_namespaces(struct why *why)
 {
-    if (!mount_in_root_pid_namespace())
-        return why_set(why, -ENOTSUP, "this is not the host's; in a container, use --pid=host");
-    return 0;
+    namespaces_prepare();
+    return namespaces_check_pids(why) ?: namespaces_check_cgroups(why);
 }
 
 static const struct check {
@@ -119,8 +119,8 @@ static const struct check {
       .run = features_check_fentry },
     { "BPF iterators", TRACEFS, "the object collections that use them are refused",
       .run = features_check_iterators },
-    { "PID namespace", NOTHING, "an agent started here cannot follow a command or filter on a task",
-      .run = check_pid_namespace },
+    { "namespaces", TRACEFS, "an agent started here cannot follow a command or filter on a task",
+      .run = check_namespaces },
 };
 #define NCHECKS ARRAY_COUNT(checks)
 

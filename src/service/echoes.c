@@ -1,6 +1,7 @@
 /* echoes.c - tells a pipeline which processes its reader's output passes through. */
 #include "service/parts.h"
 #include "source/tasks/downstream.h"
+#include "source/tasks/namespaces.h"
 
 #include <sys/param.h>
 #include <utlist.h>
@@ -17,6 +18,8 @@ static void search(struct subscription *subscription)
     uint64_t rest = REST_FOR_EACH_SEARCH * (clock_now(CLOCK_MONOTONIC) - start), searching = 1;
     const struct subscription *each;
 
+    for (size_t i = 0; i < count; i++)
+        relays[i].pid = pid_to_host(relays[i].pid);
     capture_lock(service->host.capture);
     pipeline_set_relays(subscription->pipeline, relays, count);
     capture_unlock(service->host.capture);
@@ -29,8 +32,7 @@ static void search(struct subscription *subscription)
 
 void echoes_prepare(struct subscription *subscription, const struct plan *plan)
 {
-    if (subscription->service->pids_are_ours && subscription->options.reader &&
-        pipeline_would_echo(plan))
+    if (subscription->options.reader && pipeline_would_echo(plan))
         search(subscription);
 }
 

@@ -11,7 +11,6 @@ struct service {
     struct source_host host;
     struct ring_account account;
     struct source *sources[SERVICE_SOURCES_MAX + 1]; /* up to a NULL */
-    bool pids_are_ours;
     int pmcd;
     pthread_t thread;
     bool started;

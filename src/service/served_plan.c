@@ -5,6 +5,7 @@
 #include "source/capture/stacks.h"
 #include "source/objects/container.h"
 #include "source/resolved_probes.h"
+#include "source/tasks/namespaces.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -108,6 +109,12 @@ static int make_plan(struct lookup *lookup, const struct subscription_request *r
     return 0;
 }
 
+/* A viewer who is out of our sight can only mean the id that events show. */
+static int translate_pid(int viewer, int pid)
+{
+    return procfs_translate_pid(viewer, viewer ? pid : pid_to_ours(pid));
+}
+
 /* Files are found before the plan is made, so this looks ahead for its tree.  0 if it has none. */
 static int tree_in(const char *text, int viewer)
 {
@@ -117,7 +124,7 @@ static int tree_in(const char *text, int viewer)
     if (!text || !strcasestr(text, "tree") || spec_parse(text, strlen(text), &spec, &ignored) < 0)
         return 0;
     const struct spec_setting *setting = &spec->settings[SPEC_TREE];
-    int tree = setting->given ? procfs_translate_pid(viewer, (int)setting->value) : 0;
+    int tree = setting->given ? translate_pid(viewer, (int)setting->value) : 0;
     spec_free(spec);
     return tree < 0 ? 0 : tree;
 }
@@ -130,19 +137,19 @@ static struct viewpoint viewpoint_of(const struct subscription_request *request)
                                tree ?: tree_in(request->plan.base, request->viewer) };
 }
 
-static int find_tree(const struct service *service, struct source_request *request, struct why *why)
+static int find_tree(struct source_request *request, struct why *why)
 {
     int pid = (int)request->plan->settings[SPEC_TREE];
 
     if (!request->plan->given[SPEC_TREE] || request->plan->objects)
         return 0;
-    if (!service->pids_are_ours)
-        return why_set(why, -ENOTSUP,
-                       "the agent is inside a PID namespace, so it cannot follow a tree; run it in "
-                       "the host's (--pid=host)");
-    if ((request->tree = procfs_translate_pid(request->viewer, pid)) < 0)
-        return why_set(why, request->tree, "there is no process %d", pid);
-    return 0;
+    if (namespaces_check_pids(why) < 0)
+        return -ENOTSUP;
+    if ((request->tree = translate_pid(request->viewer, pid)) >= 0)
+        return 0;
+    if (!request->viewer && host_task_read(pid, &(struct host_task){ 0 }, NULL))
+        return why_set(why, -ENOTSUP, "process %d is outside the agent's PID namespace", pid);
+    return why_set(why, request->tree, "there is no process %d", pid);
 }
 
 static struct source *source_serving(const struct service *service,
@@ -218,7 +225,7 @@ int served_plan_new(struct service *service, const struct subscription_request *
     own->checking = request->kind != SUBSCRIBE_LIVE;
     own->recording = own->plan->settings[SPEC_FLIGHT] && !request->plan.triggers;
     /* A recorder's tree may have died since it started. */
-    if (recorder || (code = find_tree(service, own, why)) >= 0)
+    if (recorder || (code = find_tree(own, why)) >= 0)
         code = share_out(service, served, why);
     for (struct source_run **run = served->runs; *run && code >= 0; run++)
         if ((*run)->source->ops->prepare)

@@ -2,7 +2,7 @@
  * persistent, and lets the sources tend and tidy themselves. */
 #include "base/procfs.h"
 #include "service/parts.h"
-#include "source/tracefs/mount.h"
+#include "source/tasks/namespaces.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -186,7 +186,7 @@ int service_new(const struct service_config *config, struct service **out, struc
 
     if (!service)
         return why_no_memory(why);
-    service->pids_are_ours = mount_in_root_pid_namespace();
+    namespaces_prepare();
     service->pmcd = procfs_find_ancestor("pmcd");
     service->account.budget = config->memory;
     service->host.account = &service->account;

@@ -1,5 +1,6 @@
 #include "service/parts.h"
 #include "source/objects/scans.h"
+#include "source/tasks/namespaces.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -24,10 +25,9 @@ struct subscription *subscription_open(struct service *service,
                                        const struct subscription_options *options)
 {
     struct subscription *subscription = calloc(1, sizeof(*subscription));
-    struct pipeline_carriers carriers = { 0 };
+    struct pipeline_carriers carriers = { pid_to_host(getpid()), pid_to_host(service->pmcd),
+                                          pid_to_host(options->reader) };
 
-    if (service->pids_are_ours)
-        carriers = (struct pipeline_carriers){ getpid(), service->pmcd, options->reader };
     if (!subscription || !(subscription->pipeline = pipeline_new(&service->account, &carriers))) {
         free(subscription);
         return NULL;

@@ -1,8 +1,8 @@
 /* transition.c - moves a subscription from one state to another.  It all happens under the
  * capture's lock, so each event belongs either to the old plan or to the new. */
-#include "base/procfs.h"
 #include "engine/spans/span.h"
 #include "service/parts.h"
+#include "source/tasks/namespaces.h"
 
 #include <errno.h>
 
@@ -120,7 +120,7 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
     if (code >= 0 && subscription->options.backlog)
         pipeline_keep_recent(pipeline, subscription->options.backlog);
     if (code >= 0 && plan->pairing && plan->pairing->follows_tree)
-        procfs_walk_tree(served->request.tree, adopt, pipeline);
+        tree_walk_host(served->request.tree, adopt, pipeline);
     if (code >= 0)
         copy_backlog(subscription, served, job->request.leader);
     if (subscription->position.until)

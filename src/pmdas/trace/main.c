@@ -5,6 +5,7 @@
 #include "source/tracefs/mount.h"
 
 #include "base/array.h"
+#include "source/tasks/namespaces.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -127,9 +128,9 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
     if (code < 0)
         return code;
-    if (!mount_in_root_pid_namespace())
-        pmNotifyErr(LOG_WARNING, "inside a PID namespace: events carry the host's process ids, and "
-                                 "trees and filters on the running task are refused");
+    if (namespaces_check_pids(why) < 0)
+        pmNotifyErr(LOG_WARNING, "trees and filters on the running task are refused: %s",
+                    why->text);
     pmdaMain(dispatch);
     return 0;
 }

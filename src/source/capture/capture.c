@@ -8,6 +8,7 @@
 #include "source/capture/stack_records.h"
 #include "source/capture/waiter.h"
 #include "source/capture/wallclock.h"
+#include "source/tasks/namespaces.h"
 #include "source/tasks/uids.h"
 #include "source/tracefs/mount.h"
 
@@ -113,7 +114,7 @@ static void route_with_stacks(struct capture *capture, struct tap *tap, uint32_t
     if (!tap->decode && !stack_records_take(&capture->stack_records, capture->merge, &event->data,
                                             &event->size, &tap->sample))
         return;
-    tap->sample.pid = event->pid > 0 ? event->pid : -1;
+    tap->sample.pid = (event->pid > 0 ? pid_to_ours(event->pid) : 0) ?: -1;
     tap->sample.nsec = capture->routed_to;
     stack_queue_deliver(capture->stack_queue, tap->router, tap->stacks, probe, event, &tap->sample);
 }

@@ -24,18 +24,24 @@ const char *cgroups_mount(void)
     return NULL;
 }
 
+const char *cgroups_top(const char *mount)
+{
+    struct stat top;
+
+    return mount && stat(mount, &top) == 0 && top.st_ino != 1 ? procfs_cgroup_root() : "";
+}
+
 /* A thread that has just moved must not lend its new cgroup's name to all in its old one. */
 static bool names_another(struct cgroups *cgroups, const char *path, uint64_t id)
 {
     char whole[2 * PROCFS_CGROUP_SIZE];
     struct stat status;
 
-    if (!cgroups->sought_mount)
-        cgroups->mount = cgroups_mount();
-    cgroups->sought_mount = true;
-    if (!cgroups->mount)
+    if (!cgroups->top)
+        cgroups->top = cgroups_top(cgroups->mount = cgroups_mount());
+    if (!cgroups->mount || strncmp(path, cgroups->top, strlen(cgroups->top)) != 0)
         return false;
-    snprintf(whole, sizeof(whole), "%s%s", cgroups->mount, path);
+    snprintf(whole, sizeof(whole), "%s%s", cgroups->mount, path + strlen(cgroups->top));
     return stat(whole, &status) == 0 && status.st_ino != (ino_t)id;
 }
 

@@ -7,8 +7,7 @@
 
 struct cgroups { /* starts as all zeros; for one thread and one scan */
     struct cgroup_name *names;
-    const char *mount;
-    bool sought_mount;
+    const char *mount, *top; /* the second is NULL until both have been sought */
 };
 
 /* Lends the path of a cgroup, learning it from a thread that was in it.  Returns NULL if that has
@@ -18,5 +17,7 @@ void cgroups_clear(struct cgroups *cgroups);
 
 /* Where the hierarchy is mounted, or NULL. */
 const char *cgroups_mount(void);
+/* The host's path for the top of that: empty, unless it is a container's part of the hierarchy. */
+const char *cgroups_top(const char *mount);
 
 #endif

@@ -86,8 +86,8 @@ static bool ask_root_agent(const char *name, char cgroup[PROCFS_CGROUP_SIZE])
     return strlen(cgroup) > 1;
 }
 
-static int search(const char *mount, const char *name, char cgroup[PROCFS_CGROUP_SIZE],
-                  struct why *why)
+static int search(const char *mount, const char *top, const char *name,
+                  char cgroup[PROCFS_CGROUP_SIZE], struct why *why)
 {
     FTS *tree = fts_open((char *[]){ (char *)mount, NULL },
                          FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
@@ -97,9 +97,10 @@ static int search(const char *mount, const char *name, char cgroup[PROCFS_CGROUP
     if (!tree)
         return why_no_memory(why);
     for (FTSENT *entry; (entry = fts_read(tree));) {
-        const char *path = entry->fts_path + strlen(mount);
+        char path[PROCFS_CGROUP_SIZE];
+        int length = snprintf(path, sizeof(path), "%s%s", top, entry->fts_path + strlen(mount));
 
-        if (entry->fts_info != FTS_D || !*path || strlen(path) >= PROCFS_CGROUP_SIZE)
+        if (entry->fts_info != FTS_D || length == 0 || length >= PROCFS_CGROUP_SIZE)
             continue;
         enum container_fit fit = container_fit(name, path);
         if (fit > best) {
@@ -127,5 +128,5 @@ int container_find(const char *name, char cgroup[PROCFS_CGROUP_SIZE], struct why
     if (!mount)
         return why_set(why, PM_ERR_NOCONTAINER,
                        "containers need the unified cgroup hierarchy, and /sys/fs/cgroup has none");
-    return search(mount, name, cgroup, why);
+    return search(mount, cgroups_top(mount), name, cgroup, why);
 }

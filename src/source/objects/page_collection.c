@@ -6,6 +6,7 @@
 #include "base/procfs.h"
 #include "source/objects/frames.h"
 #include "source/objects/walk.h"
+#include "source/tasks/namespaces.h"
 #include "symbols/view.h"
 
 #include <errno.h>
@@ -254,8 +255,8 @@ static void offer_process(void *context, int pid)
     if (scan->code < 0 || !procfs_read_task(pid, &task) || !procfs_read_comm(pid, comm) ||
         !procfs_read_cgroup(pid, cgroup))
         return;
-    walk_set_owner(scan->walk, pid, comm, task.uid, cgroup);
-    scan->row->pid = pid;
+    scan->row->pid = pid_to_host(pid);
+    walk_set_owner(scan->walk, scan->row->pid, comm, task.uid, cgroup);
     memcpy(scan->row->comm, comm, sizeof(comm));
     FILE *pagemap = scan->sees_all || walk_could_match(scan->walk, OF_PROCESS)
                         ? view_open_proc(pid, "pagemap")

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
+#include "source/tasks/namespaces.h"
 #include "spec/filter.h"
 
 #include <linux/sched.h>
@@ -37,19 +38,20 @@ struct tasks {
     struct task spare; /* stands in when there is no memory */
     unsigned seedings;
     struct procfs_cursor seeding;
+    unsigned next_host_tid;     /* the same for when /proc is a container's; 0 between seedings */
     struct task *last_detailed; /* new tasks join the end of the table, and so come after it */
-    bool trust_proc, detailed;
+    bool proc_is_whole, detailed;
     uint64_t now, doubt_until; /* wall times: of the last event, and of the end of the last loss */
     tasks_visit_fn *watcher;
     void *watcher_context;
 };
 
-struct tasks *tasks_new(bool trust_proc)
+struct tasks *tasks_new(bool proc_is_whole)
 {
     struct tasks *tasks = calloc(1, sizeof(*tasks));
 
     if (tasks)
-        tasks->trust_proc = trust_proc;
+        tasks->proc_is_whole = proc_is_whole;
     return tasks;
 }
 
@@ -113,11 +115,29 @@ static void set_cgroup(struct task *task, const char *cgroup, size_t length)
     task->cgroup = copy;
 }
 
-static void read_cgroup(struct task *task)
+/* For when /proc is a container's.  Its name is left as the stream has it, unless comm is given. */
+static bool read_from_kernel(const struct tasks *tasks, struct task *task, char *comm)
+{
+    char cgroup[PROCFS_CGROUP_SIZE];
+    struct host_task facts;
+
+    if (!host_task_read(task->tid, &facts, tasks->detailed ? cgroup : NULL))
+        return false;
+    task->pid = facts.pid;
+    task->uid = facts.uid;
+    if (comm)
+        strncpy(comm, facts.comm, PMEV_COMM_SIZE);
+    if (tasks->detailed)
+        set_cgroup(task, cgroup, sizeof(cgroup));
+    return true;
+}
+
+static void read_cgroup(const struct tasks *tasks, struct task *task)
 {
     char cgroup[PROCFS_CGROUP_SIZE];
 
-    if (procfs_read_cgroup(task->tid, cgroup))
+    if (tasks->proc_is_whole ? procfs_read_cgroup(task->tid, cgroup)
+                             : host_task_read(task->tid, &(struct host_task){ 0 }, cgroup))
         set_cgroup(task, cgroup, sizeof(cgroup));
 }
 
@@ -125,12 +145,14 @@ static void read_details(const struct tasks *tasks, struct task *task)
 {
     struct procfs_task facts;
 
-    if (!procfs_read_task(task->tid, &facts))
-        return;
-    task->pid = facts.pid;
-    task->uid = facts.uid;
-    if (tasks->detailed)
-        read_cgroup(task);
+    if (!tasks->proc_is_whole) {
+        read_from_kernel(tasks, task, NULL);
+    } else if (procfs_read_task(task->tid, &facts)) {
+        task->pid = facts.pid;
+        task->uid = facts.uid;
+        if (tasks->detailed)
+            read_cgroup(tasks, task);
+    }
 }
 
 static struct task *find(const struct tasks *tasks, int tid)
@@ -177,11 +199,12 @@ static void read_task(struct tasks *tasks, struct task *task, int pid)
     struct task old = *task;
 
     task->cgroup = NULL;
-    if (!tasks->trust_proc || !procfs_read_comm(task->tid, task->comm))
+    if (tasks->proc_is_whole ? !procfs_read_comm(task->tid, task->comm)
+                             : !read_from_kernel(tasks, task, task->comm))
         set_unknown(task);
     else if (pid && !tasks->detailed)
         task->pid = pid;
-    else
+    else if (tasks->proc_is_whole)
         read_details(tasks, task);
     task->known_at = MAX(clock_now(CLOCK_REALTIME), tasks->doubt_until);
     if (tasks->doubt_until && strcmp(old.comm, task->comm) != 0)
@@ -213,6 +236,19 @@ static void seed_task(struct tasks *tasks, int pid, int tid)
         read_task(tasks, task, pid);
 }
 
+static bool seed_from_kernel(struct tasks *tasks)
+{
+    struct host_task facts;
+
+    for (int count = 0; count < 16 * TASKS_AT_ONCE; count++) {
+        if (host_task_read((int)tasks->next_host_tid, &facts, NULL))
+            seed_task(tasks, facts.pid, facts.tid);
+        if (!(tasks->next_host_tid = facts.next))
+            return false;
+    }
+    return true;
+}
+
 void tasks_doubt(struct tasks *tasks, uint64_t until)
 {
     tasks->doubt_until = MAX(tasks->doubt_until, until);
@@ -224,13 +260,15 @@ bool tasks_seed_some(struct tasks *tasks)
     struct task *task;
     struct task *next;
 
-    if (!tasks->seeding.processes)
+    if (!tasks->seeding.processes && !tasks->next_host_tid)
         tasks->seedings++;
-    for (int count = 1, tid; tasks->trust_proc && (tid = procfs_next_task(&tasks->seeding));) {
+    for (int count = 1, tid; tasks->proc_is_whole && (tid = procfs_next_task(&tasks->seeding));) {
         seed_task(tasks, tasks->seeding.pid, tid);
         if (count++ == TASKS_AT_ONCE)
             return true;
     }
+    if (!tasks->proc_is_whole && seed_from_kernel(tasks))
+        return true;
     /* The stream is behind /proc, so a task that has just gone may still have events in it. */
     HASH_ITER (hh, tasks->by_tid, task, next)
         if (tasks->seedings - task->seen_in > 1)
@@ -339,7 +377,7 @@ void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, 
     set_comm(task, comm, length);
     set_cgroup(task, from->cgroup, PROCFS_CGROUP_SIZE);
     if (tasks->detailed && (clone_flags & CLONE_INTO_CGROUP))
-        read_cgroup(task); /* no event says into which */
+        read_cgroup(tasks, task); /* no event says into which */
 }
 
 void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length)

@@ -7,8 +7,9 @@
 
 struct tasks;
 
-/* With trust_proc false, only the stream is believed.  Returns NULL if there is no memory. */
-struct tasks *tasks_new(bool trust_proc);
+/* If /proc is not whole, the kernel is asked as namespaces.h does, where it can be.
+ * Returns NULL if there is no memory. */
+struct tasks *tasks_new(bool proc_is_whole);
 void tasks_free(struct tasks *tasks); /* accepts NULL */
 size_t tasks_count(const struct tasks *tasks);
 

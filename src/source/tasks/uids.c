@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "source/tracefs/mount.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -44,8 +45,11 @@ int uids_new(struct uids **out, struct why *why)
     };
     struct sock_fprog program = { ARRAY_COUNT(only_uids), only_uids };
     struct sockaddr_nl group = { .nl_family = AF_NETLINK, .nl_groups = CN_IDX_PROC };
-    struct uids *uids = calloc(1, sizeof(*uids));
 
+    if (!mount_in_root_pid_namespace()) /* the kernel would agree, and then send nothing */
+        return why_set(why, -ENOTSUP,
+                       "UID needs the agent in the host's PID namespace (--pid=host)");
+    struct uids *uids = calloc(1, sizeof(*uids));
     if (!uids)
         return why_no_memory(why);
     uids->fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_CONNECTOR);
@@ -87,7 +91,7 @@ static bool receive(struct uids *uids, bool *lost)
     memcpy(&uids->next, message + PAYLOAD_AT, sizeof(uids->next));
     /* Its clock stops in a suspend, and ours does not. */
     uint64_t boot = clock_now(CLOCK_BOOTTIME);
-    uint64_t awake = clock_now(CLOCK_MONOTONIC);
+    uint64_t awake = clock_now(CLOCK_MONOTONIC) - clock_monotonic_offset;
     uids->next_time = uids->next.timestamp_ns + (boot > awake ? boot - awake : 0);
     return true;
 }

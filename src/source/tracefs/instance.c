@@ -1,7 +1,7 @@
 #include "source/tracefs/instance.h"
 
 #include "base/array.h"
-#include "base/procfs.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/mount.h"
 
 #include <dirent.h>
@@ -288,7 +288,7 @@ static int add_missing_tasks(struct instance *instance, int pid)
 
     if (asprintf(&round.listed, "\n%s", listed ? listed : "") >= 0) {
         if ((round.missing = open_memstream(&text, &length))) {
-            code = procfs_walk_tree(pid, note_task, &round);
+            code = tree_walk_host(pid, note_task, &round);
             if (fclose(round.missing) != 0)
                 code = -ENOMEM;
         }

@@ -3,6 +3,7 @@
  * a huge change holds up no small one. */
 #include "source/dynamic/dynamic_probe.h"
 #include "source/sources.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/flight.h"
 #include "source/tracefs/mount.h"
 #include "source/tracefs/probes.h"
@@ -151,10 +152,9 @@ static int prepare(struct source_run *run, struct why *why)
 {
     const struct plan *plan = run->request.plan;
 
-    if (!mount_in_root_pid_namespace() && (plan->uses & ~FILTER_USES_COMM))
-        return why_set(why, -ENOTSUP,
-                       "the agent is inside a PID namespace, so it cannot filter on the running "
-                       "task; run it in the host's (--pid=host)");
+    if (((plan->uses & ~FILTER_USES_COMM) && namespaces_check_pids(why) < 0) ||
+        ((plan->uses & FILTER_USES_CGROUP) && namespaces_check_cgroups(why) < 0))
+        return -ENOTSUP;
     if (run->request.recording && !run->request.checking && run->nprobes == 0)
         return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
     for (size_t i = 0; i < run->nprobes; i++) {

@@ -1,7 +1,7 @@
 #include "source/bpf/function/tree.h"
 
-#include "base/procfs.h"
 #include "source/bpf/function/tree.skel.h"
+#include "source/tasks/namespaces.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -35,7 +35,7 @@ static int seed(const struct tree_bpf *tree, int root)
         return -errno;
     while (code >= 0 && seeding.grew) {
         seeding.grew = false;
-        code = procfs_walk_tree(root, seed_task, &seeding);
+        code = tree_walk_host(root, seed_task, &seeding);
     }
     munmap(seeding.bits, BYTES);
     return code;

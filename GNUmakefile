@@ -75,12 +75,16 @@ all: $(BUILD)/bin/pmktrace $(BUILD)/bin/pmktrace-import $(BUILD)/bin/pmdaktrace
 clean:
 	rm -rf $(BUILD)
 
-# The rows { "name", "text" } of the files of pmktrace web's page.
+# The rows { "name", "text" } of the files of pmktrace web's page, and of a flame graph.
+FLAME_FILES = $(wildcard src/export/profile/page/*)
+$(BUILD)/generated/flame_files.h: $(FLAME_FILES)
 $(BUILD)/generated/page_files.h: $(wildcard src/web/page/*) src/web/page
+$(BUILD)/generated/%_files.h:
 	@mkdir -p $(@D)
-	for file in $(filter src/web/page/%,$^); do echo "{ \"$${file##*/}\"," && \
+	for file in $(filter-out %/page,$^); do echo "{ \"$${file##*/}\"," && \
 	    od -An -v -tx1 $$file | sed 's/ /\\x/g; s/.*/"&"/' && echo '},'; done >$@
 $(BUILD)/obj/src/web/server.o source-flags: $(BUILD)/generated/page_files.h
+$(BUILD)/obj/src/export/profile/html.o source-flags: $(BUILD)/generated/flame_files.h
 
 include bpf.mk
 include install.mk

@@ -20,13 +20,13 @@ static const pmLongOptions all_options[] = {
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
     { "events", 0, 'e', NULL, "go on to trace the objects that match" },
-    { "format", 1, 'f', "FORMAT",
-      "perfetto, pftrace, csv or pcp; by default, by the output's suffix" },
+    { "format", 1, 'f', "FORMAT", "what to write; by default, by the output's suffix" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
     { "keep", 1, 'k', "LIMIT", "remove the oldest volumes beyond a size or an age: 10GiB, 7d" },
     { "memory", 1, 'M', "SIZE", "keep events in at most SIZE, such as 1GiB" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
+    { "off-cpu", 0, 'O', NULL, "profile the time that threads wait, not the time that they run" },
     { "output", 1, 'o', "NAME", "what to make; it must not exist" },
     { "pid", 1, 'p', "PID", "trace only process PID and its descendants" },
     { "port", 1, 'p', "PORT", "listen on PORT of the loopback address" },
@@ -208,6 +208,9 @@ static int take_option(int letter, char *argument, struct options *options)
         return OPTIONS_RUN;
     case 'k':
         return parse_limit(letter, argument, KEEP_MIN, &options->keep);
+    case 'O':
+        options->off_cpu = true;
+        return OPTIONS_RUN;
     case 'j':
         options->json = true;
         return OPTIONS_RUN;

@@ -9,6 +9,7 @@ int check_main(const struct options *options);
 int export_main(const struct options *options);
 int doctor_main(const struct options *options);
 int list_main(const struct options *options);
+int profile_main(const struct options *options);
 int record_main(const struct options *options);
 int sandbox_main(const struct options *options);
 int snapshot_main(const struct options *options);

@@ -5,46 +5,24 @@
 #include "export/exporter.h"
 #include "export/pcp.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/output_file.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-
-/* Never overwrites a file, but takes a device or a pipe.  Returns whether it made one. */
-static int open_output(const char *path, int *fd, struct why *why)
-{
-    struct stat status;
-
-    if (!path || strcmp(path, "-") == 0) {
-        *fd = STDOUT_FILENO;
-        return 0;
-    }
-    bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    *fd = open(path, O_WRONLY | O_CLOEXEC | (is_special ? 0 : O_CREAT | O_EXCL), 0600);
-    if (*fd < 0)
-        return why_set(why, -errno, "cannot make %s: %s", path, strerror(errno));
-    return !is_special;
-}
 
 static int write_file(const struct exporter *exporter, const struct options *options,
                       struct archive *archive, struct export_job *job, struct why *why)
 {
     struct request request;
-    int made = archive_request(archive, options->words, &request, &job->request, why);
+    struct output_file file;
+    int code = archive_request(archive, options->words, &request, &job->request, why);
 
+    if (code < 0 || (code = output_file_open(&file, options->output, why)) < 0)
+        return code;
     job->reader = archive->reader;
-    if (made < 0 || (made = open_output(options->output, &job->fd, why)) < 0)
-        return made;
-    signals_remove_file(made ? options->output : NULL);
-    int code = exporter_run(exporter, job, why);
-    signals_remove_file(NULL);
-    if (made && close(job->fd) < 0 && job->is_whole) {
-        code = why_set(why, -errno, "cannot write the output: %s", strerror(errno));
-        job->is_whole = false;
-    }
-    if (made && !job->is_whole)
-        unlink(options->output);
-    return code;
+    job->fd = file.fd;
+    signals_remove_file(file.made);
+    code = exporter_run(exporter, job, why);
+    return output_file_close(&file, job->is_whole, code, why);
 }
 
 static int write_archive(const struct options *options, struct archive *archive,

@@ -22,6 +22,8 @@ static const struct subcommand subcommands[] = {
       COMMAND_AFTER_DASHES, watch_main },
     { "calls", "[SPEC] [-- CMD...]", "Print system calls as strace does", "abc!Ch+joSsTZz",
       COMMAND_AFTER_DASHES, calls_main },
+    { "profile", "[SPEC] [-- CMD...]", "Show where the time goes, as a tree or a flame graph",
+      "aCfh+OoSTZz", COMMAND_AFTER_DASHES, profile_main },
     { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive",
       "Ch+KkmoTtv", COMMAND_AFTER_DASHES, record_main },
     { "unroll", "", "Copy an archive, with each event as a sample of its own", "aoSTZz", NO_COMMAND,

@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define FRAME_FIELD "stack"
 #define FRAME_INLINED " [inlined]"
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_UNKNOWN_KERNEL FRAME_UNKNOWN " [kernel]"

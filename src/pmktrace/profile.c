@@ -1,0 +1,219 @@
+/* profile.c - where the time goes: the stacks of a spec, live or from an archive, as a call tree.
+ */
+#include "client/archive.h"
+#include "client/fleet.h"
+#include "client/probe_list.h"
+#include "client/process/signals.h"
+#include "client/report.h"
+#include "export/profile/formats.h"
+#include "pmktrace/commands.h"
+#include "pmktrace/output_file.h"
+#include "pmktrace/watch/consumer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define ON_CPU "profile:99hz"
+#define RECORDED_ON_CPU "profile:*"
+#define OFF_CPU "spans:offcpu"
+
+struct job {
+    const struct profile_format *format;
+    struct output_file file;
+    struct profile profile;
+    struct output title;
+};
+
+struct mentions {
+    bool probes, stack;
+};
+
+static struct mentions mentions_of(const char *words)
+{
+    struct request request;
+    struct spec *spec;
+    struct why ignored;
+
+    /* A mistake is reported later, in the text as it was typed. */
+    if (request_init(&request, words, &ignored) < 0 || request.stream ||
+        spec_parse(words, strlen(words), &spec, &ignored) < 0)
+        return (struct mentions){ true, true };
+    struct mentions found = { spec->nclauses > 0, spec->bare.stack || spec->kind == SPEC_TABLE };
+    for (size_t i = 0; i < spec->nclauses; i++)
+        found.stack |= spec->clauses[i].stack != SPEC_NO_STACK;
+    spec_free(spec);
+    return found;
+}
+
+/* The user's words come first, so that a caret points into them.  The caller frees the text. */
+static char *make_spec(const char *words, const char *probe, bool adds_stack)
+{
+    struct mentions mentions = mentions_of(words);
+    struct output spec = { 0 };
+
+    output_print(&spec, "%s", words);
+    if (!mentions.probes && probe)
+        output_print(&spec, "%s%s", *words ? "\n;" : "", probe);
+    if (!mentions.stack && adds_stack)
+        output_print(&spec, "\n;| stack both");
+    return spec.text;
+}
+
+static void make_title(const struct options *options, struct output *title)
+{
+    if (mentions_of(options->words).probes)
+        output_print(title, "%s", options->words);
+    else
+        output_print(title, "%s", options->off_cpu ? "Off the CPU" : "On the CPU");
+    for (char **word = options->command; word && *word; word++)
+        output_print(title, "%s%s", word == options->command ? ", in " : " ", *word);
+    if (options->pid)
+        output_print(title, ", in process %d", (int)options->pid);
+    if (options->archive || options->nhosts == 1)
+        output_print(title, ", from %s", options->archive ?: options->host);
+}
+
+/* What has been gathered is worth having even after an error, so it returns end unless it fails. */
+static int write_profile(struct job *job, int end, struct why *why)
+{
+    struct profile *profile = &job->profile;
+    struct output out = { 0 };
+    char total[2 * PUT_NUMBER_MAX];
+    int code = 0;
+
+    profile_finish(profile);
+    if (end >= 0 && profile->passed_over && !profile->records)
+        end = why_set(why, -ENOENT, "none of these events has a stack; record them with | stack");
+    if (end < 0 && !profile->records)
+        return output_file_close(&job->file, false, end, why);
+    job->format->write(profile, job->title.text, &out);
+    for (size_t done = 0; done < out.length && code == 0;) {
+        ssize_t size = signals_write(job->file.fd, out.text + done, out.length - done);
+        if (size < 0 && errno != EINTR)
+            code = -errno;
+        done += size > 0 ? (size_t)size : 0;
+    }
+    free(out.text);
+    if (code < 0 && code != -EPIPE)
+        end = why_set(why, code, "cannot write the profile: %s", strerror(-code));
+    if ((end = output_file_close(&job->file, code == 0, end, why)) >= 0 && code == 0)
+        report(0, "%s, %" PRIu64 " missed", profile_describe_total(profile, total),
+               profile->missed);
+    return end;
+}
+
+static int take(struct follow_sink *sink, const pmValueSet *records, struct why *why)
+{
+    struct job *job = sink->context;
+    int code = profile_take(&job->profile, records, sink->time_limit, why);
+
+    sink->events = job->profile.records;
+    return code > 0 ? FOLLOW_LIMITED : code;
+}
+
+/* The agent that comes back counts from nothing. */
+static int interrupt(struct follow_sink *sink, uint64_t nsec, struct why *why)
+{
+    struct job *job = sink->context;
+
+    (void)nsec, (void)why;
+    profile_finish(&job->profile);
+    job->profile.missed++;
+    return 0;
+}
+
+static int prepare(void *context, const struct options *options, struct why *why)
+{
+    return output_file_open(&((struct job *)context)->file, options->output, why);
+}
+
+static int consume(void *context, const struct options *options, struct agent *agent,
+                   const struct request *request, const struct child *child)
+{
+    struct job *job = context;
+    struct follow_sink sink = { job, take, .time_limit = UINT64_MAX, .interrupt = interrupt };
+    struct why why;
+
+    profile_init(&job->profile, agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
+    signals_catch(child);
+    if (child)
+        child_release(child);
+    else if (!options->duration && isatty(STDERR_FILENO))
+        report(0, "profiling; Ctrl-C stops");
+    int end = follow_into(agent, request->metric, options, child, &sink, &why);
+    if ((end = write_profile(job, end, &why)) < 0)
+        report_why(&why, NULL);
+    return end;
+}
+
+static int profile_live(struct job *job, const struct options *given)
+{
+    struct options options = *given;
+
+    if (options.start)
+        return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
+    options.words = make_spec(given->words, options.off_cpu ? OFF_CPU : ON_CPU, true);
+    int status = consumer_run(&options, &(struct consumer){ job, prepare, consume, NULL });
+    output_file_close(&job->file, false, 0, NULL);
+    free(options.words);
+    return status;
+}
+
+static int replay_stacks(struct archive *archive, const struct options *options, const char *probe,
+                         struct why *why)
+{
+    char *spec = make_spec(options->words, probe, false);
+    int code = archive_replay(archive, spec, why);
+
+    why->at = why->at > (int)strlen(options->words) ? WHY_NOWHERE : why->at;
+    free(spec);
+    return code;
+}
+
+static int profile_archive(struct job *job, const struct options *options)
+{
+    const pmValueSet *batch;
+    struct archive archive;
+    struct why why = { .at = WHY_NOWHERE };
+
+    if (options->host || options->command || options->pid || options->container)
+        return report(EXIT_USAGE,
+                      "-a reads an archive, so it cannot go with -h, -p, --container or a command");
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    int code = archive_open(&archive, options, &why);
+    /* An archive with no samples may have tables by stack, or another tool's events. */
+    if (code >= 0 &&
+        (code = replay_stacks(&archive, options, options->off_cpu ? OFF_CPU : RECORDED_ON_CPU,
+                              &why)) < 0 &&
+        !options->off_cpu)
+        code = replay_stacks(&archive, options, NULL, &why);
+    if (code >= 0 && (code = prepare(job, options, &why)) >= 0) {
+        signals_remove_file(job->file.made);
+        profile_init(&job->profile, replay_glossary(archive.replay));
+        while ((code = replay_next(archive.replay, &batch, &why)) > 0 &&
+               (code = profile_take(&job->profile, batch, UINT64_MAX, &why)) == 0)
+            continue;
+        code = write_profile(job, code, &why);
+    }
+    archive_close(&archive);
+    return code < 0 ? report_why(&why, options->words) : EXIT_SUCCESS;
+}
+
+int profile_main(const struct options *options)
+{
+    struct job job = { .format = profile_format_find(options->format, options->output) };
+
+    if (!job.format)
+        return report(EXIT_USAGE, "--format takes text, folded, pprof or html, not \"%s\"",
+                      options->format);
+    if (job.format->is_binary && !options->output && isatty(STDOUT_FILENO))
+        return report(EXIT_USAGE, "%s is not text; add -o FILE", job.format->name);
+    if (options->off_cpu && mentions_of(options->words).probes)
+        return report(EXIT_USAGE, "--off-cpu chooses the probe, so the spec can only narrow it");
+    make_title(options, &job.title);
+    int status = options->archive ? profile_archive(&job, options) : profile_live(&job, options);
+    profile_clear(&job.profile);
+    free(job.title.text);
+    return status;
+}

@@ -1,6 +1,8 @@
 /* packer.c - builds a packed array in the caller's buffer. */
 #include "packer.h"
 
+#include "dense_cursor.h"
+
 int pmev_packer_init(struct pmev_packer *packer, void *buffer, size_t size)
 {
     char *start = buffer;
@@ -62,11 +64,61 @@ int pmev_packer_param(struct pmev_packer *packer, const struct pmev_param *param
     return 0;
 }
 
+HOT char *put_dense_commons(char *out, const struct pmev_cursor *cursor)
+{
+    const char *pmids = cursor->layout + DENSE_COMMON * WIRE_WORD;
+
+    out = wire_put_param(out, dense_word(pmids, PMEV_PROBE), PM_TYPE_STRING,
+                         cursor->layout + DENSE_LAYOUT_HEAD, cursor->probe_size);
+    out = wire_put_param(out, dense_word(pmids, PMEV_TIME), PM_TYPE_U64, &cursor->nsec,
+                         sizeof(cursor->nsec));
+    for (int i = PMEV_CPU; i <= PMEV_TID; i++) {
+        uint32_t id = dense_word(cursor->task, (size_t)(DENSE_CPU + i - PMEV_CPU));
+        out = wire_put_param(out, dense_word(pmids, (size_t)i), PM_TYPE_32, &id, sizeof(id));
+    }
+    return wire_put_param(out, dense_word(pmids, PMEV_COMM), PM_TYPE_STRING,
+                          cursor->task + DENSE_TASK_WORDS * WIRE_WORD, cursor->comm_size);
+}
+
+/* Expands the event that the cursor has just come to.  Returns false, and packs nothing, if it may
+ * not fit or is malformed.  It spares every recording a call and a check for each parameter. */
+HOT bool copy_dense(struct pmev_packer *packer, struct pmev_cursor *cursor)
+{
+    size_t numbers = WIRE_RECORD_HEAD + cursor->params * (WIRE_PARAM_HEAD + sizeof(uint64_t));
+    size_t known = numbers + cursor->probe_size + cursor->comm_size;
+    struct pmev_param param;
+
+    if (known > packer_room(packer))
+        return false;
+    size_t spare = packer_room(packer) - known;
+    char *out = wire_put_record(packer->next, cursor->nsec, PM_EVENT_FLAG_POINT, cursor->params);
+    out = put_dense_commons(out, cursor);
+    for (uint32_t i = PMEV_COMMONS; i < cursor->params; i++) {
+        if (dense_next_field(cursor, &param) < 0 || param.size > spare)
+            return false;
+        spare -= param.size;
+        if (param.data)
+            out = wire_put_param(out, param.pmid, param.type, param.data, param.size);
+        else if (wire_number_size(param.type) == WIRE_WORD)
+            out = wire_put_param(out, param.pmid, param.type, &param.atom, WIRE_WORD);
+        else
+            out = wire_put_param(out, param.pmid, param.type, &param.atom, sizeof(uint64_t));
+    }
+    cursor->params_left = 0;
+    packer_accept(packer, out);
+    return true;
+}
+
 int pmev_packer_copy(struct pmev_packer *packer, struct pmev_cursor *cursor)
 {
     struct pmev_cursor before = *cursor;
-    struct pmev_record record;
+    struct pmev_record record = { 0 };
     struct pmev_param param;
+
+    if (cursor->dense && dense_next_record(cursor, &record) > 0 &&
+        record.flags == PM_EVENT_FLAG_POINT && copy_dense(packer, cursor))
+        return 1;
+    *cursor = before;
     int read = pmev_cursor_record(cursor, &record);
 
     if (read <= 0)

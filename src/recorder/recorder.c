@@ -5,8 +5,9 @@
 #include <utlist.h>
 
 #define BATCH_BYTES ((size_t)120 << 10) /* stock clients take quadratic time to free a batch */
-#define BATCH_NSEC 1000000000           /* so that a batch's time says when its events were */
-#define RECORD_ROOM ((size_t)4 << 20)   /* for one record that is larger than a whole batch */
+#define RECENT_LAYOUTS 64
+#define BATCH_NSEC 1000000000         /* so that a batch's time says when its events were */
+#define RECORD_ROOM ((size_t)4 << 20) /* for one record that is larger than a whole batch */
 
 struct recorder_probe {
     struct pmev_layout *layout;
@@ -348,69 +349,115 @@ int recorder_gap(struct recorder *recorder, uint64_t nsec, uint64_t count, struc
     return code;
 }
 
-static int record_array(struct recorder *recorder, const pmValueSet *events,
-                        const struct recorder_source *source, struct why *why)
+static int unreadable(int code, struct why *why)
 {
-    struct recorder_counts counts = recorder->counts;
-    struct shaped *record = &recorder->record;
-    struct pmev_cursor cursor;
-    int code = end_batch(recorder, why);
-
-    if (code < 0 || (code = pmev_cursor_init(&cursor, events, 0)) == 0)
-        return code;
-    recorder->first = UINT64_MAX;
-    while (code >= 0 && (code = shapes_read(&recorder->shapes, &cursor, NULL, record)) > 0) {
-        struct shape *shape = shapes_is_span_end(record) ? NULL : record->shape;
-
-        if (shape && (code = describe_in_batch(recorder, shape, source, why)) < 0)
-            return code;
-        counts.events += shape && shape->kind != RECORD_NOTE;
-        counts.notes += shape && shape->kind == RECORD_NOTE;
-        counts.missed += record->head.missed;
-        recorder->first = record->nsec < recorder->first ? record->nsec : recorder->first;
-        recorder->latest = record->nsec > recorder->latest ? record->nsec : recorder->latest;
-    }
-    if (code < 0)
-        return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
-    if ((code = write_batch(recorder, events->vlist[0].value.pval, why)) >= 0)
-        recorder->counts = counts;
-    return code;
+    return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
 }
 
-/* Writes a batch of ordinary records.  Returns how many it took from the cursor. */
+/* shape is NULL for a gap, and for the END of a span. */
+static int count_record(struct recorder *recorder, struct shape *shape, uint64_t nsec,
+                        const struct recorder_source *source, struct why *why)
+{
+    recorder->first = nsec < recorder->first ? nsec : recorder->first;
+    recorder->latest = nsec > recorder->latest ? nsec : recorder->latest;
+    if (!shape)
+        return 0;
+    (*(shape->kind == RECORD_NOTE ? &recorder->counts.notes : &recorder->counts.events))++;
+    return describe_in_batch(recorder, shape, source, why);
+}
+
+/* Returns as shapes_read(), and leaves the record in the recorder. */
+static int read_record(struct recorder *recorder, struct pmev_cursor *cursor,
+                       const struct recorder_source *source, struct why *why)
+{
+    const struct shaped *record = &recorder->record;
+    int code = shapes_read(&recorder->shapes, cursor, NULL, &recorder->record);
+
+    if (code <= 0)
+        return code < 0 ? unreadable(code, why) : 0;
+    recorder->counts.missed += record->head.missed;
+    code = count_record(recorder, shapes_is_span_end(record) ? NULL : record->shape, record->nsec,
+                        source, why);
+    return code < 0 ? code : 1;
+}
+
+/* The shapes that the layouts of one dense array have been found to be. */
+struct layouts {
+    struct layout_shape {
+        const char *layout;
+        struct shape *shape;
+    } recent[RECENT_LAYOUTS];
+};
+
+/* As pmev_packer_copy().  Only the first event of each layout is taken apart. */
+static int expand_record(struct recorder *recorder, struct pmev_cursor *cursor,
+                         struct layouts *layouts, const struct recorder_source *source,
+                         struct why *why)
+{
+    struct pmev_cursor before = *cursor;
+    int code = pmev_packer_copy(&recorder->packer, cursor);
+
+    if (code <= 0)
+        return code < 0 ? unreadable(code, why) : 0;
+    struct layout_shape *known = &layouts->recent[(uintptr_t)cursor->layout / 8 % RECENT_LAYOUTS];
+    bool is_gap = !recorder->packer.record;
+    if (!is_gap && known->layout == cursor->layout)
+        code = count_record(recorder, known->shape, cursor->nsec, source, why);
+    else if ((code = read_record(recorder, &before, source, why)) > 0 && !is_gap)
+        *known = (struct layout_shape){ cursor->layout, recorder->record.shape };
+    /* That code would say that the batch is full. */
+    if (code == PM_ERR_TOOBIG)
+        return -E2BIG;
+    return code < 0 ? code : 1;
+}
+
+/* Writes a batch of ordinary records.  Returns whether there were any. */
 static int expand_some(struct recorder *recorder, struct pmev_cursor *cursor,
                        const struct recorder_source *source, struct why *why)
 {
-    struct pmev_packer packer;
-    int records = 0;
-    int code;
+    struct layouts layouts = { 0 };
+    int code, records = 0;
 
-    pmev_packer_init(&packer, recorder->buffer, BATCH_BYTES);
-    while ((code = pmev_packer_copy(&packer, cursor)) > 0)
+    recorder->first = UINT64_MAX;
+    pmev_packer_init(&recorder->packer, recorder->buffer, BATCH_BYTES);
+    while ((code = expand_record(recorder, cursor, &layouts, source, why)) > 0)
         records++;
     if (code == PM_ERR_TOOBIG && records == 0) {
-        pmev_packer_init(&packer, recorder->buffer, RECORD_ROOM);
-        records = code = pmev_packer_copy(&packer, cursor);
+        pmev_packer_init(&recorder->packer, recorder->buffer, RECORD_ROOM);
+        records = code = expand_record(recorder, cursor, &layouts, source, why);
     }
-    if (code < 0 && records <= 0)
-        return why_set(why, code, "cannot read the events to be recorded: %s", pmErrStr(code));
-    pmValueSet expanded = arrays_set(pmev_packer_finish(&packer));
-    code = record_array(recorder, &expanded, source, why);
-    return code < 0 ? code : records;
+    if (records <= 0 || (code < 0 && code != PM_ERR_TOOBIG))
+        return code;
+    code = write_batch(recorder, pmev_packer_finish(&recorder->packer), why);
+    return code < 0 ? code : 1;
+}
+
+static int record_array(struct recorder *recorder, const pmValueSet *events,
+                        struct pmev_cursor *cursor, const struct recorder_source *source,
+                        struct why *why)
+{
+    int code;
+
+    recorder->first = UINT64_MAX;
+    while ((code = read_record(recorder, cursor, source, why)) > 0)
+        continue;
+    return code < 0 ? code : write_batch(recorder, events->vlist[0].value.pval, why);
 }
 
 int recorder_batch(struct recorder *recorder, const pmValueSet *events,
                    const struct recorder_source *source, struct why *why)
 {
     struct pmev_cursor cursor;
+    int records = pmev_cursor_init(&cursor, events, 0);
+    int code = records < 0 ? unreadable(records, why) : end_batch(recorder, why);
 
-    if (!recorder->encoder &&
-        (pmev_cursor_init(&cursor, events, 0) < 0 || !pmev_cursor_is_dense(&cursor)))
-        return record_array(recorder, events, source, why);
-    int code = end_batch(recorder, why);
-    if (code >= 0 && recorder->encoder)
+    if (code < 0 || records == 0)
+        return code;
+    if (recorder->encoder)
         return blocks_add(recorder, events, source, why);
-    while (code >= 0 && (code = expand_some(recorder, &cursor, source, why)) > 0)
+    if (!pmev_cursor_is_dense(&cursor))
+        return record_array(recorder, events, &cursor, source, why);
+    while ((code = expand_some(recorder, &cursor, source, why)) > 0)
         continue;
     return code;
 }

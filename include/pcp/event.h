@@ -98,6 +98,7 @@ enum pmev_place {
     PMEV_REL_LOC,  /* the same, with start counted from the end of that word */
     PMEV_TAIL,     /* from offset to the end of the event */
     PMEV_HEADER,   /* size bytes at offset in struct pmev_event; with size 0, a char pointer */
+    PMEV_COMPUTED, /* nowhere: render gives the text, or all 8 bytes of an integer */
 };
 
 enum pmev_kind {

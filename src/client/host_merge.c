@@ -34,7 +34,7 @@ struct host {
     struct alias *aliases;
     struct host_merge_fetch fetch;
     struct pmev_cursor cursor;
-    bool has_head;
+    bool has_head, has_tables;
     uint64_t reached; /* the time of the head or, with none, before which nothing is to come */
     uint64_t waited;  /* by the head */
     struct shaped head;
@@ -176,7 +176,10 @@ static int advance(struct host_merge *merge, struct host *host)
     int code = shapes_read(&merge->shapes, &host->cursor, NULL, &host->head);
     uint64_t time = code > 0 ? time_of_head(host) : host->fetch.horizon;
 
-    host->has_head = code > 0 && (time <= host->fetch.limit || !host->head.shape);
+    /* The last copy of a table is made after the limit, and the rows of a list are events. */
+    host->has_tables |= code > 0 && host->head.shape && host->head.shape->kind == RECORD_ROW;
+    host->has_head =
+        code > 0 && (time <= host->fetch.limit || !host->head.shape || host->has_tables);
     if (!host->has_head || host->head.shape || host->head.head.missed)
         host->reached = time;
     host->waited = 0;

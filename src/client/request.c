@@ -7,7 +7,7 @@
 #define STREAM "stream:"
 #define STREAM_METRIC "trace.stream."
 #define STATS "stats:"
-#define SETTINGS_ROOM 96
+#define SETTINGS_ROOM 160
 
 /* Blanks out a leading stream:NAME or stats:NAME, and chooses its metric. */
 static int take_stream(struct request *request, struct why *why)
@@ -47,11 +47,21 @@ int request_init(struct request *request, const char *spec, struct why *why)
     memcpy(request->settings, parsed->settings, sizeof(request->settings));
     if (request->kind != SPEC_TABLE)
         request->kind = parsed->kind;
+    request->has_period = parsed->period != 0;
     request->has_objects = parsed->has_objects;
     if (parsed->has_objects)
         sscanf(parsed->clauses->probe.text, SPEC_OBJECTS_PREFIX "%127s", request->collection);
     spec_free(parsed);
     return 0;
+}
+
+void request_add_period(struct request *request, uint64_t nsec)
+{
+    if (nsec == 0 || request->kind != SPEC_TABLE || request->has_objects || request->has_period)
+        return;
+    snprintf(strchr(request->text, '\0'), SETTINGS_ROOM / 3, "\n; | every %lluns",
+             (unsigned long long)nsec);
+    request->has_period = true;
 }
 
 int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why)
@@ -63,6 +73,8 @@ int request_add_settings(struct request *request, pid_t tree, bool roomy, struct
     char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB, dense=1");
     if (roomy && !request->settings[SPEC_BUFFER].given)
         end = stpcpy(end, ", buffer=256MiB");
+    if (request->has_period)
+        end = stpcpy(end, ", preview=yes");
     if (tree)
         snprintf(end, SETTINGS_ROOM / 3, ", tree=%d", (int)tree);
     return 0;

@@ -15,13 +15,16 @@ struct request {
     enum spec_kind kind;                     /* a table too if that was written stats:NAME */
     bool has_objects;                        /* perhaps in a table */
     char collection[REQUEST_METRIC_MAX / 2]; /* then, the NAME of objects:NAME */
-    int length;                              /* of the user's part of the text */
+    bool has_period;
+    int length; /* of the user's part of the text */
     char text[SPEC_TEXT_MAX + 1];
     struct spec_setting settings[SPEC_OPTIONS]; /* the user's own */
 };
 
 /* Checks the syntax too, so that what is appended later cannot be blamed for a mistake. */
 int request_init(struct request *request, const char *spec, struct why *why);
+/* Has a table that names no period start afresh after that long, unless it is 0. */
+void request_add_period(struct request *request, uint64_t nsec);
 /* Appends the settings that watching needs.  tree is a process id, or 0.  roomy asks for a
  * buffer that outlasts a stall of the disk, unless the user chose one. */
 int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why);

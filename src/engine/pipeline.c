@@ -160,7 +160,7 @@ static void sink(void *context, const struct rule *rule, const struct pmev_event
     if (!pipeline->summary.table)
         ring_push(pipeline->ring, rule, event);
     else if (rule->reader)
-        summary_sink_add(&pipeline->summary, rule->reader, event);
+        summary_sink_add(&pipeline->summary, rule, event, 1);
 }
 
 static struct pairer *new_pairer(struct pipeline *pipeline, const struct plan *plan)
@@ -211,9 +211,10 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
         free(windows);
         return -ENOMEM;
     }
-    pipeline_blind(pipeline, 0);
+    if (pipeline->plan && !pipeline->plan->open) /* whose losses would go to the new table */
+        pipeline_blind(pipeline, 0);
     pairer_free(pipeline->pairer);
-    pipeline->pairer = pairer;
+    pipeline->pairer = pipeline->summary.pairer = pairer;
     free(pipeline->windows);
     pipeline->windows = windows;
     if (plan)
@@ -221,10 +222,10 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
     retire_plan(pipeline);
     pipeline->plan = plan;
     pipeline->generation++;
-    ring_set_lossless(pipeline->ring, plan && (plan->summary || plan->objects));
+    ring_set_lossless(pipeline->ring, plan && (pipeline->summary.table || plan->objects));
     if (plan) {
         const uint64_t *settings = plan->settings;
-        ring_set_limit(pipeline->ring, plan->summary ? SIZE_MAX : settings[SPEC_BUFFER],
+        ring_set_limit(pipeline->ring, pipeline->summary.table ? SIZE_MAX : settings[SPEC_BUFFER],
                        settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
         pipeline->batcher.records = settings[SPEC_BATCH];
         pipeline->batcher.bytes = pipeline->batch_bytes = settings[SPEC_BATCH_BYTES];
@@ -276,6 +277,16 @@ static bool is_echo(const struct pipeline *pipeline, const struct probe *probe,
            (event->pid == carriers->reader && probe->echo == PROBE_ECHOES_ALL);
 }
 
+static uint64_t end_of(const struct rule *rule, const struct pmev_event *event)
+{
+    return event->nsec + (rule->of_spans ? span_head(event).duration : 0);
+}
+
+__attribute__((noinline)) static void offer_to_later_tables(struct producer *producer,
+                                                            struct pipeline *pipeline,
+                                                            const struct rule *rule,
+                                                            const struct pmev_event *event);
+
 /* Returns the rule under which the event is to be kept as it is, or NULL. */
 static inline const struct rule *match(struct producer *producer, struct pipeline *pipeline,
                                        const struct rule *rule, const struct pmev_event *event)
@@ -283,16 +294,28 @@ static inline const struct rule *match(struct producer *producer, struct pipelin
     for (;; rule++) {
         bool accepted = !rule->filter || filter_accepts(rule->filter, event);
 
-        if (accepted)
+        if (accepted) {
             producer_claim(producer, &pipeline->client);
+            if (pipeline->summary.due)
+                summary_sink_expect(&pipeline->summary, end_of(rule, event));
+        }
         if (accepted && !rule->half)
             break;
         if (accepted)
-            pairer_offer(pipeline->pairer, rule, event);
+            pairer_offer(pipeline->pairer, rule, event, producer ? &producer->tasks : NULL);
         if (rule->last)
             return NULL;
     }
+    if (rule->next_table)
+        offer_to_later_tables(producer, pipeline, rule->next_table, event);
     return admit(pipeline, rule, event->nsec) ? rule : NULL;
+}
+
+static void offer_to_later_tables(struct producer *producer, struct pipeline *pipeline,
+                                  const struct rule *rule, const struct pmev_event *event)
+{
+    if ((rule = match(producer, pipeline, rule, event)))
+        sink(pipeline, rule, event);
 }
 
 static bool is_sure(void *unsure, const struct pmev_field *field)
@@ -367,8 +390,9 @@ uint64_t pipeline_offer_copies(struct pipeline *pipeline, const struct pmev_even
         pipeline_offer(pipeline, rules, event);
         return 1;
     }
-    /* Every rule has the same probe, and so reads it alike. */
-    summary_add_copies(pipeline->summary.table, rules->reader, event, copies);
+    while (!rules->last && rules->filter && !filter_accepts(rules->filter, event))
+        rules++;
+    summary_sink_add(&pipeline->summary, rules, event, copies);
     return copies;
 }
 
@@ -376,8 +400,13 @@ void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
                   const struct pmev_event *event)
 {
     pipeline->summary.newest = event->nsec;
-    summary_sink_send(&pipeline->summary);
+    summary_sink_finish(&pipeline->summary);
     ring_push(pipeline->ring, rule, event);
+}
+
+void pipeline_finish(struct pipeline *pipeline)
+{
+    summary_sink_finish(&pipeline->summary);
 }
 
 void pipeline_merge(struct pipeline *pipeline, const struct summary_reader *reader,
@@ -405,6 +434,8 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t nsec)
     pipeline->advanced_to = nsec;
     if (pipeline->pairer)
         pairer_advance(pipeline->pairer, nsec);
+    if (pipeline->plan)
+        summary_sink_advance(&pipeline->summary, nsec);
 }
 
 void pipeline_adopt(struct pipeline *pipeline, int tid)

@@ -68,6 +68,8 @@ void pipeline_blind(struct pipeline *pipeline, uint64_t nsec);
 /* Every event up to nsec has been offered: open spans time out, or are shown in a chart.
  * Call it before taking. */
 void pipeline_advance(struct pipeline *pipeline, uint64_t nsec);
+/* There will be no more events: sends the tables as they stand, whatever their period. */
+void pipeline_finish(struct pipeline *pipeline);
 /* The thread is in the current plan's tree; needed if its pairing follows_tree. */
 void pipeline_adopt(struct pipeline *pipeline, int tid);
 

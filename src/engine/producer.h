@@ -7,6 +7,7 @@
 #define KTRACE_ENGINE_PRODUCER_H
 
 #include "base/threads.h"
+#include "engine/spans/task_source.h"
 
 struct producer_client {
     struct pipeline *pipeline;
@@ -22,6 +23,7 @@ struct producer { /* all zero to start with */
     bool timing;
     uint64_t off_cpu; /* the monotonic clock less the thread's, when both were last read */
     unsigned unsure;  /* FILTER_USES_* for what is not known of the current event's task */
+    struct task_source tasks;
     struct producer_client *clients; /* those that have been timed or shed */
 };
 

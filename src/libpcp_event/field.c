@@ -50,6 +50,8 @@ static int locate_stored(const struct pmev_field *field, const struct pmev_event
         return slice(event->data, event->size, field->offset, event->size - field->offset, bytes);
     case PMEV_HEADER:
         return locate_in_header(field, event, bytes);
+    case PMEV_COMPUTED:
+        return slice(NULL, 0, 0, 0, bytes);
     }
     return PM_ERR_CONV;
 }
@@ -75,6 +77,14 @@ int pmev_field_type(const struct pmev_field *field)
     return field->is_signed ? PM_TYPE_32 : PM_TYPE_U32;
 }
 
+__attribute__((noinline)) static int
+compute_integer(const struct pmev_field *field, const struct pmev_event *event, uint64_t *value)
+{
+    size_t size = field->render(field->render_context, event, "", 0, (char *)value, sizeof(*value));
+
+    return size == sizeof(*value) ? 0 : PM_ERR_CONV;
+}
+
 int pmev_field_integer(const struct pmev_field *field, const struct pmev_event *event,
                        uint64_t *value)
 {
@@ -82,6 +92,8 @@ int pmev_field_integer(const struct pmev_field *field, const struct pmev_event *
 
     if (field->kind != PMEV_INTEGER || !field_is_width(field->width))
         return PM_ERR_TYPE;
+    if (unlikely(field->place == PMEV_COMPUTED))
+        return compute_integer(field, event, value);
     int status = field->place == PMEV_INLINE /* as nearly all are */
                      ? slice(event->data, event->size, field->offset, field->size, &bytes)
                      : locate_stored(field, event, &bytes);

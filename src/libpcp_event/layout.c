@@ -14,7 +14,8 @@ static const int common_types[PMEV_COMMONS] = {
 
 static bool field_is_valid(const struct pmev_field *field)
 {
-    if (!field->name || field->place > PMEV_HEADER || field->kind > PMEV_REAL)
+    if (!field->name || field->place > PMEV_COMPUTED || field->kind > PMEV_REAL ||
+        (field->place == PMEV_COMPUTED && !field->render))
         return false;
     if (field->kind == PMEV_REAL)
         return field->place == PMEV_INLINE && !field->is_signed && field->size == field->width &&

@@ -153,7 +153,7 @@ static int profile_live(struct job *job, const struct options *given)
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
     options.words = make_spec(given->words, options.off_cpu ? OFF_CPU : ON_CPU, true);
-    int status = consumer_run(&options, &(struct consumer){ job, prepare, consume, NULL });
+    int status = consumer_run(&options, &(struct consumer){ job, prepare, .consume = consume });
     output_file_close(&job->file, false, 0, NULL);
     free(options.words);
     return status;

@@ -281,7 +281,8 @@ int record_main(const struct options *options)
     if ((options->keep.bytes && options->volume.bytes > options->keep.bytes / 2) ||
         (options->keep.nsec && options->volume.nsec > options->keep.nsec))
         return report(EXIT_USAGE, "--keep removes whole volumes, so -v has to be smaller than it");
-    int status = consumer_run(options, &(struct consumer){ &recording, prepare, consume, NULL });
+    int status =
+        consumer_run(options, &(struct consumer){ &recording, prepare, .consume = consume });
     recorder_finish(recording.recorder, NULL, &ignored);
     retention_free(recording.retention);
     sampler_clear(&recording.sampler);

@@ -31,7 +31,7 @@ static int watch_archive(const struct options *options)
 
 int watch_main(const struct options *options)
 {
-    static const struct consumer events = { .consume = printing_live };
+    static const struct consumer events = { .consume = printing_live, .repeats_tables = true };
     static const struct consumer objects = { .consume = dump_print };
     static const struct consumer functions = { .consume = profile_print,
                                                .subscribe = profile_begin };

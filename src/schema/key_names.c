@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -74,9 +75,26 @@ static bool name_device(const void *context, uint64_t device, char text[KEY_NAME
                      text);
 }
 
+static bool read_device(const char *text, uint64_t *device)
+{
+    char path[PATH_MAX], number[KEY_NAME_SIZE] = "", *end;
+    FILE *file = NULL;
+
+    snprintf(path, sizeof(path), "/sys/class/block/%s/dev", text);
+    if (!strchr(text, '/') && (file = fopen(path, "re"))) {
+        text = fgets(number, sizeof(number), file) ?: "";
+        fclose(file);
+    }
+    *device = strtoull(text, &end, 10) << MINOR_BITS;
+    if (end == text || *end != ':')
+        return false;
+    *device |= strtoull(end + 1, &end, 10);
+    return !*end || *end == '\n';
+}
+
 const struct key_namer key_names[KEY_NAMERS] = {
-    { "device", "a probe with a device's number in dev", name_device,
-      .origins = { { "*", "dev" } } },
+    { "device", "a probe with a device's number in dev", name_device, .origins = { { "*", "dev" } },
+      .read = read_device },
     { "syscall", "a probe from syscalls or raw_syscalls that has the call's number; try probe",
       name_syscall, .origins = { { "raw_syscalls:*", "id" }, { "syscalls:*", "__syscall_nr" } },
       .read = read_syscall },
@@ -88,4 +106,5 @@ void key_names_recorded(struct key_namer namers[KEY_NAMERS], const struct device
 {
     memcpy(namers, key_names, sizeof(key_names));
     namers[0].context = devices;
+    namers[0].read = NULL;
 }

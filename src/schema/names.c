@@ -2,10 +2,10 @@
 
 #include "base/array.h"
 #include "spec/spec.h"
+#include "spec/units.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <pcp/pmda.h>
 #include <string.h>
 
 static const struct {
@@ -16,18 +16,6 @@ static const struct {
     { NAMES_FIELD "s64.", PM_TYPE_64 },        { NAMES_FIELD "u64.", PM_TYPE_U64 },
     { NAMES_FIELD "float.", PM_TYPE_FLOAT },   { NAMES_FIELD "double.", PM_TYPE_DOUBLE },
     { NAMES_FIELD "string.", PM_TYPE_STRING }, { NAMES_FIELD "bytes.", PM_TYPE_AGGREGATE },
-};
-
-/* A format file gives no units, so only a name that states them has any. */
-static const struct {
-    const char *pattern;
-    pmUnits units;
-} stated_units[] = {
-    { "*[._]@(ns|nsec|nsecs)", PMDA_PMUNITS(0, 1, 0, 0, PM_TIME_NSEC, 0) },
-    { "*[._]@(us|usec|usecs)", PMDA_PMUNITS(0, 1, 0, 0, PM_TIME_USEC, 0) },
-    { "*[._]@(ms|msec|msecs)", PMDA_PMUNITS(0, 1, 0, 0, PM_TIME_MSEC, 0) },
-    { "*[._]bytes", PMDA_PMUNITS(1, 0, 0, PM_SPACE_BYTE, 0, 0) },
-    { "*[._]kb", PMDA_PMUNITS(1, 0, 0, PM_SPACE_KBYTE, 0, 0) },
 };
 
 const char *names_after(const char *name, const char *prefix)
@@ -112,9 +100,8 @@ void names_describe_field(const char *name, pmDesc *desc)
     for (size_t i = 0; i < ARRAY_COUNT(types); i++)
         if (names_after(name, types[i].prefix))
             desc->type = types[i].type;
-    for (size_t i = 0; i < ARRAY_COUNT(stated_units); i++)
-        if (desc->type <= PM_TYPE_U64 && fnmatch(stated_units[i].pattern, name, FNM_EXTMATCH) == 0)
-            desc->units = stated_units[i].units;
+    if (desc->type <= PM_TYPE_U64 && units_stated(name).kind)
+        desc->units = units_for_pcp(units_stated(name));
 }
 
 void names_field_help(const char *name, bool one_line, char *text, size_t size)

@@ -1,5 +1,13 @@
 #include "schema/probe.h"
 
+#include <string.h>
+
+bool probe_tells_of_interrupts(const char *probe)
+{
+    return strcmp(probe, "sched:sched_waking") == 0 || strcmp(probe, "sched:sched_wakeup") == 0 ||
+           strcmp(probe, "signal:signal_generate") == 0;
+}
+
 int probe_name_field(const struct probe_source *source, struct pmev_field *field, struct why *why)
 {
     field->pmid = PMEV_ANON_PMID(pmev_field_type(field));

@@ -30,6 +30,15 @@ typedef int probe_found_fn(void *context, struct probe *probe, struct why *why);
 /* The field of recorded events that came from several hosts.  A probe may have a "host" too. */
 #define PROBE_HOST "HOST"
 
+/* A field that says whether an event ran in an interrupt, and its text if it did not. */
+#define PROBE_INTERRUPT "interrupt"
+#define PROBE_NO_INTERRUPT "none"
+/* A field with the running task's name, or else the kind of interrupt: "<softirq>". */
+#define PROBE_ORIGIN "ORIGIN"
+
+/* Whether a probe always sends PROBE_INTERRUPT, as it says that one task has acted on another. */
+bool probe_tells_of_interrupts(const char *probe);
+
 #define KEY_NAME_SIZE 64
 
 /* A key for statistics that is the name of what an integer field stands for. */
@@ -57,6 +66,8 @@ struct probe_source {
     /* Sets the PMID of a field that the engine has made up, such as a span's duration.  Without
      * this, such fields are anonymous. */
     int (*name_field)(void *source, struct pmev_field *field, struct why *why);
+    /* Gives a probe's format file, for the caller to free, or NULL.  It may be NULL itself. */
+    char *(*format_text)(void *source, const char *probe);
     named_find_fn *find_spans;      /* without this, spans:NAME means only the ready-made ones */
     const struct key_namer *namers; /* up to an empty one; may be NULL */
 };

@@ -12,6 +12,7 @@
 #define RECORD_HOST_NOTE "pmktrace:host"
 #define RECORD_HOST_GAP "gap" /* the state in such a note, when that host's gap comes next */
 #define RECORD_DURATION "duration_ns"
+#define RECORD_AGE "age_ns" /* in its place, in the event that stands for a span that is open */
 #define RECORD_SPAN_ID "span_id"
 #define RECORD_SPAN_PARENT "span_parent"
 

@@ -1,7 +1,5 @@
 #include "schema/value.h"
 
-#include "base/output.h"
-
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -61,5 +59,18 @@ char *value_put(char *to, const struct naming_style *style, const struct pmev_pa
         if (!json && param->size > 0)
             return put_hex_bytes(to, param->data, param->size);
         return PUT_LITERAL(put_hex_bytes(PUT_LITERAL(to, "\""), param->data, param->size), "\"");
+    }
+}
+
+void value_print_stack(struct output *output, const struct pmev_param *stack)
+{
+    for (size_t at = 0; at < stack->size;) {
+        const char *frame = stack->data + at, *end = memchr(frame, '\n', stack->size - at);
+        size_t length = end ? (size_t)(end - frame) : stack->size - at;
+        char *to = output_reserve(output, sizeof("    \n") + ESCAPE_ROOM(length));
+
+        output_commit(output,
+                      PUT_LITERAL(escape_line(PUT_LITERAL(to, "    "), frame, length), "\n"));
+        at += length + 1;
     }
 }

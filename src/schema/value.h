@@ -3,6 +3,7 @@
 #define KTRACE_SCHEMA_VALUE_H
 
 #include "base/escape.h"
+#include "base/output.h"
 #include "schema/format/naming.h"
 
 static inline size_t value_room(const struct pmev_param *param)
@@ -16,5 +17,7 @@ size_t value_name(const struct naming_style *style, const struct pmev_param *par
 /* Needs value_room() at to, and returns the new end.  style may be NULL. */
 char *value_put(char *to, const struct naming_style *style, const struct pmev_param *param,
                 bool json);
+/* Adds a line for each frame, indented. */
+void value_print_stack(struct output *output, const struct pmev_param *stack);
 
 #endif

@@ -8,6 +8,7 @@
 #include "source/tasks/namespaces.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -75,6 +76,27 @@ static int stack_field(void *lookup, enum spec_stack stack, struct pmev_field *f
     return name_field(lookup, field, why);
 }
 
+/* A probe that the user placed has no names for its values, and is slow to list. */
+static char *format_text(void *self, const char *probe)
+{
+    const struct lookup *lookup = self;
+    struct why ignored;
+    struct source *source = source_knowing(lookup->service, probe, &ignored);
+    char *text = NULL;
+    size_t size;
+
+    if (!source || fnmatch("@(*probe|usdt|objects):*", probe, FNM_EXTMATCH) == 0)
+        return NULL;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    source->ops->list(source, probe, 0, out, &ignored);
+    const char *format = fclose(out) == 0 ? strchr(text, '\n') : NULL;
+    char *copy = format ? strdup(format + 1) : NULL;
+    free(text);
+    return copy;
+}
+
 static char *find_spans(void *lookup, const char *name)
 {
     const struct catalog_namer *namer = namer_of(lookup);
@@ -91,6 +113,7 @@ static int make_plan(struct lookup *lookup, const struct subscription_request *r
         .resolve = resolve,
         .stack_field = stack_field,
         .name_field = name_field,
+        .format_text = format_text,
         .find_spans = find_spans,
         .namers = key_names,
     };

@@ -14,12 +14,15 @@ struct group {
     struct node *decider; /* a constant member that settles the whole */
 };
 
-static struct node *bind_predicate(struct filter *filter, const struct predicate *predicate,
-                                   bool negated);
+static struct node *bind_predicate(struct filter *filter, const struct vocabulary *vocabulary,
+                                   const struct predicate *predicate, bool negated);
 
 void filter_free(struct filter *filter)
 {
-    for (size_t i = 0; filter && i < filter->count; i++)
+    if (!filter)
+        return;
+    computed_free_pool(filter->pool);
+    for (size_t i = 0; i < filter->count; i++)
         if (filter->nodes[i].kind == NODE_TEXT)
             free(filter->nodes[i].text);
     free(filter);
@@ -43,38 +46,13 @@ static struct node *add_node(struct filter *filter, enum node_kind kind)
     return node;
 }
 
-static bool bind_text(struct node *test, const struct predicate *comparison)
-{
-    test->kind = NODE_TEXT;
-    test->text = strdup(comparison->value.text);
-    if (!test->text)
-        return false;
-    if (comparison->kind == PREDICATE_EQUAL) {
-        test->pattern = pattern_literal(test->text);
-        return true;
-    }
-
-    bool inverted = *test->text == '!';
-    test->negated ^= inverted;
-    test->pattern = pattern_glob(test->text + inverted);
-    return true;
-}
-
-static struct node *bind_comparison(struct filter *filter, const struct predicate *comparison,
-                                    bool negated)
+static struct node *bind_comparison(struct filter *filter, const struct vocabulary *vocabulary,
+                                    const struct predicate *comparison, bool negated)
 {
     struct node *test = add_node(filter, NODE_FALSE);
-    struct number number;
-    struct why unused;
 
-    test->field = filter_field(filter->layout, comparison->field.text);
     test->negated = negated;
-    if (!test->field || !filter_comparable(comparison, test->field, &number, &unused))
-        return test;
-    if (test->field->kind != PMEV_INTEGER)
-        return bind_text(test, comparison) ? test : NULL;
-    filter_bind_integer(test, comparison->kind, number);
-    return test;
+    return comparison_bind(test, comparison, vocabulary, &filter->pool) ? test : NULL;
 }
 
 static enum node_kind neutral_in(const struct group *group)
@@ -82,10 +60,10 @@ static enum node_kind neutral_in(const struct group *group)
     return group->kind == NODE_ALL ? NODE_TRUE : NODE_FALSE;
 }
 
-static bool add_to_group(struct filter *filter, struct group *group,
-                         const struct predicate *predicate, bool negated)
+static bool add_to_group(struct filter *filter, const struct vocabulary *vocabulary,
+                         struct group *group, const struct predicate *predicate, bool negated)
 {
-    struct node *member = bind_predicate(filter, predicate, negated);
+    struct node *member = bind_predicate(filter, vocabulary, predicate, negated);
 
     if (!member || member->kind == neutral_in(group))
         return member != NULL;
@@ -111,20 +89,20 @@ static struct node *close_group(struct filter *filter, const struct group *group
 }
 
 /* Returns NULL if there is no memory. */
-static struct node *bind_predicate(struct filter *filter, const struct predicate *predicate,
-                                   bool negated)
+static struct node *bind_predicate(struct filter *filter, const struct vocabulary *vocabulary,
+                                   const struct predicate *predicate, bool negated)
 {
     negated ^= predicate->negated;
     if (!predicate_is_group(predicate))
-        return bind_comparison(filter, predicate, negated);
+        return bind_comparison(filter, vocabulary, predicate, negated);
     if (!predicate->members->next)
-        return bind_predicate(filter, predicate->members, negated);
+        return bind_predicate(filter, vocabulary, predicate->members, negated);
 
     bool is_all = (predicate->kind == PREDICATE_ALL) != negated;
     struct group group = { .kind = is_all ? NODE_ALL : NODE_ANY };
     for (const struct predicate *member = predicate->members; member && !group.decider;
          member = member->next)
-        if (!add_to_group(filter, &group, member, negated))
+        if (!add_to_group(filter, vocabulary, &group, member, negated))
             return NULL;
     return close_group(filter, &group);
 }
@@ -143,6 +121,8 @@ static const struct node *first_test(const struct node *node)
 
 unsigned filter_field_uses(const struct pmev_field *field)
 {
+    if (computed_of(field))
+        return computed_of(field)->uses;
     if (filter_is_task_field(field, offsetof(struct pmev_event, pid)))
         return FILTER_USES_PID;
     if (filter_is_task_field(field, offsetof(struct pmev_event, uid)))
@@ -175,20 +155,35 @@ static unsigned link_tests(struct node *node, const struct node *failed, const s
     return uses;
 }
 
-int filter_new(const struct predicate *const *predicates, size_t count,
-               const struct pmev_layout *layout, struct filter **out, struct why *why)
+int filter_check(const struct predicate *predicate, const struct vocabulary *vocabularies,
+                 size_t count, struct why *why)
+{
+    int status = 0;
+
+    if (!predicate)
+        return 0;
+    if (!predicate_is_group(predicate))
+        return comparison_check(predicate, vocabularies, count, why);
+    for (const struct predicate *member = predicate->members; member && status == 0;
+         member = member->next)
+        status = filter_check(member, vocabularies, count, why);
+    return status;
+}
+
+int filter_bind(const struct filter_part *parts, size_t count, struct filter **out, struct why *why)
 {
     struct group all = { .kind = NODE_ALL };
     size_t nodes = 1;
 
     for (size_t i = 0; i < count; i++)
-        nodes += predicates[i] ? count_nodes(predicates[i]) : 0;
+        nodes += parts[i].predicate ? count_nodes(parts[i].predicate) : 0;
     struct filter *filter = calloc(1, sizeof(*filter) + nodes * sizeof(struct node));
     if (!filter)
         return why_no_memory(why);
-    filter->layout = layout;
+    filter->layout = parts->vocabulary.layout;
     for (size_t i = 0; i < count && !all.decider; i++)
-        if (predicates[i] && !add_to_group(filter, &all, predicates[i], false)) {
+        if (parts[i].predicate &&
+            !add_to_group(filter, &parts[i].vocabulary, &all, parts[i].predicate, false)) {
             filter_free(filter);
             return why_no_memory(why);
         }

@@ -5,9 +5,7 @@
 #ifndef KTRACE_FILTER_H
 #define KTRACE_FILTER_H
 
-#include "spec/spec.h"
-
-#include <pcp/event.h>
+#include "spec/vocabulary.h"
 
 #define FILTER_KERNEL_MAX 4000 /* the kernel takes less than a page */
 
@@ -17,14 +15,19 @@ struct filter;
 enum { FILTER_USES_PID = 1, FILTER_USES_UID = 2, FILTER_USES_CGROUP = 4, FILTER_USES_COMM = 8 };
 
 /* Checks a predicate against all the probes that it will see.  Refuses a field that none of
- * them has, and a comparison that makes sense for none of those that have the field. */
-int filter_check(const struct predicate *predicate, const struct pmev_layout *const *layouts,
+ * them has, and a comparison that makes sense, or can be true, for none of those that have it. */
+int filter_check(const struct predicate *predicate, const struct vocabulary *vocabularies,
                  size_t count, struct why *why);
 
-/* Binds the conjunction of predicates, any of which may be NULL.  The filter borrows the layout
- * and not the predicates.  On success the caller owns *out, which is NULL if all would pass. */
-int filter_new(const struct predicate *const *predicates, size_t count,
-               const struct pmev_layout *layout, struct filter **out, struct why *why);
+struct filter_part {
+    const struct predicate *predicate; /* may be NULL */
+    struct vocabulary vocabulary;
+};
+
+/* Binds the conjunction of parts, which have one layout.  The filter borrows that and the fields
+ * that it finds.  On success the caller owns *out, which is NULL if all would pass. */
+int filter_bind(const struct filter_part *parts, size_t count, struct filter **out,
+                struct why *why);
 void filter_free(struct filter *filter); /* accepts NULL */
 
 /* These take a filter that is not NULL. */
@@ -41,12 +44,9 @@ void filter_render(const struct filter *const *filters, size_t count, char text[
 /* The field that a name means for this probe: its own, else the running task's (which has the
  * place PMEV_HEADER), else NULL. */
 const struct pmev_field *filter_field(const struct pmev_layout *layout, const char *name);
-/* Refuses a name that means nothing for any of the probes, and offers the nearest. */
-int filter_check_field(const struct spec_word *name, const struct pmev_layout *const *layouts,
-                       size_t count, struct why *why);
 
-typedef void filter_field_fn(void *context, const struct pmev_field *field);
-void filter_visit_fields(const struct filter *filter, filter_field_fn *visit, void *context);
+/* This and the rest see only stored fields: for a computed one, those that it comes from. */
+void filter_visit_fields(const struct filter *filter, computed_visit_fn *visit, void *context);
 /* Whether an event that has this one's values in the known fields could be accepted. */
 typedef bool filter_known_fn(void *context, const struct pmev_field *field);
 bool filter_could_accept(const struct filter *filter, const struct pmev_event *event,

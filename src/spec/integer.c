@@ -1,7 +1,7 @@
 /* integer.c - turns a comparison with any number into a test on a field's own bits. */
 #include "spec/program.h"
 
-static void make_constant(struct node *test, bool holds)
+void filter_bind_constant(struct node *test, bool holds)
 {
     test->kind = holds != test->negated ? NODE_TRUE : NODE_FALSE;
 }
@@ -28,13 +28,13 @@ void filter_bind_integer(struct node *test, enum predicate_kind kind, struct num
         test->kind = NODE_BITS;
         test->bits = bits;
         if (bits == 0)
-            make_constant(test, false);
+            filter_bind_constant(test, false);
     } else if (number.magnitude > (number.negative ? below_zero : mask - below_zero)) {
-        make_constant(test, kind == (number.negative ? PREDICATE_GREATER : PREDICATE_LESS));
+        filter_bind_constant(test, kind == (number.negative ? PREDICATE_GREATER : PREDICATE_LESS));
     } else if (kind == PREDICATE_EQUAL) {
         make_range(test, bits, 0);
     } else if (rank == (kind == PREDICATE_LESS ? 0 : mask)) {
-        make_constant(test, false);
+        filter_bind_constant(test, false);
     } else if (kind == PREDICATE_LESS) {
         make_range(test, below_zero, rank - 1);
     } else {

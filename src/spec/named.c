@@ -36,11 +36,13 @@ static const struct named_spans ready_made[] = {
       "block:block_rq_issue" },
     { "syscall", "syscalls:sys_enter_* -> syscalls:sys_exit_* by common_pid; set lanes=32",
       "syscalls:sys_enter_read" },
-    /* 0x10000 is CLONE_THREAD.  A process that was born before the trace starts at its exec. */
+    /* 0x10000 is CLONE_THREAD.  A process lasts until all its threads have exited.  One that was
+     * born before the trace starts at its exec, when it has just one. */
     { "process",
       "task:task_newtask if !(clone_flags & 0x10000) -> sched:sched_process_exit "
-      "by pid parent TGID | select pid; "
-      "sched:sched_process_exec -> sched:sched_process_exit by pid first | select pid; "
+      "by pid=TGID parent TGID | select pid; "
+      "task:task_newtask if clone_flags & 0x10000 -> sched:sched_process_exit by TGID hold; "
+      "sched:sched_process_exec -> sched:sched_process_exit by pid=TGID first | select pid; "
       "set lanes=24, timeout=30d",
       "task:task_newtask" },
 };
@@ -58,16 +60,14 @@ const struct named_spans *named_ready_made(size_t index)
     return index < ARRAY_COUNT(ready_made) ? &ready_made[index] : NULL;
 }
 
-static const char *name_in(const struct spec_clause *clause)
+static const char *name_in(const struct spec_word *probe)
 {
-    bool named = !clause->span && strncasecmp(clause->probe.text, PREFIX, strlen(PREFIX)) == 0;
-
-    return named ? clause->probe.text + strlen(PREFIX) : NULL;
+    return strncasecmp(probe->text, PREFIX, strlen(PREFIX)) ? NULL : probe->text + strlen(PREFIX);
 }
 
 bool named_is_span(const struct spec_clause *clause)
 {
-    return clause->span || name_in(clause);
+    return clause->span || name_in(&clause->probe);
 }
 
 bool named_all_spans(const struct spec *spec)
@@ -106,29 +106,44 @@ static int parse_named(const struct expansion *expansion, const char *name, stru
     return PM_ERR_NAME;
 }
 
+static int expand(struct expansion *expansion, struct spec *spec);
+
+static int expand_probe(struct expansion *expansion, const struct spec_word *probe,
+                        struct spec **out)
+{
+    const char *name = name_in(probe);
+
+    if (*out) /* the first part of a chain */
+        return expand(expansion, *out);
+    if (!name)
+        return 0;
+    if (expansion->depth == NAMED_DEPTH_MAX || expansion->count++ == EXPANSIONS_MAX)
+        return why_set_at(expansion->why, -E2BIG, probe->at,
+                          "a spec may use %d named spans, at most %d deep", EXPANSIONS_MAX,
+                          NAMED_DEPTH_MAX);
+    int code = parse_named(expansion, name, out);
+    expansion->within[expansion->depth++] = name;
+    if (code >= 0 && *out)
+        code = expand(expansion, *out);
+    expansion->depth--;
+    if (code < 0)
+        expansion->why->at = probe->at;
+    return code;
+}
+
 static int expand(struct expansion *expansion, struct spec *spec)
 {
-    for (struct spec_clause *clause = spec->clauses; clause < spec->clauses + spec->nclauses;
-         clause++) {
-        const char *name = name_in(clause);
+    int code = 0;
 
-        if (!name)
-            continue;
-        if (expansion->depth == NAMED_DEPTH_MAX || expansion->count++ == EXPANSIONS_MAX)
-            return why_set_at(expansion->why, -E2BIG, clause->probe.at,
-                              "a spec may use %d named spans, at most %d deep", EXPANSIONS_MAX,
-                              NAMED_DEPTH_MAX);
-        int code = parse_named(expansion, name, &clause->named);
-        expansion->within[expansion->depth++] = name;
-        if (code >= 0 && clause->named)
-            code = expand(expansion, clause->named);
-        expansion->depth--;
-        if (code < 0) {
-            expansion->why->at = clause->probe.at;
-            return code;
-        }
+    for (size_t i = 0; i < spec->nclauses && code >= 0; i++) {
+        struct spec_clause *clause = &spec->clauses[i];
+        struct spec_span *span = clause->span;
+
+        code = expand_probe(expansion, &clause->probe, span ? &span->sides[0] : &clause->named);
+        if (code >= 0 && span)
+            code = expand_probe(expansion, &span->end, &span->sides[1]);
     }
-    return 0;
+    return code;
 }
 
 int named_expand(struct spec *spec, named_find_fn *find, void *context, struct why *why)
@@ -136,6 +151,19 @@ int named_expand(struct spec *spec, named_find_fn *find, void *context, struct w
     struct expansion expansion = { .find = find, .context = context, .why = why };
 
     return spec->nclauses ? expand(&expansion, spec) : 0;
+}
+
+bool named_has_end_stack(const struct spec *spec)
+{
+    bool has = spec && spec->has_end_stack;
+
+    for (size_t i = 0; spec && i < spec->nclauses && !has; i++) {
+        const struct spec_span *span = spec->clauses[i].span;
+
+        has = span ? named_has_end_stack(span->sides[0]) || named_has_end_stack(span->sides[1])
+                   : named_has_end_stack(spec->clauses[i].named);
+    }
+    return has;
 }
 
 struct spec_setting named_setting(const struct spec *spec, enum spec_option option)

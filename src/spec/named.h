@@ -24,6 +24,8 @@ typedef char *named_find_fn(void *context, const char *name);
 /* Sets "named" in each clause that uses a name, at every depth.  find may be NULL.  Inside its own
  * text a name means the ready-made spans, so a user's can build on those that it overrides. */
 int named_expand(struct spec *spec, named_find_fn *find, void *context, struct why *why);
+/* Whether it, or any spans that it uses, may want the stack of a span's end. */
+bool named_has_end_stack(const struct spec *spec);
 /* The spec's own setting, or else that of the first named spans to have one. */
 struct spec_setting named_setting(const struct spec *spec, enum spec_option option);
 

@@ -9,7 +9,7 @@
 
 #define DIGITS "0123456789"
 
-static const struct unit {
+static const struct suffix {
     const char *names[5];
     enum number_unit kind;
     uint64_t scale;
@@ -45,10 +45,10 @@ static const char *not_one_of(unsigned units)
     }
 }
 
-static const char *find_unit(const char *name, unsigned units, const struct unit **found)
+static const char *find_unit(const char *name, unsigned units, const struct suffix **found)
 {
     *found = NULL;
-    for (const struct unit *unit = known_units; unit < known_units + ARRAY_COUNT(known_units);
+    for (const struct suffix *unit = known_units; unit < known_units + ARRAY_COUNT(known_units);
          unit++)
         for (const char *const *alias = unit->names; *alias; alias++) {
             if (!(unit->kind & units) || strcasecmp(name, *alias) != 0)
@@ -74,7 +74,7 @@ static bool scale_fraction(const char *digits, size_t count, uint64_t scale, uin
 const char *number_parse(const char *word, unsigned units, struct number *number)
 {
     const char *digits = word + (*word == '-' || *word == '+');
-    const struct unit *unit;
+    const struct suffix *unit;
     uint64_t part;
     char *end;
 

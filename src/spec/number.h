@@ -3,6 +3,7 @@
 #define KTRACE_NUMBER_H
 
 #include "base/array.h"
+#include "spec/units.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,8 +11,6 @@
 #define NUMBER_MSEC UINT64_C(1000000)
 #define NUMBER_SEC (1000 * NUMBER_MSEC)
 #define NUMBER_DAY (86400 * NUMBER_SEC)
-
-enum number_unit { NUMBER_PLAIN = 1, NUMBER_BYTES = 2, NUMBER_NSEC = 4, NUMBER_ANY = 7 };
 
 struct number {
     uint64_t magnitude; /* in bytes or nanoseconds, if it has a unit */

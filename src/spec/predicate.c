@@ -75,62 +75,100 @@ static int parse_operator(struct scan *scan, struct predicate *comparison)
             return refuse_slip(scan, comparator->text, comparator->meant);
         comparison->kind = comparator->kind;
         comparison->negated ^= comparator->negated;
+        comparison->operator_negates = comparator->negated;
         comparison->operator_text = comparator->text;
         comparison->operator_at = scan_at(scan);
         scan_take(scan, comparator->text);
         return 0;
     }
-    return scan_expected(scan, "one of == != < <= > >= & ~ !~ after the field");
+    return scan_expected(scan, "one of == != < <= > >= & ~ !~ in after the field");
 }
 
-static int parse_value(struct scan *scan, struct predicate *comparison)
+/* Flags are written as they are printed, but in parentheses, as | would start a stage. */
+static int parse_flags(struct scan *scan, struct spec_word *value)
 {
-    struct spec_word *value = &comparison->value;
+    size_t length = strcspn(scan->next, ");\r\n");
 
-    if (scan_refuse_curly(scan) < 0)
-        return -EINVAL;
-    comparison->quoted = scan_sees(scan, "\"") || scan_sees(scan, "'");
-    if (!comparison->quoted)
-        return scan_word(scan, scan_word_length(scan, "()|&\"'=<>"), "a value", value);
-
-    int length = scan_quoted_length(scan, scan->next);
-    int status = length < 0 ? length : scan_word(scan, (size_t)length, "a value", value);
+    if (scan->next[length] != ')')
+        return why_set_at(scan->why, -EINVAL, scan_at(scan), "this ( is never closed; add a )");
+    int status = scan_word(scan, length + 1, "a value", value);
     if (status < 0)
         return status;
-    value->text[length - 1] = '\0';
-    memmove(value->text, value->text + 1, (size_t)length - 1);
+    char *to = value->text;
+    for (const char *at = to + 1; *at != ')'; at++)
+        if (*at != ' ')
+            *to++ = *at;
+    *to = '\0';
     return 0;
+}
+
+static int parse_value(struct scan *scan, struct predicate *comparison, bool in_list)
+{
+    struct spec_word *value = &comparison->value;
+    int status = scan_count_term(scan);
+
+    if (status < 0 || (status = scan_refuse_curly(scan)) < 0)
+        return status;
+    if ((comparison->quoted = scan_sees_quote(scan)))
+        return scan_quoted(scan, value);
+    if (scan_sees(scan, "("))
+        return parse_flags(scan, value);
+    if ((comparison->names_field = scan_sees(scan, "$"))) {
+        scan->next++;
+        return scan_word(scan, scan_name_length(scan), "a field's name after $", value);
+    }
+    return scan_word(scan, scan_word_length(scan, in_list ? "()|&\"'=<>," : "()|&\"'=<>"),
+                     "a value", value);
+}
+
+/* The list has the field's name, and becomes the group of comparisons. */
+static int parse_list(struct scan *scan, struct predicate *list, int operator_at)
+{
+    int opened_at = scan_at(scan);
+    int status = scan_sees(scan, "(") ? scan_open(scan)
+                                      : scan_expected(scan, "values in parentheses after \"in\"");
+
+    list->kind = PREDICATE_ANY;
+    for (bool more = status == 0; more; more = status == 0 && scan_take(scan, ",")) {
+        struct predicate *member = add_member(list);
+
+        if (!member || !(member->field.text = strdup(list->field.text)))
+            return why_no_memory(scan->why);
+        member->kind = PREDICATE_EQUAL;
+        member->field.at = list->field.at;
+        member->operator_text = "==";
+        member->operator_at = operator_at;
+        status = parse_value(scan, member, true);
+    }
+    return status < 0 ? status : scan_close(scan, opened_at, "a comma or )");
 }
 
 static int parse_comparison(struct scan *scan, struct predicate *comparison)
 {
     if (scan_sees_keyword(scan, "not"))
         return refuse_slip(scan, "not", "!");
+    scan->next += scan_sees(scan, "$");
 
     int status = scan_word(scan, scan_name_length(scan), "a field's name", &comparison->field);
-    if (status == 0)
-        status = parse_operator(scan, comparison);
-    return status < 0 ? status : parse_value(scan, comparison);
+    int at = scan_at(scan);
+    if (status < 0)
+        return status;
+    if (scan_name_length(scan) == strlen("not") && strncasecmp(scan->next, "not", 3) == 0)
+        return refuse_slip(scan, "not", "!(FIELD in (...))");
+    if (scan_take_keyword(scan, "in"))
+        return parse_list(scan, comparison, at);
+    status = parse_operator(scan, comparison);
+    return status < 0 ? status : parse_value(scan, comparison, false);
 }
 
 static int parse_parentheses(struct scan *scan, struct predicate *group)
 {
     int opened_at = scan_at(scan);
+    int status = scan_open(scan);
 
-    if (++scan->depth > SPEC_DEPTH_MAX)
-        return why_set_at(scan->why, -E2BIG, opened_at, "parentheses are nested more than %d deep",
-                          SPEC_DEPTH_MAX);
-    scan_advance(scan, 1);
-    int status = parse_any(scan, group);
-    if (status < 0)
+    if (status < 0 || (status = parse_any(scan, group)) < 0)
         return status;
-    if (scan_clause_ends(scan) || scan_sees(scan, "|"))
-        return why_set_at(scan->why, -EINVAL, opened_at, "this ( is never closed; add a )");
-    if (!scan_sees(scan, ")"))
-        return scan_expected(scan, "&&, || or )");
-    scan->depth--;
-    scan_advance(scan, 1);
-    return 0;
+    return scan_close(scan, opened_at, "&&, || or )");
 }
 
 static int parse_term(struct scan *scan, struct predicate *term)

@@ -1,5 +1,6 @@
 /* predicate.h - a predicate as written, before any field is known.
- * A chain of && or || is one node, so only parentheses make the tree deep. */
+ * A chain of && or || is one node, so only parentheses make the tree deep.
+ * "in" becomes a chain of == joined by ||. */
 #ifndef KTRACE_PREDICATE_H
 #define KTRACE_PREDICATE_H
 
@@ -19,8 +20,8 @@ struct predicate {
     enum predicate_kind kind;
     bool negated; /* a >= b is a negated a < b */
     struct predicate *members, *prev, *next;
-    struct spec_word field, value; /* the value is without its quotes */
-    bool quoted;
+    struct spec_word field, value; /* the value is without its quotes, parentheses or $ */
+    bool quoted, names_field, operator_negates;
     const char *operator_text;
     int operator_at;
 };

@@ -41,15 +41,20 @@ struct node {
 struct filter {
     const struct node *entry, *root;
     const struct pmev_layout *layout;
+    struct computed *pool; /* of the fields that only its tests have */
     unsigned uses;
     size_t count;
     struct node nodes[];
 };
 
-/* Whether the comparison makes sense for the field.  If so, and the field is an integer, fills
- * in *number; if not, says why. */
-bool filter_comparable(const struct predicate *comparison, const struct pmev_field *field,
-                       struct number *number, struct why *why);
+/* Makes a test whose "negated" is set already.  It is false if the comparison does not suit the
+ * probe.  Returns false if there is no memory. */
+bool comparison_bind(struct node *test, const struct predicate *comparison,
+                     const struct vocabulary *vocabulary, struct computed **pool);
+/* As filter_check(). */
+int comparison_check(const struct predicate *comparison, const struct vocabulary *vocabularies,
+                     size_t count, struct why *why);
+void filter_bind_constant(struct node *test, bool holds);
 /* Makes *test a range, a test of bits, or a constant.  Its field is set already. */
 void filter_bind_integer(struct node *test, enum predicate_kind kind, struct number number);
 

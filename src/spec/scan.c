@@ -72,8 +72,26 @@ bool scan_sees_comparison(const struct scan *scan)
     size_t length = scan_name_length(scan);
     const char *after = skip_blanks(scan->next + length, scan->depth > 0);
 
+    if (length > 0 && strncasecmp(after, "in", strlen("in")) == 0)
+        return *skip_blanks(after + strlen("in"), false) == '(';
     return length > 0 &&
            (is_one_of(*after, "=<>~&") || starts_with(after, "!=") || starts_with(after, "!~"));
+}
+
+bool scan_sees_quote(const struct scan *scan)
+{
+    return is_one_of(*scan->next, "\"'");
+}
+
+bool scan_sees_apart(const struct scan *scan, const char *mark)
+{
+    struct scan after = *scan;
+
+    if (!scan_sees(scan, mark) || scan->next == scan->text)
+        return false;
+    after.next += strlen(mark);
+    /* The last byte of a blank that has several is above ASCII. */
+    return (signed char)scan->next[-1] <= ' ' && scan_word_ends(&after, "");
 }
 
 bool scan_sees_keyword(const struct scan *scan, const char *keyword)
@@ -146,6 +164,48 @@ int scan_word(struct scan *scan, size_t length, const char *expected, struct spe
     if (!word->text)
         return why_no_memory(scan->why);
     scan_advance(scan, length);
+    return 0;
+}
+
+int scan_quoted(struct scan *scan, struct spec_word *word)
+{
+    int length = scan_quoted_length(scan, scan->next);
+    int status = length < 0 ? length : scan_word(scan, (size_t)length, "a value", word);
+
+    if (status < 0)
+        return status;
+    word->text[length - 1] = '\0';
+    memmove(word->text, word->text + 1, (size_t)length - 1);
+    return 0;
+}
+
+int scan_open(struct scan *scan)
+{
+    if (++scan->depth > SPEC_DEPTH_MAX)
+        return why_set_at(scan->why, -E2BIG, scan_at(scan),
+                          "parentheses are nested more than %d deep", SPEC_DEPTH_MAX);
+    scan_advance(scan, 1);
+    return 0;
+}
+
+int scan_close(struct scan *scan, int opened_at, const char *expected)
+{
+    if (scan_clause_ends(scan) || scan_sees(scan, "|"))
+        return why_set_at(scan->why, -EINVAL, opened_at, "this ( is never closed; add a )");
+    if (!scan_sees(scan, ")"))
+        return scan_expected(scan, expected);
+    scan->depth--;
+    scan_advance(scan, 1);
+    return 0;
+}
+
+int scan_count_term(struct scan *scan)
+{
+    if (++scan->spec->terms > SPEC_TERMS_MAX)
+        return why_set_at(scan->why, -E2BIG, scan_at(scan),
+                          "the spec is too costly: it has more than %d comparisons, operands and "
+                          "selected fields",
+                          SPEC_TERMS_MAX);
     return 0;
 }
 

@@ -10,7 +10,8 @@ struct scan {
     const char *text, *next; /* NUL-terminated */
     int depth;               /* of open parentheses, inside which a line end is a blank */
     struct why *why;
-    struct spec_summary *summary; /* the one that any clause may give */
+    struct spec *spec;          /* that is being made */
+    struct spec_summary *table; /* the one that this clause has had, or NULL */
 };
 
 int scan_at(const struct scan *scan);
@@ -26,6 +27,10 @@ bool scan_sees_keyword(const struct scan *scan, const char *keyword);
 /* Whether a name and then a comparison's operator come next. */
 bool scan_sees_comparison(const struct scan *scan);
 
+bool scan_sees_quote(const struct scan *scan);
+/* Whether the mark comes next, with a blank on each side. */
+bool scan_sees_apart(const struct scan *scan, const char *mark);
+
 /* These look on later lines too, and move only if they find it.  More has to follow what they
  * take, so they skip line ends after it. */
 bool scan_take(struct scan *scan, const char *mark);
@@ -39,6 +44,13 @@ int scan_quoted_length(const struct scan *scan, const char *quote);
 
 /* Takes length bytes; the caller owns word->text.  With a length of 0, fails as below. */
 int scan_word(struct scan *scan, size_t length, const char *expected, struct spec_word *word);
+/* The same for text in quotes, which are left out. */
+int scan_quoted(struct scan *scan, struct spec_word *word);
+/* These take a parenthesis.  The first is known to come next. */
+int scan_open(struct scan *scan);
+int scan_close(struct scan *scan, int opened_at, const char *expected);
+/* Counts one comparison, operand or selected field against SPEC_TERMS_MAX. */
+int scan_count_term(struct scan *scan);
 /* Refuses what comes next, and returns -EINVAL. */
 int scan_expected(const struct scan *scan, const char *expected);
 /* Returns -EINVAL if what comes next is a typographic quote, else 0. */

@@ -8,7 +8,10 @@
 #include <string.h>
 
 static const char *const repeat_words[] = {
-    [SPEC_NESTED] = "nested", [SPEC_FIRST] = "first", [SPEC_CANCEL] = "cancel"
+    [SPEC_NESTED] = "nested",
+    [SPEC_FIRST] = "first",
+    [SPEC_CANCEL] = "cancel",
+    [SPEC_HOLD] = "hold",
 };
 
 void spec_free_span(struct spec_span *span)
@@ -18,6 +21,8 @@ void spec_free_span(struct spec_span *span)
     free(span->end.text);
     predicate_free(span->start_if);
     predicate_free(span->end_if);
+    spec_free(span->sides[0]);
+    spec_free(span->sides[1]);
     for (size_t i = 0; i < SPEC_KEYS_MAX; i++) {
         free(span->start_keys[i].text);
         free(span->end_keys[i].text);
@@ -85,6 +90,7 @@ int spec_parse_pairing(struct scan *scan, struct spec_span *span)
         }
     }
     if (status == 0 && scan_name_length(scan) && !scan_sees_keyword(scan, "if"))
-        return scan_expected(scan, "a comma between keys, or parent, nested, first, cancel or |");
+        return scan_expected(scan,
+                             "a comma between keys, or parent, nested, first, cancel, hold or |");
     return status;
 }

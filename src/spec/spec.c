@@ -1,5 +1,6 @@
 #include "spec/spec.h"
 
+#include "spec/formula.h"
 #include "spec/named.h"
 #include "spec/predicate.h"
 #include "spec/settings.h"
@@ -18,6 +19,12 @@ static void clear_clause(struct spec_clause *clause)
     for (size_t i = 0; i < clause->nselect; i++)
         free(clause->select[i].text);
     free(clause->select);
+    for (size_t i = 0; i < clause->nlets; i++) {
+        free(clause->lets[i].name.text);
+        formula_free(clause->lets[i].formula);
+        predicate_free(clause->lets[i].predicate);
+    }
+    free(clause->lets);
     spec_free_span(clause->span);
     spec_free(clause->named);
 }
@@ -87,14 +94,45 @@ static int parse_span(struct scan *scan, struct spec_clause *clause)
     return status < 0 ? status : spec_parse_pairing(scan, clause->span);
 }
 
+/* Makes all that the clause has so far into the start of a longer span. */
+static int extend_span(struct scan *scan, struct spec_clause *clause)
+{
+    struct spec *start = calloc(1, sizeof(*start));
+    struct spec_clause *inner = malloc(sizeof(*inner));
+    struct spec_word probe = { strdup(clause->probe.text), clause->probe.at };
+
+    if (!start || !inner || !probe.text) {
+        free(start);
+        free(inner);
+        free(probe.text);
+        return why_no_memory(scan->why);
+    }
+    *inner = *clause;
+    start->clauses = inner;
+    start->nclauses = 1;
+    *clause = (struct spec_clause){ .probe = probe };
+    int status = parse_span(scan, clause);
+    if (clause->span)
+        clause->span->sides[0] = start;
+    else
+        spec_free(start);
+    return status;
+}
+
 static int parse_after_probe(struct scan *scan, struct spec_clause *clause)
 {
     int status = 0;
 
-    while (status == 0 && scan_take_keyword(scan, "if"))
-        status = predicate_parse(scan, &clause->predicate);
-    if (status == 0 && scan_take(scan, "->"))
-        status = parse_span(scan, clause);
+    for (int probes = 1; status == 0; probes++) {
+        while (status == 0 && scan_take_keyword(scan, "if"))
+            status = predicate_parse(scan, &clause->predicate);
+        if (status < 0 || !scan_take(scan, "->"))
+            break;
+        if (probes == SPEC_CHAIN_MAX)
+            return why_set_at(scan->why, -E2BIG, scan_at(scan), "-> can join at most %d probes",
+                              SPEC_CHAIN_MAX);
+        status = clause->span ? extend_span(scan, clause) : parse_span(scan, clause);
+    }
     return status < 0 ? status : spec_parse_stages(scan, clause);
 }
 
@@ -127,7 +165,8 @@ static int parse_clause(struct scan *scan, struct spec *spec)
 {
     if (scan_take_keyword(scan, "set"))
         return spec_parse_settings(scan, spec->settings);
-    if (scan_sees(scan, "(") || scan_sees(scan, "!") || scan_sees_comparison(scan)) {
+    if (scan_sees(scan, "(") || scan_sees(scan, "!") || scan_sees(scan, "$") ||
+        scan_sees_comparison(scan)) {
         int status = predicate_parse(scan, &spec->bare.predicate);
 
         if (status < 0)
@@ -191,18 +230,19 @@ int spec_parse(const char *text, size_t length, struct spec **out, struct why *w
 
     char *copy = strndup(length ? text : "", length);
     struct spec *spec = calloc(1, sizeof(*spec));
-    struct scan scan = {
-        .text = copy, .next = copy, .why = why, .summary = spec ? &spec->summary : NULL
-    };
+    struct scan scan = { .text = copy, .next = copy, .why = why, .spec = spec };
     int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
 
     free(copy);
+    if (status >= 0)
+        status = spec_finish_summaries(spec, why);
     if (status >= 0)
         status = spec_check_flight(spec, why);
     if (status < 0) {
         spec_free(spec);
         return status;
     }
+    spec->has_end_stack = length && memmem(text, length, "end_stack", strlen("end_stack"));
     classify(spec);
     *out = spec;
     return status;

@@ -10,14 +10,21 @@
 
 #define SPEC_TEXT_MAX 32768
 #define SPEC_DEPTH_MAX 64
+#define SPEC_TERMS_MAX 2000
+#define SPEC_LETS_MAX 32 /* in one clause */
+#define SPEC_CHAIN_MAX 8 /* probes that -> joins */
+#define SPEC_TABLES_MAX 16
+#define SPEC_COLUMNS_MAX 16
 #define SPEC_TABLE_KEYS_MAX 8
 #define SPEC_TABLE_VALUES_MAX 8
 #define SPEC_KEYS_MAX 4
 #define SPEC_LANES_MAX 256
 #define SPEC_FUNCTION_PREFIX "function:"
 #define SPEC_OBJECTS_PREFIX "objects:"
+#define SPEC_SELECT_ALL "*" /* the fields that would be sent with no select */
 #define SPEC_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
+struct formula;
 struct predicate;
 
 struct spec_word {
@@ -31,6 +38,7 @@ enum spec_repeat {
     SPEC_NESTED,  /* opens one inside it */
     SPEC_FIRST,   /* nothing */
     SPEC_CANCEL,  /* forgets it, and never opens one */
+    SPEC_HOLD,    /* makes it wait for one more end, and never opens one */
 };
 
 /* The clause's probe is the start, and its predicate and stages see the finished span. */
@@ -41,12 +49,23 @@ struct spec_span {
     struct spec_word parent[SPEC_KEYS_MAX]; /* the start's fields that hold its parent's keys */
     size_t nkeys, nparent;
     enum spec_repeat repeat;
+    /* The spans that start it and that end it, or NULL where a probe does.  Those of spans:NAME
+     * are there after named_expand(). */
+    struct spec *sides[2];
+};
+
+struct spec_let {
+    struct spec_word name;
+    struct formula *formula;
+    struct predicate *predicate; /* from each "if" between this let and the next; may be NULL */
 };
 
 struct spec_clause {
     struct spec_word probe;      /* a name or glob, as written; text is NULL in a bare clause */
     struct predicate *predicate; /* NULL if there is none; several are joined by && */
-    struct spec_word *select;    /* with none, every field is sent */
+    struct spec_let *lets;       /* which that predicate comes before */
+    size_t nlets;
+    struct spec_word *select; /* with none, every field is sent */
     size_t nselect;
     uint64_t limit, limit_nsec; /* limit events in each limit_nsec; 0 for no limit */
     enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK, SPEC_BOTH_STACKS } stack;
@@ -56,12 +75,45 @@ struct spec_clause {
     bool trigger;           /* its events make a flight recorder save a snapshot */
 };
 
-/* | count, | sum VALUE or | hist VALUE, by KEYS */
+enum spec_figure {
+    SPEC_FIGURE_COUNT,
+    SPEC_FIGURE_SUM,
+    SPEC_FIGURE_AVG,
+    SPEC_FIGURE_MIN,
+    SPEC_FIGURE_MAX,
+    SPEC_FIGURE_PERCENTILE,
+    SPEC_FIGURE_BUCKETS,
+};
+
+#define SPEC_COLUMN_NAME_SIZE 80
+
+struct spec_column {
+    char name[SPEC_COLUMN_NAME_SIZE]; /* "p99" in a hist, and "p99_duration" in stats */
+    enum spec_figure figure;
+    unsigned permille; /* of a percentile */
+    unsigned value;    /* which of the table's it is about, unless it is a count */
+};
+
+/* A table: count, sum, hist or stats, and the stages after it.  A list is the events themselves:
+ * the top few by its one value, or the spans that are open. */
 struct spec_summary {
-    enum spec_summary_kind { SPEC_NO_SUMMARY, SPEC_COUNT, SPEC_SUM, SPEC_HIST } kind;
-    struct spec_word value; /* text is NULL in a count */
-    struct spec_word keys[SPEC_TABLE_KEYS_MAX];
-    size_t nkeys;
+    enum spec_summary_kind {
+        SPEC_NO_SUMMARY,
+        SPEC_COUNT,
+        SPEC_SUM,
+        SPEC_HIST,
+        SPEC_STATS,
+        SPEC_LIST,
+    } kind;
+    int at;
+    struct spec_word values[SPEC_TABLE_VALUES_MAX], keys[SPEC_TABLE_KEYS_MAX];
+    struct spec_column columns[SPEC_COLUMNS_MAX];
+    size_t nvalues, nkeys, ncolumns;
+    struct predicate *rows; /* chooses among them; may be NULL */
+    uint64_t top;           /* the most rows that are shown, or 0 for all */
+    unsigned rank;          /* the column that orders them */
+    size_t first, past;     /* the clauses that it takes; the last table's past is SIZE_MAX */
+    struct spec_summary *next;
 };
 
 enum spec_option {
@@ -78,10 +130,12 @@ enum spec_option {
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
     SPEC_LANES,       /* of a chart: lanes=16; 0 for lanes=cpu */
     SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
+    SPEC_PREVIEW,     /* 1: the table of a period is also sent before the period has ended */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
     /* From here to SPEC_DISK, only for definitions. */
     SPEC_READERS, /* 1: readers=pcp; 0: readers=root */
     SPEC_ALWAYS,  /* 1: a definition runs with no reader, and keeps a backlog */
+    SPEC_WINDOW,  /* nanoseconds that percentiles cover as metrics; 0 for window=all */
     SPEC_FLIGHT,  /* 1: a definition is a flight recorder */
     SPEC_EVERY,   /* nanoseconds that must pass between its saved snapshots */
     SPEC_DISK,    /* bytes that those may take */
@@ -95,6 +149,9 @@ struct spec_setting {
     uint64_t value; /* within the option's range; the last one written wins */
     int at;
 };
+
+/* Whether it gives the spans that have not ended: in place of the others, or as well. */
+enum spec_open { SPEC_FINISHED_ONLY, SPEC_OPEN_ONLY, SPEC_OPEN_TOO };
 
 /* What a spec gives its reader. */
 enum spec_kind {
@@ -111,7 +168,12 @@ struct spec {
     struct spec_clause *clauses;              /* those that name a probe, in order */
     size_t nclauses;
     struct spec_clause bare;     /* all that names no probe; it narrows the whole stream */
-    struct spec_summary summary; /* of the events of all the clauses */
+    struct spec_summary summary; /* the first of its tables */
+    uint64_t period;             /* nanoseconds after which they start afresh, or 0 */
+    enum spec_open open;
+    bool has_end_stack; /* its text has that word */
+    int period_at, open_at;
+    unsigned terms; /* a measure of the work that each probe takes to bind */
     struct spec_setting settings[SPEC_OPTIONS];
 };
 
@@ -119,6 +181,8 @@ struct spec {
 int spec_parse(const char *text, size_t length, struct spec **out, struct why *why);
 void spec_free(struct spec *spec); /* accepts NULL */
 const char *spec_summary_name(enum spec_summary_kind kind);
+/* Lends the columns that a count, sum or hist has, and returns how many. */
+size_t spec_usual_columns(enum spec_summary_kind kind, const struct spec_column **columns);
 
 /* Read a whole word such as "64KiB" or "10ms", as the language does. */
 int spec_parse_size(const char *word, uint64_t *bytes, struct why *why);

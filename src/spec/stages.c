@@ -1,16 +1,18 @@
 #include "spec/stages.h"
 
 #include "base/nearest.h"
-#include "spec/number.h"
+#include "spec/formula.h"
 #include "spec/predicate.h"
 #include "spec/summary_stage.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define STAGE_NAMES "if, select, limit, stack, trigger, count, sum or hist"
+#define STAGE_NAMES                                                                                \
+    "if, let, select, limit, stack, open, trigger, count, sum, hist, stats, top or every"
 
 static int refuse_repeat(const struct scan *scan, int at, const char *stage)
 {
@@ -19,9 +21,48 @@ static int refuse_repeat(const struct scan *scan, int at, const char *stage)
 
 static int parse_if(struct scan *scan, int at, struct spec_clause *clause)
 {
-    (void)at;
     scan_skip_lines(scan);
-    return predicate_parse(scan, &clause->predicate);
+    if (scan->table && scan->table->top)
+        return why_set_at(scan->why, -EINVAL, at, "put \"if\" before top");
+    if (scan->table)
+        return predicate_parse(scan, &scan->table->rows);
+    return predicate_parse(scan, clause->nlets ? &clause->lets[clause->nlets - 1].predicate
+                                               : &clause->predicate);
+}
+
+static int add_let(struct scan *scan, struct spec_clause *clause)
+{
+    static const char expected[] = "a new field's name, as in \"let kib = bytes / 1024\"";
+
+    if (clause->nlets == SPEC_LETS_MAX)
+        return why_set_at(scan->why, -E2BIG, scan_at(scan), "a clause can let at most %d fields",
+                          SPEC_LETS_MAX);
+    struct spec_let *let = reallocarray(clause->lets, clause->nlets + 1, sizeof(*let));
+    if (!let)
+        return why_no_memory(scan->why);
+    clause->lets = let;
+    let += clause->nlets++;
+    *let = (struct spec_let){ 0 };
+    size_t length = isdigit((unsigned char)*scan->next) ? 0 : scan_name_length(scan);
+    int status = scan_word(scan, length, expected, &let->name);
+    if (status < 0)
+        return status;
+    if (scan_sees(scan, "==") || !scan_take(scan, "="))
+        return scan_expected(scan, "= after the new field's name");
+    return formula_parse(scan, &let->formula);
+}
+
+static int parse_let(struct scan *scan, int at, struct spec_clause *clause)
+{
+    int status;
+
+    (void)at;
+    do
+        status = add_let(scan, clause);
+    while (status == 0 && scan_take(scan, ","));
+    if (status == 0 && !scan_word_ends(scan, "|") && !scan_sees_keyword(scan, "if"))
+        return scan_expected(scan, "one of + - * / % & << >>, a comma, or | before a stage");
+    return status;
 }
 
 static int add_selected(struct scan *scan, struct spec_clause *clause)
@@ -33,8 +74,9 @@ static int add_selected(struct scan *scan, struct spec_clause *clause)
     clause->select = names;
 
     struct spec_word *name = &names[clause->nselect];
-    int status = scan_word(scan, scan_name_length(scan), "a field's name", name);
-    if (status < 0)
+    int status = scan_count_term(scan);
+    size_t length = scan_sees(scan, SPEC_SELECT_ALL) ? 1 : scan_name_length(scan);
+    if (status < 0 || (status = scan_word(scan, length, "a field's name", name)) < 0)
         return status;
     while (strcmp(names->text, name->text) != 0)
         names++;
@@ -115,11 +157,24 @@ static int parse_trigger(struct scan *scan, int at, struct spec_clause *clause)
     return 0;
 }
 
+static int parse_open(struct scan *scan, int at, struct spec_clause *clause)
+{
+    bool too = scan_sees_keyword(scan, "too");
+
+    (void)clause;
+    scan_advance(scan, too ? strlen("too") : 0);
+    scan->spec->open = too ? SPEC_OPEN_TOO : SPEC_OPEN_ONLY;
+    scan->spec->open_at = at;
+    return 0;
+}
+
 static const struct stage {
     const char *name;
     int (*parse)(struct scan *scan, int at, struct spec_clause *clause);
 } stages[] = {
     { "if", parse_if },
+    { "let", parse_let },
+    { "open", parse_open },
     { "select", parse_select },
     { "limit", parse_limit },
     { "stack", parse_stack },
@@ -127,6 +182,9 @@ static const struct stage {
     { "count", spec_parse_summary },
     { "sum", spec_parse_summary },
     { "hist", spec_parse_summary },
+    { "stats", spec_parse_summary },
+    { "top", spec_parse_top },
+    { "every", spec_parse_every },
 };
 
 static const struct stage *stage_ahead(const struct scan *scan)
@@ -149,6 +207,10 @@ static int refuse_stage(struct scan *scan)
     struct spec_word name;
     struct nearest nearest;
 
+    if (scan_at(scan) > 1 && scan->next[-2] != ' ' && scan->next[-1] == '|' &&
+        isupper((unsigned char)*scan->next))
+        return why_set_at(scan->why, -EINVAL, scan_at(scan),
+                          "| starts a stage; put several flags in parentheses: (O_WRONLY|O_CREAT)");
     if (scan_sees_comparison(scan))
         return why_set_at(scan->why, -EINVAL, scan_at(scan),
                           "a comparison is not a stage; write || for \"or\", or \"| if\"");
@@ -172,8 +234,14 @@ static int parse_stage(struct scan *scan, struct spec_clause *clause)
 
     if (!stage)
         return refuse_stage(scan);
+    if (scan->table && stage->parse != parse_if && stage->parse != spec_parse_top &&
+        stage->parse != spec_parse_every && stage->parse != spec_parse_summary)
+        return why_set_at(scan->why, -EINVAL, at,
+                          "only if, top and every can follow a table; put %s before it",
+                          stage->name);
     scan_advance(scan, strlen(stage->name));
-    return stage->parse(scan, at, clause);
+    int status = stage->parse(scan, at, clause);
+    return status < 0 ? status : 0;
 }
 
 int spec_refuse_leftover(const struct scan *scan)
@@ -181,7 +249,7 @@ int spec_refuse_leftover(const struct scan *scan)
     if (scan_sees(scan, "->"))
         return why_set_at(
             scan->why, -EINVAL, scan_at(scan),
-            "-> goes once in a clause, after a probe and its \"if\": START -> END by KEYS");
+            "-> goes after a probe or a span, before any stage: START -> END by KEYS");
     if (scan_sees_comparison(scan) || scan_sees(scan, "(") || scan_sees(scan, "!"))
         return scan_expected(scan, "\"if\", && or || before a comparison");
     if (stage_ahead(scan))
@@ -193,9 +261,12 @@ int spec_parse_stages(struct scan *scan, struct spec_clause *clause)
 {
     int status = 0;
 
+    scan->table = NULL;
     while (status == 0) {
+        int at = scan_at(scan);
+
         if (scan_take_keyword(scan, "if"))
-            status = predicate_parse(scan, &clause->predicate);
+            status = parse_if(scan, at, clause);
         else if (!scan_sees(scan, "||") && scan_take(scan, "|"))
             status = parse_stage(scan, clause);
         else

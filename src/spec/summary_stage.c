@@ -1,21 +1,83 @@
 #include "spec/summary_stage.h"
 
+#include "base/nearest.h"
+#include "spec/named.h"
+#include "spec/number.h"
+#include "spec/predicate.h"
+
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const names[] = { "", "count", "sum", "hist" };
+#define FIGURE_NAMES "count, sum, avg, min, max, or a percentile such as p50, p99 or p999"
+#define NUMERIC_FIELD "the name of a field that is a number"
+
+enum { TOP_MAX = 100000, NAME_LENGTH_MAX = 64 };
+
+static const char *const kind_names[] = { "", "count", "sum", "hist", "stats", "list" };
+static const char *const figure_names[] = { "count", "sum", "avg", "min", "max" };
+
+/* A count has the first of these, a sum has two, and a hist has them all. */
+static const struct spec_column usual_columns[] = {
+    { "count", .figure = SPEC_FIGURE_COUNT },
+    { "sum", .figure = SPEC_FIGURE_SUM },
+    { "min", .figure = SPEC_FIGURE_MIN },
+    { "p50", .figure = SPEC_FIGURE_PERCENTILE, .permille = 500 },
+    { "p90", .figure = SPEC_FIGURE_PERCENTILE, .permille = 900 },
+    { "p99", .figure = SPEC_FIGURE_PERCENTILE, .permille = 990 },
+    { "max", .figure = SPEC_FIGURE_MAX },
+    { "buckets", .figure = SPEC_FIGURE_BUCKETS },
+};
 
 const char *spec_summary_name(enum spec_summary_kind kind)
 {
-    return names[kind];
+    return kind_names[kind];
+}
+
+size_t spec_usual_columns(enum spec_summary_kind kind, const struct spec_column **columns)
+{
+    *columns = usual_columns;
+    if (kind == SPEC_HIST)
+        return ARRAY_COUNT(usual_columns);
+    return kind == SPEC_SUM ? 2 : kind == SPEC_COUNT;
 }
 
 void spec_summary_clear(struct spec_summary *summary)
 {
-    free(summary->value.text);
+    for (size_t i = 0; i < summary->nvalues; i++)
+        free(summary->values[i].text);
     for (size_t i = 0; i < summary->nkeys; i++)
         free(summary->keys[i].text);
+    predicate_free(summary->rows);
+    if (summary->next)
+        spec_summary_clear(summary->next);
+    free(summary->next);
+}
+
+/* Gives the scan a new table, which takes the clauses since the one before. */
+static int add_table(struct scan *scan, int at, enum spec_summary_kind kind)
+{
+    struct spec *spec = scan->spec;
+    struct spec_summary *table = &spec->summary;
+    size_t first = 0;
+
+    for (size_t count = 1; table->kind; count++, table = table->next) {
+        first = table->past;
+        if (count == SPEC_TABLES_MAX)
+            return why_set_at(scan->why, -E2BIG, at, "a spec can have at most %d tables",
+                              SPEC_TABLES_MAX);
+        if (first == spec->nclauses || first == 0)
+            return why_set_at(scan->why, -EINVAL, at,
+                              "each table needs clauses of its own; name the probes again, or use "
+                              "stats for several columns");
+        if (!table->next && !(table->next = calloc(1, sizeof(*table))))
+            return why_no_memory(scan->why);
+    }
+    *table =
+        (struct spec_summary){ .kind = kind, .at = at, .first = first, .past = spec->nclauses };
+    scan->table = table;
+    return 0;
 }
 
 static int parse_key(struct scan *scan, struct spec_summary *summary)
@@ -35,17 +97,88 @@ static int parse_key(struct scan *scan, struct spec_summary *summary)
     return 0;
 }
 
-static int parse_operands(struct scan *scan, struct spec_summary *summary)
+static bool sees_name(const struct scan *scan, const char *name)
 {
-    int status = 0;
+    return scan_name_length(scan) == strlen(name) && !strncmp(scan->next, name, strlen(name));
+}
 
-    if (summary->kind != SPEC_COUNT)
-        status = scan_word(scan, scan_sees_keyword(scan, "by") ? 0 : scan_name_length(scan),
-                           "the name of a field that is a number", &summary->value);
-    if (status < 0 || !scan_take_keyword(scan, "by"))
-        return status;
+/* Returns which of the table's values it is, or an error. */
+static int parse_value(struct scan *scan, struct spec_summary *summary)
+{
+    size_t length = scan_sees_keyword(scan, "by") ? 0 : scan_name_length(scan);
+
+    for (size_t i = 0; i < summary->nvalues; i++) {
+        if (sees_name(scan, summary->values[i].text)) {
+            scan_advance(scan, length);
+            return (int)i;
+        }
+    }
+    if (summary->nvalues == SPEC_TABLE_VALUES_MAX)
+        return why_set_at(scan->why, -E2BIG, scan_at(scan), "a table can add up at most %d fields",
+                          SPEC_TABLE_VALUES_MAX);
+    int status = scan_word(scan, length, NUMERIC_FIELD, &summary->values[summary->nvalues]);
+    return status < 0 ? status : (int)summary->nvalues++;
+}
+
+/* p5 and p99 are hundredths, and p999 is thousandths. */
+static bool read_figure(const char *word, size_t length, struct spec_column *column)
+{
+    for (column->figure = 0; column->figure < ARRAY_COUNT(figure_names); column->figure++)
+        if (length == strlen(figure_names[column->figure]) &&
+            strncasecmp(word, figure_names[column->figure], length) == 0)
+            return true;
+    if (length < 2 || length > strlen("p999") || !strchr("pP", *word) || word[1] == '0' ||
+        strspn(word + 1, "0123456789") != length - 1)
+        return false;
+    column->figure = SPEC_FIGURE_PERCENTILE;
+    column->permille = (unsigned)strtoul(word + 1, NULL, 10) * (length == strlen("p999") ? 1 : 10);
+    return length < strlen("p999") || column->permille > 900;
+}
+
+static int parse_column(struct scan *scan, struct spec_summary *summary)
+{
+    struct spec_column *column = &summary->columns[summary->ncolumns];
+    size_t length = scan_name_length(scan);
+    const char *word = scan->next;
+    int at = scan_at(scan);
+
+    if (summary->ncolumns == SPEC_COLUMNS_MAX)
+        return why_set_at(scan->why, -E2BIG, at, "a table can have at most %d columns",
+                          SPEC_COLUMNS_MAX);
+    if (!read_figure(word, length, column))
+        return scan_expected(scan, FIGURE_NAMES);
+    for (size_t i = 0; i < length; i++)
+        column->name[i] = (char)(word[i] | ('a' - 'A')); /* which leaves digits as they are */
+    scan_advance(scan, length);
+    if (column->figure != SPEC_FIGURE_COUNT) {
+        int value = parse_value(scan, summary);
+        if (value < 0)
+            return value;
+        column->value = (unsigned)value;
+        snprintf(column->name + length, sizeof(column->name) - length, "_%.*s", NAME_LENGTH_MAX,
+                 summary->values[value].text);
+    }
+    for (const struct spec_column *earlier = summary->columns; earlier < column; earlier++)
+        if (strcmp(earlier->name, column->name) == 0)
+            return why_set_at(scan->why, -EINVAL, at, "the column %s is given twice; keep one",
+                              column->name);
+    summary->ncolumns++;
+    return 0;
+}
+
+static int parse_columns(struct scan *scan, struct spec_summary *summary)
+{
+    const struct spec_column *usual;
+    int status;
+
+    if (summary->kind != SPEC_STATS) {
+        summary->ncolumns = spec_usual_columns(summary->kind, &usual);
+        summary->rank = summary->kind == SPEC_SUM;
+        memcpy(summary->columns, usual, summary->ncolumns * sizeof(*usual));
+        return summary->kind == SPEC_COUNT ? 0 : parse_value(scan, summary);
+    }
     do
-        status = parse_key(scan, summary);
+        status = parse_column(scan, summary);
     while (status == 0 && scan_take(scan, ","));
     return status;
 }
@@ -54,30 +187,134 @@ static enum spec_summary_kind kind_at(const char *text)
 {
     enum spec_summary_kind kind = SPEC_COUNT;
 
-    while (kind < SPEC_HIST && strncasecmp(text, names[kind], strlen(names[kind])) != 0)
+    while (kind < SPEC_STATS && strncasecmp(text, kind_names[kind], strlen(kind_names[kind])) != 0)
         kind++;
     return kind;
 }
 
+static bool stage_ends(const struct scan *scan)
+{
+    return scan_clause_ends(scan) || scan_sees(scan, "|") || scan_sees_keyword(scan, "if");
+}
+
 int spec_parse_summary(struct scan *scan, int at, struct spec_clause *clause)
 {
-    struct spec_summary *summary = scan->summary;
+    int status = add_table(scan, at, kind_at(scan->text + at));
 
     (void)clause;
-    if (summary->kind != SPEC_NO_SUMMARY)
-        return why_set_at(scan->why, -EINVAL, at,
-                          "a spec can have only one count, sum or hist, which takes the events "
-                          "of all its clauses");
-    summary->kind = kind_at(scan->text + at);
-    int status = parse_operands(scan, summary);
+    if (status < 0 || (status = parse_columns(scan, scan->table)) < 0)
+        return status;
+    if (!scan_take_keyword(scan, "by"))
+        return stage_ends(scan) ? 0 : scan_expected(scan, "\"by\" before keys");
+    do
+        status = parse_key(scan, scan->table);
+    while (status == 0 && scan_take(scan, ","));
+    return status < 0 || stage_ends(scan) ? status : scan_expected(scan, "a comma between keys");
+}
+
+static int parse_amount(struct scan *scan, enum number_unit unit, uint64_t least, uint64_t most,
+                        const char *expected, uint64_t *value)
+{
+    size_t length = scan_word_length(scan, "|");
+    struct number number;
+    char word[32];
+
+    snprintf(word, sizeof(word), "%.*s", (int)length, scan->next);
+    if (length >= sizeof(word) || number_parse_amount(word, unit, &number) ||
+        number.magnitude < least || number.magnitude > most)
+        return scan_expected(scan, expected);
+    *value = number.magnitude;
+    scan_advance(scan, length);
+    return 0;
+}
+
+static int parse_rank(struct scan *scan, struct spec_summary *table)
+{
+    struct spec_word name;
+    struct nearest nearest;
+    int status = scan_word(scan, scan_name_length(scan), "the name of a column", &name);
+
     if (status < 0)
         return status;
-    struct scan ahead = *scan;
-    if (scan_take(&ahead, "|") || scan_take_keyword(&ahead, "if"))
-        return why_set_at(scan->why, -EINVAL, scan_at(scan),
-                          "%s must be the last stage; put the others before it",
-                          spec_summary_name(summary->kind));
-    if (!scan_clause_ends(scan))
-        return scan_expected(scan, summary->nkeys ? "a comma between keys" : "\"by\" before keys");
+    nearest_init(&nearest, name.text);
+    for (table->rank = 0; table->rank < table->ncolumns; table->rank++) {
+        const struct spec_column *column = &table->columns[table->rank];
+
+        if (column->figure != SPEC_FIGURE_BUCKETS && strcmp(column->name, name.text) == 0)
+            break;
+        nearest_offer(&nearest, column->name);
+    }
+    if (table->rank == table->ncolumns) {
+        status = why_set_at(scan->why, -EINVAL, name.at,
+                            "the table has no column \"%.64s\" to rank by; its first is %s",
+                            name.text, table->columns->name);
+        nearest_suggest(&nearest, scan->why);
+    }
+    free(name.text);
+    return status;
+}
+
+int spec_parse_top(struct scan *scan, int at, struct spec_clause *clause)
+{
+    int status = scan->table ? 0 : add_table(scan, at, SPEC_LIST);
+    struct spec_summary *table = scan->table;
+
+    (void)clause;
+    if (status < 0 || !table)
+        return status;
+    if (table->top)
+        return why_set_at(scan->why, -EINVAL, at, "top is given twice; keep one");
+    status = parse_amount(scan, NUMBER_PLAIN, 1, TOP_MAX, "a number from 1 to 100000", &table->top);
+    if (status < 0)
+        return status;
+    if (scan_take_keyword(scan, "by"))
+        return table->kind == SPEC_LIST ? parse_value(scan, table) : parse_rank(scan, table);
+    if (table->kind == SPEC_LIST)
+        return scan_expected(scan, "\"by\" and the field to rank events by, or a table before top");
+    return 0;
+}
+
+int spec_parse_every(struct scan *scan, int at, struct spec_clause *clause)
+{
+    struct spec *spec = scan->spec;
+    uint64_t period = 0;
+    int status = parse_amount(scan, NUMBER_NSEC, NUMBER_MSEC, 30 * NUMBER_DAY,
+                              "a duration from 1ms to 30d", &period);
+
+    (void)clause;
+    if (status < 0)
+        return status;
+    if (spec->period && spec->period != period)
+        return why_set_at(scan->why, -EINVAL, at, "all the tables of a spec have one period");
+    spec->period = period;
+    spec->period_at = at;
+    return 0;
+}
+
+int spec_finish_summaries(struct spec *spec, struct why *why)
+{
+    struct spec_summary *last = &spec->summary;
+
+    if (spec->open == SPEC_OPEN_ONLY && spec->nclauses && !named_all_spans(spec))
+        return why_set_at(why, -EINVAL, spec->open_at,
+                          "open gives the spans that have not ended, so every clause must be a "
+                          "span: START -> END by KEYS, or spans:NAME");
+    if (spec->open == SPEC_OPEN_TOO && (last->kind || spec->period))
+        return why_set_at(why, -EINVAL, spec->open_at,
+                          "\"open too\" sends the spans themselves, so it cannot go with a table, "
+                          "top or every");
+    if (spec->open && !last->kind)
+        *last = (struct spec_summary){ .kind = SPEC_LIST, .at = spec->open_at, .past = SIZE_MAX };
+    /* A spec with no probe may be narrowing one that has a table. */
+    if (spec->period && !last->kind && spec->nclauses)
+        return why_set_at(why, -EINVAL, spec->period_at,
+                          "every needs a table, top or open, as in \"| count | every 1s\"");
+    while (last->next)
+        last = last->next;
+    if (last != &spec->summary && last->past < spec->nclauses)
+        return why_set_at(why, -EINVAL, spec->clauses[last->past].probe.at,
+                          "of several tables, each takes the clauses before it, so this clause "
+                          "needs one too");
+    last->past = SIZE_MAX;
     return 0;
 }

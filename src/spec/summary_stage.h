@@ -1,11 +1,18 @@
-/* summary_stage.h - the stages that make a table: count, sum FIELD and hist FIELD [by KEY, ...]. */
+/* summary_stage.h - the stages that make a table, and those that may follow one. */
 #ifndef KTRACE_SUMMARY_STAGE_H
 #define KTRACE_SUMMARY_STAGE_H
 
 #include "spec/scan.h"
 
-/* Parses what follows the stage's name, which is at at, into scan->summary. */
+/* These parse what follows the stage's name, which starts at at.  The spec owns what they add to
+ * it, even on failure. */
 int spec_parse_summary(struct scan *scan, int at, struct spec_clause *clause);
+int spec_parse_top(struct scan *scan, int at, struct spec_clause *clause);
+int spec_parse_every(struct scan *scan, int at, struct spec_clause *clause);
+
+/* Once the whole text has been read. */
+int spec_finish_summaries(struct spec *spec, struct why *why);
+/* Frees the later tables too. */
 void spec_summary_clear(struct spec_summary *summary);
 
 #endif

@@ -25,8 +25,16 @@ static uint64_t any_value(uint64_t *seed, bool is_signed)
     return is_signed && unit_below(seed, 2) ? -value : value;
 }
 
-static void check_percentiles(const struct histogram *histogram, const uint64_t *sorted,
-                              size_t count, bool is_signed)
+static uint64_t histogram_percentile(struct histogram *histogram, unsigned percent)
+{
+    uint64_t value = 0;
+
+    histogram_quantile(&histogram, 1, 10 * percent, &value);
+    return value;
+}
+
+static void check_percentiles(struct histogram *histogram, const uint64_t *sorted, size_t count,
+                              bool is_signed)
 {
     ck_assert_uint_eq(histogram_percentile(histogram, 0), sorted[0]);
     ck_assert_uint_eq(histogram_percentile(histogram, 100), sorted[count - 1]);
@@ -67,7 +75,7 @@ START_TEST(percentiles_and_buckets_agree_with_sorting)
         struct histogram *histogram = histogram_new(is_signed);
 
         for (size_t i = 0; i < count; i++)
-            histogram_add(histogram, values[i] = any_value(&seed, is_signed));
+            histogram_add_copies(histogram, values[i] = any_value(&seed, is_signed), 1);
         qsort(values, count, sizeof(*values), is_signed ? compare_signed : compare_unsigned);
         check_percentiles(histogram, values, count, is_signed);
         check_buckets(histogram, values, count, is_signed ? compare_signed : compare_unsigned);

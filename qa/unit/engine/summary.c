@@ -101,8 +101,12 @@ static int take(struct rig *rig, struct taken *taken)
 
 enum { NUMBERS = 40, TEXTS = 20 };
 
+struct model_row {
+    uint64_t count, sum;
+};
+
 struct model {
-    struct summary_row rows[NUMBERS][TEXTS], overflow;
+    struct model_row rows[NUMBERS][TEXTS], overflow;
     size_t count;
 };
 
@@ -111,7 +115,7 @@ static void play(struct rig *rig, struct model *model, size_t limit, uint64_t se
     for (int i = 0; i < 3000; i++) {
         size_t number = unit_below(&seed, NUMBERS), length = unit_below(&seed, TEXTS);
         struct sample sample = { .s8 = (int8_t)-number, .s64 = (int64_t)unit_random(&seed) };
-        struct summary_row *row = &model->rows[number][length];
+        struct model_row *row = &model->rows[number][length];
 
         memset(sample.file_text, 'x', length);
         sample.file_text[length + 1] = (char)unit_random(&seed); /* past its end */
@@ -138,13 +142,13 @@ START_TEST(every_event_is_in_the_row_of_its_key_or_in_the_overflow_row)
         ck_assert_uint_eq(summary_totals(table).rows, model.count);
         for (size_t i = 0; i < model.count; i++) {
             const struct summary_row *row = summary_row(table, i);
-            const struct summary_row *wanted =
+            const struct model_row *wanted =
                 &model.rows[-row->parts[1].number][strlen(row->parts[0].text)];
 
-            ck_assert(row->count == wanted->count && row->sum == wanted->sum);
+            ck_assert(row->count == wanted->count && row->measures->sum == wanted->sum);
         }
         ck_assert_uint_eq(summary_overflow(table)->count, model.overflow.count);
-        ck_assert_uint_eq(summary_overflow(table)->sum, model.overflow.sum);
+        ck_assert_uint_eq(summary_overflow(table)->measures->sum, model.overflow.sum);
         finish(&rig);
     }
 }
@@ -155,10 +159,10 @@ static void count_run(struct rig *rig, struct summary *merged, uint64_t *seed)
 {
     struct histogram_cell cells[20];
     struct summary_counted counted = { .count = unit_below(seed, 20) };
-    struct summary_counted_value *value = counted.values;
+    struct measure_counted *value = counted.values;
     struct sample key = { .u8 = (uint8_t)unit_below(seed, 12) }, sample = key;
 
-    *value = (struct summary_counted_value){ 0, INT64_MAX, INT64_MIN, cells, counted.count };
+    *value = (struct measure_counted){ 0, INT64_MAX, INT64_MIN, cells, counted.count };
     for (size_t i = 0; i < counted.count; i++) {
         sample.s64 = (int64_t)unit_random(seed) >> unit_below(seed, 64);
         cells[i] = (struct histogram_cell){ histogram_slot((uint64_t)sample.s64, true), 1 };
@@ -171,12 +175,19 @@ static void count_run(struct rig *rig, struct summary *merged, uint64_t *seed)
     summary_merge(merged, rig->plan->rules->reader, &event, &counted);
 }
 
-static void expect_same_row(const struct summary_row *a, const struct summary_row *b)
+static void expect_same_row(const struct summary_shape *shape, const struct summary_row *a,
+                            const struct summary_row *b)
 {
-    for (enum summary_figure figure = 0; figure < SUMMARY_BUCKETS; figure++)
-        ck_assert_uint_eq(summary_figure(a, figure), summary_figure(b, figure));
+    for (size_t i = 0; shape->columns[i].figure != SPEC_FIGURE_BUCKETS; i++) {
+        uint64_t figures[2];
+
+        summary_figure(shape, a, i, &figures[0]);
+        summary_figure(shape, b, i, &figures[1]);
+        ck_assert_uint_eq(figures[0], figures[1]);
+    }
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
-        if (histogram_count(a->histogram, i) != histogram_count(b->histogram, i))
+        if (histogram_count(a->measures->histogram, i) !=
+            histogram_count(b->measures->histogram, i))
             ck_abort_msg("bucket %u differs", i);
 }
 
@@ -185,15 +196,15 @@ START_TEST(merging_counted_rows_is_the_same_as_adding_their_events)
     for (uint64_t round = 0, seed = 0; round < 40; round++) {
         struct rig rig;
         const struct summary *added = start_table(&rig, "qa:sample | hist s64 by u8; set rows=8");
-        struct summary *merged = summary_new(rig.plan->summary, 8);
+        struct summary *merged = summary_new(rig.plan->summary, (struct summary_bounds){ 8 });
 
         for (int i = 0; i < 50; i++)
             count_run(&rig, merged, &seed);
         ck_assert_uint_eq(summary_totals(merged).rows, summary_totals(added).rows);
         ck_assert_uint_eq(summary_totals(merged).events, summary_totals(added).events);
         for (size_t i = 0; i < summary_totals(added).rows; i++)
-            expect_same_row(summary_row(merged, i), summary_row(added, i));
-        expect_same_row(summary_overflow(merged), summary_overflow(added));
+            expect_same_row(rig.plan->summary, summary_row(merged, i), summary_row(added, i));
+        expect_same_row(rig.plan->summary, summary_overflow(merged), summary_overflow(added));
         summary_free(merged);
         finish(&rig);
     }
@@ -207,12 +218,12 @@ START_TEST(counted_events_with_no_key_overflow_and_bad_ones_are_lost)
     struct rig rig;
 
     start_table(&rig, "qa:sample | hist s64 by u8");
-    struct summary *table = summary_new(rig.plan->summary, 8);
+    struct summary *table = summary_new(rig.plan->summary, (struct summary_bounds){ 8 });
     summary_merge(table, rig.plan->rules->reader, NULL, &counted);
     summary_merge(table, rig.plan->rules->reader, &(struct pmev_event){ 0 }, &counted);
     cell.slot = HISTOGRAM_SLOTS;
     summary_merge(table, rig.plan->rules->reader, NULL, &counted);
-    ck_assert_uint_eq(summary_figure(summary_overflow(table), SUMMARY_SUM), 21);
+    ck_assert_uint_eq(summary_overflow(table)->measures->sum, 21);
     ck_assert_uint_eq(summary_totals(table).events, 3);
     ck_assert_uint_eq(summary_totals(table).lost, 6);
     summary_free(table);
@@ -354,7 +365,7 @@ END_TEST
 START_TEST(a_mistake_is_refused_by_name_and_place)
 {
     static const char *const cases[][3] = {
-        { "qa:sample | hist tag", "tag", "tag is text, and hist needs a number" },
+        { "qa:sample | hist tag", "tag", "tag is text, and this needs a number" },
         { "qa:sample | sum comm by u8", "comm", "comm is text" },
         { "qa:sample | sum ofset", "ofset", "did you mean offset" },
         { "qa:sample | count by u8, nosuch", "nosuch", "unknown field \"nosuch\"" },
@@ -364,8 +375,22 @@ START_TEST(a_mistake_is_refused_by_name_and_place)
         { "qa:sample | count by", "", "a key" },
         { "qa:sample | count by u8, u8 ", "u8 ", "given twice" },
         { "qa:sample | count by a,b,c,d,e,f,g,h,i", "i", "at most 8 keys" },
-        { "qa:sample | count | if u8 > 1", "| if u8 > 1", "must be the last stage" },
-        { "qa:sample | count; qa:bare | COUNT", "COUNT", "only one" },
+        { "qa:sample | count | if u8 > 1", "u8 > 1", "unknown field" },
+        { "qa:sample | count by u8 | if comm == x", "count", "only its keys and columns" },
+        { "qa:sample | count | limit 1/s", "limit", "only if, top and every" },
+        { "qa:sample | count | sum u8", "sum", "clauses of its own" },
+        { "qa:sample | count; qa:bare | count; qa:twin", "qa:twin", "needs one too" },
+        { "qa:sample | stats count, p0 u8", "p0", "a percentile" },
+        { "qa:sample | stats count, COUNT", "COUNT", "given twice" },
+        { "qa:sample | stats sum u8 | top 3 by sum_u9", "sum_u9", "did you mean sum_u8" },
+        { "qa:sample | count | top 0", "0", "from 1 to" },
+        { "qa:sample | top 3", "", "the field to rank events by" },
+        { "qa:sample | every 1s", "every", "needs a table" },
+        { "qa:sample | count | every 1s | every 2s", "every 2s", "one period" },
+        { "qa:sample | open", "open", "must be a span" },
+        { "qa:sample | cuont", "cuont", "unknown stage \"cuont\"; did you mean count?" },
+        { "qa:sample; set rows=3", "rows", "use top" },
+        { "qa:sample; set timeout=1s", "timeout", "only to spans" },
     };
 
     for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {

@@ -145,7 +145,8 @@ START_TEST(a_scope_is_its_cgroup_and_those_below_whatever_the_name)
         random_path(&seed, cgroup, 3);
         ck_assert_int_eq(scope_init(&scope, cgroup, &why), 0);
         const struct predicate *predicate = &scope.either;
-        ck_assert_int_eq(filter_new(&predicate, 1, layout, &filter, &why), 0);
+        ck_assert_int_eq(
+            filter_bind(&(struct filter_part){ predicate, { layout } }, 1, &filter, &why), 0);
         for (size_t j = 0, length = strlen(cgroup); j < 300; j++) {
             random_path(&seed, other, 5);
             bool below = !strncmp(other, cgroup, length) && strchr("/", other[length]);
@@ -189,7 +190,8 @@ START_TEST(narrowing_never_skips_what_could_match)
 
         ck_assert_int_eq(spec_parse(cases[i].text, strlen(cases[i].text), &spec, &why), 0);
         const struct predicate *predicate = spec->bare.predicate;
-        ck_assert_int_eq(filter_new(&predicate, 1, layout, &filter, &why), 0);
+        ck_assert_int_eq(
+            filter_bind(&(struct filter_part){ predicate, { layout } }, 1, &filter, &why), 0);
         ck_assert_msg(filter_could_accept(filter, &event, is_u8, NULL) == cases[i].could, "%s",
                       cases[i].text);
         filter_free(filter);

@@ -107,7 +107,8 @@ static int check(const char *text, const struct pmev_layout *const *layouts, siz
     struct spec *spec;
 
     ck_assert_int_eq(spec_parse(text, strlen(text), &spec, why), 0);
-    int status = filter_check(spec->bare.predicate, layouts, count, why);
+    struct vocabulary vocabularies[] = { { layouts[0] }, { layouts[count - 1] } };
+    int status = filter_check(spec->bare.predicate, vocabularies, count, why);
     spec_free(spec);
     return status;
 }
@@ -228,7 +229,7 @@ START_TEST(chains_as_long_as_a_spec_work)
     static char any[SPEC_TEXT_MAX], all[SPEC_TEXT_MAX];
     char kernel[FILTER_KERNEL_MAX], *any_end = any, *all_end = all;
 
-    for (int i = 1; any_end < any + sizeof(any) - 32; i++) {
+    for (int i = 1; i < SPEC_TERMS_MAX; i++) {
         any_end += sprintf(any_end, "u16==%d||", i);
         all_end += sprintf(all_end, "u16!=%d&&", i);
     }
@@ -278,7 +279,7 @@ static struct pmev_event random_event(uint64_t *seed, struct sample *sample)
                                model_edge(seed),
                                .daddr = { 10, unit_below(seed, 3) } };
     fill_text(seed, sample->tag, sizeof(sample->tag));
-    fill_text(seed, sample->prev_comm, sizeof(sample->prev_comm));
+    fill_text(seed, sample->prev_comm, 8); /* the model does not know that long names are cut */
     fill_text(seed, sample->file_text, 6);
 
     struct pmev_event event = sample_event(sample);

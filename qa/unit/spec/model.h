@@ -253,7 +253,8 @@ static inline struct filter *filter_of(const char *text, const struct pmev_layou
     ck_assert_msg(spec_parse(text, strlen(text), &spec, &why) == 0, "%.900s: %s", text, why.text);
     const struct predicate *predicate = spec->bare.predicate;
     ck_assert_ptr_nonnull(predicate);
-    ck_assert_int_eq(filter_new(&predicate, 1, layout, &filter, &why), 0);
+    ck_assert_int_eq(filter_bind(&(struct filter_part){ predicate, { layout } }, 1, &filter, &why),
+                     0);
     spec_free(spec);
     return filter;
 }

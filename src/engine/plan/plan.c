@@ -18,6 +18,7 @@ static const uint64_t default_settings[SPEC_OPTIONS] = {
     [SPEC_TIMEOUT] = 3600 * NUMBER_SEC,
     [SPEC_OPEN] = 131072,
     [SPEC_ROWS] = 4096,
+    [SPEC_WINDOW] = 60 * NUMBER_SEC,
 };
 
 struct plan *plan_hold(struct plan *plan)
@@ -49,6 +50,8 @@ void plan_release(struct plan *plan)
     if (plan->objects)
         probe_release(plan->objects);
     summary_shape_free(plan->summary);
+    free(plan->summary_rules);
+    computed_free_pool(plan->pool);
     builder_free_pairing(plan->pairing);
     free(plan);
 }
@@ -127,188 +130,80 @@ int builder_resolve(struct builder *builder, const struct spec_word *probe, stru
     return code;
 }
 
-/* Checks a clause against the layouts from first on. */
-static int check_clause(const struct builder *builder, const struct spec_clause *clause,
-                        size_t first, struct why *why)
-{
-    const struct pmev_layout **layouts = builder->layouts + first;
-    size_t count = builder->nlayouts - first;
-    int code = filter_check(clause->predicate, layouts, count, why);
-
-    for (size_t i = 0; i < clause->nselect && code >= 0; i++) {
-        const struct spec_word *name = &clause->select[i];
-        if (strcmp(name->text, "UID") == 0 || strcmp(name->text, "CGROUP") == 0)
-            return why_set_at(why, -EINVAL, name->at, "%s can be filtered on but not selected",
-                              name->text);
-        code = filter_check_field(name, layouts, count, why);
-    }
-    return code;
-}
-
-static size_t choose_fields(const struct rule *rule, const struct spec_clause *chooser,
-                            struct pmev_field *chosen)
-{
-    const struct pmev_layout *layout = rule->layout;
-    size_t total;
-    size_t count = 0;
-    const struct pmev_field *fields = pmev_layout_fields(layout, &total);
-
-    if (!chooser) {
-        memcpy(chosen, fields, total * sizeof(*fields));
-        return total;
-    }
-    if (rule->of_spans) /* its duration */
-        chosen[count++] = fields[0];
-    for (size_t i = 0; i <= chooser->nselect; i++) {
-        const struct pmev_field *field =
-            filter_field(layout, i < chooser->nselect ? chooser->select[i].text : PROBE_HOST);
-        /* The running task's fields are sent anyway. */
-        bool wanted = field && field->place != PMEV_HEADER;
-
-        for (size_t j = 0; j < count && wanted; j++)
-            wanted = chosen[j].name != field->name;
-        if (wanted) {
-            chosen[count] = *field;
-            chosen[count++].hidden = false;
-        }
-    }
-    return count;
-}
-
-static int shape_rule(const struct builder *builder, struct rule *rule,
-                      const struct spec_clause *chooser, enum spec_stack stack, struct why *why)
-{
-    const struct probe_source *source = builder->source;
-    struct pmev_layout *layout;
-    size_t count;
-    int code = 0;
-
-    pmev_layout_fields(rule->layout, &count);
-    struct pmev_field *fields = calloc(count + 1, sizeof(*fields));
-    if (!fields)
-        return why_no_memory(why);
-    count = choose_fields(rule, chooser, fields);
-    if (stack != SPEC_NO_STACK) {
-        builder->plan->stacks |= spec_stack_kinds(stack);
-        code = source->stack_field(source->context, stack, &fields[count], why);
-        if (rule->of_spans) {
-            fields[count].place = PMEV_DATA_LOC;
-            fields[count].offset = offsetof(struct span_head, start_loc);
-        }
-        count++;
-    }
-    if (code >= 0)
-        code = probe_lay_out(source, pmev_layout_probe(rule->layout), fields, count, &layout, why);
-    if (code >= 0)
-        rule->layout = layout;
-    free(fields);
-    return code;
-}
-
-static int add_layout(struct builder *builder, const struct pmev_layout *layout, struct why *why)
-{
-    if (builder->nlayouts == PLAN_RULES_MAX)
-        return why_set(why, -E2BIG, "the clauses make more than %d kinds of span", PLAN_RULES_MAX);
-    const struct pmev_layout **layouts =
-        grow(builder->layouts, builder->nlayouts, sizeof(const struct pmev_layout *));
-    if (!layouts)
-        return why_no_memory(why);
-    builder->layouts = layouts;
-    builder->layouts[builder->nlayouts++] = layout;
-    return 0;
-}
-
-/* Predicates add up; of the other stages the outermost wins. */
-int builder_bind(struct builder *builder, struct rule *rule, const struct layers *layers,
-                 struct why *why)
-{
-    const struct predicate *predicates[ARRAY_COUNT(layers->clauses) + 1];
-    const struct spec_clause *chooser = NULL;
-    enum spec_stack stack = SPEC_NO_STACK;
-
-    for (size_t i = 0; i < layers->count; i++) {
-        const struct spec_clause *clause = layers->clauses[i];
-        predicates[i] = clause->predicate;
-        if (clause->nselect)
-            chooser = clause;
-        if (clause->stack != SPEC_NO_STACK)
-            stack = clause->stack;
-    }
-    predicates[layers->count] = builder->plan->cgroup ? &builder->scope.either : NULL;
-    int code = filter_new(predicates, layers->count + 1, rule->layout, &rule->filter, why);
-    if (code < 0 || (code = add_layout(builder, rule->layout, why)) < 0)
-        return code;
-    if (rule->filter)
-        builder->plan->uses |= filter_uses(rule->filter);
-    builder->selects |= chooser != NULL;
-    return chooser || stack ? shape_rule(builder, rule, chooser, stack, why) : 0;
-}
-
-static struct layers within(const struct spec_clause *clause, const struct layers *outer)
-{
-    struct layers layers = { { clause }, outer->count + 1 };
-
-    for (size_t i = 0; i < outer->count; i++)
-        layers.clauses[i + 1] = outer->clauses[i];
-    return layers;
-}
-
-static int add_events(struct builder *builder, const struct spec_clause *clause,
-                      const struct layers *layers, struct why *why)
+static int add_events(struct builder *builder, const struct layer *layer, struct why *why)
 {
     size_t first = builder->plan->nrules;
-    int code = builder_resolve(builder, &clause->probe, why);
+    int code = builder_resolve(builder, &layer->clause->probe, why);
 
     for (size_t i = first; i < builder->plan->nrules && code >= 0; i++)
-        code = builder_bind(builder, &builder->plan->rules[i], layers, why);
+        code = builder_bind(builder, &builder->plan->rules[i], NULL, layer, why);
     return code;
 }
 
-static int add_spec(struct builder *builder, const struct spec *spec, const struct layers *outer,
-                    struct why *why)
+/* Named spans may speak of their ends, which open ones lack. */
+static bool is_checked(const struct builder *builder, const struct spec *spec)
 {
-    struct layers shared = within(&spec->bare, outer);
-    size_t first_of_all = builder->nlayouts;
+    return spec == builder->specs[0] || builder->sides || builder->plan->open != SPEC_OPEN_ONLY;
+}
+
+int builder_add_spec(struct builder *builder, const struct spec *spec, const struct layer *outer,
+                     struct why *why)
+{
+    struct layer shared = layer_within(&spec->bare, outer);
+    size_t first_of_all = builder->nvocabularies;
     struct space *spaces = calloc(spec->nclauses + 1, sizeof(*spaces));
     int code = spaces ? 0 : why_no_memory(why);
 
+    builder->terms += spec->terms;
     for (size_t i = 0; i < spec->nclauses && code >= 0; i++) {
         const struct spec_clause *clause = &spec->clauses[i];
-        struct layers layers = within(clause, &shared);
-        size_t first = builder->nlayouts;
+        struct layer layer = layer_within(clause, &shared);
+        size_t first = builder->nvocabularies;
 
+        if (spec == builder->specs[0]) {
+            builder->clause = (uint32_t)i;
+            builder->clause_starts[i] = first;
+        }
         if (builder->request->triggers && !clause->trigger)
             continue;
-        if (spec == builder->specs[0])
-            builder->clause = (uint32_t)i;
         if (clause->span)
-            code = builder_add_spans(builder, spec, i, spaces, &layers, why);
+            code = builder_add_spans(builder, spec, i, spaces, &layer, why);
         else if (!clause->named)
-            code = add_events(builder, clause, &layers, why);
-        else if ((code = add_spec(builder, clause->named, &layers, why)) < 0)
+            code = add_events(builder, &layer, why);
+        else if ((code = builder_add_spec(builder, clause->named, &layer, why)) < 0)
             why->at = clause->probe.at;
-        if (code >= 0)
-            code = check_clause(builder, clause, first, why);
+        if (code >= 0 && is_checked(builder, spec))
+            code = builder_check(builder, &layer, first, spec == builder->specs[0], why);
     }
+    builder->terms -= spec->terms;
     free(spaces);
     /* The bare clause may be meant for the probes that do not trigger. */
-    if (code < 0 || builder->request->triggers)
+    if (code < 0 || builder->request->triggers || !is_checked(builder, spec))
         return code;
-    return check_clause(builder, &spec->bare, first_of_all, why);
+    return builder_check(builder, &shared, first_of_all, spec == builder->specs[0], why);
 }
 
 static int add_specs(struct builder *builder, struct why *why)
 {
     const struct probe_source *source = builder->source;
-    const struct spec_clause *narrowing = builder->nspecs > 1 ? &builder->specs[1]->bare : NULL;
-    struct layers outer = { { narrowing }, narrowing != NULL };
-    int code = named_expand(builder->specs[0], source->find_spans, source->context, why);
+    struct plan *plan = builder->plan;
+    struct spec *spec = builder->specs[0], *own = builder->specs[builder->nspecs - 1];
+    struct layer narrowing = layer_within(&own->bare, NULL);
+    int code = named_expand(spec, source->find_spans, source->context, why);
 
-    if (code >= 0)
-        code = add_spec(builder, builder->specs[0], &outer, why);
-    if (code < 0 || !narrowing)
+    if (code < 0)
         return blame(builder, 0, code, why);
-    return check_clause(builder, narrowing, 0, why);
+    if (!(builder->clause_starts = calloc(spec->nclauses + 1, sizeof(size_t))))
+        return why_no_memory(why);
+    plan->period = own->period ? own->period : spec->period;
+    plan->open = own->open ? own->open : spec->open;
+    plan->has_end_stacks = own->has_end_stack || named_has_end_stack(spec);
+    builder->terms = own == spec ? 0 : own->terms;
+    code = builder_add_spec(builder, spec, own == spec ? NULL : &narrowing, why);
+    builder->clause_starts[spec->nclauses] = builder->nvocabularies;
+    if (code < 0 || own == spec)
+        return blame(builder, 0, code, why);
+    return builder_check(builder, &narrowing, 0, true, why);
 }
 
 static int rank(const struct rule *rule)
@@ -331,7 +226,20 @@ static int compare_rules(const void *left, const void *right)
 static bool is_useless(const struct plan *plan, const struct rule *rule)
 {
     return (rule->filter && filter_rejects_all(rule->filter)) ||
-           (plan->summary && !rule->half && !rule->reader);
+           (rule->half ? rule->half->unwanted
+                       : plan->summary && plan->open != SPEC_OPEN_TOO && !rule->reader);
+}
+
+/* An event goes to the first clause that it matches, of those that each table has. */
+static void link_tables(struct plan *plan)
+{
+    for (size_t i = plan->nrules; i-- > 0;) {
+        struct rule *rule = &plan->rules[i];
+
+        if (!rule->last && rule->reader && rule[1].reader)
+            rule->next_table =
+                rule[1].reader->table == rule->reader->table ? rule[1].next_table : &rule[1];
+    }
 }
 
 /* Leaves out the rules that nothing can match, so that their probes are not turned on. */
@@ -354,6 +262,7 @@ static void group_rules(struct plan *plan)
     qsort(plan->rules, kept, sizeof(*plan->rules), compare_rules);
     for (size_t i = 0; i < kept; i++)
         plan->rules[i].last = i + 1 == kept || plan->rules[i + 1].probe != plan->rules[i].probe;
+    link_tables(plan);
 }
 
 static int collect_limits(const struct builder *builder, struct why *why)
@@ -400,6 +309,30 @@ static void collect_settings(const struct builder *builder)
         plan->settings[SPEC_BATCH] = UINT32_MAX;
 }
 
+/* An option that would have no effect is a mistake.  Those of a base are for all who narrow it. */
+static int check_options(const struct builder *builder, struct why *why)
+{
+    const struct plan *plan = builder->plan;
+    const struct spec_setting *settings = builder->specs[builder->nspecs - 1]->settings;
+    const struct {
+        enum spec_option option;
+        bool applies;
+        const char *needs;
+    } needs[] = {
+        { SPEC_ROWS, plan->summary, "rows applies only to a table; for the first few, use top" },
+        { SPEC_WINDOW, plan->summary, "window applies only to a table" },
+        { SPEC_TIMEOUT, !plan->open, "with the stage open, spans have no timeout" },
+        { SPEC_TIMEOUT, builder->specs[0]->has_spans, "timeout applies only to spans" },
+        { SPEC_OPEN, builder->specs[0]->has_spans, "the option open applies only to spans" },
+    };
+
+    /* A definition that was stored with one has to go on working. */
+    for (size_t i = 0; i < ARRAY_COUNT(needs) && !builder->request->definition; i++)
+        if (settings[needs[i].option].given && !needs[i].applies)
+            return why_set_at(why, -EINVAL, settings[needs[i].option].at, "%s", needs[i].needs);
+    return 0;
+}
+
 static int build(struct builder *builder, const struct plan_request *request, struct why *why)
 {
     struct plan *plan = builder->plan;
@@ -415,12 +348,14 @@ static int build(struct builder *builder, const struct plan_request *request, st
         code = (plan->cgroup = strdup(request->cgroup))
                    ? scope_init(&builder->scope, plan->cgroup, why)
                    : why_no_memory(why);
-    if (code < 0 || (code = add_specs(builder, why)) < 0 ||
-        (code = builder_add_summary(builder, why)) < 0)
+    if (code < 0 || (code = add_specs(builder, why)) < 0)
         return code;
     collect_settings(builder);
-    if (plan->pairing && (code = builder_finish_spans(builder, why)) < 0)
+    if ((code = builder_add_summaries(builder, why)) < 0 ||
+        (plan->pairing && (code = builder_finish_spans(builder, why)) < 0) ||
+        (code = check_options(builder, why)) < 0)
         return code;
+    builder_prune_calls(plan);
     group_rules(plan);
     if (request->triggers && plan->nrules == 0)
         return why_set(why, -EINVAL,
@@ -444,7 +379,9 @@ int plan_new(const struct plan_request *request, const struct probe_source *sour
     int code = build(&builder, request, why);
     spec_free(builder.specs[0]);
     spec_free(builder.specs[1]);
-    free(builder.layouts);
+    free(builder.vocabularies);
+    free(builder.clause_starts);
+    builder_free_lexicons(&builder);
     scope_clear(&builder.scope);
     if (code < 0) {
         plan_release(builder.plan);

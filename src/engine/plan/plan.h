@@ -9,6 +9,8 @@
 #include "spec/filter.h"
 
 #define PLAN_RULES_MAX 20000
+#define PLAN_WORK_MAX 250000   /* the terms of a spec, times the probes that it matches */
+#define PLAN_PAIRS_MAX 2000000 /* starts times ends */
 
 /* What one clause says about one probe. */
 struct rule {
@@ -17,8 +19,11 @@ struct rule {
     const struct pmev_layout *layout; /* the probe's own, unless fields were chosen or added */
     struct half *half;                /* if the events go to make spans; see span.h */
     const struct pairing *of_spans;   /* if its events are finished spans */
-    struct summary_reader *reader;    /* if the plan has a summary */
+    struct summary_reader *reader;    /* if its events go to a table or a list */
+    const struct rule *next_table;    /* this probe's first rule for a later table, or NULL */
     uint32_t clause;
+    uint32_t vocabulary; /* only while the plan is being made */
+    bool is_listed;      /* its reader is for a list */
     bool last; /* of the rules for this probe, which are adjacent: halves, then in written order */
 };
 
@@ -35,9 +40,14 @@ struct plan {
     struct plan_limit *limits;
     size_t nclauses, nlimits;
     bool limited;
-    struct summary_shape *summary;              /* NULL if the events themselves are sent */
-    struct rule summary_rules[SUMMARY_RECORDS]; /* for the records that the table is sent as */
-    uint64_t settings[SPEC_OPTIONS];            /* as given, or the defaults */
+    struct summary_shape *summary; /* the first table; NULL if the events themselves are sent */
+    struct rule *summary_rules;    /* SUMMARY_RECORDS for each table, to send it with */
+    uint64_t period;               /* nanoseconds after which tables start afresh, or 0 */
+    uint64_t window;               /* nanoseconds that percentiles cover, or 0 for all */
+    enum spec_open open;
+    struct computed *pool; /* of the fields that lets and keys have made */
+    bool has_end_stacks;
+    uint64_t settings[SPEC_OPTIONS]; /* as given, or the defaults */
     bool given[SPEC_OPTIONS];
     unsigned uses;           /* FILTER_USES_* */
     unsigned stacks;         /* 1 << enum spec_stack, for each kind that is wanted */

@@ -26,7 +26,15 @@ static const struct call {
 #define COMPLETIONS                                                                                \
     "@(block:block_@(*_complete|rq_error|io_done)|nvme:*_complete_rq|scsi:*_cmd_done)"
 
-/* One clause.  Its starts are the rules from first[0] up to first[1], where its ends begin. */
+/* One that can start or end a span: a probe's rule, or that of a join. */
+struct side {
+    struct rule *rule;
+    struct join *join; /* or NULL */
+    struct vocabulary vocabulary;
+};
+
+/* One clause.  The plan's rules for its starts are from first[0] up to first[1], where those for
+ * its ends begin. */
 struct sides {
     struct builder *builder;
     const struct spec_clause *clause;
@@ -34,6 +42,8 @@ struct sides {
     const struct call *call;
     enum spec_repeat repeat;
     size_t first[3];
+    struct side *each[2]; /* its starts and its ends */
+    size_t count[2];
     struct why *why;
 };
 
@@ -43,6 +53,7 @@ void builder_free_half(struct half *half)
         return;
     for (struct join *join; (join = half->joins);) {
         half->joins = join->next;
+        builder_free_half(join->rule.half);
         join_free(join);
     }
     join_free(half->open);
@@ -55,11 +66,6 @@ void builder_free_pairing(struct pairing *pairing)
     if (pairing)
         pmev_layout_free((struct pmev_layout *)pairing->merged.layout);
     free(pairing);
-}
-
-static struct rule *rule_at(const struct sides *sides, size_t index)
-{
-    return &sides->builder->plan->rules[index];
 }
 
 static const char *probe_of(const struct rule *rule)
@@ -110,21 +116,20 @@ static bool belong_together(const struct sides *sides, const struct rule *start,
 {
     const char *names[2] = { probe_of(start), probe_of(end) };
 
-    if (!is_glob(sides->clause->probe.text) || !is_glob(sides->span->end.text))
+    if (sides->span->sides[0] || sides->span->sides[1] || !is_glob(sides->clause->probe.text) ||
+        !is_glob(sides->span->end.text))
         return true;
     size_t length = find_stem(sides, false, &names[0]);
     return length == find_stem(sides, true, &names[1]) && !memcmp(names[0], names[1], length) &&
            !(sides->call && fnmatch(NEVER_RETURNS, probe_of(start), FNM_EXTMATCH) == 0);
 }
 
-static int find_fields(const struct rule *rule, const struct spec_word *names, size_t count,
+static int find_fields(const struct side *side, const struct spec_word *names, size_t count,
                        const struct pmev_field **fields, struct why *why)
 {
-    const struct pmev_layout *layout = rule->probe->layout;
-
     for (size_t i = 0; i < count; i++) {
-        if (!(fields[i] = filter_field(layout, names[i].text))) {
-            filter_check_field(&names[i], &layout, 1, why);
+        if (!(fields[i] = vocabulary_field(&side->vocabulary, names[i].text))) {
+            vocabulary_check(&names[i], &side->vocabulary, 1, why);
             return PM_ERR_NAME;
         }
     }
@@ -149,8 +154,8 @@ static void find_subject(struct half *half, const struct rule *rule)
         if (field && field->place != PMEV_HEADER && field->kind == PMEV_STRING)
             half->subject_comm = field;
     }
-    half->members_only =
-        half->subject && fnmatch("sched:sched_@(switch|wak*)", probe_of(rule), FNM_EXTMATCH) == 0;
+    half->members_only = half->subject && !rule->of_spans &&
+                         fnmatch("sched:sched_@(switch|wak*)", probe_of(rule), FNM_EXTMATCH) == 0;
 }
 
 static void keep_hosts_apart(struct half *half, const struct rule *rule)
@@ -164,13 +169,14 @@ static void keep_hosts_apart(struct half *half, const struct rule *rule)
 }
 
 /* A predicate that would hide one end of a call is left until the call has been paired. */
-static int make_half(const struct sides *sides, struct rule *rule, enum half_role role,
+static int make_half(const struct sides *sides, const struct side *side, enum half_role role,
                      uint32_t space)
 {
     const struct spec_span *span = sides->span;
     bool starts = role == HALF_START;
-    bool late = sides->repeat == SPEC_NESTED || (sides->call && !starts);
-    const struct predicate *predicate = starts ? span->start_if : span->end_if;
+    struct rule *rule = side->rule;
+    bool late = side->join || sides->repeat == SPEC_NESTED || (sides->call && !starts);
+    struct filter_part part = { starts ? span->start_if : span->end_if, side->vocabulary };
     struct plan *plan = sides->builder->plan;
     struct half *half = rule->half = calloc(1, sizeof(*half));
 
@@ -180,12 +186,15 @@ static int make_half(const struct sides *sides, struct rule *rule, enum half_rol
     }
     *half = (struct half){ role, space, sides->repeat, .nkeys = span->nkeys,
                            .nparent = starts ? span->nparent : 0 };
+    if (side->join) /* whose own filter has it */
+        part.predicate = NULL;
     struct filter **filter = late ? &half->late : &rule->filter;
-    int code = find_fields(rule, starts ? span->start_keys : span->end_keys, half->nkeys,
+    int code = find_fields(side, starts ? span->start_keys : span->end_keys, half->nkeys,
                            half->keys, sides->why);
     if (code < 0 ||
-        (code = find_fields(rule, span->parent, half->nparent, half->parent, sides->why)) < 0 ||
-        (code = filter_new(&predicate, 1, rule->probe->layout, filter, sides->why)) < 0)
+        (code = find_fields(side, span->parent, half->nparent, half->parent, sides->why)) < 0 ||
+        (code = builder_charge(sides->builder, sides->why)) < 0 ||
+        (code = filter_bind(&part, 1, filter, sides->why)) < 0)
         return code;
     plan->uses |= *filter ? filter_uses(*filter) : 0;
     for (size_t i = 0; i < half->nkeys; i++)
@@ -214,51 +223,57 @@ static int check_kinds(const struct sides *sides, const struct rule *start,
     return 0;
 }
 
-static int bind_join(const struct sides *sides, struct join *join, const struct layers *layers)
+static int bind_join(const struct sides *sides, struct join *join, const struct layer *layer)
 {
-    join->rule.of_spans = sides->builder->plan->pairing;
-    return builder_bind(sides->builder, &join->rule, layers, sides->why);
+    struct builder *builder = sides->builder;
+
+    /* An open span is sent as one record, unless it is a piece in a chart. */
+    if (join->end || !builder->plan->open)
+        join->rule.of_spans = builder->plan->pairing;
+    join->is_side = builder->sides > 0;
+    return builder_bind(builder, &join->rule, join, layer, sides->why);
 }
 
-static int add_join(const struct sides *sides, struct rule *start, struct rule *end, uint32_t space,
-                    const struct layers *layers)
+static int add_open_join(const struct sides *sides, const struct rule *start,
+                         const struct layer *layer)
+{
+    struct builder *builder = sides->builder;
+    struct half *half = start->half;
+
+    if (half->open || builder->sides || !(builder->plan->open || builder->request->lanes.count))
+        return 0;
+    int code = join_new(builder, start, NULL, &half->open, sides->why);
+    return code < 0 ? code : bind_join(sides, half->open, layer);
+}
+
+static int add_join(const struct sides *sides, const struct side *from, const struct side *to,
+                    uint32_t space, const struct layer *layer)
 {
     const struct spec_span *span = sides->span;
+    struct builder *builder = sides->builder;
+    struct rule *start = from->rule, *end = to->rule;
     struct join *join = NULL;
-    int code = start->half ? 0 : make_half(sides, start, HALF_START, space);
+    int code = start->half ? 0 : make_half(sides, from, HALF_START, space);
 
-    if (code < 0 || (!end->half && (code = make_half(sides, end, HALF_END, space)) < 0))
+    if (code < 0 || (!end->half && (code = make_half(sides, to, HALF_END, space)) < 0))
         return code;
     struct half *half = start->half;
     if ((code = check_kinds(sides, start, end, end->half->keys, span->end_keys, span->nkeys)) < 0 ||
         (code = check_kinds(sides, start, start, half->parent, span->parent, span->nparent)) < 0 ||
-        sides->repeat == SPEC_CANCEL ||
-        (code = join_new(sides->builder->source, start, end, &join, sides->why)) < 0)
+        sides->repeat >= SPEC_CANCEL ||
+        (code = join_new(builder, start, end, &join, sides->why)) < 0)
         return code;
     join->next = half->joins;
+    join->start_is_span = from->join;
+    join->end_is_span = to->join;
     half->joins = join;
-    code = bind_join(sides, join, layers);
+    if (sides->call && sides->call->prefixes[0] && !sides->call->nests && !builder->sides &&
+        is_glob(sides->clause->probe.text) && is_glob(span->end.text) && !from->join && !to->join)
+        half->partner = end->half;
+    if (builder->sides || builder->plan->open != SPEC_OPEN_ONLY)
+        code = bind_join(sides, join, layer);
     half->choosy |= join->rule.filter || end->half->late;
-    if (code < 0 || half->open || !sides->builder->plan->pairing->lanes.count ||
-        (code = join_new(sides->builder->source, start, NULL, &half->open, sides->why)) < 0)
-        return code;
-    code = bind_join(sides, half->open, layers);
-    sides->builder->nlayouts -= code >= 0; /* it has no field that the finished span lacks */
-    return code;
-}
-
-static int check_predicate(const struct sides *sides, const struct predicate *predicate, int side)
-{
-    size_t count = sides->first[side + 1] - sides->first[side];
-    const struct pmev_layout **layouts = calloc(count + 1, sizeof(const struct pmev_layout *));
-
-    if (!layouts)
-        return why_no_memory(sides->why);
-    for (size_t i = 0; i < count; i++)
-        layouts[i] = rule_at(sides, sides->first[side] + i)->probe->layout;
-    int code = filter_check(predicate, layouts, count, sides->why);
-    free((void *)layouts);
-    return code;
+    return code < 0 ? code : add_open_join(sides, start, layer);
 }
 
 /* A recorded span has the probe of its start, but is no half. */
@@ -282,25 +297,98 @@ static int drop_finished(const struct sides *sides, size_t first, const struct s
                       probe->text);
 }
 
+static int add_side(struct sides *sides, int which, struct rule *rule, struct join *join)
+{
+    struct side *side = grow(sides->each[which], sides->count[which], sizeof(*side));
+
+    if (!side)
+        return why_no_memory(sides->why);
+    sides->each[which] = side;
+    side += sides->count[which]++;
+    *side = (struct side){ .rule = rule, .join = join };
+    if (!join)
+        return builder_vocabulary(sides->builder, rule->probe, NULL, &side->vocabulary, sides->why);
+    side->vocabulary = sides->builder->vocabularies[rule->vocabulary];
+    return 0;
+}
+
+/* Takes the outermost joins that begin with a half. */
+static int add_joins_as_sides(struct sides *sides, int which, const struct half *half)
+{
+    int code = 0;
+
+    for (struct join *join = half->joins; join && code >= 0; join = join->next)
+        code = join->rule.half ? add_joins_as_sides(sides, which, join->rule.half)
+                               : add_side(sides, which, &join->rule, join);
+    return code;
+}
+
+static int gather_side(struct sides *sides, int which, const struct predicate *predicate)
+{
+    struct rule *rules = sides->builder->plan->rules;
+    int code = 0;
+
+    for (size_t i = sides->first[which]; i < sides->first[which + 1] && code >= 0; i++) {
+        if (!sides->span->sides[which])
+            code = add_side(sides, which, &rules[i], NULL);
+        else if (!rules[i].half)
+            code = why_set_at(sides->why, PM_ERR_NAME, sides->clause->probe.at,
+                              "spans can start or end others only if they are paired here, from "
+                              "their own starts and ends");
+        else
+            code = add_joins_as_sides(sides, which, rules[i].half);
+    }
+    if (code < 0 || sides->span->sides[which] || !predicate)
+        return code;
+    struct vocabulary *all = calloc(sides->count[which] + 1, sizeof(*all));
+    if (!all)
+        return why_no_memory(sides->why);
+    for (size_t i = 0; i < sides->count[which]; i++)
+        all[i] = sides->each[which][i].vocabulary;
+    code = filter_check(predicate, all, sides->count[which], sides->why);
+    free(all);
+    return code;
+}
+
+/* The predicate beside some spans is one more clause around them. */
+static int add_inner_spans(struct sides *sides, const struct spec *spans,
+                           const struct spec_word *name, struct predicate *predicate)
+{
+    struct builder *builder = sides->builder;
+    struct spec_clause around = { .predicate = predicate };
+    struct layer layer = layer_within(&around, NULL);
+    size_t first = builder->nvocabularies;
+
+    builder->sides++;
+    int code = builder_add_spec(builder, spans, &layer, sides->why);
+    builder->sides--;
+    if (code < 0 && spans->has_spans) /* a place in another text */
+        sides->why->at = name->at;
+    return code < 0 ? code : builder_check(builder, &layer, first, false, sides->why);
+}
+
 static int resolve_sides(struct sides *sides)
 {
     const struct plan *plan = sides->builder->plan;
     const struct spec_word *probes[] = { &sides->clause->probe, &sides->span->end };
-    const struct predicate *predicates[] = { sides->span->start_if, sides->span->end_if };
+    struct predicate *predicates[] = { sides->span->start_if, sides->span->end_if };
     int code = 0;
 
     sides->first[0] = plan->nrules;
-    for (int side = 0; side < 2 && code >= 0; side++) {
-        code = builder_resolve(sides->builder, probes[side], sides->why);
-        if (code >= 0)
-            code = drop_finished(sides, sides->first[side], probes[side]);
-        sides->first[side + 1] = plan->nrules;
-        if (code >= 0)
-            code = check_predicate(sides, predicates[side], side);
+    for (int which = 0; which < 2 && code >= 0; which++) {
+        const struct spec *spans = sides->span->sides[which];
+
+        if (spans)
+            code = add_inner_spans(sides, spans, probes[which], predicates[which]);
+        else if ((code = builder_resolve(sides->builder, probes[which], sides->why)) >= 0)
+            code = drop_finished(sides, sides->first[which], probes[which]);
+        sides->first[which + 1] = plan->nrules;
     }
-    if (code < 0)
+    for (int which = 0; which < 2 && code >= 0; which++)
+        code = gather_side(sides, which, predicates[which]);
+    if (code < 0 || !sides->count[1] || sides->span->sides[0] || sides->span->sides[1])
         return code;
-    sides->call = find_call(probe_of(rule_at(sides, sides->first[1])));
+    sides->call = find_call(probe_of(sides->each[1]->rule));
     if (sides->repeat == SPEC_REPLACE && sides->call && sides->call->nests)
         sides->repeat = SPEC_NESTED;
     return 0;
@@ -319,13 +407,17 @@ static bool have_same_end_keys(const struct spec_span *a, const struct spec_span
 static uint32_t choose_space(const struct sides *sides, const struct spec *spec,
                              const struct space *spaces, bool *has_ends)
 {
+    const struct builder *builder = sides->builder;
     const struct spec_span *span = sides->span;
     uint32_t space = 0;
 
     for (const struct spec_clause *other = spec->clauses; other < sides->clause; other++) {
         const struct space *theirs = &spaces[other - spec->clauses];
+        bool apart = spec == builder->specs[0] &&
+                     builder_table_of(builder, (size_t)(other - spec->clauses)) !=
+                         builder_table_of(builder, builder->clause);
 
-        if (!other->span || !have_same_end_keys(span, other->span) ||
+        if (apart || !other->span || !have_same_end_keys(span, other->span) ||
             theirs->nests != (sides->repeat == SPEC_NESTED))
             continue;
         bool same_end = strcmp(span->end.text, other->span->end.text) == 0;
@@ -334,7 +426,7 @@ static uint32_t choose_space(const struct sides *sides, const struct spec *spec,
             (sides->repeat == SPEC_NESTED || !span->start_if || !other->span->start_if);
 
         if (same_end && !same_start && !span->end_if && !other->span->end_if &&
-            !is_glob(span->end.text)) {
+            !is_glob(span->end.text) && !span->sides[1]) {
             *has_ends = true;
             return theirs->number;
         }
@@ -360,46 +452,82 @@ static void keep_halves(const struct sides *sides, bool has_ends)
     }
 }
 
+static int pair_sides(const struct sides *sides, uint32_t space, const struct layer *layer)
+{
+    bool joined = false;
+    int code = 0;
+
+    sides->builder->pairs += sides->count[0] * sides->count[1];
+    if (sides->builder->pairs > PLAN_PAIRS_MAX)
+        return why_set_at(sides->why, -E2BIG, sides->clause->probe.at,
+                          "the spec is too costly: its starts times its ends come to more than %d; "
+                          "name fewer probes",
+                          PLAN_PAIRS_MAX);
+    for (size_t i = 0; i < sides->count[0] && code >= 0; i++) {
+        for (size_t j = 0; j < sides->count[1] && code >= 0; j++) {
+            if (belong_together(sides, sides->each[0][i].rule, sides->each[1][j].rule)) {
+                code = add_join(sides, &sides->each[0][i], &sides->each[1][j], space, layer);
+                joined = true;
+            }
+        }
+    }
+    return joined ? code
+                  : why_set_at(sides->why, PM_ERR_NAME, sides->span->end.at,
+                               "two globs pair the probes whose wildcard parts are equal, and "
+                               "these have none");
+}
+
 int builder_add_spans(struct builder *builder, const struct spec *spec, size_t index,
-                      struct space *spaces, const struct layers *layers, struct why *why)
+                      struct space *spaces, const struct layer *layer, struct why *why)
 {
     const struct spec_clause *clause = &spec->clauses[index];
     struct sides sides = { builder, clause, clause->span, .repeat = clause->span->repeat,
                            .why = why };
     struct plan *plan = builder->plan;
-    bool has_ends = false, joined = false;
+    size_t first = builder->nvocabularies;
+    bool has_ends = false;
 
     if (!plan->pairing && !(plan->pairing = calloc(1, sizeof(*plan->pairing))))
         return why_no_memory(why);
     plan->pairing->lanes = builder->request->lanes;
     int code = resolve_sides(&sides);
-    if (code < 0)
-        return code;
-    plan->pairing->identified |=
-        sides.repeat == SPEC_NESTED || clause->span->nparent || builder->request->lanes.count;
-    uint32_t space = choose_space(&sides, spec, spaces, &has_ends);
-    spaces[index] = (struct space){ space, sides.repeat == SPEC_NESTED };
-    for (size_t i = sides.first[0]; i < sides.first[1] && code >= 0; i++) {
-        for (size_t j = sides.first[1]; j < sides.first[2] && code >= 0; j++) {
-            if (belong_together(&sides, rule_at(&sides, i), rule_at(&sides, j))) {
-                code = add_join(&sides, rule_at(&sides, i), rule_at(&sides, j), space, layers);
-                joined = true;
-            }
-        }
+    builder->nvocabularies = first; /* inner spans are never given out */
+    if (code >= 0) {
+        plan->pairing->identified |=
+            !builder->sides &&
+            (sides.repeat == SPEC_NESTED || clause->span->nparent || builder->request->lanes.count);
+        uint32_t space = choose_space(&sides, spec, spaces, &has_ends);
+        spaces[index] = (struct space){ space, sides.repeat == SPEC_NESTED };
+        code = pair_sides(&sides, space, layer);
     }
-    if (code < 0)
-        return code;
-    keep_halves(&sides, has_ends);
-    return joined ? 0
-                  : why_set_at(why, PM_ERR_NAME, clause->span->end.at,
-                               "two globs pair the probes whose wildcard parts are equal, and "
-                               "these have none");
+    free(sides.each[0]);
+    free(sides.each[1]);
+    if (code >= 0)
+        keep_halves(&sides, has_ends);
+    return code;
+}
+
+static bool is_wanted(const struct plan *plan, const struct join *join)
+{
+    return join && !(join->rule.filter && filter_rejects_all(join->rule.filter)) &&
+           (join->rule.reader || !plan->summary || plan->open == SPEC_OPEN_TOO);
+}
+
+void builder_prune_calls(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->nrules; i++) {
+        struct half *half = plan->rules[i].half;
+
+        if (half && half->partner && !half->joins->next && !is_wanted(plan, half->joins) &&
+            !is_wanted(plan, half->open))
+            half->unwanted = half->partner->unwanted = true;
+    }
 }
 
 /* In a tree's own instance, a birth is seen only if it is within the tree. */
 static int follow_tree(struct builder *builder, struct why *why)
 {
-    static const struct spec_word probe = { "task:task_newtask", 0 }, key = { "pid", WHY_NOWHERE };
+    static const struct spec_word probe = { "task:task_newtask", 0 };
     struct plan *plan = builder->plan;
     int code = builder_resolve(builder, &probe, why);
 
@@ -409,7 +537,8 @@ static int follow_tree(struct builder *builder, struct why *why)
     if (!(rule->half = calloc(1, sizeof(*rule->half))))
         return why_no_memory(why);
     rule->half->role = HALF_BIRTH;
-    return find_fields(rule, &key, 1, &rule->half->subject, why);
+    rule->half->subject = filter_field(rule->probe->layout, "pid");
+    return 0;
 }
 
 /* A tree's instance records only what its own tasks run. */

@@ -1,66 +1,131 @@
-/* plan_summary.c - binds a count, sum or hist stage to all that a plan gives out. */
+/* plan_summary.c - binds a spec's tables to what its clauses give out. */
 #include "engine/plan/builder.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-/* A rule whose events lack the value gets no reader. */
-static int add_reader(struct plan *plan, struct rule *rule, const struct pmev_layout *layout)
+static const struct spec *spec_with_tables(const struct builder *builder)
 {
+    const struct spec *own = builder->specs[builder->nspecs - 1];
+
+    return own->summary.kind ? own : builder->specs[0];
+}
+
+const struct spec_summary *builder_tables(const struct builder *builder)
+{
+    return &spec_with_tables(builder)->summary;
+}
+
+size_t builder_table_of(const struct builder *builder, size_t clause)
+{
+    size_t index = 0;
+
+    for (const struct spec_summary *table = builder_tables(builder);
+         table->next && clause >= table->past; table = table->next)
+        index++;
+    return index;
+}
+
+/* A rule whose events lack a value gets no reader. */
+static int add_reader(const struct builder *builder, struct rule *rule)
+{
+    struct summary_shape *shape = builder->plan->summary;
     struct summary_reader reader;
 
-    if (!summary_reader_init(&reader, plan->summary, layout))
-        return 0;
+    while (shape->index < builder_table_of(builder, rule->clause))
+        shape = shape->next;
+    int code = summary_reader_init(&reader, shape, &builder->vocabularies[rule->vocabulary]);
+    if (code <= 0)
+        return code;
     if (!(rule->reader = malloc(sizeof(reader))))
         return -ENOMEM;
     *rule->reader = reader;
-    plan->uses |= reader.uses;
+    rule->is_listed = shape->kind == SPEC_LIST;
+    builder->plan->uses |= reader.uses;
     return 0;
 }
 
-static int add_readers(struct plan *plan, struct rule *rule)
+static int add_readers(const struct builder *builder, struct rule *rule)
 {
     int code = 0;
 
     if (!rule->half)
-        return add_reader(plan, rule, rule->probe->layout);
+        return builder->plan->open ? 0 : add_reader(builder, rule);
+    if (rule->half->open)
+        code = add_reader(builder, &rule->half->open->rule);
     for (struct join *join = rule->half->joins; join && code >= 0; join = join->next)
-        code = add_reader(plan, &join->rule, join->probe.layout);
+        if (join->rule.half || !(join->is_side || builder->plan->open))
+            code = add_readers(builder, &join->rule);
     return code;
 }
 
-/* Those of an archive were paired before. */
-static bool has_spans(const struct plan *plan)
-{
-    for (size_t i = 0; i < plan->nrules; i++)
-        if (plan->rules[i].of_spans)
-            return true;
-    return plan->pairing;
-}
-
-int builder_add_summary(struct builder *builder, struct why *why)
+static int add_shapes(struct builder *builder, struct why *why)
 {
     struct plan *plan = builder->plan;
-    const struct spec *own = builder->specs[builder->nspecs - 1];
-    const struct spec *spec = own->summary.kind ? own : builder->specs[0];
+    struct summary_shape **link = &plan->summary;
+    size_t nclauses = builder->specs[0]->nclauses, count = 0;
 
-    if (!spec->summary.kind)
-        return 0;
-    if (builder->request->lanes.count)
+    for (const struct spec_summary *table = builder_tables(builder); table; table = table->next) {
+        size_t first = builder->clause_starts[MIN(table->first, nclauses)];
+        size_t past = builder->clause_starts[MIN(table->past, nclauses)];
+        int code = summary_shape_new(table, builder->vocabularies + first, past - first,
+                                     builder->source, link, why);
+        if (code < 0)
+            return code;
+        (*link)->index = count++;
+        link = &(*link)->next;
+    }
+    if (!(plan->summary_rules = calloc(count * SUMMARY_RECORDS, sizeof(*plan->summary_rules))))
+        return why_no_memory(why);
+    for (struct summary_shape *shape = plan->summary; shape; shape = shape->next) {
+        shape->ntables = count;
+        for (size_t i = 0; i < SUMMARY_RECORDS; i++)
+            plan->summary_rules[shape->index * SUMMARY_RECORDS + i].layout = shape->layouts[i];
+    }
+    return 0;
+}
+
+static int check_stages(const struct builder *builder, struct why *why)
+{
+    const struct plan *plan = builder->plan;
+    const struct spec *own = builder->specs[builder->nspecs - 1];
+
+    if (plan->period && !builder_tables(builder)->kind)
+        return why_set_at(why, -EINVAL, own->period_at,
+                          "every needs a table, top or open, as in \"| count | every 1s\"");
+    if (plan->period && plan->objects)
+        return why_set_at(why, -EINVAL, own->period_at,
+                          "objects are listed once, so they cannot have a period");
+    if (plan->objects && builder_tables(builder)->next)
+        return why_set_at(why, -EINVAL, own->summary.next ? own->summary.next->at : WHY_NOWHERE,
+                          "objects can have only one table; use stats for several columns");
+    if (plan->open &&
+        (!plan->pairing || (plan->open == SPEC_OPEN_ONLY && !named_all_spans(builder->specs[0]))))
+        return why_set_at(why, -EINVAL, own->open ? own->open_at : WHY_NOWHERE,
+                          "open needs spans that are paired here, from their starts and ends");
+    if (builder_tables(builder)->kind && builder->request->lanes.count)
         return why_set(why, -EINVAL,
                        "a chart of spans cannot be a table; store this in trace.events");
-    int code = summary_shape_new(&spec->summary, builder->layouts, builder->nlayouts,
-                                 builder->source, &plan->summary, why);
-    if (code < 0) {
-        why->at = spec == own ? why->at : WHY_NOWHERE;
+    return 0;
+}
+
+int builder_add_summaries(struct builder *builder, struct why *why)
+{
+    struct plan *plan = builder->plan;
+    int code = check_stages(builder, why);
+
+    if (code < 0 || !builder_tables(builder)->kind)
+        return code;
+    if ((code = add_shapes(builder, why)) < 0) {
+        if (spec_with_tables(builder) != builder->specs[builder->nspecs - 1])
+            why->at = WHY_NOWHERE;
         return code;
     }
-    pmUnits units = summary_units(spec->summary.value.text, has_spans(plan));
-    plan->summary->in_nsec = units.dimTime && units.scaleTime == PM_TIME_NSEC;
-    for (size_t i = 0; i < SUMMARY_RECORDS; i++)
-        plan->summary_rules[i].layout = plan->summary->layouts[i];
+    if (builder->request->definition && !plan->period)
+        plan->window = plan->settings[SPEC_WINDOW];
     for (size_t i = 0; i < plan->nrules; i++)
-        if (add_readers(plan, &plan->rules[i]) < 0)
+        if (add_readers(builder, &plan->rules[i]) < 0)
             return why_no_memory(why);
     return 0;
 }

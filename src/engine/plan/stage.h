@@ -11,11 +11,16 @@ enum stage {
     STAGE_SCOPE,       /* keeps the events of the process tree in settings[SPEC_TREE] */
     STAGE_FILTER,      /* each rule's filter, which includes the plan's cgroup */
     STAGE_PAIR,        /* makes spans from the events of the rules that are halves */
+    STAGE_PAIR_SPANS,  /* makes spans from spans, where a join's rule is a half */
+    STAGE_OPEN,        /* takes the spans that have not ended, in place of the others or as well */
     STAGE_SPAN_FILTER, /* each half's late filter, and the filter of each join's rule */
     STAGE_LIMIT,       /* the plan's limits */
     STAGE_STACK,       /* the plan's stacks */
     STAGE_SELECT,      /* each rule's layout, where it is not the probe's own */
+    STAGE_PERIOD,      /* starts tables afresh at each multiple of plan->period in wall time */
+    STAGE_LIST,        /* keeps the top few events, or lists the open spans */
     STAGE_TABLE,       /* counts events in rows, through each rule's reader */
+    STAGE_ROWS,        /* chooses among the rows, with "if" or top */
     STAGE_KINDS
 };
 

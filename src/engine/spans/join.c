@@ -1,5 +1,9 @@
 #include "engine/spans/join.h"
 
+#include "base/array.h"
+#include "engine/plan/builder.h"
+#include "schema/record.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +17,7 @@ enum { NAME_SIZE = 256, LOC_BITS = 16 };
 
 struct draft {
     const struct probe_source *source;
+    struct plan *plan;
     struct join *join;
     struct pmev_field *fields;
     char (*names)[NAME_SIZE];
@@ -56,6 +61,45 @@ static bool repeats(const struct pmev_field *field, const struct half *start,
     return false;
 }
 
+static size_t render_within(void *context, const struct pmev_event *span, const void *bytes,
+                            size_t length, char *to, size_t size)
+{
+    const struct computed *computed = context;
+    const struct pmev_field *inner = computed->context;
+    struct pmev_event half = *span;
+    uint64_t word;
+
+    if (pmev_field_integer(computed->operands[0], span, &word) < 0 ||
+        (uint16_t)word + (word >> LOC_BITS) > span->size)
+        return 0;
+    half.data = (const char *)span->data + (uint16_t)word;
+    half.size = (uint32_t)(word >> LOC_BITS);
+    return inner->render(inner->render_context, &half, bytes, length, to, size);
+}
+
+/* A half that is a span may have lets, which are worked out from all of its bytes.  field is their
+ * location word, and becomes the let. */
+static bool reach_within(struct draft *draft, const struct pmev_field *from,
+                         struct pmev_field *field)
+{
+    struct pmev_field word = { .offset = field->offset, .size = field->size, .width = field->size };
+    struct computed *place = computed_rename(&draft->plan->pool, "", &word);
+    const struct pmev_field *operands[FORMULA_OPERANDS_MAX] = { place ? &place->field : NULL };
+    struct computed *let = computed_new(&draft->plan->pool, "", FORMULA_OTHER, operands);
+
+    if (!place || !let)
+        return false;
+    let->context = from;
+    let->unit = computed_of(from)->unit;
+    let->cost += computed_of(from)->cost;
+    let->uses = computed_of(from)->uses;
+    field->place = PMEV_COMPUTED;
+    field->size = from->size;
+    field->render = render_within;
+    field->render_context = let;
+    return true;
+}
+
 /* Leaves the offsets of inline fields as they are in the half. */
 static int add_fields(struct draft *draft, const struct rule *start, const struct rule *side,
                       struct why *why)
@@ -64,7 +108,7 @@ static int add_fields(struct draft *draft, const struct rule *start, const struc
     bool of_end = side != start;
     uint32_t *fixed = of_end ? &join->end_fixed : &join->start_fixed;
     size_t count;
-    const struct pmev_field *from = pmev_layout_fields(side->probe->layout, &count);
+    const struct pmev_field *from = pmev_layout_fields(side->layout, &count);
 
     for (; count > 0; count--, from++) {
         struct pmev_field *field = &draft->fields[draft->count];
@@ -77,19 +121,25 @@ static int add_fields(struct draft *draft, const struct rule *start, const struc
             snprintf(draft->names[draft->count], NAME_SIZE, "%s_%s", of_end ? "end" : "start",
                      from->name);
             field->name = field->source_name = draft->names[draft->count];
+        }
+        if (taken || (field->pmid == PM_ID_NULL && !field->hidden)) {
             int code = probe_name_field(draft->source, field, why);
             if (code < 0)
                 return code;
         }
         uint32_t needs = from->offset + (is_variable(from) ? sizeof(uint32_t) : from->size);
-        if (from->place != PMEV_TAIL && from->place != PMEV_HEADER && needs > *fixed)
+        if (from->place < PMEV_TAIL && needs > *fixed)
             *fixed = needs;
         if (is_variable(from)) {
             field->place = PMEV_DATA_LOC;
             field->offset = (uint32_t)(sizeof(struct span_head) + join->nmoves * sizeof(uint32_t));
             field->size = sizeof(uint32_t);
-            join->moves[join->nmoves++] = (struct span_move){ from->offset, from->place, of_end };
+            join->moves[join->nmoves++] =
+                computed_of(from) ? (struct span_move){ 0, PMEV_TAIL, of_end }
+                                  : (struct span_move){ from->offset, from->place, of_end };
         }
+        if (computed_of(from) && !reach_within(draft, from, field))
+            return why_no_memory(why);
         draft->count++;
     }
     return 0;
@@ -102,6 +152,9 @@ static int draw_up(struct draft *draft, const struct rule *start, const struct r
 
     draft->fields[draft->count++] =
         (struct pmev_field){ HEAD_FIELD(JOIN_DURATION, duration), .source_name = "duration" };
+    if (!end && draft->plan->open)
+        draft->fields[0] =
+            (struct pmev_field){ HEAD_FIELD(RECORD_AGE, duration), .source_name = "age" };
     int code = probe_name_field(draft->source, draft->fields, why);
     if (code >= 0)
         code = add_fields(draft, start, start, why);
@@ -118,18 +171,22 @@ static int draw_up(struct draft *draft, const struct rule *start, const struct r
                          draft->count, &join->probe.layout, why);
 }
 
-int join_new(const struct probe_source *source, const struct rule *start, const struct rule *end,
+int join_new(const struct builder *builder, const struct rule *start, const struct rule *end,
              struct join **out, struct why *why)
 {
     size_t most, of_end = 0;
 
-    pmev_layout_fields(start->probe->layout, &most);
+    pmev_layout_fields(start->layout, &most);
     if (end)
-        pmev_layout_fields(end->probe->layout, &of_end);
+        pmev_layout_fields(end->layout, &of_end);
     most += of_end + 1;
     struct join *join = calloc(1, sizeof(*join));
-    struct draft draft = { source, join, calloc(most, sizeof(*draft.fields)),
-                           calloc(most, sizeof(*draft.names)), 0 };
+    struct draft draft = { builder->source,
+                           builder->plan,
+                           join,
+                           calloc(most, sizeof(*draft.fields)),
+                           calloc(most, sizeof(*draft.names)),
+                           0 };
     bool ready =
         join && draft.fields && draft.names && (join->moves = calloc(most, sizeof(*join->moves)));
     int code = ready ? draw_up(&draft, start, end, why) : why_no_memory(why);
@@ -141,6 +198,7 @@ int join_new(const struct probe_source *source, const struct rule *start, const 
         return code;
     }
     join->end = end ? end->probe : NULL;
+    join->end_layout = end ? end->layout : NULL;
     join->rule = (struct rule){
         .probe = &join->probe, .layout = join->probe.layout, .clause = start->clause, .last = true
     };
@@ -161,6 +219,37 @@ void join_free(struct join *join)
     free(join);
 }
 
+bool join_end_field(const struct join *join, const char *name, struct pmev_field *out)
+{
+    static const struct {
+        size_t in_event, in_head;
+    } task[] = {
+        { offsetof(struct pmev_event, cpu), offsetof(struct span_head, end.cpu) },
+        { offsetof(struct pmev_event, pid), offsetof(struct span_head, end.pid) },
+        { offsetof(struct pmev_event, tid), offsetof(struct span_head, end.tid) },
+        { offsetof(struct pmev_event, comm), offsetof(struct span_head, end.comm) },
+    };
+    const struct pmev_field *field = filter_field(join->end_layout, name);
+
+    /* The span has one that is variable under its own name, or it would have been found already. */
+    if (field && is_variable(field))
+        field = filter_field(join->probe.layout, name);
+    if (!field)
+        return false;
+    *out = *field;
+    if (field->place == PMEV_INLINE) {
+        out->offset += join->end_at;
+        return field->offset + field->size <= join->end_fixed;
+    }
+    for (size_t i = 0; i < ARRAY_COUNT(task) && field->place == PMEV_HEADER; i++) {
+        if (task[i].in_event == field->offset) {
+            out->place = PMEV_INLINE;
+            out->offset = (uint32_t)task[i].in_head;
+        }
+    }
+    return out->place != PMEV_HEADER;
+}
+
 static bool locate(const struct span_move *move, const struct pmev_event *half, uint32_t *at,
                    uint32_t *length)
 {
@@ -177,6 +266,20 @@ static bool locate(const struct span_move *move, const struct pmev_event *half, 
     return *at <= half->size && *length <= half->size - *at;
 }
 
+/* Returns the new size, or 0. */
+static uint32_t keep_end(const struct join *join, const struct pmev_event *end,
+                         struct span_head *bytes, uint32_t size)
+{
+    uint32_t word = join->end_is_span ? span_head(end).start_loc : end->size << LOC_BITS;
+    uint32_t length = word >> LOC_BITS;
+
+    if (size + length > SPAN_BYTES_MAX)
+        return 0;
+    memcpy((char *)bytes + size, (const char *)end->data + (uint16_t)word, length);
+    bytes->end_loc = length << LOC_BITS | size;
+    return size + length;
+}
+
 uint32_t join_bytes(const struct join *join, const struct pmev_event *start,
                     const struct pmev_event *end, struct span_head *bytes)
 {
@@ -186,7 +289,12 @@ uint32_t join_bytes(const struct join *join, const struct pmev_event *start,
 
     if (start->size < join->start_fixed || end->size < join->end_fixed || size > SPAN_BYTES_MAX)
         return 0;
-    bytes->start_loc = start->size << LOC_BITS | join->start_at;
+    bytes->start_loc = join->start_is_span ? span_head(start).start_loc + join->start_at
+                                           : start->size << LOC_BITS | join->start_at;
+    bytes->end.cpu = end->cpu;
+    bytes->end.pid = end->pid;
+    bytes->end.tid = end->tid;
+    memcpy(bytes->end.comm, end->comm, sizeof(end->comm));
     memcpy(out + join->end_at, end->data, join->end_fixed);
     memcpy(out + join->start_at, start->data, start->size);
     for (size_t i = 0; i < join->nmoves; i++) {
@@ -202,5 +310,5 @@ uint32_t join_bytes(const struct join *join, const struct pmev_event *start,
             size += length;
         }
     }
-    return (uint32_t)size;
+    return join->keeps_end ? keep_end(join, end, bytes, (uint32_t)size) : (uint32_t)size;
 }

@@ -6,11 +6,16 @@
 
 #define JOIN_DURATION "duration_ns"
 
+struct builder;
+
 /* start and end are the rules of two halves; end may be NULL.  The join's own rule is left with
  * every field and no filter.  On success the caller owns *out. */
-int join_new(const struct probe_source *source, const struct rule *start, const struct rule *end,
+int join_new(const struct builder *builder, const struct rule *start, const struct rule *end,
              struct join **out, struct why *why);
 void join_free(struct join *join); /* accepts NULL */
+
+/* Finds where a span has a field of its end, or of the task that ran then. */
+bool join_end_field(const struct join *join, const char *name, struct pmev_field *out);
 
 /* Writes all but the head's own members.  Returns the size, or 0 if a half is malformed. */
 uint32_t join_bytes(const struct join *join, const struct pmev_event *start,

@@ -38,6 +38,7 @@ void opens_clear(struct opens *opens)
             free(open);
         }
     }
+    ring_release(opens->payer, opens->bytes + opens->spare_bytes);
     free(opens->slots);
     *opens = (struct opens){ 0 };
 }
@@ -160,7 +161,9 @@ static struct open *allocate(struct opens *opens, size_t bytes)
     if (open) {
         opens->spare[size_class] = open->newer;
         opens->spare_bytes -= class_bytes(size_class);
-    } else if (!(open = malloc(class_bytes(size_class)))) {
+    } else if (!(open = malloc(class_bytes(size_class))) ||
+               !ring_reserve(opens->payer, class_bytes(size_class))) {
+        free(open);
         return NULL;
     }
     open->size_class = size_class;
@@ -224,6 +227,7 @@ void opens_remove(struct opens *opens, struct open *open)
     opens->count--;
     opens->bytes -= bytes;
     if (opens->spare_bytes + bytes > SPARE_BYTES_MAX) {
+        ring_release(opens->payer, bytes);
         free(open);
         return;
     }

@@ -3,6 +3,7 @@
 #ifndef KTRACE_ENGINE_SPANS_OPENS_H
 #define KTRACE_ENGINE_SPANS_OPENS_H
 
+#include "engine/ring.h"
 #include "engine/spans/span.h"
 
 #define OPENS_KEY_WORDS 520 /* room for a path */
@@ -24,11 +25,13 @@ struct open {
     uint64_t id, parent;
     uint64_t shown; /* a chart has had it up to this time */
     uint16_t lane, parent_lane;
+    uint32_t holds; /* ends that are still to come before its own */
     bool muted, in_pieces, crowded;
     uint64_t key[]; /* and then the start's bytes and its cgroup */
 };
 
-struct opens { /* starts as all zero */
+struct opens {          /* starts as all zero */
+    struct ring *payer; /* may be set, to be charged for the memory */
     struct open *oldest, *newest;
     size_t count, bytes;
     struct open_slot *slots; /* of the innermost span of each key */

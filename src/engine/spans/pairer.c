@@ -23,6 +23,13 @@ struct pairer {
     uint8_t *members;    /* a bit for each thread, if the plan follows a tree */
     uint64_t timeout, most_open, most_bytes;
     uint64_t blind_from, blind_until, latest;
+    const struct task_source *tasks; /* during an offer; may be NULL */
+    /* A finished span that has yet to start or end another.  Its bytes are the pairer's. */
+    const struct rule *side;
+    struct pmev_event side_span;
+    struct side_copy {
+        char bytes[SPAN_BYTES_MAX], cgroup[PATH_MAX];
+    } * side_copy; /* NULL until it is needed */
     struct open_key key;
     union {
         struct span_head head;
@@ -42,7 +49,8 @@ struct pairer *pairer_new(const struct plan *plan, const struct pairer_outlet *o
     }
     pairer->plan = plan;
     pairer->outlet = *outlet;
-    pairer->timeout = plan->settings[SPEC_TIMEOUT];
+    pairer->timeout = plan->open ? UINT64_MAX / 2 : plan->settings[SPEC_TIMEOUT];
+    pairer->opens.payer = outlet->ring;
     pairer->most_open = plan->settings[SPEC_OPEN];
     pairer->most_bytes = OPEN_BYTES_LEAST + pairer->most_open * OPEN_BYTES_EACH;
     return pairer;
@@ -55,6 +63,7 @@ void pairer_free(struct pairer *pairer)
     opens_clear(&pairer->opens);
     lanes_free(pairer->lanes);
     free(pairer->members);
+    free(pairer->side_copy);
     free(pairer);
 }
 
@@ -173,6 +182,14 @@ static void abandon(struct pairer *pairer, struct open *open)
     forget(pairer, open);
 }
 
+/* Where the open spans are what is wanted, one that cannot be kept is a loss. */
+static void give_up(struct pairer *pairer, struct open *open)
+{
+    if (pairer->plan->open && !open->muted)
+        ring_lose(pairer->outlet.ring, RING_FULL, pairer->latest, 1);
+    abandon(pairer, open);
+}
+
 static bool is_overdue(const struct pairer *pairer, const struct open *open, uint64_t nsec)
 {
     return nsec > open->start.nsec + pairer->timeout;
@@ -185,7 +202,7 @@ static void make_room(struct pairer *pairer, uint64_t nsec)
     while (opens->oldest &&
            (opens->count > pairer->most_open || opens->bytes > pairer->most_bytes ||
             is_overdue(pairer, opens->oldest, nsec)))
-        abandon(pairer, opens->oldest);
+        give_up(pairer, opens->oldest);
 }
 
 static void find_parent(struct pairer *pairer, struct open *open, const struct pmev_event *event)
@@ -215,8 +232,10 @@ static void open_span(struct pairer *pairer, const struct half *half, struct ope
     if (!open) {
         pairer_break(pairer, event->nsec); /* or its end might close another */
         COUNT_FAULT(pairer, incomplete);
+        ring_lose(pairer->outlet.ring, RING_FULL, event->nsec, 1);
         return;
     }
+    open->holds = 0;
     open->half = half;
     open->id = open->parent = 0;
     open->shown = event->nsec;
@@ -238,6 +257,11 @@ static void open_span(struct pairer *pairer, const struct half *half, struct ope
 static void start(struct pairer *pairer, const struct half *half, struct open *open,
                   const struct pmev_event *event)
 {
+    if (half->repeat == SPEC_HOLD) {
+        if (open)
+            open->holds++;
+        return;
+    }
     if (open && half->repeat != SPEC_NESTED) {
         /* An event that two clauses take as a start belongs to the first. */
         if (half->repeat == SPEC_FIRST || (open->half != half && open->start.nsec == event->nsec &&
@@ -255,18 +279,56 @@ static void start(struct pairer *pairer, const struct half *half, struct open *o
         open_span(pairer, half, open, event);
 }
 
+/* Returns false if the span might be wanted, or counted differently, were more known. */
+static bool describe_subject(const struct pairer *pairer, struct pmev_event *span)
+{
+    struct pmev_event task = *span;
+
+    if (!pairer->tasks || !pairer->tasks->describe)
+        return true;
+    unsigned unsure = pairer->tasks->describe(pairer->tasks->context, &task);
+    if (span->comm[0] || unsure & FILTER_USES_COMM) {
+        memcpy(task.comm, span->comm, sizeof(task.comm));
+        unsure &= ~(unsigned)FILTER_USES_COMM;
+    }
+    *span = task;
+    return !(unsure & pairer->plan->uses);
+}
+
+/* It is offered once its own open span has been forgotten, which has its cgroup. */
+static void hand_on(struct pairer *pairer, const struct rule *side, const struct pmev_event *span)
+{
+    if (!pairer->side_copy && !(pairer->side_copy = malloc(sizeof(*pairer->side_copy)))) {
+        ring_lose(pairer->outlet.ring, RING_FULL, span->nsec, 1);
+        return;
+    }
+    struct side_copy *copy = pairer->side_copy;
+    pairer->side = side;
+    pairer->side_span = *span;
+    if (side->half->role == HALF_END)
+        pairer->side_span.nsec = pairer->head.until;
+    if (span->cgroup && span->cgroup != copy->cgroup)
+        pmstrncpy(copy->cgroup, sizeof(copy->cgroup), span->cgroup);
+    pairer->side_span.cgroup = span->cgroup ? copy->cgroup : NULL;
+}
+
 static void finish(struct pairer *pairer, struct open *open, const struct join *join,
                    const struct pmev_event *event, bool wanted)
 {
     const struct pairer_outlet *outlet = &pairer->outlet;
     struct pmev_event span;
 
-    if (!open->in_pieces && !wanted)
+    if ((!open->in_pieces && !wanted) || (pairer->plan->open == SPEC_OPEN_ONLY && !join->is_side))
         return;
     if (!assemble(pairer, open, join, event, event->nsec, &span)) {
         if (open->in_pieces)
             show_piece(pairer, open, open->shown, SPAN_INCOMPLETE);
         ring_lose(outlet->ring, RING_MALFORMED, event->nsec, 1);
+    } else if (span.pid == -1 && open->half->subject && !describe_subject(pairer, &span)) {
+        ring_lose(outlet->ring, RING_OVERRUN, event->nsec, 1);
+    } else if (join->is_side) {
+        if (join->rule.half && passes(join->rule.filter, &span))
+            hand_on(pairer, &join->rule, &span);
     } else if (open->in_pieces) {
         span.nsec = MIN(span.nsec, event->nsec);
         chart(pairer, open, &join->rule, &span, SPAN_ENDED);
@@ -277,6 +339,13 @@ static void finish(struct pairer *pairer, struct open *open, const struct join *
         else
             outlet->sink(outlet->context, &join->rule, &span);
     }
+}
+
+static void take_task(struct pmev_event *start, const struct pmev_event *from)
+{
+    start->pid = from->pid;
+    start->uid = from->uid;
+    memcpy(start->comm, from->comm, sizeof(start->comm));
 }
 
 static void end(struct pairer *pairer, const struct rule *rule, struct open *open,
@@ -293,6 +362,12 @@ static void end(struct pairer *pairer, const struct rule *rule, struct open *ope
     }
     if (!open) {
         COUNT_FAULT(pairer, unpaired);
+        return;
+    }
+    if (open->holds) {
+        open->holds--;
+        if (open->half->subject && event->tid == open->start.tid)
+            take_task(&open->start, event);
         return;
     }
     while (open->inner) /* a call that was left without returning */
@@ -317,11 +392,10 @@ static void relieve(struct pairer *pairer, const struct rule *rule, int32_t cpu)
         abandon(pairer, holder);
 }
 
-void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event)
+static void offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event)
 {
     const struct half *half = rule->half;
 
-    pairer->latest = event->nsec;
     if (pairer->members && half->members_only && !is_member(pairer, subject_of(half, event)))
         return;
     if (half->role == HALF_START)
@@ -337,10 +411,42 @@ void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct p
     }
 }
 
+void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event,
+                  const struct task_source *tasks)
+{
+    struct pmev_event span;
+
+    pairer->latest = event->nsec;
+    pairer->tasks = tasks;
+    for (;;) {
+        offer(pairer, rule, event);
+        if (!(rule = pairer->side))
+            return;
+        pairer->side = NULL;
+        span = pairer->side_span;
+        span.data = memcpy(pairer->side_copy->bytes, span.data, span.size);
+        event = &span;
+    }
+}
+
+void pairer_visit_open(struct pairer *pairer, uint64_t nsec, pairer_visit_fn *visit, void *context)
+{
+    struct pmev_event span;
+
+    for (const struct open *open = pairer->opens.oldest; open; open = open->newer) {
+        const struct join *join = open->half->open;
+
+        if (join && !open->muted &&
+            assemble(pairer, open, join, &open->start, MAX(nsec, open->start.nsec), &span) &&
+            passes(join->rule.filter, &span))
+            visit(context, &join->rule, &span);
+    }
+}
+
 void pairer_break(struct pairer *pairer, uint64_t nsec)
 {
     while (pairer->opens.oldest)
-        abandon(pairer, pairer->opens.oldest);
+        give_up(pairer, pairer->opens.oldest);
     if (pairer->lanes)
         lanes_flush(pairer->lanes);
     /* Bounded below, so that a clock that is set back does not stop the spans for long. */

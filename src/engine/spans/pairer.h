@@ -5,6 +5,7 @@
 
 #include "engine/ring.h"
 #include "engine/spans/span.h"
+#include "engine/spans/task_source.h"
 
 struct pairer;
 
@@ -24,14 +25,18 @@ struct pairer_outlet {
 struct pairer *pairer_new(const struct plan *plan, const struct pairer_outlet *outlet);
 void pairer_free(struct pairer *pairer); /* accepts NULL */
 
-/* The event has passed the filter of the rule, which is a half. */
-void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event);
+/* The event has passed the filter of the rule, which is a half.  tasks may be NULL. */
+void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct pmev_event *event,
+                  const struct task_source *tasks);
 /* Events have been lost, from now until nsec: nothing is paired across that. */
 void pairer_break(struct pairer *pairer, uint64_t nsec);
 /* Every event up to nsec has been offered.  Times spans out, and brings a chart up to date. */
 void pairer_advance(struct pairer *pairer, uint64_t nsec);
 /* The thread is in the plan's tree. */
 void pairer_adopt(struct pairer *pairer, int tid);
+/* Lends each open span that passes its filter, as it is at nsec.  The plan has the stage open. */
+typedef void pairer_visit_fn(void *context, const struct rule *rule, const struct pmev_event *span);
+void pairer_visit_open(struct pairer *pairer, uint64_t nsec, pairer_visit_fn *visit, void *context);
 size_t pairer_open(const struct pairer *pairer);
 
 #endif

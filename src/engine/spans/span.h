@@ -22,10 +22,15 @@ struct span_head {
     uint64_t duration;   /* since the span began, even in a piece */
     uint64_t until;      /* when this bar ends */
     uint64_t id, parent; /* 0 for none */
-    uint32_t start_loc;  /* a location word for all of the start's bytes */
+    uint32_t start_loc;  /* a location word for all the bytes of the event that began it */
     uint16_t lane, parent_lane;
     uint32_t merged; /* how many spans this stands for, if it is a merged one */
     uint32_t state;
+    uint32_t end_loc; /* a location word for all of the end's bytes, if the join keeps them */
+    struct span_task {
+        int32_t cpu, pid, tid;
+        char comm[PMEV_COMM_SIZE];
+    } end; /* the task that was running then */
 };
 
 /* A variable field, whose location word has to be written again. */
@@ -37,13 +42,17 @@ struct span_move {
 
 /* The spans from one probe to another. */
 struct join {
-    const struct probe *end; /* NULL in the one that shows a span that is still open */
-    struct probe probe;      /* has the layout with every field */
+    const struct probe *end;              /* NULL in the one that shows a span that is still open */
+    const struct pmev_layout *end_layout; /* the fields that the end gives; NULL with it */
+    struct probe probe;                   /* has the layout with every field */
     struct rule rule;
     uint32_t start_fixed, end_fixed; /* bytes that each half must have */
     uint32_t end_at, start_at;
     struct span_move *moves;
     size_t nmoves;
+    bool keeps_end;                  /* all its bytes, for its stack */
+    bool is_side;                    /* its spans only start or end others, by its rule's half */
+    bool start_is_span, end_is_span; /* as opposed to an event */
     struct join *next;
 };
 
@@ -59,12 +68,14 @@ struct half {
     size_t nkeys, nparent;
     struct filter *late; /* an event that fails this still pairs, but makes no span */
     const struct pmev_field *subject, *subject_comm; /* if it is about another thread */
+    bool unwanted;                                   /* it can make no span that anybody wants */
     bool members_only; /* the kernel also shows such events about threads outside a tree */
 
     /* Of starts only. */
     bool choosy; /* not all of its spans will be wanted */
     unsigned first_lane;
     struct join *joins, *open;
+    struct half *partner; /* the exit of a system call, which ends no other start's spans */
 };
 
 /* The parameters that stand outside a span's layout. */

@@ -28,10 +28,17 @@ struct histogram *histogram_new(bool is_signed)
     return histogram;
 }
 
+void histogram_reset(struct histogram *histogram)
+{
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        free(histogram->buckets[i]);
+    *histogram = (struct histogram){ .sign = histogram->sign, .least = UINT64_MAX };
+}
+
 void histogram_free(struct histogram *histogram)
 {
-    for (unsigned i = 0; histogram && i < HISTOGRAM_BUCKETS; i++)
-        free(histogram->buckets[i]);
+    if (histogram)
+        histogram_reset(histogram);
     free(histogram);
 }
 
@@ -120,21 +127,44 @@ uint64_t histogram_high(unsigned bucket)
                                    : greatest_magnitude(bits_of(bucket));
 }
 
-/* The middle of the slice that holds the value of that rank, counted from 1. */
-static uint64_t estimate(const struct histogram *histogram, uint64_t rank)
+size_t histogram_bytes(size_t buckets)
 {
-    unsigned index = 0;
-    uint64_t slice = 0;
+    return sizeof(struct histogram) + buckets * sizeof(struct bucket);
+}
 
-    for (; rank > histogram_count(histogram, index); index++)
-        rank -= histogram_count(histogram, index);
-    const struct bucket *bucket = histogram->buckets[index];
+struct parts {
+    struct histogram *const *each;
+    size_t count;
+};
+
+/* Of one slice, or with HISTOGRAM_SLICES of the whole bucket. */
+static uint64_t count_in(struct parts parts, unsigned index, unsigned slice)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < parts.count; i++) {
+        const struct bucket *bucket = parts.each[i] ? parts.each[i]->buckets[index] : NULL;
+
+        if (bucket)
+            count += slice < HISTOGRAM_SLICES ? bucket->slices[slice] : bucket->count;
+    }
+    return count;
+}
+
+/* The middle of the slice that holds the value of that rank, counted from 1. */
+static uint64_t estimate(struct parts parts, uint64_t rank)
+{
+    unsigned index = 0, slice = 0;
+    uint64_t count;
+
+    for (; rank > (count = count_in(parts, index, HISTOGRAM_SLICES)); index++)
+        rank -= count;
     if (index == 0)
         return histogram_low(0); /* the only value that it can hold */
     if (index < HISTOGRAM_ZERO)
-        rank = bucket->count + 1 - rank;
-    for (; rank > bucket->slices[slice]; slice++)
-        rank -= bucket->slices[slice];
+        rank = count + 1 - rank;
+    for (; rank > (count = count_in(parts, index, slice)); slice++)
+        rank -= count;
 
     unsigned bits = bits_of(index);
     uint64_t width = 1ULL << slice_shift(bits);
@@ -142,19 +172,28 @@ static uint64_t estimate(const struct histogram *histogram, uint64_t rank)
     return index < HISTOGRAM_ZERO ? -magnitude : magnitude;
 }
 
-uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
+bool histogram_quantile(struct histogram *const *parts, size_t count, unsigned permille,
+                        uint64_t *value)
 {
-    uint64_t count = histogram->count;
-    uint64_t rank = count / 100 * percent + (count % 100 * percent + 99) / 100;
+    uint64_t total = 0, sign = 0, least = UINT64_MAX, greatest = 0;
 
-    if (count == 0)
-        return 0;
-    if (rank <= 1 || rank >= count)
-        return (rank <= 1 ? histogram->least : histogram->greatest) ^ histogram->sign;
-    uint64_t value = estimate(histogram, rank) ^ histogram->sign;
-    if (value < histogram->least)
-        value = histogram->least;
-    if (value > histogram->greatest)
-        value = histogram->greatest;
-    return value ^ histogram->sign;
+    for (size_t i = 0; i < count; i++) {
+        if (!parts[i])
+            continue;
+        total += parts[i]->count;
+        sign = parts[i]->sign;
+        least = MIN(least, parts[i]->least);
+        greatest = MAX(greatest, parts[i]->greatest);
+    }
+    if (least > greatest)
+        return false;
+    uint64_t rank = total / 1000 * permille + (total % 1000 * permille + 999) / 1000;
+    if (permille == 1000 || (rank > 1 && rank >= total))
+        *value = greatest;
+    else if (rank <= 1)
+        *value = least;
+    else
+        *value = MIN(MAX(estimate((struct parts){ parts, count }, rank) ^ sign, least), greatest);
+    *value ^= sign;
+    return true;
 }

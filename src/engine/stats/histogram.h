@@ -42,22 +42,22 @@ struct histogram;
 struct histogram *histogram_new(bool is_signed);  /* NULL if there is no memory */
 void histogram_free(struct histogram *histogram); /* accepts NULL */
 
+void histogram_reset(struct histogram *histogram);
+
 /* Allocates only for a bucket's first value.  Returns false, adding nothing, if that fails. */
 bool histogram_add_copies(struct histogram *histogram, uint64_t value, uint64_t copies);
-
-static inline bool histogram_add(struct histogram *histogram, uint64_t value)
-{
-    return histogram_add_copies(histogram, value, 1);
-}
 
 /* Adds values that were counted elsewhere, given the least and the greatest of them.  Returns
  * false, adding nothing, if there is no memory or a slot is out of range. */
 bool histogram_merge(struct histogram *histogram, const struct histogram_cell *cells, size_t count,
                      uint64_t least, uint64_t greatest);
 
-/* The value of rank ceil(count * percent / 100), or 0 if there is none.  The least, at 0, and the
- * greatest, at 100, are exact. */
-uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+/* Gives the value of rank ceil(count * permille / 1000) among those of all the parts, any of which
+ * may be NULL.  The least, at 0, and the greatest, at 1000, are exact.  False if there is none. */
+bool histogram_quantile(struct histogram *const *parts, size_t count, unsigned permille,
+                        uint64_t *value);
+/* The memory that one takes with that many buckets in use. */
+size_t histogram_bytes(size_t buckets);
 uint64_t histogram_count(const struct histogram *histogram, unsigned bucket);
 /* The least and the greatest value that a bucket takes. */
 uint64_t histogram_low(unsigned bucket);

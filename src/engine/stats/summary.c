@@ -6,17 +6,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A key is a run of words, to be hashed and compared a word at a time.  A number takes one.  Text
  * takes its length and then its bytes, or one of these marks and then what to make it from. */
 #define MARK_NEGATIVE UINT64_MAX
 #define MARK_NUMBER (UINT64_MAX - 1)
-#define MARK_PROBE (UINT64_MAX - 2)
+#define MARK_CONSTANT (UINT64_MAX - 2)
 
 enum {
     WORD = sizeof(uint64_t),
     KEY_WORDS = SUMMARY_KEY_BYTES / WORD + 3 * SPEC_TABLE_KEYS_MAX,
     FIRST_SLOTS = 64,
+    ROW_OVERHEAD = 128, /* in slots and in the allocator */
     KEY_MALFORMED = -1,
     KEY_TOO_LONG = -2,
 };
@@ -31,7 +33,9 @@ struct entry {
 struct summary {
     const struct summary_shape *shape;
     struct summary_totals totals;
-    size_t rows_max;
+    struct summary_bounds bounds;
+    size_t charged;
+    uint64_t step;          /* of the window: which one is going on, counted from the epoch */
     struct entry **entries; /* in the order that they came, with room for half of the slots */
     struct entry **slots;   /* by hash */
     size_t nslots;
@@ -74,9 +78,9 @@ __attribute__((always_inline)) static inline int read_key(struct summary *summar
         const struct pmev_field *field = reader->keys[i];
         const char *text;
 
-        if (shape->keys[i].is_probe) {
-            *to++ = MARK_PROBE;
-            *to++ = (uintptr_t)reader->probe;
+        if (reader->constants[i]) {
+            *to++ = MARK_CONSTANT;
+            *to++ = (uintptr_t)reader->constants[i];
         } else if (!field) {
             *to++ = 0; /* as an empty text */
         } else if (field->kind == PMEV_INTEGER) {
@@ -116,25 +120,28 @@ static char *take_text(const struct summary_key *key, const uint64_t **words)
     const uint64_t *at = *words;
     char text[KEY_NAME_SIZE];
 
-    if (at[0] < MARK_PROBE) {
+    if (at[0] < MARK_CONSTANT) {
         *words += 1 + words_for(at[0]);
         return strndup((const char *)(at + 1), at[0]);
     }
     *words += 2;
-    if (at[0] == MARK_PROBE)
+    if (at[0] == MARK_CONSTANT)
         return strdup((const char *)(uintptr_t)at[1]); // NOLINT(performance-no-int-to-ptr)
     if (!key->namer || !key->namer->write(key->namer->context, at[1], text))
         snprintf(text, sizeof(text), at[0] == MARK_NEGATIVE ? "%" PRId64 : "%" PRIu64, at[1]);
     return strdup(text);
 }
 
-static bool row_init(struct summary_row *row, const struct summary_shape *shape,
-                     const uint64_t *words)
+static bool row_init(struct summary_row *row, const struct summary *summary, const uint64_t *words)
 {
-    if (shape->kind == SPEC_HIST && !(row->histogram = histogram_new(shape->value_signed)))
+    const struct summary_shape *shape = summary->shape;
+
+    if (!(row->measures = calloc(shape->nvalues + 1, sizeof(*row->measures))) ||
+        (words && !(row->parts = calloc(shape->nkeys + 1, sizeof(*row->parts)))))
         return false;
-    if (words && !(row->parts = calloc(shape->nkeys + 1, sizeof(*row->parts))))
-        return false;
+    for (size_t i = 0; i < shape->nvalues; i++)
+        if (!measure_init(&row->measures[i], &shape->values[i], summary->bounds.window))
+            return false;
     for (size_t i = 0; words && i < shape->nkeys; i++) {
         if (!shape->keys[i].is_text)
             row->parts[i].number = *words++;
@@ -149,7 +156,9 @@ static void row_clear(struct summary_row *row, const struct summary_shape *shape
     for (size_t i = 0; row->parts && i < shape->nkeys; i++)
         free(row->parts[i].text);
     free(row->parts);
-    histogram_free(row->histogram);
+    for (size_t i = 0; row->measures && i < shape->nvalues; i++)
+        measure_clear(&row->measures[i]);
+    free(row->measures);
 }
 
 static void place(struct summary *summary, struct entry *entry)
@@ -180,17 +189,32 @@ static bool grow(struct summary *summary)
     return true;
 }
 
+/* A key is kept as words and as text. */
+static bool charge_row(struct summary *summary, size_t length)
+{
+    const struct summary_shape *shape = summary->shape;
+    size_t bytes = sizeof(struct entry) + 2 * length * WORD + ROW_OVERHEAD;
+
+    for (size_t i = 0; i < shape->nvalues; i++)
+        bytes += measure_bytes(&shape->values[i], summary->bounds.window);
+    if (shape->nkeys == 0 || !ring_reserve(summary->bounds.payer, bytes))
+        return shape->nkeys == 0;
+    summary->charged += bytes;
+    return true;
+}
+
 /* Returns the overflow row if there is no room or no memory. */
 static struct summary_row *add_row(struct summary *summary, size_t length, uint64_t hash)
 {
     size_t rows = summary->totals.rows;
 
-    if (rows == summary->rows_max || (rows == summary->nslots / 2 && !grow(summary)))
+    if (rows == summary->bounds.rows || (rows == summary->nslots / 2 && !grow(summary)) ||
+        !charge_row(summary, length))
         return &summary->overflow;
     struct entry *entry = calloc(1, sizeof(*entry) + length * WORD);
     if (!entry)
         return &summary->overflow;
-    if (!row_init(&entry->row, summary->shape, summary->key)) {
+    if (!row_init(&entry->row, summary, summary->key)) {
         row_clear(&entry->row, summary->shape);
         free(entry);
         return &summary->overflow;
@@ -225,15 +249,15 @@ static inline struct summary_row *find_row(struct summary *summary, size_t lengt
     return add_row(summary, length, hash);
 }
 
-struct summary *summary_new(const struct summary_shape *shape, size_t rows_max)
+struct summary *summary_new(const struct summary_shape *shape, struct summary_bounds bounds)
 {
     struct summary *summary = calloc(1, sizeof(*summary));
 
     if (!summary)
         return NULL;
     summary->shape = shape;
-    summary->rows_max = rows_max;
-    if (!row_init(&summary->overflow, shape, NULL) || !grow(summary) ||
+    summary->bounds = bounds;
+    if (!row_init(&summary->overflow, summary, NULL) || !grow(summary) ||
         (shape->nkeys == 0 && find_row(summary, 0) == &summary->overflow)) {
         summary_free(summary);
         return NULL;
@@ -241,66 +265,110 @@ struct summary *summary_new(const struct summary_shape *shape, size_t rows_max)
     return summary;
 }
 
-void summary_free(struct summary *summary)
+static void remove_rows(struct summary *summary)
 {
-    if (!summary)
-        return;
     for (size_t i = 0; i < summary->totals.rows; i++) {
         row_clear(&summary->entries[i]->row, summary->shape);
         free(summary->entries[i]);
     }
+    ring_release(summary->bounds.payer, summary->charged);
+    summary->charged = 0;
+    summary->recent = NULL;
+    summary->totals = (struct summary_totals){ 0 };
+}
+
+void summary_free(struct summary *summary)
+{
+    if (!summary)
+        return;
+    remove_rows(summary);
     row_clear(&summary->overflow, summary->shape);
     free(summary->entries);
     free(summary->slots);
     free(summary);
 }
 
+void summary_reset(struct summary *summary)
+{
+    if (summary->totals.events == 0) {
+        summary->totals.lost = 0;
+        return;
+    }
+    remove_rows(summary);
+    memset((void *)summary->slots, 0, summary->nslots * sizeof(struct entry *));
+    summary->overflow.count = 0;
+    for (size_t i = 0; i < summary->shape->nvalues; i++)
+        measure_reset(&summary->overflow.measures[i]);
+    if (summary->shape->nkeys == 0)
+        find_row(summary, 0);
+}
+
 void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
                         const struct pmev_event *event, uint64_t copies)
 {
-    uint64_t value = 0;
+    const struct summary_shape *shape = summary->shape;
+    uint64_t values[SPEC_TABLE_VALUES_MAX];
+    size_t count = shape->nvalues;
     int length = read_key(summary, reader, event);
 
-    if (length == KEY_MALFORMED ||
-        (reader->values[0] && pmev_field_integer(reader->values[0], event, &value) < 0)) {
-        summary->totals.lost += copies;
-        return;
-    }
-    struct summary_row *row =
-        length == KEY_TOO_LONG ? &summary->overflow : find_row(summary, (size_t)length);
-    if (row->histogram && !histogram_add_copies(row->histogram, value, copies)) {
-        summary->totals.lost += copies;
-        return;
-    }
+    if (length == KEY_MALFORMED)
+        goto lost;
+    for (size_t i = 0; i < count; i++)
+        if (pmev_field_integer(reader->values[i], event, &values[i]) < 0)
+            goto lost;
+    struct summary_row *row = length < 0 ? &summary->overflow : find_row(summary, (size_t)length);
+    for (size_t i = 0; i < count; i++)
+        if (!measure_add(&row->measures[i], &shape->values[i], values[i], copies))
+            goto lost;
     row->count += copies;
-    row->sum += value * copies;
     summary->totals.events += copies;
-}
-
-void summary_add(struct summary *summary, const struct summary_reader *reader,
-                 const struct pmev_event *event)
-{
-    summary_add_copies(summary, reader, event, 1);
+    return;
+lost:
+    summary->totals.lost += copies;
 }
 
 void summary_merge(struct summary *summary, const struct summary_reader *reader,
                    const struct pmev_event *sample, const struct summary_counted *counted)
 {
-    const struct summary_counted_value *value = counted->values;
+    const struct summary_shape *shape = summary->shape;
 
     if (counted->count == 0)
         return;
     int length = sample ? read_key(summary, reader, sample) : KEY_TOO_LONG;
     struct summary_row *row = length < 0 ? &summary->overflow : find_row(summary, (size_t)length);
-    if (length == KEY_MALFORMED ||
-        (row->histogram && !histogram_merge(row->histogram, value->cells, value->ncells,
-                                            value->least, value->greatest))) {
-        summary->totals.lost += counted->count;
-        return;
+    bool merged = length != KEY_MALFORMED;
+    for (size_t i = 0; i < shape->nvalues && merged; i++)
+        merged = measure_merge(&row->measures[i], &shape->values[i], &counted->values[i]);
+    row->count += merged ? counted->count : 0;
+    *(merged ? &summary->totals.events : &summary->totals.lost) += counted->count;
+}
+
+uint64_t summary_slide(struct summary *summary, uint64_t nsec)
+{
+    uint64_t length = summary->bounds.window / MEASURE_STEPS, step = nsec / length;
+    /* Unsigned, so that a step back of the clock empties the window. */
+    uint64_t steps = summary->step ? MIN(step - summary->step, MEASURE_STEPS + 1) : 0;
+
+    for (; steps > 0; steps--) {
+        for (size_t i = 0; i < summary->shape->nvalues; i++) {
+            measure_step(&summary->overflow.measures[i]);
+            for (size_t row = 0; row < summary->totals.rows; row++)
+                measure_step(&summary->entries[row]->row.measures[i]);
+        }
     }
-    row->count += counted->count;
-    row->sum += value->sum;
-    summary->totals.events += counted->count;
+    summary->step = step;
+    return (step + 1) * length;
+}
+
+bool summary_figure(const struct summary_shape *shape, const struct summary_row *row, size_t column,
+                    uint64_t *figure)
+{
+    const struct spec_column *wanted = &shape->columns[column];
+
+    *figure = row->count;
+    return wanted->figure == SPEC_FIGURE_COUNT ||
+           measure_figure(&row->measures[wanted->value], &shape->values[wanted->value], wanted,
+                          row->count, figure);
 }
 
 uint64_t *summary_lost(struct summary *summary)

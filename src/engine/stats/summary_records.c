@@ -2,13 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A record has a slot for each field, with a number or the place of some text, then the texts. */
 enum {
     SLOT = sizeof(uint64_t),
-    FIELDS_MAX = SPEC_TABLE_KEYS_MAX + SUMMARY_FIGURES,
-    NAME_SIZE = 16,
+    FIELDS_MAX = SPEC_TABLE_KEYS_MAX + SPEC_COLUMNS_MAX,
+    NAME_SIZE = sizeof("row_") + SPEC_COLUMN_NAME_SIZE,
     BUCKETS_SIZE = HISTOGRAM_BUCKETS * 3 * 22,
     RECORD_SIZE = UINT16_MAX,
 };
@@ -18,36 +19,30 @@ struct record {
     char bytes[RECORD_SIZE];
 };
 
+/* A row that is to be sent. */
+struct choice {
+    uint64_t rank;
+    size_t index;
+};
+
 static const char *const head_names[SUMMARY_HEAD_FIELDS] = {
-    "table_rows", "table_lost", "table_kind",  "table_value",
-    "table_unit", "table_keys", "table_probe",
+    "table_rows",  "table_lost",    "table_kind",   "table_value",    "table_unit",    "table_keys",
+    "table_probe", "table_columns", "table_scales", "table_events",   "table_omitted", "table_top",
+    "table_rank",  "table_index",   "table_tables", "table_start_ns", "table_final",
 };
 
-static const struct {
-    const char *name;
-    unsigned percent;
-} figures[SUMMARY_FIGURES] = {
-    { "count", 0 }, { "sum", 0 },  { "min", 0 },   { "p50", 50 },
-    { "p90", 90 },  { "p99", 99 }, { "max", 100 }, { "buckets", 0 },
-};
-
-size_t summary_figures(enum spec_summary_kind kind)
+static bool is_signed_column(const struct summary_shape *shape, const struct spec_column *column)
 {
-    if (kind == SPEC_HIST)
-        return SUMMARY_FIGURES;
-    return (kind == SPEC_SUM ? SUMMARY_SUM : SUMMARY_COUNT) + 1;
+    return column->figure != SPEC_FIGURE_COUNT && shape->values[column->value].is_signed;
 }
 
-const char *summary_figure_name(enum summary_figure figure)
+struct unit summary_records_unit(const struct summary_shape *shape, size_t field)
 {
-    return figures[figure].name;
-}
-
-uint64_t summary_figure(const struct summary_row *row, enum summary_figure figure)
-{
-    if (figure <= SUMMARY_SUM)
-        return figure == SUMMARY_SUM ? row->sum : row->count;
-    return histogram_percentile(row->histogram, figures[figure].percent);
+    if (field < shape->nkeys)
+        return shape->keys[field].unit;
+    const struct spec_column *column = &shape->columns[field - shape->nkeys];
+    return column->figure == SPEC_FIGURE_COUNT ? (struct unit){ 0 }
+                                               : shape->values[column->value].unit;
 }
 
 static struct pmev_field field_of(const char *name, bool is_text, bool is_signed)
@@ -76,11 +71,11 @@ int summary_records_lay_out(struct summary_shape *shape, const struct probe_sour
 {
     struct pmev_layout **layouts = shape->layouts;
     struct pmev_field fields[FIELDS_MAX];
-    char names[SUMMARY_FIGURES][NAME_SIZE];
-    size_t keys = shape->nkeys, count = summary_figures(shape->kind);
+    char names[SPEC_COLUMNS_MAX][NAME_SIZE];
+    size_t keys = shape->nkeys, count = shape->ncolumns;
 
     for (size_t i = 0; i < SUMMARY_HEAD_FIELDS; i++)
-        fields[i] = field_of(head_names[i], i >= SUMMARY_KIND, false);
+        fields[i] = field_of(head_names[i], i >= SUMMARY_KIND && i <= SUMMARY_SCALES, false);
     int code = lay_out(SUMMARY_HEAD_PROBE, fields, SUMMARY_HEAD_FIELDS, source,
                        &layouts[SUMMARY_HEAD], why);
     if (code < 0)
@@ -88,9 +83,11 @@ int summary_records_lay_out(struct summary_shape *shape, const struct probe_sour
     for (size_t i = 0; i < keys; i++)
         fields[i] = field_of(shape->keys[i].name, shape->keys[i].is_text, shape->keys[i].is_signed);
     for (size_t i = 0; i < count; i++) {
-        snprintf(names[i], NAME_SIZE, "row_%s", figures[i].name);
-        fields[keys + i] =
-            field_of(names[i], i == SUMMARY_BUCKETS, i != SUMMARY_COUNT && shape->value_signed);
+        const struct spec_column *column = &shape->columns[i];
+
+        snprintf(names[i], NAME_SIZE, "row_%s", column->name);
+        fields[keys + i] = field_of(names[i], column->figure == SPEC_FIGURE_BUCKETS,
+                                    is_signed_column(shape, column));
     }
     code = lay_out(SUMMARY_ROW_PROBE, fields, keys + count, source, &layouts[SUMMARY_ROW], why);
     if (code < 0)
@@ -136,27 +133,60 @@ static void add_buckets(struct record *record, const struct histogram *histogram
     add_text(record, text + 1);
 }
 
-static void fill_head(struct record *record, const struct summary *summary)
+/* Adds the names of some of a row's fields, or their scales. */
+static void add_list(struct record *record, const struct summary_shape *shape, size_t first,
+                     size_t past, bool of_scales)
 {
-    const struct summary_shape *shape = summary_shape(summary);
-    char keys[SPEC_TEXT_MAX + 1] = "";
-    char *to = keys;
+    char text[SPEC_TEXT_MAX + SPEC_COLUMNS_MAX * SPEC_COLUMN_NAME_SIZE] = "";
+    char *to = text;
 
-    for (size_t i = 0; i < shape->nkeys; i++)
-        to = stpcpy(stpcpy(to, i ? "," : ""), shape->keys[i].name);
+    for (size_t i = first; i < past; i++) {
+        struct unit unit = summary_records_unit(shape, i);
+
+        to = stpcpy(to, i > first ? "," : "");
+        if (of_scales)
+            to += sprintf(to, "%" PRIu64, unit.kind == NUMBER_NSEC ? unit.scale : 0);
+        else
+            to = stpcpy(to, i < shape->nkeys ? shape->keys[i].name
+                                             : shape->columns[i - shape->nkeys].name);
+    }
+    add_text(record, text);
+}
+
+static void fill_head(struct record *record, const struct summary_copy *copy, size_t rows)
+{
+    const struct summary_shape *shape = summary_shape(copy->table);
+    const struct summary_value *value = shape->values;
+    struct summary_totals totals = summary_totals(copy->table);
+    bool is_list = shape->kind == SPEC_LIST;
+    size_t fields = shape->nkeys + shape->ncolumns;
+
     begin(record);
-    add_number(record, summary_totals(summary).rows + (summary_overflow(summary)->count > 0));
-    add_number(record, summary_totals(summary).lost);
+    add_number(record, rows + (summary_overflow(copy->table)->count > 0));
+    add_number(record, totals.lost);
     add_text(record, spec_summary_name(shape->kind));
-    add_text(record, shape->value);
-    add_text(record, shape->in_nsec ? SUMMARY_NSEC : "");
-    add_text(record, keys);
+    add_text(record, shape->nvalues ? value->name : "");
+    add_text(record, value->unit.kind == NUMBER_NSEC && value->unit.scale == 1 ? SUMMARY_NSEC : "");
+    add_list(record, shape, 0, shape->nkeys, false);
     add_text(record, shape->probe);
+    add_list(record, shape, shape->nkeys, fields, false);
+    add_list(record, shape, 0, fields, true);
+    add_number(record, is_list ? copy->list->offered : totals.events);
+    add_number(record, (is_list ? copy->list->offered : totals.rows) - rows);
+    add_number(record, shape->top);
+    add_number(record, shape->nkeys == 1 && shape->keys->is_bucket && !shape->top ? shape->ncolumns
+                                                                                  : shape->rank);
+    add_number(record, shape->index);
+    add_number(record, shape->ntables);
+    add_number(record, copy->start);
+    add_number(record, copy->is_final);
 }
 
 static void fill_row(struct record *record, const struct summary_shape *shape,
                      const struct summary_row *row)
 {
+    uint64_t figure;
+
     begin(record);
     for (size_t i = 0; row->parts && i < shape->nkeys; i++) {
         if (row->parts[i].text)
@@ -164,37 +194,94 @@ static void fill_row(struct record *record, const struct summary_shape *shape,
         else
             add_number(record, row->parts[i].number);
     }
-    for (size_t i = 0; i < summary_figures(shape->kind); i++) {
-        if (i == SUMMARY_BUCKETS)
-            add_buckets(record, row->histogram);
-        else
-            add_number(record, summary_figure(row, i));
+    for (size_t i = 0; i < shape->ncolumns; i++) {
+        if (shape->columns[i].figure == SPEC_FIGURE_BUCKETS) {
+            add_buckets(record, row->measures->histogram);
+        } else {
+            summary_figure(shape, row, i, &figure);
+            add_number(record, figure);
+        }
     }
 }
 
-static void push(const struct record *record, const void *tag, uint64_t nsec, struct ring *ring)
+static struct pmev_event event_of(const struct record *record, uint64_t nsec)
 {
-    struct pmev_event event = { .nsec = nsec, .cpu = -1, .pid = -1, .tid = -1 };
-
-    event.data = record->bytes;
-    event.size = (uint32_t)record->size;
-    ring_push(ring, tag, &event);
+    return (struct pmev_event){
+        nsec, .cpu = -1, .pid = -1, .tid = -1, .size = (uint32_t)record->size, .data = record->bytes
+    };
 }
 
-void summary_records_push(const struct summary *summary, const void *const tags[SUMMARY_RECORDS],
-                          uint64_t nsec, struct ring *ring)
+static void push(const struct record *record, const struct summary_copy *copy,
+                 enum summary_record kind, struct ring *ring)
 {
-    const struct summary_shape *shape = summary_shape(summary);
+    struct pmev_event event = event_of(record, copy->nsec);
+
+    ring_push(ring, copy->tags[kind], &event);
+}
+
+static int compare_choices(const void *left, const void *right)
+{
+    const struct choice *a = left, *b = right;
+
+    if (a->rank != b->rank)
+        return a->rank > b->rank ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+/* Applies "if" and top.  Returns how many rows are left. */
+static size_t choose_rows(const struct summary *table, struct record *record,
+                          struct choice *choices)
+{
+    const struct summary_shape *shape = summary_shape(table);
+    uint64_t sign = is_signed_column(shape, &shape->columns[shape->rank]) ? 1ULL << 63 : 0;
+    size_t count = 0;
+
+    for (size_t i = 0; i < summary_totals(table).rows; i++) {
+        const struct summary_row *row = summary_row(table, i);
+        uint64_t figure = 0;
+
+        if (shape->rows) {
+            fill_row(record, shape, row);
+            struct pmev_event event = event_of(record, 0);
+            if (!filter_accepts(shape->rows, &event))
+                continue;
+        }
+        if (shape->top)
+            summary_figure(shape, row, shape->rank, &figure);
+        choices[count++] = (struct choice){ figure ^ sign, i };
+    }
+    if (!shape->top)
+        return count;
+    qsort(choices, count, sizeof(*choices), compare_choices);
+    return count < shape->top ? count : shape->top;
+}
+
+bool summary_records_push(const struct summary_copy *copy, struct ring *ring)
+{
+    const struct summary *table = copy->table;
+    const struct summary_shape *shape = summary_shape(table);
     struct record record;
 
-    fill_head(&record, summary);
-    push(&record, tags[SUMMARY_HEAD], nsec, ring);
-    for (size_t i = 0; i < summary_totals(summary).rows; i++) {
-        fill_row(&record, shape, summary_row(summary, i));
-        push(&record, tags[SUMMARY_ROW], nsec, ring);
+    if (shape->kind == SPEC_LIST) {
+        fill_head(&record, copy, copy->list->count);
+        push(&record, copy, SUMMARY_HEAD, ring);
+        ranking_push(copy->list, ring);
+        return true;
     }
-    if (summary_overflow(summary)->count > 0) {
-        fill_row(&record, shape, summary_overflow(summary));
-        push(&record, tags[SUMMARY_OVERFLOW], nsec, ring);
+    struct choice *choices = calloc(summary_totals(table).rows + 1, sizeof(*choices));
+    if (!choices)
+        return false;
+    size_t count = choose_rows(table, &record, choices);
+    fill_head(&record, copy, count);
+    push(&record, copy, SUMMARY_HEAD, ring);
+    for (size_t i = 0; i < count; i++) {
+        fill_row(&record, shape, summary_row(table, choices[i].index));
+        push(&record, copy, SUMMARY_ROW, ring);
     }
+    if (summary_overflow(table)->count > 0) {
+        fill_row(&record, shape, summary_overflow(table));
+        push(&record, copy, SUMMARY_OVERFLOW, ring);
+    }
+    free(choices);
+    return true;
 }

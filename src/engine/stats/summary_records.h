@@ -1,9 +1,12 @@
 /* summary_records.h - a table as event records: a head, then as many rows as the head says.
- * Each kind of record is told by its probe's name, and has these fields after the common ones. */
+ * Each kind of record is told by its probe's name, and has these fields after the common ones.
+ * A row has its keys, unless it is the overflow row, and then its columns.  The buckets are text:
+ * "LOW..HIGH=COUNT" for each that is not empty, joined by spaces.  The rows of a list are events.
+ */
 #ifndef KTRACE_ENGINE_STATS_SUMMARY_RECORDS_H
 #define KTRACE_ENGINE_STATS_SUMMARY_RECORDS_H
 
-#include "engine/ring.h"
+#include "engine/stats/ranking.h"
 #include "engine/stats/summary.h"
 #include "schema/record.h"
 
@@ -15,39 +18,39 @@
 enum summary_head_field {
     SUMMARY_ROWS,
     SUMMARY_LOST,
-    SUMMARY_KIND, /* this and the rest are text */
+    SUMMARY_KIND, /* from here to SUMMARY_SCALES they are text, with commas between items */
     SUMMARY_VALUE,
     SUMMARY_UNIT, /* SUMMARY_NSEC, or empty */
-    SUMMARY_KEYS, /* their names, joined by commas */
+    SUMMARY_KEYS,
     SUMMARY_PROBE,
+    SUMMARY_COLUMNS, /* older archives lack this and the rest */
+    SUMMARY_SCALES,  /* of each key and column: nanoseconds in its unit, or 0 if it is no time */
+    SUMMARY_EVENTS,  /* in all its rows, those left out too */
+    SUMMARY_OMITTED, /* rows that top or "if" left out */
+    SUMMARY_TOP,
+    SUMMARY_RANK, /* the column to order the rows by; past the last for their first key */
+    SUMMARY_INDEX,
+    SUMMARY_TABLES,
+    SUMMARY_START, /* of its period, or 0 */
+    SUMMARY_FINAL, /* 1 if its period is over, and 0 if a later copy may replace it */
     SUMMARY_HEAD_FIELDS
 };
 
-/* A row has its keys, unless it is the overflow row, and then the figures that its kind has. */
-enum summary_figure {
-    SUMMARY_COUNT,
-    SUMMARY_SUM,
-    SUMMARY_MIN,
-    SUMMARY_P50,
-    SUMMARY_P90,
-    SUMMARY_P99,
-    SUMMARY_MAX,
-    SUMMARY_BUCKETS, /* text: "LOW..HIGH=COUNT" for each that is not empty, joined by spaces */
-    SUMMARY_FIGURES
+/* One copy of a table or a list. */
+struct summary_copy {
+    const struct summary *table;
+    struct ranking *list;              /* if the table's kind is SPEC_LIST */
+    const void *tags[SUMMARY_RECORDS]; /* to push each kind of record with */
+    uint64_t nsec, start;
+    bool is_final;
 };
-
-/* How many of the figures a kind of table has. */
-size_t summary_figures(enum spec_summary_kind kind);
-const char *summary_figure_name(enum summary_figure figure);
-/* For a figure before SUMMARY_BUCKETS that the row has. */
-uint64_t summary_figure(const struct summary_row *row, enum summary_figure figure);
 
 /* Fills in shape->layouts. */
 int summary_records_lay_out(struct summary_shape *shape, const struct probe_source *source,
                             struct why *why);
-/* Pushes the whole table as it is now, with a tag for each kind of record.  The overflow row is
- * left out while it is empty. */
-void summary_records_push(const struct summary *summary, const void *const tags[SUMMARY_RECORDS],
-                          uint64_t nsec, struct ring *ring);
+/* Of a row's field, counting its keys and then its columns. */
+struct unit summary_records_unit(const struct summary_shape *shape, size_t field);
+/* The overflow row is left out while it is empty.  Returns false if there is no memory. */
+bool summary_records_push(const struct summary_copy *copy, struct ring *ring);
 
 #endif

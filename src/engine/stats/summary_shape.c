@@ -1,144 +1,183 @@
 #include "engine/stats/summary_shape.h"
 
 #include "engine/stats/summary_records.h"
-#include "schema/names.h"
-#include "spec/filter.h"
 
-#include <fnmatch.h>
+#include <errno.h>
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct probes {
-    const struct pmev_layout *const *layouts;
+    const struct vocabulary *each;
     size_t count;
 };
 
-static const struct pmev_field *integer_field(const struct pmev_layout *layout, const char *name)
+static const struct pmev_field *integer_field(const struct vocabulary *probe, const char *name)
 {
-    const struct pmev_field *field = filter_field(layout, name);
+    const struct pmev_field *field = vocabulary_field(probe, name);
 
     return field && field->kind == PMEV_INTEGER ? field : NULL;
 }
 
-static const struct pmev_field *key_field(const struct summary_key *key,
-                                          const struct pmev_layout *layout)
+/* A task is not to be blamed for an interrupt, in the probes that say which it was. */
+static const struct pmev_field *key_field(const char *name, const struct vocabulary *probe)
 {
-    if (!key->namer)
-        return filter_field(layout, key->name);
-    for (const struct key_origin *origin = key->namer->origins; origin->field; origin++)
-        if (fnmatch(origin->probes, pmev_layout_probe(layout), 0) == 0)
-            return integer_field(layout, origin->field);
-    return NULL;
+    if (strcmp(name, "COMM") == 0 && probe_tells_of_interrupts(pmev_layout_probe(probe->layout)))
+        return vocabulary_field(probe, PROBE_ORIGIN) ?: vocabulary_field(probe, name);
+    return vocabulary_field(probe, name);
 }
 
-/* Returns whether any probe has the key. */
-static bool survey_key(struct summary_key *key, struct probes probes)
-{
-    bool found = false;
-
-    for (size_t i = 0; i < probes.count; i++) {
-        const struct pmev_field *field = key_field(key, probes.layouts[i]);
-
-        found |= field != NULL;
-        key->is_text |= !field || field->kind != PMEV_INTEGER;
-        key->is_signed |= field && field->is_signed;
-    }
-    return found;
-}
-
-/* A field wins over a key of the same name that is made up. */
 static int bind_key(struct summary_key *key, const struct spec_word *name, struct probes probes,
-                    const struct key_namer *namers, struct why *why)
+                    struct why *why)
 {
+    bool all_named = true;
+
     if (!(key->name = strdup(name->text)))
         return why_no_memory(why);
-    if (survey_key(key, probes) || (key->is_probe = strcmp(key->name, "probe") == 0))
-        return 0;
-    for (key->namer = namers; key->namer && key->namer->key; key->namer++) {
-        if (strcmp(key->namer->key, key->name) != 0)
+    key->is_constant = true;
+    for (const struct vocabulary *probe = probes.each; probe < probes.each + probes.count;
+         probe++) {
+        const struct pmev_field *field = key_field(key->name, probe);
+        char scratch[PMEV_TEXT_MAX];
+
+        key->is_text |= !field || field->kind != PMEV_INTEGER;
+        if (!field)
             continue;
-        return survey_key(key, probes)
-                   ? 0
-                   : why_set_at(why, PM_ERR_NAME, name->at, "the key %s needs %s", key->name,
-                                key->namer->needs);
+        key->is_signed |= field->is_signed;
+        key->is_constant &= vocabulary_constant(probe, field, scratch) != NULL;
+        key->is_bucket = computed_is(field, FORMULA_BUCKET);
+        if (computed_of(field))
+            key->unit = vocabulary_unit(probe, field);
+        all_named &= computed_is(field, FORMULA_NAME);
+        key->namer = all_named ? computed_of(field)->context : NULL;
     }
-    return filter_check_field(name, probes.layouts, probes.count, why);
+    return vocabulary_check(name, probes.each, probes.count, why);
 }
 
-static int bind_value(struct summary_shape *shape, const struct spec_word *name,
+static int bind_value(struct summary_value *value, const struct spec_word *name,
                       struct probes probes, struct why *why)
 {
     bool found = false;
-    int code = filter_check_field(name, probes.layouts, probes.count, why);
+    int code = vocabulary_check(name, probes.each, probes.count, why);
 
-    for (size_t i = 0; i < probes.count; i++) {
-        const struct pmev_field *field = integer_field(probes.layouts[i], name->text);
+    if (!(value->name = strdup(name->text)))
+        return why_no_memory(why);
+    for (const struct vocabulary *probe = probes.each; probe < probes.each + probes.count;
+         probe++) {
+        const struct pmev_field *field = integer_field(probe, name->text);
 
-        found |= field != NULL;
-        shape->value_signed |= field && field->is_signed;
+        if (!field)
+            continue;
+        found = true;
+        value->is_signed |= field->is_signed;
+        value->unit = vocabulary_unit(probe, field);
     }
-    bool is_hist = shape->kind == SPEC_HIST;
-    shape->values[shape->nvalues++] =
-        (struct summary_value){ shape->value_signed, is_hist, is_hist };
     if (code < 0 || found)
         return code;
     return why_set_at(why, PM_ERR_TYPE, name->at,
-                      "%.64s is text, and %s needs a number; try \"count by %.64s\"", name->text,
-                      spec_summary_name(shape->kind), name->text);
+                      "%.64s is text, and this needs a number; try \"count by %.64s\"", name->text,
+                      name->text);
+}
+
+static int check_values_meet(const struct spec_summary *stage, struct probes probes,
+                             struct why *why)
+{
+    for (size_t i = 0; i < probes.count; i++) {
+        size_t found = 0;
+
+        while (found < stage->nvalues && integer_field(&probes.each[i], stage->values[found].text))
+            found++;
+        if (found == stage->nvalues)
+            return 0;
+    }
+    return why_set_at(why, PM_ERR_NAME, stage->at,
+                      "no one probe has all the fields that this table adds up");
 }
 
 static const char *only_probe(struct probes probes)
 {
-    const char *name = probes.count ? pmev_layout_probe(probes.layouts[0]) : "";
+    const char *name = probes.count ? pmev_layout_probe(probes.each->layout) : "";
 
     for (size_t i = 1; i < probes.count; i++)
-        if (strcmp(name, pmev_layout_probe(probes.layouts[i])) != 0)
+        if (strcmp(name, pmev_layout_probe(probes.each[i].layout)) != 0)
             return "";
     return name;
 }
 
-static int compare_names(const void *left, const void *right)
+static void note_columns(struct summary_shape *shape, const struct spec_summary *stage)
 {
-    return strcmp(left, right);
-}
-
-/* Two layouts can have one name: spans from the same start, or the sites of a marker. */
-static int list_probes(struct summary_shape *shape, struct probes probes, struct why *why)
-{
-    for (size_t i = 0; i < probes.count; i++) {
-        char *name = strdup(pmev_layout_probe(probes.layouts[i]));
-        char **kept = name ? (char **)tsearch(name, &shape->probe_names, compare_names) : NULL;
-
-        if (!kept || *kept != name)
-            free(name);
-        if (!kept)
-            return why_no_memory(why);
+    memcpy(shape->columns, stage->columns, sizeof(shape->columns));
+    shape->ncolumns = stage->ncolumns;
+    for (const struct spec_column *column = shape->columns;
+         column < shape->columns + shape->ncolumns; column++) {
+        shape->values[column->value].has_extremes |= column->figure >= SPEC_FIGURE_MIN;
+        shape->values[column->value].has_histogram |= column->figure >= SPEC_FIGURE_PERCENTILE;
     }
-    return 0;
 }
 
-int summary_shape_new(const struct spec_summary *stage, const struct pmev_layout *const *layouts,
-                      size_t count, const struct probe_source *source, struct summary_shape **out,
+static void find_task_field(void *found, const struct pmev_field *field)
+{
+    if (field->place == PMEV_HEADER)
+        *(const struct pmev_field **)found = field;
+}
+
+/* The keys and then the columns become lets, so that they have their own names and units. */
+static int bind_row_filter(struct summary_shape *shape, const struct spec_summary *stage,
+                           struct why *why)
+{
+    struct let lets[SPEC_TABLE_KEYS_MAX + SPEC_COLUMNS_MAX];
+    struct filter_part part = { stage->rows, { .layout = shape->layouts[SUMMARY_ROW] } };
+    const struct pmev_field *of_task = NULL;
+    size_t count;
+    const struct pmev_field *fields = pmev_layout_fields(part.vocabulary.layout, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const char *name =
+            i < shape->nkeys ? shape->keys[i].name : shape->columns[i - shape->nkeys].name;
+        struct computed *named = computed_rename(&shape->pool, name, &fields[i]);
+
+        if (!named)
+            return why_no_memory(why);
+        lets[i] = (struct let){ &named->field, part.vocabulary.lets,
+                                .unit = summary_records_unit(shape, i) };
+        part.vocabulary.lets = &lets[i];
+    }
+    int code = filter_check(stage->rows, &part.vocabulary, 1, why);
+    if (code < 0 || (code = filter_bind(&part, 1, &shape->rows, why)) < 0 || !shape->rows)
+        return code;
+    filter_visit_fields(shape->rows, find_task_field, (void *)&of_task);
+    return of_task ? why_set_at(why, PM_ERR_NAME, stage->at,
+                                "after a table, \"if\" sees only its keys and columns; put the "
+                                "test of %s before it",
+                                of_task->name)
+                   : 0;
+}
+
+int summary_shape_new(const struct spec_summary *stage, const struct vocabulary *each, size_t count,
+                      const struct probe_source *source, struct summary_shape **out,
                       struct why *why)
 {
-    struct probes probes = { layouts, count };
+    struct probes probes = { each, count };
     struct summary_shape *shape = calloc(1, sizeof(*shape));
+    int code = 0;
 
-    if (!shape || !(shape->value = strdup(stage->value.text ? stage->value.text : "")) ||
-        !(shape->probe = strdup(only_probe(probes)))) {
+    if (!shape || !(shape->probe = strdup(only_probe(probes)))) {
         summary_shape_free(shape);
         return why_no_memory(why);
     }
     shape->kind = stage->kind;
+    shape->top = stage->top;
+    shape->rank = stage->rank;
     shape->nkeys = stage->nkeys;
-    int code = list_probes(shape, probes, why);
-    if (code >= 0 && stage->value.text)
-        code = bind_value(shape, &stage->value, probes, why);
+    shape->nvalues = stage->nvalues;
+    note_columns(shape, stage);
+    for (size_t i = 0; i < stage->nvalues && code >= 0; i++)
+        code = bind_value(&shape->values[i], &stage->values[i], probes, why);
     for (size_t i = 0; i < stage->nkeys && code >= 0; i++)
-        code = bind_key(&shape->keys[i], &stage->keys[i], probes, source->namers, why);
-    if (code < 0 || (code = summary_records_lay_out(shape, source, why)) < 0) {
+        code = bind_key(&shape->keys[i], &stage->keys[i], probes, why);
+    if (code < 0 || (code = check_values_meet(stage, probes, why)) < 0 ||
+        (code = summary_records_lay_out(shape, source, why)) < 0 ||
+        (stage->rows && (code = bind_row_filter(shape, stage, why)) < 0)) {
         summary_shape_free(shape);
         return code;
     }
@@ -150,40 +189,66 @@ void summary_shape_free(struct summary_shape *shape)
 {
     if (!shape)
         return;
+    summary_shape_free(shape->next);
     for (size_t i = 0; i < shape->nkeys; i++)
         free(shape->keys[i].name);
+    for (size_t i = 0; i < shape->nvalues; i++)
+        free(shape->values[i].name);
+    filter_free(shape->rows);
+    computed_free_pool(shape->pool);
     for (size_t i = 0; i < SUMMARY_RECORDS; i++)
         pmev_layout_free(shape->layouts[i]);
-    free(shape->value);
     free(shape->probe);
-    tdestroy(shape->probe_names, free);
+    tdestroy(shape->constants, free);
     free(shape);
 }
 
 pmUnits summary_units(const char *value, bool of_spans)
 {
-    char name[NAMES_SIZE];
-    pmDesc desc = { 0 };
+    bool is_duration = of_spans && strcmp(value, "duration") == 0;
 
-    if (!value || strcmp(value, "duration") == 0)
-        return value && of_spans ? (pmUnits)NAMES_NSEC : desc.units;
-    snprintf(name, sizeof(name), NAMES_FIELD "s64.%s", value);
-    names_describe_field(name, &desc);
-    return desc.units;
+    return units_for_pcp(units_stated(is_duration ? RECORD_DURATION : value));
 }
 
-bool summary_reader_init(struct summary_reader *reader, const struct summary_shape *shape,
-                         const struct pmev_layout *layout)
+static int compare_texts(const void *left, const void *right)
 {
-    char **name = (char **)tfind(pmev_layout_probe(layout), &shape->probe_names, compare_names);
+    return strcmp(left, right);
+}
 
-    *reader = (struct summary_reader){ .probe = *name };
-    for (size_t i = 0; i < shape->nkeys; i++)
-        if ((reader->keys[i] = key_field(&shape->keys[i], layout)))
-            reader->uses |= filter_field_uses(reader->keys[i]);
-    if (shape->kind == SPEC_COUNT)
-        return true;
-    if ((reader->values[0] = integer_field(layout, shape->value)))
-        reader->uses |= filter_field_uses(reader->values[0]);
-    return reader->values[0] != NULL;
+/* Two probes can have one constant: spans from the same start, or the sites of a marker. */
+static const char *keep_constant(struct summary_shape *shape, const char *text)
+{
+    char *copy = strdup(text);
+    char **kept = copy ? (char **)tsearch(copy, &shape->constants, compare_texts) : NULL;
+
+    if (!kept || *kept != copy)
+        free(copy);
+    return kept ? *kept : NULL;
+}
+
+int summary_reader_init(struct summary_reader *reader, struct summary_shape *shape,
+                        const struct vocabulary *probe)
+{
+    char scratch[PMEV_TEXT_MAX];
+
+    *reader = (struct summary_reader){ .table = shape->index };
+    for (size_t i = 0; i < shape->nkeys; i++) {
+        const struct summary_key *key = &shape->keys[i];
+        const struct pmev_field *field = key_field(key->name, probe);
+        const char *text =
+            field && key->is_constant ? vocabulary_constant(probe, field, scratch) : "";
+
+        if (key->is_constant && !(reader->constants[i] = keep_constant(shape, text)))
+            return -ENOMEM;
+        if (!field || key->is_constant)
+            continue;
+        reader->keys[i] = key->namer ? computed_of(field)->operands[0] : field;
+        reader->uses |= filter_field_uses(field);
+    }
+    for (size_t i = 0; i < shape->nvalues; i++) {
+        if (!(reader->values[i] = integer_field(probe, shape->values[i].name)))
+            return 0;
+        reader->uses |= filter_field_uses(reader->values[i]);
+    }
+    return 1;
 }

@@ -4,6 +4,7 @@
 #include "base/hashes.h"
 #include "base/output.h"
 #include "schema/names.h"
+#include "schema/record.h"
 
 static int make_label(struct label *label, bool json, const char *before, const char *name,
                       const char *after)
@@ -87,11 +88,13 @@ const struct column *plans_add_column(struct plans *plans, struct line_plan *pla
         .pmid = pmid,
         .style = plan->naming ? naming_find(plan->naming, name) : NULL,
         .is_stack = !plans->json && strcmp(name, "stack") == 0,
+        .is_age = !plans->json && strcmp(name, RECORD_AGE) == 0,
         .is_host = is_host,
         .slot = (int8_t)(plan->call.call ? notation_slot(plan->call.call, name) : SLOT_NONE)
     };
-    int code = plans->json ? make_label(&column->label, true, "", name, ":")
-                           : make_label(&column->label, false, " ", name, "=");
+    int code = plans->json
+                   ? make_label(&column->label, true, "", name, ":")
+                   : make_label(&column->label, false, " ", column->is_age ? "age" : name, "=");
     free(metric);
     if (code < 0)
         return NULL;

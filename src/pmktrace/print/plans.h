@@ -17,7 +17,7 @@ struct column {
     pmID pmid;
     struct label label; /* " name=" or "\"name\":" */
     const struct naming_style *style;
-    bool is_stack, is_host;
+    bool is_stack, is_age, is_host;
     int8_t slot; /* in the notation of a call */
 };
 

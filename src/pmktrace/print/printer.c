@@ -1,7 +1,6 @@
 #include "pmktrace/print/printer.h"
 
 #include "base/clock.h"
-#include "pmktrace/print/table_draw.h"
 #include "schema/arrays.h"
 #include "schema/record.h"
 #include "schema/value.h"
@@ -31,7 +30,7 @@ void printer_init(struct printer *printer, bool json, struct glossary glossary)
 void printer_clear(struct printer *printer)
 {
     plans_clear(&printer->plans);
-    table_clear(&printer->table);
+    tables_clear(&printer->tables);
     listing_clear(&printer->listing);
     free(printer->gap_host.text);
     free(printer->output.text);
@@ -103,7 +102,7 @@ static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
         insert_host(printer, printer->gap_host.text, printer->gap_host.length);
     printer->gap_host.length = 0;
     printer->missed += missed;
-    printer->lines_drawn = 0; /* so that it is not drawn over */
+    tables_break(&printer->tables);
 }
 
 static char *put_json_head(char *to, const struct line_plan *plan, const struct pmev_param *common)
@@ -161,19 +160,6 @@ static char *put_span(char *to, const struct span *span, bool json)
     return to;
 }
 
-static void print_stack(struct output *output, const struct pmev_param *stack)
-{
-    for (size_t at = 0; at < stack->size;) {
-        const char *frame = stack->data + at, *end = memchr(frame, '\n', stack->size - at);
-        size_t length = end ? (size_t)(end - frame) : stack->size - at;
-        char *to = output_reserve(output, LINE_ROOM + ESCAPE_ROOM(length));
-
-        output_commit(output,
-                      PUT_LITERAL(escape_line(PUT_LITERAL(to, "    "), frame, length), "\n"));
-        at += length + 1;
-    }
-}
-
 static int print_fields(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor)
 {
     struct output *output = &printer->output;
@@ -200,13 +186,16 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
             *to++ = ',';
         needs_comma = json;
         to = put_bytes(to, column->label.text, column->label.length);
-        output_commit(output, value_put(to, column->style, &param, json));
+        output_commit(output, column->is_age && param.type == PM_TYPE_U64
+                                  ? put_span_length(to, param.atom.ull)
+                                  : value_put(to, column->style, &param, json));
     }
     char *to = output_reserve(output, LINE_ROOM);
     output_commit(output, json ? PUT_LITERAL(to, "}}\n") : PUT_LITERAL(to, "\n"));
     if (host.data)
         insert_host(printer, host.data, host.size);
-    print_stack(output, &stack);
+    printer->host = host;
+    value_print_stack(output, &stack);
     return code;
 }
 
@@ -236,20 +225,34 @@ static int print_call(struct printer *printer, struct line_plan *plan, struct pm
     return code < 0 ? code : print_fields(printer, plan, has_more ? &again : cursor);
 }
 
+/* Counts the events that have gone into tables since there were that many. */
+static int count_tabled(struct printer *printer, uint64_t before)
+{
+    printer->events += printer->tables.events - before;
+    return printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
+}
+
 static int take_table(struct printer *printer, const struct pmev_param *common,
                       struct pmev_cursor *cursor)
 {
-    int code = table_take(&printer->table, &printer->plans, &common[PMEV_PROBE], cursor);
+    uint64_t before = printer->tables.events;
+    int code = tables_take(&printer->tables, &printer->plans, common, cursor, &printer->output);
 
-    if (code <= 0)
-        return code;
-    printer->last_nsec = common[PMEV_TIME].atom.ull;
-    printer->events = printer->table.whole.events;
-    if (printer->in_place) {
-        table_erase(printer->lines_drawn, &printer->output);
-        printer->lines_drawn = table_draw_screen(&printer->table.whole, &printer->output);
-    }
-    return printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
+    return code < 0 ? code : count_tabled(printer, before);
+}
+
+/* Counts an event whose lines begin at start, unless they are a row of a list. */
+static int end_event(struct printer *printer, size_t start, bool is_span)
+{
+    uint64_t before = printer->tables.events;
+    int listed = printer->tables.nlists ? tables_take_lines(&printer->tables, &printer->host, start,
+                                                            printer->plans.json, &printer->output)
+                                        : 0;
+
+    if (listed)
+        return listed < 0 ? listed : count_tabled(printer, before);
+    printer->spans += is_span;
+    return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
 }
 
 static int print_object(struct printer *printer, struct line_plan *plan, struct pmev_cursor *cursor)
@@ -343,7 +346,7 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
         return print_object(printer, plan, cursor);
     span.timed = kind == RECORD_SPAN;
     span.duration = span.timed ? read_number(cursor) : 0;
-    if (common[PMEV_TIME].atom.ull + span.duration > printer->time_limit)
+    if (common[PMEV_TIME].atom.ull + span.duration > printer->time_limit && !printer->tables.nlists)
         return LIMIT_REACHED;
 
     size_t start = printer->output.length;
@@ -361,8 +364,7 @@ static int print_event(struct printer *printer, struct pmev_cursor *cursor, uint
         printer->output.length = start;
         return code;
     }
-    printer->spans += span.timed;
-    return ++printer->events >= printer->event_limit ? LIMIT_REACHED : 0;
+    return end_event(printer, start, span.timed);
 }
 
 int printer_print(struct printer *printer, const pmValueSet *values)
@@ -384,26 +386,14 @@ int printer_print(struct printer *printer, const pmValueSet *values)
 
 void printer_finish(struct printer *printer)
 {
-    const struct table_snapshot *table = &printer->table.whole;
-
     listing_flush(&printer->listing, &printer->output);
-    if (!printer->table.has_whole)
-        return;
-    if (printer->plans.json) {
-        table_draw_json(table, &printer->output);
-        if (table->lost)
-            print_gap(printer, printer->last_nsec, table->lost);
-    } else {
-        table_erase(printer->lines_drawn, &printer->output);
-        table_draw_text(table, SIZE_MAX, &printer->output);
-        printer->missed += table->lost;
-    }
+    tables_finish(&printer->tables, printer->plans.json, &printer->output);
+    printer->missed += printer->tables.missed;
+    printer->tables.missed = 0;
 }
 
 void printer_restart(struct printer *printer)
 {
     printer_finish(printer);
-    table_clear(&printer->table);
-    printer->table = (struct table){ 0 };
     plans_clear(&printer->plans);
 }

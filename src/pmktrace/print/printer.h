@@ -5,22 +5,21 @@
 
 #include "pmktrace/print/listing.h"
 #include "pmktrace/print/object_events.h"
-#include "pmktrace/print/table.h"
+#include "pmktrace/print/tables.h"
 
 struct printer {
     struct output output; /* the caller writes it out and empties it */
     uint64_t events, missed;
     uint64_t spans, objects;          /* how many of the events were */
     uint64_t event_limit, time_limit; /* the caller may lower these */
-    bool in_place; /* the caller sets it to have each table drawn over the last, on the terminal */
-    bool of_dump;  /* the caller sets it to have the end of a dump count as a limit */
+    struct tables tables;             /* whose first few members the caller may set */
+    bool of_dump; /* the caller sets it to have the end of a dump count as a limit */
     bool dump_ended;
     struct object_events *object_events; /* the caller may set it, to be given each object */
 
     struct plans plans;
     struct listing listing;
-    struct table table;
-    size_t lines_drawn;
+    struct pmev_param host; /* of the last event */
     size_t host_width;      /* of the column; the caller may set it, and it grows */
     size_t time_end;        /* in the output, for the line that is being made */
     struct output gap_host; /* whose the next gap is, if a note has just said so */
@@ -33,7 +32,7 @@ void printer_init(struct printer *printer, bool json, struct glossary glossary);
 void printer_clear(struct printer *printer);
 /* Returns 1 if a limit has been reached, 0 if not, or an error. */
 int printer_print(struct printer *printer, const pmValueSet *values);
-/* Prints the objects that are held back, and the last table of statistics that came whole. */
+/* Prints the objects that are held back, and the tables that have not been printed. */
 void printer_finish(struct printer *printer);
 /* The same, and forgets them and all names, for events from another agent. */
 void printer_restart(struct printer *printer);

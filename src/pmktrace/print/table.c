@@ -2,128 +2,266 @@
 
 #include "schema/value.h"
 
+#include <fnmatch.h>
+
 #define SIGN_BIT (1ULL << 63)
 
 static bool says(const struct pmev_param *param, const char *text)
 {
-    return param->size == strlen(text) && memcmp(param->data, text, param->size) == 0;
+    return record_text_is(param->data, param->size, text);
 }
 
-static bool next_text(struct pmev_cursor *cursor, struct pmev_param *param)
+static bool is_number(const struct pmev_param *param)
 {
-    return pmev_cursor_param(cursor, param) > 0 && param->type == PM_TYPE_STRING;
+    return param->type == PM_TYPE_64 || param->type == PM_TYPE_U64;
 }
 
-static bool next_number(struct pmev_cursor *cursor, struct pmev_param *param)
+static struct pmev_param text_param(const char *text, size_t length)
 {
-    return pmev_cursor_param(cursor, param) > 0 &&
-           (param->type == PM_TYPE_64 || param->type == PM_TYPE_U64);
+    return (struct pmev_param){ .type = PM_TYPE_STRING, .data = text, .size = (uint32_t)length };
 }
 
-/* Keeps the parameter as the printer would show it. */
-static size_t keep(struct table_snapshot *snapshot, const struct pmev_param *param,
-                   const struct naming_style *style, bool json)
+static size_t end_text(struct table *table, char *end)
 {
-    size_t start = snapshot->strings.length;
-    char *to = output_reserve(&snapshot->strings, value_room(param));
+    size_t start = table->strings.length;
 
-    to = value_put(to, style, param, json);
-    *to++ = '\0';
-    output_commit(&snapshot->strings, to);
+    *end++ = '\0';
+    output_commit(&table->strings, end);
     return start;
 }
 
-static int read_keys(struct table_snapshot *snapshot, struct plans *plans,
-                     const struct pmev_param *keys, const struct pmev_param *probe)
+/* Keeps the parameter as the printer would show it. */
+static size_t keep(struct table *table, struct pmev_param param, const struct naming_style *style,
+                   bool json)
 {
+    return end_text(
+        table, value_put(output_reserve(&table->strings, value_room(&param)), style, &param, json));
+}
+
+static size_t keep_stack(struct table *table, const struct pmev_param *stack)
+{
+    size_t start = table->strings.length;
+
+    value_print_stack(&table->strings, stack);
+    end_text(table, output_reserve(&table->strings, 1));
+    return start;
+}
+
+/* Takes the first item from a list with commas. */
+static struct pmev_param take_item(struct pmev_param *list)
+{
+    const char *comma = memchr(list->data, ',', list->size);
+    struct pmev_param item =
+        text_param(list->data, comma ? (size_t)(comma - list->data) : list->size);
+
+    list->data += item.size + (comma != NULL);
+    list->size -= item.size + (comma != NULL);
+    return item;
+}
+
+static uint64_t take_scale(struct pmev_param *scales)
+{
+    struct pmev_param item = take_item(scales);
+    char digits[PUT_NUMBER_MAX];
+
+    snprintf(digits, sizeof(digits), "%.*s", (int)item.size, item.data);
+    return strtoull(digits, NULL, 10);
+}
+
+static int read_keys(struct table *table, struct plans *plans, const struct table_record *record,
+                     struct pmev_param *scales)
+{
+    const struct pmev_param *probe = &record->params[SUMMARY_PROBE];
     const struct line_plan *plan = probe->size ? plans_find(plans, probe->data, probe->size) : NULL;
 
-    for (size_t at = 0; at < keys->size; snapshot->nkeys++) {
-        const char *comma = memchr(keys->data + at, ',', keys->size - at);
-        struct pmev_param name = { .type = PM_TYPE_STRING, .data = keys->data + at };
+    for (struct pmev_param names = record->params[SUMMARY_KEYS]; names.size; table->nkeys++) {
+        struct pmev_param name = take_item(&names);
+        struct table_column *key = &table->keys[table->nkeys];
 
-        if (snapshot->nkeys == SPEC_TABLE_KEYS_MAX)
+        if (table->nkeys == SPEC_TABLE_KEYS_MAX)
             return PM_ERR_CONV;
-        name.size = (uint32_t)((comma ? comma : keys->data + keys->size) - name.data);
-        size_t text = snapshot->keys[snapshot->nkeys] = keep(snapshot, &name, NULL, plans->json);
+        key->name = keep(table, name, NULL, plans->json);
+        key->scale = take_scale(scales);
+        key->is_stack = fnmatch("?(*_)stack", table_text(table, key->name), FNM_EXTMATCH) == 0;
         if (plan && plan->naming)
-            snapshot->styles[snapshot->nkeys] =
-                naming_find(plan->naming, table_text(snapshot, text));
-        at += name.size + 1;
+            key->style = naming_find(plan->naming, table_text(table, key->name));
+        if (says(&name, "host"))
+            table->host_key = table->nkeys;
     }
+    table->host = keep(table, record->host, NULL, plans->json);
+    if (!record->of_fleet || table->host_key != TABLE_NO_KEY || table->kind == SPEC_LIST)
+        return 0;
+    memmove(table->keys + 1, table->keys, table->nkeys++ * sizeof(*table->keys));
+    table->keys[0] = (struct table_column){ .name = keep(table, text_param("host", strlen("host")),
+                                                         NULL, plans->json) };
+    table->host_key = 0;
+    table->host_is_added = true;
     return 0;
 }
 
-static int read_head(struct table_snapshot *snapshot, struct plans *plans,
-                     struct pmev_cursor *cursor)
+static void add_column(struct table *table, struct pmev_param name, uint64_t scale, bool json)
 {
-    struct pmev_param head[SUMMARY_HEAD_FIELDS];
-
-    for (size_t i = 0; i < SUMMARY_HEAD_FIELDS; i++)
-        if (!(i < SUMMARY_KIND ? next_number : next_text)(cursor, &head[i]))
-            return PM_ERR_CONV;
-    *snapshot = (struct table_snapshot){
-        .strings = { snapshot->strings.text, 0, snapshot->strings.capacity },
-        .kind = SPEC_COUNT,
-        .in_nsec = says(&head[SUMMARY_UNIT], SUMMARY_NSEC),
-        .rows = snapshot->rows,
-        .capacity = snapshot->capacity,
-        .expected = head[SUMMARY_ROWS].atom.ull,
-        .lost = head[SUMMARY_LOST].atom.ull,
+    table->columns[table->ncolumns++] = (struct table_column){
+        .name = keep(table, name, NULL, json), .scale = scale, .is_buckets = says(&name, "buckets")
     };
-    while (!says(&head[SUMMARY_KIND], spec_summary_name(snapshot->kind)))
-        if (snapshot->kind++ == SPEC_HIST)
-            return PM_ERR_CONV;
-    snapshot->value = keep(snapshot, &head[SUMMARY_VALUE], NULL, plans->json);
-    return read_keys(snapshot, plans, &head[SUMMARY_KEYS], &head[SUMMARY_PROBE]);
 }
 
-static int read_figures(struct table_snapshot *snapshot, struct table_row *row,
-                        struct pmev_cursor *cursor)
+/* The head of an older agent's table says only its kind. */
+static void add_usual_columns(struct table *table, bool in_nsec, bool json)
 {
-    struct pmev_param param;
+    const struct spec_column *usual;
 
-    for (size_t i = 0; i < summary_figures(snapshot->kind); i++) {
-        if (!(i == SUMMARY_BUCKETS ? next_text : next_number)(cursor, &param))
+    for (size_t i = 0, count = spec_usual_columns(table->kind, &usual); i < count; i++)
+        add_column(table, text_param(usual[i].name, strlen(usual[i].name)), i && in_nsec, json);
+    table->head[SUMMARY_RANK] = table->kind == SPEC_SUM;
+    table->head[SUMMARY_TABLES] = 1;
+}
+
+int table_read_head(struct table *table, struct plans *plans, const struct table_record *record)
+{
+    const struct pmev_param *head = record->params;
+    bool is_old = record->count < SUMMARY_HEAD_FIELDS;
+
+    *table = (struct table){ .strings = { table->strings.text, 0, table->strings.capacity },
+                             .kind = SPEC_COUNT,
+                             .host_key = TABLE_NO_KEY,
+                             .rows = table->rows,
+                             .capacity = table->capacity };
+    for (size_t i = 0; i < (is_old ? SUMMARY_COLUMNS : SUMMARY_HEAD_FIELDS); i++) {
+        bool is_text = i >= SUMMARY_KIND && i <= SUMMARY_SCALES;
+
+        if (i >= record->count || (is_text ? head[i].type != PM_TYPE_STRING : !is_number(&head[i])))
             return PM_ERR_CONV;
-        snapshot->is_signed |= param.type == PM_TYPE_64;
-        if (i < SUMMARY_BUCKETS) {
-            row->figures[i] = param.atom.ull;
-            continue;
-        }
-        char *to = output_reserve(&snapshot->strings, ESCAPE_ROOM(param.size));
-        row->buckets = snapshot->strings.length;
-        output_commit(&snapshot->strings,
-                      put_bytes(escape_line(to, param.data, param.size), "", 1));
+        table->head[i] = is_text ? 0 : head[i].atom.ull;
     }
-    row->rank = snapshot->kind == SPEC_SUM
-                    ? row->figures[SUMMARY_SUM] ^ (snapshot->is_signed ? SIGN_BIT : 0)
-                    : row->figures[SUMMARY_COUNT];
-    snapshot->events += row->figures[SUMMARY_COUNT];
+    while (!says(&head[SUMMARY_KIND], spec_summary_name(table->kind)))
+        if (table->kind++ == SPEC_LIST)
+            return PM_ERR_CONV;
+    table->value = keep(table, head[SUMMARY_VALUE], NULL, plans->json);
+    struct pmev_param scales = is_old ? text_param("", 0) : head[SUMMARY_SCALES];
+    int code = read_keys(table, plans, record, &scales);
+    if (is_old)
+        add_usual_columns(table, says(&head[SUMMARY_UNIT], SUMMARY_NSEC), plans->json);
+    for (struct pmev_param names = head[SUMMARY_COLUMNS]; !is_old && names.size && code == 0;) {
+        if (table->ncolumns == SPEC_COLUMNS_MAX)
+            return PM_ERR_CONV;
+        add_column(table, take_item(&names), take_scale(&scales), plans->json);
+    }
+    return table->ncolumns || table->kind == SPEC_LIST ? code : PM_ERR_CONV;
+}
+
+static struct table_row *add_row(struct table *table)
+{
+    if (table->count == table->capacity) {
+        struct table_row *rows = reallocarray(table->rows, 2 * table->count + 1, sizeof(*rows));
+        if (!rows)
+            return NULL;
+        table->rows = rows;
+        table->capacity = 2 * table->count + 1;
+    }
+    struct table_row *row = &table->rows[table->count];
+    *row = (struct table_row){ .order = table->count++ };
+    return row;
+}
+
+static size_t keep_key(struct table *table, size_t index, const struct pmev_param *param, bool json)
+{
+    const struct table_column *key = &table->keys[index];
+    double number = param->type == PM_TYPE_64 ? (double)param->atom.ll : (double)param->atom.ull;
+
+    if (param->type == PM_TYPE_STRING && index == table->host_key && param->size == 0)
+        return table->host;
+    if (param->type == PM_TYPE_STRING && key->is_stack)
+        return keep_stack(table, param);
+    if (!json && key->scale && is_number(param))
+        return end_text(table, put_duration(output_reserve(&table->strings, PUT_NUMBER_MAX),
+                                            number * (double)key->scale));
+    return keep(table, *param, key->style, json);
+}
+
+static uint64_t in_order(const struct pmev_param *number)
+{
+    return number->atom.ull ^ (number->type == PM_TYPE_64 ? SIGN_BIT : 0);
+}
+
+int table_read_row(struct table *table, bool is_overflow, bool json,
+                   const struct table_record *record)
+{
+    size_t nkeys = is_overflow ? 0 : table->nkeys - table->host_is_added;
+    const struct pmev_param *figures = record->params + nkeys;
+    uint64_t rank = table->head[SUMMARY_RANK];
+
+    if (record->count < nkeys + table->ncolumns || table->kind == SPEC_LIST)
+        return PM_ERR_CONV;
+    struct table_row *row = add_row(table);
+    if (!row)
+        return -ENOMEM;
+    row->is_overflow = is_overflow;
+    row->text = end_text(table, output_reserve(&table->strings, 1));
+    for (size_t i = 0; i < table->nkeys; i++)
+        row->keys[i] = i == table->host_key ? table->host : row->text;
+    for (size_t i = 0; i < nkeys; i++)
+        row->keys[i + table->host_is_added] =
+            keep_key(table, i + table->host_is_added, &record->params[i], json);
+    for (size_t i = 0; i < table->ncolumns; i++) {
+        if (table->columns[i].is_buckets ? figures[i].type != PM_TYPE_STRING
+                                         : !is_number(&figures[i]))
+            return PM_ERR_CONV;
+        table->columns[i].is_signed = figures[i].type == PM_TYPE_64;
+        row->figures[i] = figures[i].atom.ull;
+        if (table->columns[i].is_buckets)
+            row->text = end_text(
+                table, escape_line(output_reserve(&table->strings, ESCAPE_ROOM(figures[i].size)),
+                                   figures[i].data, figures[i].size));
+    }
+    row->rank = rank < table->ncolumns ? in_order(&figures[rank]) : ~in_order(record->params);
     return 0;
 }
 
-static int read_row(struct table_snapshot *snapshot, bool is_overflow, bool json,
-                    struct pmev_cursor *cursor)
+int table_add_lines(struct table *table, const char *lines, size_t length)
 {
-    struct pmev_param param;
+    struct table_row *row = add_row(table);
 
-    if (snapshot->count == snapshot->capacity) {
-        struct table_row *rows =
-            reallocarray(snapshot->rows, 2 * snapshot->count + 1, sizeof(*rows));
-        if (!rows)
+    if (!row)
+        return -ENOMEM;
+    row->text =
+        end_text(table, put_bytes(output_reserve(&table->strings, length + 1), lines, length));
+    return 0;
+}
+
+int table_add_part(struct table *table, const struct table *part, bool is_first)
+{
+    static const enum summary_head_field totals[] = { SUMMARY_LOST, SUMMARY_EVENTS,
+                                                      SUMMARY_OMITTED };
+    struct table had = *table;
+
+    if (is_first) {
+        *table = *part;
+        table->strings = (struct output){ had.strings.text, 0, had.strings.capacity };
+        table->rows = had.rows;
+        table->capacity = had.capacity;
+        table->count = 0;
+    } else if (part->nkeys != table->nkeys || part->ncolumns != table->ncolumns) {
+        return PM_ERR_CONV;
+    }
+    size_t shift = table->strings.length;
+    output_commit(&table->strings, put_bytes(output_reserve(&table->strings, part->strings.length),
+                                             part->strings.text, part->strings.length));
+    for (size_t i = 0; i < sizeof(totals) / sizeof(totals[0]) && !is_first; i++)
+        table->head[totals[i]] += part->head[totals[i]];
+    for (size_t i = 0; i < table->ncolumns; i++)
+        table->columns[i].is_signed |= part->columns[i].is_signed;
+    for (size_t i = 0; i < part->count; i++) {
+        struct table_row *row = add_row(table);
+        if (!row)
             return -ENOMEM;
-        snapshot->rows = rows;
-        snapshot->capacity = 2 * snapshot->count + 1;
+        *row = part->rows[i];
+        row->order = table->count;
+        row->text += shift;
+        for (size_t key = 0; key < table->nkeys; key++)
+            row->keys[key] += shift;
     }
-    struct table_row *row = &snapshot->rows[snapshot->count++];
-    *row = (struct table_row){ .is_overflow = is_overflow };
-    for (size_t i = 0; i < snapshot->nkeys && !is_overflow; i++) {
-        if (pmev_cursor_param(cursor, &param) <= 0)
-            return PM_ERR_CONV;
-        row->keys[i] = keep(snapshot, &param, snapshot->styles[i], json);
-    }
-    return read_figures(snapshot, row, cursor);
+    return 0;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -134,35 +272,24 @@ static int compare_rows(const void *left, const void *right)
         return a->is_overflow - b->is_overflow;
     if (a->rank != b->rank)
         return a->rank > b->rank ? -1 : 1;
-    return (a->keys[0] > b->keys[0]) - (a->keys[0] < b->keys[0]); /* as they came */
+    return (a->order > b->order) - (a->order < b->order);
 }
 
-int table_take(struct table *table, struct plans *plans, const struct pmev_param *probe,
-               struct pmev_cursor *cursor)
+void table_sort(struct table *table)
 {
-    struct table_snapshot *coming = &table->coming;
-    bool is_head = says(probe, SUMMARY_HEAD_PROBE);
+    uint64_t top = table->kind == SPEC_LIST ? 0 : table->head[SUMMARY_TOP];
+    size_t kept = 0;
 
-    if (!is_head && !table->gathering)
-        return 0; /* its head was missed */
-    int code = is_head ? read_head(coming, plans, cursor)
-                       : read_row(coming, says(probe, SUMMARY_OVERFLOW_PROBE), plans->json, cursor);
-    table->gathering = code >= 0 && coming->count < coming->expected;
-    if (code < 0 || table->gathering)
-        return code;
-    if (coming->count > 1)
-        qsort(coming->rows, coming->count, sizeof(*coming->rows), compare_rows);
-    struct table_snapshot spare = table->whole;
-    table->whole = *coming;
-    *coming = spare;
-    table->has_whole = true;
-    return 1;
+    if (table->count > 1)
+        qsort(table->rows, table->count, sizeof(*table->rows), compare_rows);
+    for (size_t i = 0; i < table->count; i++)
+        if (!top || i < top || table->rows[i].is_overflow)
+            table->rows[kept++] = table->rows[i];
+    table->count = kept;
 }
 
 void table_clear(struct table *table)
 {
-    free(table->coming.strings.text);
-    free(table->coming.rows);
-    free(table->whole.strings.text);
-    free(table->whole.rows);
+    free(table->strings.text);
+    free(table->rows);
 }

@@ -1,4 +1,4 @@
-/* table.h - gathers the records of a table of statistics, and keeps the last that came whole. */
+/* table.h - one copy of a table of statistics, read from its records and ready to draw. */
 #ifndef KTRACE_TABLE_H
 #define KTRACE_TABLE_H
 
@@ -6,40 +6,69 @@
 #include "engine/stats/summary_records.h"
 #include "pmktrace/print/plans.h"
 
-/* Each text is an offset in the snapshot's strings, and is safe to print. */
+#define TABLE_KEYS_MAX (SPEC_TABLE_KEYS_MAX + 1) /* and the host */
+#define TABLE_PARAMS_MAX (SPEC_TABLE_KEYS_MAX + SPEC_COLUMNS_MAX + 1)
+#define TABLE_NO_KEY SIZE_MAX
+
+/* Each text is an offset in the table's strings, and is safe to print. */
 struct table_row {
-    size_t keys[SPEC_TABLE_KEYS_MAX];
-    size_t buckets;
-    uint64_t figures[SUMMARY_BUCKETS];
+    size_t keys[TABLE_KEYS_MAX]; /* the overflow row has only its host */
+    size_t text;                 /* its buckets, or in a list its whole lines */
+    uint64_t figures[SPEC_COLUMNS_MAX];
     uint64_t rank; /* rows with more come first */
+    size_t order;  /* and then those with less of this */
     bool is_overflow;
 };
 
-struct table_snapshot {
-    struct output strings;
-    enum spec_summary_kind kind;
-    size_t value, keys[SPEC_TABLE_KEYS_MAX], nkeys;
-    const struct naming_style *styles[SPEC_TABLE_KEYS_MAX];
-    bool is_signed, in_nsec;
-    struct table_row *rows;
-    size_t count, capacity;
-    uint64_t expected, events, lost;
+struct table_column {
+    size_t name;
+    uint64_t scale; /* nanoseconds in its unit, or 0 if it is no time */
+    const struct naming_style *style;
+    bool is_signed, is_buckets;
+    bool is_stack; /* a key that is drawn as lines below its row */
 };
 
 struct table { /* starts as all zeros */
-    struct table_snapshot coming, whole;
-    bool gathering, has_whole;
+    struct output strings;
+    enum spec_summary_kind kind;
+    size_t value; /* the name of the first */
+    struct table_column keys[TABLE_KEYS_MAX], columns[SPEC_COLUMNS_MAX];
+    size_t nkeys, ncolumns;
+    size_t host_key;    /* which key it is, or TABLE_NO_KEY */
+    size_t host;        /* what is shown for it */
+    bool host_is_added; /* the records lack that key */
+    struct table_row *rows;
+    size_t count, capacity;
+    uint64_t head[SUMMARY_HEAD_FIELDS]; /* those that are numbers */
 };
 
-static inline const char *table_text(const struct table_snapshot *snapshot, size_t text)
+/* A record's parameters after the common ones.  Its host is not among them. */
+struct table_record {
+    struct pmev_param params[TABLE_PARAMS_MAX];
+    size_t count;
+    struct pmev_param host;
+    bool of_fleet; /* so that the host is a key, even if the spec did not say so */
+};
+
+static inline const char *table_text(const struct table *table, size_t text)
 {
-    return snapshot->strings.text + text;
+    return table->strings.text + text;
 }
 
-/* Reads the fields of a RECORD_ROW.  Returns 1 if that made a new table whole,
- * 0 if not, or an error. */
-int table_take(struct table *table, struct plans *plans, const struct pmev_param *probe,
-               struct pmev_cursor *cursor);
+static inline bool table_is_whole(const struct table *table)
+{
+    return table->count >= table->head[SUMMARY_ROWS];
+}
+
+/* These return 0 or an error.  A head starts the table afresh. */
+int table_read_head(struct table *table, struct plans *plans, const struct table_record *record);
+int table_read_row(struct table *table, bool is_overflow, bool json,
+                   const struct table_record *record);
+int table_add_lines(struct table *table, const char *lines, size_t length);
+/* Adds the rows of the same table from another host.  The first part replaces all that it had. */
+int table_add_part(struct table *table, const struct table *part, bool is_first);
+/* Puts the rows in order, and leaves out those past its top. */
+void table_sort(struct table *table);
 void table_clear(struct table *table);
 
 #endif

@@ -1,9 +1,10 @@
 #include "pmktrace/print/table_draw.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
-#define OVERFLOW_NAME "(other)"
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
 
@@ -13,26 +14,24 @@ struct bucket {
     uint64_t low, high, count;
 };
 
-struct number {
-    char text[PUT_NUMBER_MAX];
-};
-
-static struct number plain(uint64_t value, bool is_signed)
+struct table_number table_number(const struct table_column *column, uint64_t value, bool raw)
 {
-    struct number number;
+    struct table_number number;
+    double real = column->is_signed ? (double)(int64_t)value : (double)value;
 
-    *(is_signed ? put_signed(number.text, (int64_t)value) : put_unsigned(number.text, value)) = 0;
+    if (column->scale && !raw)
+        put_duration(number.text, real * (double)column->scale);
+    else if (column->is_signed)
+        *put_signed(number.text, (int64_t)value) = '\0';
+    else
+        *put_unsigned(number.text, value) = '\0';
     return number;
 }
 
-/* A time is shown in a unit that suits it. */
-static struct number amount(const struct table_snapshot *table, uint64_t value)
+/* The bounds of buckets are shown as the sum is. */
+static struct table_number bound(const struct table *table, uint64_t value, bool raw)
 {
-    struct number number = plain(value, table->is_signed);
-
-    if (table->in_nsec)
-        put_duration(number.text, table->is_signed ? (double)(int64_t)value : (double)value);
-    return number;
+    return table_number(&table->columns[table->ncolumns > 1], value, raw);
 }
 
 /* Reads "LOW..HIGH=COUNT", and steps past it. */
@@ -51,54 +50,113 @@ static bool next_bucket(const char **text, struct bucket *bucket)
     return true;
 }
 
-static void draw_json_buckets(const struct table_snapshot *table, const char *text,
-                              struct output *output)
+static void draw_json_buckets(const struct table *table, const char *text, struct output *output)
 {
     struct bucket bucket;
 
     output_print(output, ",\"buckets\":[");
     for (const char *comma = ""; next_bucket(&text, &bucket); comma = ",")
         output_print(output, "%s{\"min\":%s,\"max\":%s,\"count\":%" PRIu64 "}", comma,
-                     plain(bucket.low, table->is_signed).text,
-                     plain(bucket.high, table->is_signed).text, bucket.count);
+                     bound(table, bucket.low, true).text, bound(table, bucket.high, true).text,
+                     bucket.count);
     output_print(output, "]");
 }
 
-void table_draw_json(const struct table_snapshot *table, struct output *output)
+static void draw_json_time(uint64_t nsec, struct output *output)
 {
-    for (size_t index = 0; index < table->count; index++) {
-        const struct table_row *row = &table->rows[index];
+    time_t seconds = (time_t)(nsec / CLOCK_SEC);
+    char text[PUT_NUMBER_MAX];
+    struct tm parts;
 
-        output_print(output, row->is_overflow ? "{\"key\":null" : "{\"key\":{");
-        for (size_t i = 0; i < table->nkeys && !row->is_overflow; i++)
-            output_print(output, "%s%s:%s", i ? "," : "", table_text(table, table->keys[i]),
-                         table_text(table, row->keys[i]));
-        output_print(output, "%s", row->is_overflow ? "" : "}");
-        for (size_t i = 0; i < summary_figures(table->kind); i++) {
-            if (i == SUMMARY_BUCKETS)
-                draw_json_buckets(table, table_text(table, row->buckets), output);
-            else
-                output_print(output, ",\"%s\":%s", summary_figure_name(i),
-                             plain(row->figures[i], i != SUMMARY_COUNT && table->is_signed).text);
-        }
-        output_print(output, "}\n");
+    strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
+    output_print(output, "\"time\":\"%s.%09uZ\",", text, (unsigned)(nsec % CLOCK_SEC));
+}
+
+void table_draw_json_key(const struct table *table, const struct table_row *row,
+                         struct output *output)
+{
+    if (row->is_overflow && table->host_key != TABLE_NO_KEY)
+        output_print(output, "\"host\":%s,", table_text(table, row->keys[table->host_key]));
+    output_print(output, row->is_overflow ? "\"key\":null" : "\"key\":{");
+    for (size_t i = 0; i < table->nkeys && !row->is_overflow; i++)
+        output_print(output, "%s%s:%s", i ? "," : "", table_text(table, table->keys[i].name),
+                     table_text(table, row->keys[i]));
+    output_print(output, "%s", row->is_overflow ? "" : "}");
+}
+
+static void draw_json_row(const struct table *table, const struct table_row *row,
+                          struct output *output)
+{
+    output_print(output, "{");
+    if (table->head[SUMMARY_START])
+        draw_json_time(table->head[SUMMARY_START], output);
+    if (table->head[SUMMARY_TABLES] > 1)
+        output_print(output, "\"table\":%" PRIu64 ",", table->head[SUMMARY_INDEX] + 1);
+    table_draw_json_key(table, row, output);
+    for (size_t i = 0; i < table->ncolumns; i++) {
+        if (table->columns[i].is_buckets)
+            draw_json_buckets(table, table_text(table, row->text), output);
+        else
+            output_print(output, ",%s:%s", table_text(table, table->columns[i].name),
+                         table_number(&table->columns[i], row->figures[i], true).text);
+    }
+    output_print(output, "}\n");
+}
+
+/* Those that top leaves out were asked to be. */
+static uint64_t count_unlisted(const struct table *table)
+{
+    return table->kind == SPEC_LIST && !table->head[SUMMARY_TOP] ? table->head[SUMMARY_OMITTED] : 0;
+}
+
+void table_draw_json(const struct table *table, uint64_t nsec, struct output *output)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->kind == SPEC_LIST)
+            output_print(output, "%s", table_text(table, table->rows[i].text));
+        else
+            draw_json_row(table, &table->rows[i], output);
+    }
+    const uint64_t counts[] = { table->head[SUMMARY_LOST], count_unlisted(table) };
+    for (size_t i = 0; i < 2; i++) {
+        if (!counts[i])
+            continue;
+        output_print(output, "{");
+        draw_json_time(nsec, output);
+        output_print(output, "\"%s\":%" PRIu64 "}\n", i ? "omitted" : "missed", counts[i]);
     }
 }
 
-/* The heading's cell if row is NULL. */
-static const char *cell(const struct table_snapshot *table, const struct table_row *row,
-                        size_t column, struct number *number)
+static const char *figure_cell(const void *context, const struct table_row *row, size_t column,
+                               struct table_number *room)
 {
-    if (column < table->nkeys && row && row->is_overflow)
-        return column == 0 ? OVERFLOW_NAME : "";
-    if (column < table->nkeys)
-        return table_text(table, row ? row->keys[column] : table->keys[column]);
-    size_t figure = column - table->nkeys;
+    const struct table *table = context;
+
     if (!row)
-        return summary_figure_name(figure);
-    *number = figure == SUMMARY_COUNT ? plain(row->figures[figure], false)
-                                      : amount(table, row->figures[figure]);
-    return number->text;
+        return table_text(table, table->columns[column].name);
+    *room = table_number(&table->columns[column], row->figures[column], false);
+    return room->text;
+}
+
+struct grid {
+    const struct table *table;
+    size_t keys[TABLE_KEYS_MAX], nkeys; /* those that are not stacks */
+    table_cell_fn *cell;
+    const void *context;
+};
+
+static const char *grid_cell(const struct grid *grid, size_t line, size_t column,
+                             struct table_number *room)
+{
+    const struct table *table = grid->table;
+    const struct table_row *row = line ? &table->rows[line - 1] : NULL;
+
+    if (column >= grid->nkeys)
+        return grid->cell(grid->context, row, column - grid->nkeys, room);
+    size_t key = grid->keys[column];
+    if (row && row->is_overflow && column == (size_t)(grid->keys[0] == table->host_key))
+        return TABLE_OVERFLOW_NAME;
+    return table_text(table, row ? row->keys[key] : table->keys[key].name);
 }
 
 static int characters(const char *text)
@@ -106,32 +164,48 @@ static int characters(const char *text)
     return (int)output_width(text, strlen(text));
 }
 
-static void draw_columns(const struct table_snapshot *table, size_t rows, struct output *output)
+static void draw_stacks(const struct table *table, const struct table_row *row,
+                        struct output *output)
 {
-    int widths[SPEC_TABLE_KEYS_MAX + SUMMARY_FIGURES] = { 0 };
-    size_t columns = table->nkeys + summary_figures(table->kind);
-    struct number number;
+    for (size_t i = 0, drawn = 0; i < table->nkeys; i++)
+        if (table->keys[i].is_stack)
+            output_print(output, "%s%s", drawn++ ? "    --\n" : "",
+                         row->is_overflow ? "    " TABLE_OVERFLOW_NAME "\n"
+                                          : table_text(table, row->keys[i]));
+}
 
+void table_draw_cells(const struct table *table, size_t rows, size_t columns, table_cell_fn *cell,
+                      const void *context, struct output *output)
+{
+    struct grid grid = { .table = table, .cell = cell, .context = context };
+    int widths[TABLE_KEYS_MAX + SPEC_COLUMNS_MAX] = { 0 };
+    struct table_number room;
+
+    for (size_t i = 0; i < table->nkeys; i++)
+        if (!table->keys[i].is_stack)
+            grid.keys[grid.nkeys++] = i;
+    columns += grid.nkeys;
     for (size_t line = 0; line <= rows; line++) {
         for (size_t i = 0; i < columns; i++) {
-            int width = characters(cell(table, line ? &table->rows[line - 1] : NULL, i, &number));
+            int width = characters(grid_cell(&grid, line, i, &room));
             if (width > widths[i] && width <= KEY_WIDTH_MAX)
                 widths[i] = width;
         }
     }
     for (size_t line = 0; line <= rows; line++) {
         for (size_t i = 0; i < columns; i++) {
-            const char *text = cell(table, line ? &table->rows[line - 1] : NULL, i, &number);
+            const char *text = grid_cell(&grid, line, i, &room);
             int gap = widths[i] > characters(text) ? widths[i] - characters(text) : 0;
 
-            output_print(output, "%*s%s%*s%s", i < table->nkeys ? 0 : gap, "", text,
-                         i < table->nkeys ? gap : 0, "", i + 1 < columns ? "  " : "\n");
+            output_print(output, "%*s%s%*s%s", i < grid.nkeys ? 0 : gap, "", text,
+                         i < grid.nkeys ? gap : 0, "", i + 1 < columns ? "  " : "\n");
         }
+        if (line)
+            draw_stacks(table, &table->rows[line - 1], output);
     }
 }
 
-static void draw_bars(const struct table_snapshot *table, const char *buckets,
-                      struct output *output)
+static void draw_bars(const struct table *table, const char *buckets, struct output *output)
 {
     static const char bar[BAR_WIDTH + 1] = "########################################";
     struct bucket bucket;
@@ -145,32 +219,83 @@ static void draw_bars(const struct table_snapshot *table, const char *buckets,
         if (last != buckets && bucket.low != follows)
             output_print(output, "%*s ::\n", BOUND_WIDTH, ""); /* some empty ones */
         output_print(output, "%*s .. %-*s %*" PRIu64 " |%-*.*s|\n", BOUND_WIDTH,
-                     amount(table, bucket.low).text, BOUND_WIDTH, amount(table, bucket.high).text,
-                     characters(plain(most, false).text), bucket.count, BAR_WIDTH,
-                     length ? length : 1, bar);
+                     bound(table, bucket.low, false).text, BOUND_WIDTH,
+                     bound(table, bucket.high, false).text, snprintf(NULL, 0, "%" PRIu64, most),
+                     bucket.count, BAR_WIDTH, length ? length : 1, bar);
         follows = bucket.high + 1;
     }
 }
 
-static void draw_histogram(const struct table_snapshot *table, const struct table_row *row,
+static void draw_histogram(const struct table *table, const struct table_row *row,
                            struct output *output)
 {
-    struct number number;
+    struct table_number room;
 
     output_print(output, "%s%s%s", row == table->rows ? "" : "\n", table_text(table, table->value),
-                 row->is_overflow ? " " OVERFLOW_NAME : "");
-    for (size_t i = 0; i < table->nkeys && !row->is_overflow; i++)
-        output_print(output, " %s=%s", table_text(table, table->keys[i]),
-                     table_text(table, row->keys[i]));
-    for (size_t i = 0; i < SUMMARY_BUCKETS && (i == 0 || row->figures[SUMMARY_COUNT]); i++)
-        output_print(output, "%s %s %s", i ? "," : ":", summary_figure_name(i),
-                     cell(table, row, table->nkeys + i, &number));
+                 row->is_overflow ? " " TABLE_OVERFLOW_NAME : "");
+    for (size_t i = 0; i < table->nkeys; i++)
+        if (!table->keys[i].is_stack && (!row->is_overflow || i == table->host_key))
+            output_print(output, " %s=%s", table_text(table, table->keys[i].name),
+                         table_text(table, row->keys[i]));
+    for (size_t i = 0; i + 1 < table->ncolumns && (i == 0 || row->figures[0]); i++)
+        output_print(output, "%s %s %s", i ? "," : ":", figure_cell(table, NULL, i, &room),
+                     figure_cell(table, row, i, &room));
     output_print(output, "\n");
-    draw_bars(table, table_text(table, row->buckets), output);
+    draw_stacks(table, row, output);
+    draw_bars(table, table_text(table, row->text), output);
 }
 
-/* Cuts what has been drawn from start on to at most height lines, and returns how many. */
-static size_t clip(struct output *output, size_t start, size_t height)
+static void draw_period(uint64_t start, struct output *output)
+{
+    time_t seconds = (time_t)(start / CLOCK_SEC);
+    char text[PUT_NUMBER_MAX];
+    struct tm parts;
+
+    strftime(text, sizeof(text), "%T", pmLocaltime(&seconds, &parts));
+    output_print(output, "%s.%03u\n", text, (unsigned)(start % CLOCK_SEC / CLOCK_MSEC));
+}
+
+void table_draw_text(const struct table *table, size_t rows, bool follows, struct output *output)
+{
+    rows = table->count < rows ? table->count : rows;
+    output_print(output, "%s", follows ? "\n" : "");
+    if (table->head[SUMMARY_START] && table->head[SUMMARY_INDEX] == 0)
+        draw_period(table->head[SUMMARY_START], output);
+    if (table->head[SUMMARY_LOST])
+        output_print(output, "--- missed %" PRIu64 " ---\n", table->head[SUMMARY_LOST]);
+    if (table->kind != SPEC_HIST && table->kind != SPEC_LIST)
+        table_draw_cells(table, rows, table->ncolumns, figure_cell, table, output);
+    for (size_t i = 0; i < rows && table->kind == SPEC_HIST; i++)
+        draw_histogram(table, &table->rows[i], output);
+    for (size_t i = 0; i < rows && table->kind == SPEC_LIST; i++)
+        output_print(output, "%s", table_text(table, table->rows[i].text));
+    if (count_unlisted(table))
+        output_print(output, "--- %" PRIu64 " newer ones are not shown; see set rows ---\n",
+                     count_unlisted(table));
+}
+
+bool table_can_redraw(void)
+{
+    const char *terminal = getenv("TERM");
+
+    return isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+size_t table_screen_height(void)
+{
+    struct winsize size;
+    bool known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1;
+
+    return (known ? size.ws_row : USUAL_HEIGHT) - 1U;
+}
+
+size_t table_begin_screen(bool wanted, struct output *output)
+{
+    output_print(output, "%s", wanted ? WRAP_OFF : "");
+    return output->length;
+}
+
+size_t table_end_screen(size_t start, size_t height, struct output *output)
 {
     size_t lines = 0, last_line = start;
 
@@ -184,36 +309,6 @@ static size_t clip(struct output *output, size_t start, size_t height)
             last_line = at;
         lines += output->text[at] == '\n';
     }
-    return lines;
-}
-
-size_t table_draw_text(const struct table_snapshot *table, size_t height, struct output *output)
-{
-    size_t start = output->length, rows = table->count < height ? table->count : height;
-
-    if (table->lost)
-        output_print(output, "--- missed %" PRIu64 " ---\n", table->lost);
-    if (table->kind != SPEC_HIST)
-        draw_columns(table, rows, output);
-    for (size_t i = 0; i < rows && table->kind == SPEC_HIST; i++)
-        draw_histogram(table, &table->rows[i], output);
-    return clip(output, start, height);
-}
-
-bool table_can_redraw(void)
-{
-    const char *terminal = getenv("TERM");
-
-    return isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
-size_t table_draw_screen(const struct table_snapshot *table, struct output *output)
-{
-    struct winsize size;
-    bool known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1;
-
-    output_print(output, WRAP_OFF);
-    size_t lines = table_draw_text(table, (known ? size.ws_row : USUAL_HEIGHT) - 1U, output);
     output_print(output, WRAP_ON);
     return lines;
 }

@@ -23,8 +23,8 @@ static int set_zone(const struct options *options, struct why *why)
 static int subscribe(const struct options *options, struct request *request, struct agent *agent,
                      pid_t tree, const struct consumer *consumer, struct why *why)
 {
+    request_add_period(request, consumer->repeats_tables ? options->interval : 0);
     int code = request_add_settings(request, tree, options->output != NULL, why);
-
     if (code >= 0 && options->nhosts <= 1)
         code = agent_open_sampling(agent, options->host, options->nmetrics > 0, why);
     if (code < 0 || (code = set_zone(options, why)) < 0)

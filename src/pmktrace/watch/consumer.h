@@ -18,6 +18,7 @@ struct consumer {
                    const struct request *request, const struct child *child);
     /* NULL, or what to do in place of storing the request.  tree is a process id, or 0. */
     int (*subscribe)(const char *spec, pid_t tree, struct why *why);
+    bool repeats_tables; /* -t gives a table a period */
 };
 
 /* Returns the exit status. */

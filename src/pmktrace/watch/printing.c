@@ -108,6 +108,9 @@ void printing_report(const struct printer *printer, int end, const struct why *w
 {
     if (end == FOLLOW_UNREAD)
         return;
+    if (printer->tables.was_crowded)
+        report(0, "the table was full, and (other) outweighs some of its rows.  \"set rows\" keeps "
+                  "the keys that come first; raise it, and use \"| top N\" for the greatest");
     if (end < 0)
         report_why(why, NULL);
     else if (printer->of_dump || (printer->objects && printer->objects == printer->events))
@@ -120,6 +123,7 @@ int printing_live(void *context, const struct options *options, struct agent *ag
                   const struct request *request, const struct child *child)
 {
     struct printer printer;
+    char host[MAXHOSTNAMELEN];
     struct why why;
 
     (void)context;
@@ -129,7 +133,11 @@ int printing_live(void *context, const struct options *options, struct agent *ag
     if (agent->fleet)
         printer.host_width = fleet_name_width(agent->fleet);
     /* What a command writes to the terminal must not be drawn over. */
-    printer.in_place = !options->json && !child && table_can_redraw();
+    printer.tables.in_place =
+        !options->json && !child && request->kind == SPEC_TABLE && table_can_redraw();
+    printer.tables.nhosts = options->nhosts;
+    printer.tables.host =
+        agent->fleet ? NULL : pmGetContextHostName_r(pmWhichContext(), host, sizeof(host));
     signals_catch(child);
     if (child)
         child_release(child);

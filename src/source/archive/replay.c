@@ -53,9 +53,9 @@ static char *metric_name(void *replay, pmID pmid)
 
 static char *format_text(void *replay, const char *probe)
 {
-    const char *text = notes_format(((struct replay *)replay)->probes.notes, probe);
+    struct probe_source source = replay_probes_source(&((struct replay *)replay)->probes);
 
-    return text ? strdup(text) : NULL;
+    return source.format_text(source.context, probe);
 }
 
 struct glossary replay_glossary(struct replay *replay)
@@ -265,9 +265,10 @@ int replay_next(struct replay *replay, const pmValueSet **batch, struct why *why
         return history_batch(replay->history, batch, why);
     feed(replay);
     pipeline_advance(replay->pipeline, replay->latest);
-    /* A table of statistics is held only once a take asks for it. */
-    bool holds = pipeline_counts(replay->pipeline).held > 0 || (replay->ended && !replay->flushed);
+    if (replay->ended && !replay->flushed)
+        pipeline_finish(replay->pipeline);
     replay->flushed = replay->ended;
+    bool holds = pipeline_counts(replay->pipeline).held > 0;
     if (!holds && !replay->mark && !replay->note) {
         *why = replay->reason;
         return replay->end;

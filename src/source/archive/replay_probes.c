@@ -225,6 +225,13 @@ static const char *find_device(const void *notes, const char *number)
     return notes_device(notes, number);
 }
 
+static char *format_text(void *probes, const char *probe)
+{
+    const char *text = notes_format(((struct replay_probes *)probes)->notes, probe);
+
+    return text ? strdup(text) : NULL;
+}
+
 struct probe_source replay_probes_source(struct replay_probes *probes)
 {
     probes->devices = (struct device_names){ find_device, probes->notes };
@@ -234,6 +241,7 @@ struct probe_source replay_probes_source(struct replay_probes *probes)
                                   .resolve = resolve,
                                   .stack_field = stack_field,
                                   .name_field = name_field,
+                                  .format_text = format_text,
                                   .namers = probes->namers };
 }
 

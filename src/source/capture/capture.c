@@ -363,6 +363,11 @@ static void wake(void *capture)
     waiter_wake(((struct capture *)capture)->waiter);
 }
 
+static unsigned describe_task(void *capture, struct pmev_event *event)
+{
+    return tasks_describe(((struct capture *)capture)->tasks, event);
+}
+
 int capture_new(struct ring_account *account, struct capture **out, struct why *why)
 {
     struct capture *capture = calloc(1, sizeof(*capture));
@@ -370,6 +375,7 @@ int capture_new(struct ring_account *account, struct capture **out, struct why *
     if (!capture)
         return why_no_memory(why);
     sample_clocks(capture);
+    capture->producer.tasks = (struct task_source){ capture, describe_task };
     capture->started =
         (capture->waiter = waiter_new()) && (capture->merge = merge_new()) &&
         (capture->fence = fence_new()) &&

@@ -30,13 +30,29 @@ static void add_to_set(void *set, const struct pmev_field *field)
     ((struct field_set *)set)->bits |= bit_of(set, field);
 }
 
-/* A rule's own layout may be a copy of the collection's. */
+struct wanting {
+    const struct rule *rule;
+    struct field_set *wanted;
+};
+
+/* A field may be a copy of the collection's, with another name. */
+static void want_stored(void *context, const struct pmev_field *field)
+{
+    const struct wanting *wanting = context;
+    size_t count;
+    const struct pmev_field *own = pmev_layout_fields(wanting->rule->probe->layout, &count);
+
+    if (field->place == PMEV_HEADER)
+        add_to_set(wanting->wanted, field);
+    for (; count > 0; count--, own++)
+        if (own->place == field->place && own->offset == field->offset)
+            add_to_set(wanting->wanted, own);
+}
+
 static void want_field(const struct rule *rule, const struct pmev_field *field,
                        struct field_set *wanted)
 {
-    add_to_set(wanted, field->place == PMEV_HEADER
-                           ? field
-                           : filter_field(rule->probe->layout, field->name));
+    computed_visit(field, want_stored, &(struct wanting){ rule, wanted });
 }
 
 static void want_fields_of(struct object_walk *walk, const struct rule *rule,
@@ -45,11 +61,10 @@ static void want_fields_of(struct object_walk *walk, const struct rule *rule,
     size_t count;
     const struct pmev_field *sent = pmev_layout_fields(rule->layout, &count);
 
-    if (!rule->reader) {
-        for (size_t i = 0; i < count; i++)
-            want_field(rule, &sent[i], wanted);
+    for (size_t i = 0; i < count && (!rule->reader || rule->is_listed); i++)
+        want_field(rule, &sent[i], wanted);
+    if (!rule->reader)
         return;
-    }
     for (size_t i = 0; i < walk->plan->summary->nkeys; i++)
         if (rule->reader->keys[i])
             want_field(rule, rule->reader->keys[i], wanted);

@@ -57,6 +57,23 @@ static void read_flight(const struct spec *spec, struct definition_traits *trait
     traits->triggered = spec->has_trigger;
 }
 
+static int read_table(const struct spec *spec, struct definition_traits *traits, struct why *why)
+{
+    const struct spec_summary *table = &spec->summary;
+
+    if (spec->period || spec->open || table->top || table->rows || table->next)
+        return why_set_at(
+            why, -EINVAL, spec->period ? spec->period_at : table->at,
+            "a definition's table is a set of counters, so it cannot have every, top, "
+            "open, a second table, or \"if\" after it; store such a spec in "
+            "trace.events");
+    traits->ncolumns = table->ncolumns;
+    memcpy(traits->columns, table->columns, sizeof(traits->columns));
+    for (size_t i = 0; i < table->nvalues; i++)
+        traits->units[i] = summary_units(table->values[i].text, spec->has_spans);
+    return 0;
+}
+
 int definition_text_check(const char *name, const char *spec, struct definition_traits *traits,
                           struct why *why)
 {
@@ -73,7 +90,6 @@ int definition_text_check(const char *name, const char *spec, struct definition_
                     : parsed->kind,
         .summary = parsed->summary.kind,
         .keyed = parsed->summary.nkeys > 0,
-        .units = summary_units(parsed->summary.value.text, parsed->has_spans),
         .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
         .always = settings[SPEC_ALWAYS].given ? settings[SPEC_ALWAYS].value != 0
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,
@@ -82,6 +98,8 @@ int definition_text_check(const char *name, const char *spec, struct definition_
     };
     if (traits->summary && (!strcmp(name, DEFINITION_DEFAULT) || !strcmp(name, DEFINITION_USAGE)))
         code = why_set(why, -EINVAL, "statistics cannot be named %s; choose another name", name);
+    if (code >= 0)
+        code = read_table(parsed, traits, why);
     read_flight(parsed, traits);
     if (traits->flight && (traits->kind != SPEC_EVENTS || strcmp(name, DEFINITION_DEFAULT) == 0))
         code =

@@ -21,7 +21,9 @@ struct definition_traits {
     /* Of statistics: */
     enum spec_summary_kind summary;
     bool keyed;
-    pmUnits units; /* of the value */
+    struct spec_column columns[SPEC_COLUMNS_MAX];
+    size_t ncolumns;
+    pmUnits units[SPEC_TABLE_VALUES_MAX];
 };
 
 /* Cuts text in place, and leaves *spec empty for a removal. */

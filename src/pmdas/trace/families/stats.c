@@ -10,7 +10,7 @@
 
 /* A key's buckets are numbered after it.  The first takes all that is below zero. */
 enum {
-    MISSED = SUMMARY_FIGURES,
+    MISSED = SPEC_COLUMNS_MAX, /* the leaves before this are the columns */
     TOTAL,
     LEAVES,
     BOUND_BITS = 31 - ROW_NUMBER_BITS,
@@ -20,24 +20,28 @@ enum {
     BUCKETS_MAX = 300000,
 };
 
-/* Each is in the place of the figure that it shows. */
-static const struct leaf {
-    const char *name;
+struct leaf {
+    const char *name; /* NULL if it is the column's */
     int sem;
     bool counts; /* events, rather than being in the value's units */
     const char *summary;
-} leaves[LEAVES] = {
-    [SUMMARY_COUNT] = { "count", PM_SEM_COUNTER, true, "events counted" },
-    [SUMMARY_SUM] = { "sum", PM_SEM_COUNTER, false, "the sum of the values" },
-    [SUMMARY_MIN] = { "min", PM_SEM_INSTANT, false, "the least value" },
-    [SUMMARY_P50] = { "p50", PM_SEM_INSTANT, false, "the median value, within 2%" },
-    [SUMMARY_P90] = { "p90", PM_SEM_INSTANT, false, "the 90th percentile, within 2%" },
-    [SUMMARY_P99] = { "p99", PM_SEM_INSTANT, false, "the 99th percentile, within 2%" },
-    [SUMMARY_MAX] = { "max", PM_SEM_INSTANT, false, "the greatest value" },
-    [SUMMARY_BUCKETS] = { "bucket", PM_SEM_COUNTER, true,
-                          "events with a value up to the bound le" },
-    [MISSED] = { "missed", PM_SEM_COUNTER, true, "events lost before they could be counted" },
-    [TOTAL] = { "total", PM_SEM_COUNTER, true, "events counted, under all keys" },
+};
+
+static const struct leaf figures[] = {
+    [SPEC_FIGURE_COUNT] = { NULL, PM_SEM_COUNTER, true, "events counted" },
+    [SPEC_FIGURE_SUM] = { NULL, PM_SEM_COUNTER, false, "the sum of the values" },
+    [SPEC_FIGURE_AVG] = { NULL, PM_SEM_INSTANT, false, "the mean of the values" },
+    [SPEC_FIGURE_MIN] = { NULL, PM_SEM_INSTANT, false, "the least recent value" },
+    [SPEC_FIGURE_MAX] = { NULL, PM_SEM_INSTANT, false, "the greatest recent value" },
+    [SPEC_FIGURE_PERCENTILE] = { NULL, PM_SEM_INSTANT, false,
+                                 "a percentile of the recent values, within 2%" },
+    [SPEC_FIGURE_BUCKETS] = { "bucket", PM_SEM_COUNTER, true,
+                              "events with a value up to the bound le" },
+};
+
+static const struct leaf totals_leaves[] = {
+    { "missed", PM_SEM_COUNTER, true, "events lost before they could be counted" },
+    { "total", PM_SEM_COUNTER, true, "events counted, under all keys" },
 };
 
 /* One value of a metric. */
@@ -57,26 +61,43 @@ struct forwarding {
     void *context;
 };
 
-/* LEAVES if there is none. */
-static unsigned leaf_of(const struct metric *metric)
+static const struct leaf *leaf_at(const struct definition *definition, unsigned leaf)
 {
-    unsigned leaf = 0;
+    return leaf < MISSED ? &figures[definition->traits.columns[leaf].figure]
+                         : &totals_leaves[leaf - MISSED];
+}
 
-    while (leaf < LEAVES && strcmp(strrchr(metric->name, '.') + 1, leaves[leaf].name) != 0)
-        leaf++;
-    return leaf;
+static const char *leaf_name(const struct definition *definition, unsigned leaf)
+{
+    return leaf_at(definition, leaf)->name ?: definition->traits.columns[leaf].name;
 }
 
 static bool has_leaf(const struct definition *definition, unsigned leaf)
 {
     return definition->traits.kind == SPEC_TABLE &&
            (leaf == MISSED || (leaf == TOTAL && definition->traits.keyed) ||
-            leaf < summary_figures(definition->traits.summary));
+            leaf < definition->traits.ncolumns);
 }
 
-static void name_leaf(const struct definition *definition, unsigned leaf, char name[NAMES_SIZE])
+/* LEAVES if there is none. */
+static unsigned find_leaf(const struct definition *definition, const char *metric)
 {
-    snprintf(name, NAMES_SIZE, NAMES_STATS "%s.%s", definition->name, leaves[leaf].name);
+    unsigned leaf = 0;
+
+    while (leaf < LEAVES && (!has_leaf(definition, leaf) ||
+                             strcmp(strrchr(metric, '.') + 1, leaf_name(definition, leaf)) != 0))
+        leaf++;
+    return leaf;
+}
+
+static unsigned leaf_of(const struct metric *metric)
+{
+    return find_leaf(metric->definition, metric->name);
+}
+
+static bool is_buckets(const struct metric *metric)
+{
+    return leaf_at(metric->definition, leaf_of(metric)) == &figures[SPEC_FIGURE_BUCKETS];
 }
 
 /* pmrep cannot show the raw value of a counter that has no units. */
@@ -90,22 +111,26 @@ static pmUnits units_of(const struct leaf *leaf, pmUnits value)
 static int describe(const struct request *request, struct metric *metric)
 {
     const char *rest = names_after(metric->name, NAMES_STATS);
-    unsigned leaf = leaf_of(metric);
     char name[NAMES_SIZE];
 
     snprintf(name, sizeof(name), "%.*s", (int)strcspn(rest, "."), rest);
     const struct definition *definition = definitions_find(request->agent, name);
     if (!metrics_may_read(request->client, definition))
         return PM_ERR_PERMISSION;
-    if (!definition || !has_leaf(definition, leaf) || rest + strlen(name) != strrchr(rest, '.'))
+    unsigned leaf = definition ? find_leaf(definition, metric->name) : LEAVES;
+    if (leaf == LEAVES || rest + strlen(name) != strrchr(rest, '.'))
         return PM_ERR_NAME;
+    const struct definition_traits *traits = &definition->traits;
+    const struct leaf *kind = leaf_at(definition, leaf);
     metric->definition = definition;
-    metric->desc.sem = leaves[leaf].sem;
-    metric->desc.type = leaves[leaf].counts ? PM_TYPE_U64 : PM_TYPE_64;
-    metric->desc.units = units_of(&leaves[leaf], definition->traits.units);
-    if (leaf >= MISSED || (leaf != SUMMARY_BUCKETS && !definition->traits.keyed))
+    metric->desc.sem = kind->sem;
+    metric->desc.type = kind->counts ? PM_TYPE_U64 : PM_TYPE_64;
+    metric->desc.units =
+        units_of(kind, traits->units[leaf < MISSED ? traits->columns[leaf].value : 0]);
+    if (leaf >= MISSED || (!is_buckets(metric) && !traits->keyed))
         return 0;
-    name_leaf(definition, leaf == SUMMARY_BUCKETS ? leaf : SUMMARY_COUNT, name);
+    snprintf(name, sizeof(name), NAMES_STATS "%s.%s", definition->name,
+             is_buckets(metric) ? kind->name : "count");
     return metrics_indom(request, name, &metric->desc.indom);
 }
 
@@ -113,8 +138,8 @@ static void help(const struct metric *metric, bool one_line, char *text, size_t 
 {
     const struct definition *definition = metric->definition;
 
-    snprintf(text, size, one_line ? "%s: %s" : "%s: %s, since this started:\n%s", definition->name,
-             leaves[leaf_of(metric)].summary, definition->spec);
+    snprintf(text, size, one_line ? "%s: %s" : "%s: %s, from:\n%s", definition->name,
+             leaf_at(definition, leaf_of(metric))->summary, definition->spec);
 }
 
 static void walk(const struct request *request, metrics_name_fn *visit, void *context)
@@ -123,9 +148,10 @@ static void walk(const struct request *request, metrics_name_fn *visit, void *co
 
     for (const struct definition *each = request->agent->definitions; each; each = each->next) {
         for (unsigned leaf = 0; leaf < LEAVES; leaf++) {
-            name_leaf(each, leaf, name);
-            if (has_leaf(each, leaf) && metrics_may_read(request->client, each))
-                visit(context, name);
+            if (!has_leaf(each, leaf) || !metrics_may_read(request->client, each))
+                continue;
+            snprintf(name, sizeof(name), NAMES_STATS "%s.%s", each->name, leaf_name(each, leaf));
+            visit(context, name);
         }
     }
 }
@@ -167,7 +193,7 @@ static int widen_bounds(void *context, const struct cell *cell)
         /* The empty one below says where the lowest starts. */
         unsigned below = bound > HISTOGRAM_ZERO ? bound - 1 : bound;
 
-        if (histogram_count(cell->row->histogram, i) == 0)
+        if (histogram_count(cell->row->measures->histogram, i) == 0)
             continue;
         bounds->first = below < bounds->first ? below : bounds->first;
         bounds->last = bound > bounds->last ? bound : bounds->last;
@@ -183,7 +209,7 @@ static int visit_bounds(void *context, const struct cell *row)
 
     for (cell.bound = 0; cell.bound <= NO_BOUND && code >= 0; cell.bound++) {
         if (cell.row && cell.bound < NO_BOUND)
-            cell.below += histogram_count(cell.row->histogram, cell.bound);
+            cell.below += histogram_count(cell.row->measures->histogram, cell.bound);
         if (cell.bound == NO_BOUND || (cell.bound >= bounds->first && cell.bound <= bounds->last))
             code = bounds->visit(bounds->context, &cell);
     }
@@ -221,7 +247,7 @@ static int visit_cells(const struct request *request, const struct metric *metri
 
     if (code < 0)
         return code;
-    if (leaf_of(metric) != SUMMARY_BUCKETS)
+    if (!is_buckets(metric))
         return visit_rows(metric, &view, visit, context);
     visit_rows(metric, &view, widen_bounds, &bounds);
     if (bounds.first <= bounds.last &&
@@ -255,12 +281,13 @@ static int add_value(void *context, const struct cell *cell)
 {
     const struct reading *reading = context;
     struct values *values = reading->values;
+    uint64_t figure = cell->below;
 
-    if (!cell->row || (values->desc->sem == PM_SEM_INSTANT && cell->row->count == 0))
+    if (!cell->row ||
+        (!cell->bound && !summary_figure(cell->shape, cell->row, reading->leaf, &figure)))
         return 0;
     return values_add_number(
-        values, values->desc->indom == PM_INDOM_NULL ? (int)PM_IN_NULL : instance_of(cell),
-        cell->bound ? cell->below : summary_figure(cell->row, reading->leaf));
+        values, values->desc->indom == PM_INDOM_NULL ? (int)PM_IN_NULL : instance_of(cell), figure);
 }
 
 static int fetch(const struct request *request, const struct metric *metric, struct values *values)

@@ -4,11 +4,14 @@
 BPF_SOURCES = $(wildcard src/*/*/*.bpf.c src/*/*/*/*.bpf.c)
 SKELETONS = $(patsubst src/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(BPF_SOURCES))
 
-BPF_MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-BPF_ARCH = $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(BPF_MACHINE)))
+# libbpf has the kernel's names for architectures, and the compiler has others.
+BPF_TRIPLET := $(shell $(CC) -dumpmachine)
+BPF_ARCH := $(shell echo $(BPF_TRIPLET) | sed -E 's/-.*//; s/^(x86_64|i.86)$$/x86/; s/^arm.*/arm/; \
+    s/^aarch64.*/arm64/; s/^(powerpc|ppc).*/powerpc/; s/^(s390|riscv|mips|loongarch|sparc).*/\1/')
 # Debian keeps asm/ in a directory for each architecture, which the BPF target does not search.
+BPF_INCLUDE := /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) -Isrc \
-    $(LIBRARY_FLAGS) -idirafter /usr/include/$(BPF_MACHINE)-linux-gnu
+    $(LIBRARY_FLAGS) -idirafter $(BPF_INCLUDE)
 
 $(BUILD)/obj/src/%.bpf.o: src/%.bpf.c $(BUILD)/config.mk
 	@mkdir -p $(@D)

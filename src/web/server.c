@@ -21,6 +21,8 @@ static const struct page_file {
     const char *name, *text;
 } page_files[] = {
 #include "page_files.h"
+
+#define HTTP_TOO_LARGE 413 /* libmicrohttpd has renamed it twice */
 };
 
 static const char *const media_types[][2] = {
@@ -145,7 +147,7 @@ static struct reply call_api(struct server *server, struct MHD_Connection *conne
     struct call call = { server->session, &server->saving, argument, connection, .file = -1 };
 
     if (body->length > BODY_MAX)
-        return refusal(MHD_HTTP_CONTENT_TOO_LARGE, "the body is longer than a spec may be");
+        return refusal(HTTP_TOO_LARGE, "the body is longer than a spec may be");
     *output_reserve(body, 1) = '\0';
     if (strlen(body->text) != body->length)
         return refusal(MHD_HTTP_BAD_REQUEST, "the body has a NUL in it");

@@ -1,6 +1,7 @@
 #include "client/process/keeper.h"
 
 #include "client/process/process.h"
+#include "source/tracefs/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,6 +49,8 @@ static pid_t start_pmcd(const char *directory, char **command, char **settings)
     unsetenv("PMCD_LOCAL");
     for (; *settings; settings++)
         putenv(*settings);
+    /* The agent would do this, but in a chroot it could then not find its own program again. */
+    mount_tracefs(&(struct why){ 0 });
     if (getppid() == keeper && chdir(directory) == 0)
         execv(command[0], command);
     _exit(EXIT_FAILURE);

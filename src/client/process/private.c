@@ -59,10 +59,13 @@ static int check_quotable(const char *path, struct why *why)
 
 static int find_files(struct private_pmcd *pmcd, const char *config, struct why *why)
 {
-    char self[PATH_MAX];
+    /* In a chroot the link goes wrong once we have a mount namespace of our own. */
+    static char self[PATH_MAX];
+    static const char *bin;
 
-    snprintf(pmcd->bin, sizeof(pmcd->bin), "%s",
-             realpath("/proc/self/exe", self) ? dirname(self) : setting("PCP_BIN_DIR"));
+    if (!bin)
+        bin = realpath("/proc/self/exe", self) ? dirname(self) : setting("PCP_BIN_DIR");
+    snprintf(pmcd->bin, sizeof(pmcd->bin), "%s", bin);
     if (!exists(pmcd->agent, "%s/pmdaktrace", pmcd->bin) &&
         !find_agent(pmcd->agent, "ktrace", "pmdaktrace"))
         return why_set(why, -ENOENT, "pmdaktrace is not in %s or %s/ktrace; build or install it",

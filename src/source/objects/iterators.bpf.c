@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
+#define CPUS_MAX 8192
 #define NICE_0_PRIORITY 120
 
 char LICENSE[] SEC("license") = "GPL"; /* the kernel's name for any licence compatible with it */
@@ -30,6 +31,10 @@ struct css_set {
 } KERNEL_TYPE;
 struct percpu_counter {
     __s64 count;
+    __s32 *counters;
+} KERNEL_TYPE;
+struct bpf_array {
+    void *pptrs[1];
 } KERNEL_TYPE;
 struct mm_struct {
     unsigned long total_vm;
@@ -89,6 +94,7 @@ struct vm_area_struct {
 } KERNEL_TYPE;
 struct bpf_iter_meta {
     struct seq_file *seq;
+    __u64 session_id;
 } KERNEL_TYPE;
 struct bpf_iter__task {
     struct bpf_iter_meta *meta;
@@ -122,16 +128,80 @@ static __always_inline __u64 at_least_0(__s64 count)
     return count > 0 ? count : 0;
 }
 
+/* Where each CPU has its copy of this shows where it has its copy of anything. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} landmark SEC(".maps");
+
+/* The sum for the last process, which its other threads share. */
+struct {
+    __u64 session, mm, landmark, parts[3];
+    __s64 pages[3];
+} resident;
+
+/* The verifier allows no arithmetic on a pointer until it has been through memory. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+static long add_parts(__u32 cpu, void *unused)
+{
+    const void *copy = bpf_map_lookup_percpu_elem(&landmark, &(__u32){ 0 }, cpu);
+
+    if (!copy)
+        return 1;
+    __u64 offset = address_of(copy) - resident.landmark;
+    for (int i = 0; i < 3; i++) {
+        __s32 part = 0;
+
+        if (resident.parts[i])
+            bpf_probe_read_kernel(&part, sizeof(part), (void *)(resident.parts[i] + offset));
+        resident.pages[i] += part;
+    }
+    return 0;
+}
+
+/* Each CPU keeps back a part of each counter, which is much of a small process. */
+static __always_inline void sum_counters(struct mm_struct *mm)
+{
+    struct bpf_array *array = (void *)address_of(&landmark);
+
+    resident.landmark = (__u64)BPF_CORE_READ(array, pptrs[0]);
+    resident.pages[0] = mm->rss_stat[0].count;
+    resident.pages[1] = mm->rss_stat[1].count;
+    resident.pages[2] = mm->rss_stat[3].count;
+    if (!bpf_core_field_exists(mm->rss_stat[0].counters)) /* a kernel for one CPU */
+        return;
+    resident.parts[0] = (__u64)BPF_CORE_READ(mm, rss_stat[0].counters);
+    resident.parts[1] = (__u64)BPF_CORE_READ(mm, rss_stat[1].counters);
+    resident.parts[2] = (__u64)BPF_CORE_READ(mm, rss_stat[3].counters);
+    bpf_loop(CPUS_MAX, add_parts, NULL, 0);
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
 /* Pages of files, anonymous pages and shared memory; the third counter is swap. */
-static __always_inline __u64 resident_pages(struct mm_struct *mm)
+static __always_inline __u64 resident_pages(struct mm_struct *mm, __u64 session)
 {
     if (bpf_core_type_exists(struct mm_rss_stat)) {
         long counts[4];
         bpf_core_read(counts, sizeof(counts), &((struct mm_struct___before_6_2 *)mm)->rss_stat);
         return at_least_0(counts[0]) + at_least_0(counts[1]) + at_least_0(counts[3]);
     }
-    return at_least_0(mm->rss_stat[0].count) + at_least_0(mm->rss_stat[1].count) +
-           at_least_0(mm->rss_stat[3].count);
+    if (resident.mm != address_of(mm) || resident.session != session) {
+        resident.mm = address_of(mm);
+        resident.session = session;
+        sum_counters(mm);
+    }
+    return at_least_0(resident.pages[0]) + at_least_0(resident.pages[1]) +
+           at_least_0(resident.pages[2]);
 }
 
 static __always_inline int write_task(struct bpf_iter__task *context, int with_wchan)
@@ -155,7 +225,7 @@ static __always_inline int write_task(struct bpf_iter__task *context, int with_w
     struct mm_struct *mm = task->mm;
     if (mm) {
         record.vsize_pages = mm->total_vm;
-        record.rss_pages = resident_pages(mm);
+        record.rss_pages = resident_pages(mm, context->meta->session_id);
     }
     /* The kernel leaves the scheduler's own frames out of another task's stack. */
     if (with_wchan && record.state && !task->exit_state &&

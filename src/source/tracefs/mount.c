@@ -44,8 +44,9 @@ int mount_tracefs(struct why *why)
     char path[PATH_MAX];
     struct statfs mounted;
 
+    /* The root of a chroot may not be a mount, and only what is below /sys need be private. */
     if ((statfs(MOUNT_POINT, &mounted) < 0 || mounted.f_type != TRACEFS_MAGIC) &&
-        (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/sys", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
          mount("tracefs", MOUNT_POINT, "tracefs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0))
         return refuse(errno, why);
     const char *directory = tracefs_tracing_dir();

@@ -11,10 +11,16 @@
 #define ROW_BITS 11
 #define WAYS 8
 
+#ifdef __TARGET_ARCH_powerpc /* libbpf 1.1 names a member that is not there */
+#define STACK_POINTER(registers) ((registers)->gpr[1])
+#else
+#define STACK_POINTER(registers) PT_REGS_SP(registers)
+#endif
+
 #ifdef __TARGET_ARCH_x86
 #define POPPED_BY_RETURN 8
 #define GOROUTINE(registers) ((registers)->r14)
-#define CALLER(registers) user_word(PT_REGS_SP(registers))
+#define CALLER(registers) user_word(STACK_POINTER(registers))
 #elif defined(__TARGET_ARCH_arm64)
 #define POPPED_BY_RETURN 0
 #define GOROUTINE(registers) (((struct user_pt_regs *)(registers))->regs[28])
@@ -174,7 +180,7 @@ int ktrace_enter(struct pt_regs *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
 
-    return enter(registers, frame_at(registers, cookie, PT_REGS_SP(registers)));
+    return enter(registers, frame_at(registers, cookie, STACK_POINTER(registers)));
 }
 
 SEC("kprobe")
@@ -183,7 +189,7 @@ int ktrace_leave(struct pt_regs *registers)
     __u64 cookie = bpf_get_attach_cookie(registers);
     __u64 popped = cookie & COOKIE_PROBES_EXITS ? 0 : POPPED_BY_RETURN;
 
-    return leave(registers, frame_at(registers, cookie, PT_REGS_SP(registers) - popped));
+    return leave(registers, frame_at(registers, cookie, STACK_POINTER(registers) - popped));
 }
 
 /* fentry and fexit get the same context, which is on the stack.  The verifier lets no pointer be

@@ -15,7 +15,7 @@
 static const pmLongOptions all_options[] = {
     { "archive", 1, 'a', "ARCHIVE", "read archives: a name, a directory, or a list with commas" },
     { "buffers", 0, 'b', NULL, "show the start of what is read and written" },
-    { "summary", 0, 'c', NULL, "count and time the calls by name and error" },
+    { "summary", 0, 'c', NULL, "print a table of the calls at the end" },
     { "compact", 0, 'K', NULL, "write events in compressed blocks, which stock tools cannot read" },
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "container", 1, 'C', "NAME", "see only what is in the container NAME" },

@@ -1,4 +1,5 @@
 /* calls.c - system calls in strace's notation: a view of spans:syscall. */
+#include "base/array.h"
 #include "client/archive.h"
 #include "client/report.h"
 #include "pmktrace/commands.h"
@@ -8,9 +9,18 @@
 #include <signal.h>
 
 #define CALLS "spans:syscall"
-#define EXITS "syscalls:sys_enter_exit*" /* these never return, and so make no span */
 #define BUFFERS " | select *, buf, buff, ubuf, vec_val, msg_val, u_msg_ptr, list"
-#define SUMMARY " | stats count, sum duration, p50 duration, max duration by syscall, error"
+/* A call counts as one error if its result is negative, unless that is a restart code. */
+#define SUMMARY                                                                                    \
+    "| let errors = min(max(0 - ret, 0), 1) - min(max(3 - abs(ret + 514), 0), 1) "                 \
+    "| stats sum duration, count, sum errors, p50 duration, max duration by syscall"
+
+/* The calls that never return make no span, so their entries are shown. */
+static const char *const spanless[] = {
+    "; syscalls:sys_enter_exit*; syscalls:sys_enter_*sigreturn",
+    "; syscalls:sys_enter_exit*",
+    "",
+};
 
 static bool starts_with_word(const char *text, const char *word)
 {
@@ -23,9 +33,22 @@ static bool names_a_probe(const char *text)
     return text[strspn(text, SPEC_NAME_CHARACTERS "*?")] == ':';
 }
 
+/* Whether the spec sends calls one by one, and has not said what to do about those that wait. */
+static bool can_show_waiting(const char *text)
+{
+    struct spec *spec;
+    struct why ignored; /* it is reported when the spec is stored */
+
+    if (spec_parse(text, strlen(text), &spec, &ignored) < 0)
+        return false;
+    bool can = spec->summary.kind == SPEC_NO_SUMMARY && !spec->period && !spec->open;
+    spec_free(spec);
+    return can;
+}
+
 /* The user's text is a whole spec, or else what narrows every call.  The caller frees the result.
  */
-static char *make_spec(const struct options *options, bool with_exits)
+static char *make_spec(const struct options *options, const char *others)
 {
     const char *text = options->words + strspn(options->words, " \t\r\n");
     const char *summary = options->summary ? SUMMARY : "";
@@ -35,9 +58,10 @@ static char *make_spec(const struct options *options, bool with_exits)
 
     if (!names_a_probe(text))
         output_print(&spec, CALLS "%s%s%s%s", options->buffers && !options->archive ? BUFFERS : "",
-                     with_exits && !options->summary ? "; " EXITS : "", *text ? "; " : "",
-                     is_predicate ? "if " : "");
+                     options->summary ? "" : others, *text ? "; " : "", is_predicate ? "if " : "");
     output_print(&spec, "%s%s%s", text, *summary ? "\n" : "", summary);
+    if (!names_a_probe(text) && options->nhosts <= 1 && can_show_waiting(spec.text))
+        output_print(&spec, "\n| open too");
     return spec.text;
 }
 
@@ -59,15 +83,18 @@ static int show_archive(struct options *options)
 {
     struct archive archive;
     struct why why;
-    char *spec = make_spec(options, true);
+    char *spec = NULL;
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);
-    if (code >= 0 && (code = archive_replay(&archive, spec, &why)) < 0) {
-        /* It may have no exits. */
+    /* It may lack the calls that make no span. */
+    for (size_t i = 0; code >= 0 && i < ARRAY_COUNT(spanless); i++) {
         free(spec);
-        code = archive_replay(&archive, spec = make_spec(options, false), &why);
+        spec = make_spec(options, spanless[i]);
+        if (archive_replay(&archive, spec, &why) >= 0)
+            break;
+        code = i + 1 < ARRAY_COUNT(spanless) ? 0 : -EINVAL;
     }
     if (code < 0 || (code = open_output(NULL, options, &why)) < 0)
         report_why(&why, spec);
@@ -94,7 +121,7 @@ int calls_main(const struct options *given)
         return show_archive(&options);
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    options.words = make_spec(given, true);
+    options.words = make_spec(given, spanless[0]);
     int status = consumer_run(&options, &consumer);
     free(options.words);
     return status;

@@ -206,10 +206,10 @@ static char *put_pointer(char *to, uint64_t pointer)
 static bool was_read(const struct call_record *record, struct pointee pointee)
 {
     char pointer[PUT_NUMBER_MAX];
-    int arg = pointee.capture ? pointee.capture->arg : 0;
 
-    if (!pointee.text)
+    if (!pointee.capture || !pointee.text)
         return false;
+    int arg = pointee.capture->arg;
     shape_write_fn *kind = pointee.capture->shape->write;
     bool failed = pointee.text >= &record->slots[SLOT_EXIT] &&
                   (int64_t)notation_number(record, SLOT_RESULT) < 0;
@@ -340,7 +340,7 @@ void notation_write(const struct call_record *record, struct output *output)
             to = put_argument(i ? PUT_LITERAL(to, ", ") : to, record, i, habit.names[i]);
     }
     if (notation_has(record, SLOT_RESULT) || record->probe.call->never_returns ||
-        (record->timed && !record->is_open))
+        record->probe.call->has_no_result || (record->timed && !record->is_open))
         to = put_result(PUT_LITERAL(to, ") = "), record, habit.result_names);
     else
         to = PUT_LITERAL(to, " <unfinished ...>");

@@ -171,7 +171,7 @@ static int print_fields(struct printer *printer, struct line_plan *plan, struct 
         const struct column *column = plans_column(&printer->plans, plan, position, param.pmid);
         if (!column)
             return -ENOMEM;
-        if (column->slot != SLOT_NONE)
+        if (column->slot != SLOT_NONE || (column->is_age && plan->call.call))
             continue;
         if (column->is_stack && param.type == PM_TYPE_STRING && !stack.data) {
             stack = param;
@@ -217,6 +217,10 @@ static int print_call(struct printer *printer, struct line_plan *plan, struct pm
 
         if (!column)
             return -ENOMEM;
+        if (column->is_age && param.type == PM_TYPE_U64) {
+            record.timed = record.is_open = true;
+            record.duration = param.atom.ull;
+        }
         has_more |= column->slot == SLOT_NONE;
         if (column->slot != SLOT_NONE)
             notation_take(&record, column->slot, &param);

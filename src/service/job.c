@@ -88,7 +88,7 @@ static int start(struct job *job, struct served_plan *served, struct why *why)
     pthread_mutex_lock(&service->lock);
     job->probes = served->request.plan->nrules;
     pthread_mutex_unlock(&service->lock);
-    int code = served_plan_start(served, &job->cancelled, why);
+    int code = served_plan_start(service, served, &job->cancelled, why);
     if (code < 0)
         return code;
     /* What happened before the start belongs to the old plan. */

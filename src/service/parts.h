@@ -81,7 +81,8 @@ int served_plan_new(struct service *service, const struct subscription_request *
                     struct served_plan *recorder, struct served_plan **out, struct why *why);
 int served_plan_list(struct service *service, const struct subscription_request *request,
                      char **listing, struct why *why);
-int served_plan_start(struct served_plan *served, const atomic_bool *cancelled, struct why *why);
+int served_plan_start(struct service *service, struct served_plan *served,
+                      const atomic_bool *cancelled, struct why *why);
 bool served_plan_is_broken(const struct served_plan *served);
 /* These two need the capture's lock.  Disconnect even if connecting fails. */
 int served_plan_connect(struct served_plan *served, struct pipeline *pipeline);
@@ -122,5 +123,8 @@ int transition_to_snapshot(struct subscription *subscription, struct served_plan
 /* One that has idled gives up what it holds too. */
 void transition_to_stopped(struct subscription *subscription, enum ring_loss cause);
 void transition_to_closed(struct subscription *subscription);
+
+/* Has the task table kept from now on.  It may be slow, so call it without the lock. */
+int service_follow_tasks(struct service *service, struct why *why);
 
 #endif

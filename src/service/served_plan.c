@@ -271,10 +271,14 @@ int served_plan_list(struct service *service, const struct subscription_request 
     return fclose(out) == 0 ? code : why_no_memory(why);
 }
 
-int served_plan_start(struct served_plan *served, const atomic_bool *cancelled, struct why *why)
+int served_plan_start(struct service *service, struct served_plan *served,
+                      const atomic_bool *cancelled, struct why *why)
 {
     int code = 0;
 
+    for (struct source_run **run = served->runs; *run && code >= 0; run++)
+        if (!(*run)->source->ops->knows_tasks)
+            code = service_follow_tasks(service, why);
     for (struct source_run **run = served->runs; *run && code >= 0 && !*cancelled; run++)
         if ((*run)->source->ops->start)
             code = (*run)->source->ops->start(*run, cancelled, why);

@@ -163,6 +163,16 @@ static int add_source(struct service *service, const struct source_ops *ops, str
     return ops->init ? ops->init(source, why) : 0;
 }
 
+int service_follow_tasks(struct service *service, struct why *why)
+{
+    int code = 0;
+
+    for (struct source **each = service->sources; *each && code >= 0; each++)
+        if ((*each)->ops->follow_tasks)
+            code = (*each)->ops->follow_tasks(*each, why);
+    return code;
+}
+
 static int assemble(struct service *service, const struct service_config *config, struct why *why)
 {
     int code = catalog_new(&config->namer, &service->host.catalog, why);
@@ -171,6 +181,8 @@ static int assemble(struct service *service, const struct service_config *config
         code = capture_new(&service->account, &service->host.capture, why);
     for (size_t i = 0; config->sources[i] && i < SERVICE_SOURCES_MAX && code >= 0; i++)
         code = add_source(service, config->sources[i], &service->sources[i], why);
+    if (code >= 0 && !config->lazy)
+        code = service_follow_tasks(service, why);
     if (code < 0)
         return code;
     pthread_mutex_lock(&service->lock);

@@ -14,6 +14,7 @@ struct service_config {
     const struct source_ops *const *sources; /* the cheapest first, up to a NULL */
     struct catalog_namer namer;
     size_t memory; /* bytes, for rings, tables and the kernel's buffers together */
+    bool lazy;     /* follow tasks only once a subscription needs that */
 };
 
 /* On success the caller owns *out. */

@@ -1,6 +1,7 @@
 #include "source/catalog.h"
 
 #include "base/array.h"
+#include "source/tasks/process_fields.h"
 #include "symbols/addresses.h"
 
 #include <errno.h>
@@ -143,8 +144,10 @@ int catalog_lay_out_text(struct catalog *catalog, struct catalog_entry *entry, c
     int code = text ? format_parse(text, strlen(text), &format, &reason)
                     : why_set(&reason, -EIO, "cannot read its format");
 
-    if (format)
+    if (format) {
+        process_fields_refine(name, format);
         code = catalog_lay_out(catalog, entry, name, format, &reason);
+    }
     format_free(format);
     free(text);
     return code < 0 ? why_set(why, code, "%s: %s", name, reason.text) : 0;

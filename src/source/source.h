@@ -72,12 +72,15 @@ struct source_snapshot {
 struct source_ops {
     const char *name;
     size_t size, run_size; /* of its own structs, which are given to it zeroed */
+    bool knows_tasks;      /* its records need no task table */
 
     int (*init)(struct source *source, struct why *why);
     void (*clear)(struct source *source); /* also after init has failed; all runs have stopped */
 
     /* Any number of jobs call these at once.  They may be slow, and hold up only their own job. */
 
+    /* Starts to feed the task table, unless it has already. */
+    int (*follow_tasks)(struct source *source, struct why *why);
     /* The first source that knows a text resolves and lists it. */
     bool (*knows)(const char *text);
     int (*resolve)(struct source *source, const char *text, struct viewpoint from,

@@ -10,6 +10,7 @@
 
 #define PREFIX "spans:"
 #define RUNS "-> sched:sched_switch by "
+#define PROCESS_FIELDS "select pid, ppid, argv, exit_status, exit_signal"
 
 enum { EXPANSIONS_MAX = 64 };
 
@@ -40,9 +41,10 @@ static const struct named_spans ready_made[] = {
      * born before the trace starts at its exec, when it has just one. */
     { "process",
       "task:task_newtask if !(clone_flags & 0x10000) -> sched:sched_process_exit "
-      "by pid=TGID parent TGID | select pid; "
+      "by pid=TGID parent TGID | " PROCESS_FIELDS "; "
       "task:task_newtask if clone_flags & 0x10000 -> sched:sched_process_exit by TGID hold; "
-      "sched:sched_process_exec -> sched:sched_process_exit by pid=TGID first | select pid; "
+      "sched:sched_process_exec -> sched:sched_process_exit by pid=TGID first | " PROCESS_FIELDS
+      "; "
       "set lanes=24, timeout=30d",
       "task:task_newtask" },
 };

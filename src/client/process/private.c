@@ -224,9 +224,9 @@ static int write_files(const struct private_pmcd *pmcd, const char *names, bool 
     if (conf && pmns && rest) {
         fprintf(conf,
                 "ktrace %d pipe binary \"%s\" -d %d -c \"%s\" -l \"%s/ktrace.log\" "
-                "-S \"%s/state\"\n",
+                "-S \"%s/state\"%s\n",
                 NAMES_DOMAIN, pmcd->agent, NAMES_DOMAIN, pmcd->config, pmcd->directory,
-                pmcd->directory);
+                pmcd->directory, sampled ? "" : " --lazy");
         fputs("root {\ntrace\n", pmns);
         for (size_t i = 0; i < ARRAY_COUNT(stock_agents); i++)
             if (sampled || !stock_agents[i].sampled)

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "engine/plan/builder.h"
 #include "engine/spans/join.h"
+#include "schema/syscalls/probes.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -22,6 +23,10 @@ struct binding {
     bool reshapes;                     /* it sends other fields than the probe's own */
     struct pmev_field *chosen;
     size_t nchosen;
+    /* A definition that is open to pcp sends a private field only if its own text names it. */
+    bool is_public;
+    bool has_own_chooser;
+    unsigned own_layers; /* how many, from the outermost, are not those of named spans */
 };
 
 int builder_charge(struct builder *builder, struct why *why)
@@ -102,14 +107,30 @@ static int add_part(struct binding *binding, const struct predicate *predicate)
     return 0;
 }
 
+static bool is_own_clause(const struct builder *builder, const struct spec_clause *clause)
+{
+    for (size_t i = 0; i < builder->nspecs; i++) {
+        const struct spec *spec = builder->specs[i];
+
+        for (size_t k = 0; k <= spec->nclauses; k++)
+            if (clause == (k < spec->nclauses ? &spec->clauses[k] : &spec->bare))
+                return true;
+    }
+    return false;
+}
+
 /* A let that does not suit this probe is left out, as a field that it lacks. */
 static int apply_layer(struct binding *binding, const struct layer *layer)
 {
     const struct spec_clause *clause = layer->clause;
     int code = add_part(binding, clause->predicate);
 
-    if (clause->nselect)
+    if (binding->is_public && !binding->own_layers && is_own_clause(binding->builder, clause))
+        binding->own_layers = layer->depth + 1;
+    if (clause->nselect) {
         binding->chooser = clause;
+        binding->has_own_chooser = binding->own_layers > 0;
+    }
     for (unsigned i = 0; i < clause->nlets && code >= 0; i++) {
         const struct pmev_field *field;
 
@@ -143,6 +164,20 @@ static int choose(struct binding *binding, const struct pmev_field *field, bool 
     return 0;
 }
 
+static void note_private(void *found, const struct pmev_field *field)
+{
+    *(bool *)found |= syscall_field_is_private(field);
+}
+
+static bool is_withheld(const struct binding *binding, const struct pmev_field *field)
+{
+    bool found = false;
+
+    if (field && binding->is_public)
+        computed_visit(field, note_private, &found);
+    return found;
+}
+
 /* The field that has a name now, which may be a let's. */
 static const struct pmev_field *current(const struct binding *binding,
                                         const struct pmev_field *field)
@@ -159,7 +194,9 @@ static int choose_lets(struct binding *binding, const struct let *let)
 
     if (!let || code < 0 || strcmp(let->field->name, STACK) == 0)
         return code;
-    return choose(binding, current(binding, let->field), let->field->hidden);
+    const struct pmev_field *field = current(binding, let->field);
+    bool is_own = field == let->field && let->depth < binding->own_layers;
+    return choose(binding, field, let->field->hidden || (!is_own && is_withheld(binding, field)));
 }
 
 static int choose_all(struct binding *binding)
@@ -170,9 +207,17 @@ static int choose_all(struct binding *binding)
 
     for (size_t i = 0; i < count && code >= 0; i++) {
         const struct pmev_field *field = current(binding, &fields[i]);
-        code = choose(binding, field, field->hidden);
+        code = choose(binding, field, field->hidden || is_withheld(binding, field));
     }
     return code < 0 ? code : choose_lets(binding, binding->vocabulary->lets);
+}
+
+static int choose_selected(struct binding *binding, const char *name)
+{
+    if (strcmp(name, SPEC_SELECT_ALL) == 0)
+        return choose_all(binding);
+    const struct pmev_field *field = vocabulary_field(binding->vocabulary, name);
+    return choose(binding, field, !binding->has_own_chooser && is_withheld(binding, field));
 }
 
 static int choose_fields(struct binding *binding)
@@ -187,9 +232,7 @@ static int choose_fields(struct binding *binding)
     if (!chooser && code >= 0)
         code = choose_all(binding);
     for (size_t i = 0; chooser && i < chooser->nselect && code >= 0; i++)
-        code = strcmp(chooser->select[i].text, SPEC_SELECT_ALL) == 0
-                   ? choose_all(binding)
-                   : choose(binding, vocabulary_field(vocabulary, chooser->select[i].text), false);
+        code = choose_selected(binding, chooser->select[i].text);
     if (code >= 0)
         code = choose(binding, filter_field(vocabulary->layout, PROBE_HOST), false);
     for (const struct let *let = vocabulary->lets; let && code >= 0; let = let->earlier)
@@ -229,7 +272,7 @@ static int shape_rule(struct binding *binding)
 
     for (const struct spec_summary *table = builder_tables(builder); table; table = table->next)
         kind = builder->clause >= table->first ? table->kind : kind;
-    if (!binding->chooser && !binding->reshapes)
+    if (!binding->chooser && !binding->reshapes && !binding->is_public)
         return 0;
     if (kind != SPEC_NO_SUMMARY && kind != SPEC_LIST && !builder->sides)
         return 0;
@@ -280,7 +323,11 @@ int builder_bind(struct builder *builder, struct rule *rule, struct join *join,
     if (!(all = reallocarray(all, builder->nvocabularies + 1, sizeof(*all))))
         return why_no_memory(why);
     builder->vocabularies = all;
-    struct binding binding = { builder, rule, join, &all[builder->nvocabularies], .why = why };
+    struct binding binding = {
+        builder,    rule,
+        join,       &all[builder->nvocabularies],
+        .why = why, .is_public = builder->specs[0]->settings[SPEC_READERS].value
+    };
     if ((code = builder_vocabulary(builder, rule->probe, join, binding.vocabulary, why)) < 0)
         return code;
     rule->vocabulary = (uint32_t)builder->nvocabularies++;

@@ -57,6 +57,7 @@ int agent_start(struct agent *agent, struct why *why)
         .sources = live_sources,
         .namer = { agent, agent->common, acquire_field, release_field, find_spans },
         .memory = agent->config.memory,
+        .lazy = agent->lazy,
     };
     char path[PATH_MAX];
 

@@ -11,6 +11,7 @@
 struct agent {
     unsigned domain;
     const char *state; /* a directory */
+    bool lazy;
     struct config config;
     struct pmids *pmids;
     pmID common[PMEV_COMMONS];
@@ -36,7 +37,7 @@ struct agent {
     char help[1024]; /* the last text that was made up for a metric */
 };
 
-/* Brings up an agent whose first three members are set.  Stop it whatever this returns.
+/* Brings up an agent whose first four members are set.  Stop it whatever this returns.
  * It has to last as long as the process. */
 int agent_start(struct agent *agent, struct why *why);
 void agent_stop(struct agent *agent);

@@ -35,12 +35,13 @@ static bool read_arguments(int argc, char **argv, pmdaInterface *dispatch, struc
         PMDAOPT_LOGFILE,
         { "config", 1, 'c', "FILE", "read the configuration from FILE" },
         { "state", 1, 'S', "DIR", "keep definitions and PMIDs in DIR" },
+        { "lazy", 0, 'L', NULL, "leave tracefs alone until a subscription needs it" },
         { "check", 0, CHECK, NULL, "check privilege, tracefs and the configuration, and exit" },
         { "pmns", 0, PMNS, NULL, "print the names below trace, and exit" },
         PMOPT_HELP,
         PMDA_OPTIONS_END,
     };
-    pmdaOptions options = { .short_options = "Cc:D:d:l:NS:?", .long_options = long_options };
+    pmdaOptions options = { .short_options = "Cc:D:d:Ll:NS:?", .long_options = long_options };
 
     snprintf(arguments->default_config, PATH_MAX, "%s/ktrace/ktrace.conf",
              pmGetConfig("PCP_SYSCONF_DIR"));
@@ -51,6 +52,8 @@ static bool read_arguments(int argc, char **argv, pmdaInterface *dispatch, struc
             arguments->config = options.optarg;
         else if (option == 'S')
             agent->state = options.optarg;
+        else if (option == 'L')
+            agent->lazy = true;
         else if (option == CHECK || option == PMNS)
             arguments->action = option;
         else

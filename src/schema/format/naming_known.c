@@ -16,6 +16,8 @@ static const struct {
     { "signal:*", "sig", "signal", 4, true },
     { "signal:*", "sa_flags", "sigaction", 8, false },
     { "signal:*", "sa_handler", "handler", 8, false },
+    { "sched:sched_process_ex*", "exit_signal", "signal", 4, true },
+    { "task:task_newtask", "exit_signal", "signal", 4, true },
     { "task:task_newtask", "clone_flags", "clone3", 8, false },
     { "capability:*", "cap", "capability", 4, true },
     { "capability:*", "ret", "result", 4, true },

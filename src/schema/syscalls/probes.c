@@ -105,6 +105,17 @@ const struct syscall_capture *syscall_field_capture(const struct pmev_field *fie
     return field->render == render_capture ? field->render_context : NULL;
 }
 
+void syscall_show_as_argv(struct pmev_field *field)
+{
+    const struct syscall_capture *capture = syscall_by_name("execve")->captures[SYSCALL_ENTER];
+
+    while (strcmp(capture->field, "argv") != 0)
+        capture++;
+    field->kind = PMEV_CUSTOM;
+    field->render = render_capture;
+    field->render_context = (void *)capture;
+}
+
 bool syscall_field_is_private(const struct pmev_field *field)
 {
     const struct syscall_capture *capture = syscall_field_capture(field);

@@ -27,6 +27,8 @@ char *syscall_probe_format_text(struct syscall_probe probe);
 
 /* The capture that a field shows, also in a span or a selection; NULL if it is another field. */
 const struct syscall_capture *syscall_field_capture(const struct pmev_field *field);
+/* Has a field show a capture of strings as execve's argv does. */
+void syscall_show_as_argv(struct pmev_field *field);
 /* Whether it has what a definition that is open to pcp carries only if its text names it. */
 bool syscall_field_is_private(const struct pmev_field *field);
 /* If the probe is one call's, adds the hidden field "syscall", which reads no bytes and so suits

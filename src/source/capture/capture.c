@@ -68,6 +68,8 @@ struct capture {
     struct stack_records stack_records;
     unsigned stack_kinds; /* that it can name */
     struct task_history *history;
+    struct process_notes *process_notes;
+    struct process_fields process_fields;
     uint64_t routed_to;
     bool detailed, tasks_stale, seeding;
     uint64_t seed_at;
@@ -144,6 +146,9 @@ static void route(struct capture *capture, const struct merge_record *record)
         return;
     }
     vote(tap, probe);
+    if (process_fields_concern(&capture->process_fields, probe))
+        process_fields_complete(&capture->process_fields, capture->process_notes, probe,
+                                record->nsec, &event);
     capture->producer.unsure = tap->knows_tasks ? 0 : tasks_describe(capture->tasks, &event);
     if (tap->stacks)
         route_with_stacks(capture, tap, probe, &event);
@@ -184,6 +189,16 @@ static bool seed_some(struct capture *capture)
     capture->seeding = tasks_seed_some(capture->tasks);
     capture->seed_at = clock_now(CLOCK_BOOTTIME) + RESEED_NSEC;
     return capture->seeding;
+}
+
+void capture_learn_processes(struct capture *capture, const struct lifecycle *lifecycle)
+{
+    const struct probe *probe;
+
+    capture_lock(capture);
+    for (size_t i = 0; (probe = lifecycle_probe(lifecycle, i)); i++)
+        process_fields_learn(&capture->process_fields, probe);
+    capture_unlock(capture);
 }
 
 void capture_seed(struct capture *capture)
@@ -265,6 +280,16 @@ static void publish(struct capture *capture, const struct pass *pass, bool whole
     pthread_cond_broadcast(&progress->made);
 }
 
+static void read_process_notes(struct capture *capture)
+{
+    process_notes_advance(capture->process_notes, capture->routed_to);
+    uint64_t lost = process_notes_take_oversized(capture->process_notes);
+    uint64_t nsec = wallclock_convert(&capture->clock, merge_horizon(capture->merge));
+
+    for (const struct tap *tap = capture->taps; lost && tap; tap = tap->next)
+        router_lose_probe(tap->router, capture->process_fields.exec.id, nsec, lost);
+}
+
 /* Returns whether there is more to do at once. */
 static bool run_pass(struct capture *capture)
 {
@@ -274,6 +299,8 @@ static bool run_pass(struct capture *capture)
     struct pass pass = { .began = now, .checked_at = now, .check_at = 1 };
     const struct merge_record *record;
 
+    if (capture->process_notes)
+        read_process_notes(capture);
     merge_begin(capture->merge, now, fence);
     while ((record = merge_next(capture->merge))) {
         if (record->nsec >= next_uid_change)
@@ -411,6 +438,7 @@ void capture_free(struct capture *capture)
     merge_free(capture->merge);
     fence_free(capture->fence);
     task_history_free(capture->history);
+    process_notes_free(capture->process_notes);
     tasks_free(capture->tasks);
     uids_free(capture->uids);
     free(capture);
@@ -540,6 +568,24 @@ static int remember_tasks(struct capture *capture, bool wanted, struct why *why)
     return 0;
 }
 
+static int note_processes(struct capture *capture, bool wanted, struct why *why)
+{
+    struct process_notes *notes = capture->process_notes;
+    int code = 0;
+
+    if (wanted == (notes != NULL))
+        return 0;
+    capture->process_notes = NULL;
+    capture_unlock(capture);
+    process_notes_free(notes);
+    notes = NULL;
+    if (wanted)
+        code = process_notes_new(&notes, why);
+    capture_lock(capture);
+    capture->process_notes = notes;
+    return code;
+}
+
 static int meet_needs(struct capture *capture, struct why *why)
 {
     struct capture_needs all = { 0 };
@@ -548,11 +594,14 @@ static int meet_needs(struct capture *capture, struct why *why)
         all.uses |= each->uses;
         all.stacks |= each->stacks;
         all.history |= each->history;
+        all.processes |= each->processes;
     }
     capture_lock(capture);
     int code = track_tasks(capture, all.uses, why);
     if (code >= 0 && (code = name_frames(capture, all.stacks, why)) >= 0)
         code = remember_tasks(capture, all.history, why);
+    if (code >= 0)
+        code = note_processes(capture, all.processes, why);
     capture_unlock(capture);
     return code;
 }
@@ -560,7 +609,7 @@ static int meet_needs(struct capture *capture, struct why *why)
 int capture_need(struct capture *capture, struct capture_needs *needs, struct why *why)
 {
     if (!(needs->uses & (FILTER_USES_UID | FILTER_USES_CGROUP)) && !needs->stacks &&
-        !needs->history)
+        !needs->history && !needs->processes)
         return 0;
     pthread_mutex_lock(&capture->needs_lock);
     LL_PREPEND(capture->needs, needs);

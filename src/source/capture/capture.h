@@ -10,6 +10,7 @@
 #include "engine/router.h"
 #include "source/capture/wallclock.h"
 #include "source/tasks/lifecycle.h"
+#include "source/tasks/process_fields.h"
 #include "source/tasks/task_history.h"
 #include "source/tracefs/instance.h"
 #include "symbols/stacks/sample.h"
@@ -69,6 +70,8 @@ struct wallclock capture_clock(const struct capture *capture);
 
 /* These are called without it. */
 
+/* Borrows the lifecycle's probes, to add fields to the events of two of them. */
+void capture_learn_processes(struct capture *capture, const struct lifecycle *lifecycle);
 /* Call once the lifecycle's probes are on, and again after they have been off. */
 void capture_seed(struct capture *capture);
 /* What costs something to keep, and so is kept only while a run needs it. */
@@ -77,6 +80,7 @@ struct capture_needs {
     unsigned stacks; /* as in struct plan */
     int tree;        /* the process whose stacks and its descendants' are wanted, or 0 for all */
     bool history;    /* the past of the task table */
+    bool processes;  /* the values of process_fields.h */
     bool listed;
     struct capture_needs *next;
 };

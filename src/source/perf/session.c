@@ -155,6 +155,7 @@ int perf_session_start(struct source_run *run, const atomic_bool *cancelled,
         return why_no_memory(why);
     session->host = run->source->host;
     session->needs.uses = run->request.plan->uses;
+    session->needs.processes = process_fields_are_in(run->request.plan);
     int code = capture_need(session->host->capture, &session->needs, why);
     if (code >= 0)
         code = open_rings(session, why);

@@ -34,6 +34,7 @@ struct replay {
     struct wallclock clock;
     struct producer producer;
     struct router *router;
+    struct process_fields process_fields;
     struct roster *roster;
     uint64_t after, until, complete_since; /* on the trace clock */
     struct gaps gaps;
@@ -119,6 +120,8 @@ static bool deliver(void *context, const struct merge_record *record)
     mark_noted_gaps(replay, record->nsec);
     if (record->missed)
         mark_gap(replay, record->nsec, record->missed);
+    if (process_fields_concern(&replay->process_fields, head.probe))
+        process_fields_complete(&replay->process_fields, NULL, head.probe, record->nsec, &event);
     roster_describe(replay->roster, record->nsec, &event);
     replay->producer.unsure = event.pid < 0 ? FILTER_USES_PID | FILTER_USES_COMM : 0;
     router_deliver(replay->router, head.probe, &event);
@@ -149,9 +152,11 @@ static int prepare(struct replay *replay, struct capture *capture)
         return -ENOMEM;
     roster_sort(replay->roster);
     router_set_producer(replay->router, &replay->producer);
-    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
+        process_fields_learn(&replay->process_fields, rule->probe);
         if (router_add(replay->router, replay->snapshot->pipeline, rule) < 0)
             return -ENOMEM;
+    }
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "source/tracefs/probes.h"
 
 #include "source/dynamic/dynamic.h"
+#include "source/tasks/process_fields.h"
 #include "source/tracefs/mount.h"
 #include "source/tracefs/tracepoints.h"
 
@@ -16,6 +17,11 @@ struct walk {
     void *context;
 };
 
+static char *describe(const char *event)
+{
+    return process_fields_describe(event, tracepoints_read(event, "format"));
+}
+
 /* event is "system:event". */
 static int load(struct catalog *catalog, struct tracefs_probe *probe, const char *event,
                 const char *name, struct why *why)
@@ -23,8 +29,7 @@ static int load(struct catalog *catalog, struct tracefs_probe *probe, const char
     if (!(probe->event = strdup(event)))
         return why_no_memory(why);
     probe->event[strcspn(event, ":")] = '/';
-    return catalog_lay_out_text(catalog, &probe->entry, name, tracepoints_read(event, "format"),
-                                why);
+    return catalog_lay_out_text(catalog, &probe->entry, name, describe(event), why);
 }
 
 static int make_tracepoint(struct catalog *catalog, struct catalog_entry *entry, const void *name,
@@ -139,7 +144,7 @@ int tracefs_resolve(struct source *source, const char *text, struct viewpoint fr
 static int list_tracepoint(void *out, const char *name, struct why *why)
 {
     (void)why;
-    source_describe(out, name, tracepoints_read(name, "format"));
+    source_describe(out, name, describe(name));
     return 0;
 }
 

@@ -21,7 +21,7 @@ struct tracefs {
     struct source source;
     struct fair_lock turn; /* guards all that follows */
     struct lifecycle *lifecycle;
-    struct pool *pool;
+    struct pool *pool; /* NULL until tasks are followed, which is before any run starts */
     struct tracefs_run *runs;
     bool runs_changed; /* the pool still points into the plans of runs that have stopped */
     uint64_t misses_at, audit_at;
@@ -126,7 +126,19 @@ static int init(struct source *source, struct why *why)
     tracefs->misses_at = NEVER;
     mount_sweep();
     int code = lifecycle_new(&probes, &tracefs->lifecycle, why);
-    return code < 0 ? code : pool_new(source->host, tracefs->lifecycle, &tracefs->pool, why);
+    if (code >= 0)
+        capture_learn_processes(source->host->capture, tracefs->lifecycle);
+    return code;
+}
+
+static int follow_tasks(struct source *source, struct why *why)
+{
+    struct tracefs *tracefs = (struct tracefs *)source;
+
+    fair_lock(&tracefs->turn);
+    int code = tracefs->pool ? 0 : pool_new(source->host, tracefs->lifecycle, &tracefs->pool, why);
+    fair_unlock(&tracefs->turn);
+    return code;
 }
 
 static void clear(struct source *source)
@@ -178,7 +190,9 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     run->needs = (struct capture_needs){ .uses = request->plan->uses,
                                          .stacks = request->plan->stacks,
                                          .tree = request->tree,
-                                         .history = request->recording };
+                                         .history = request->recording,
+                                         .processes = !request->recording &&
+                                                      process_fields_are_in(request->plan) };
     int code = capture_need(base->source->host->capture, &run->needs, why);
     if (code < 0)
         return code;
@@ -227,6 +241,10 @@ static uint64_t tend(struct source *source)
     uint64_t deadline = take_turn(tracefs);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
 
+    if (!tracefs->pool) {
+        fair_unlock(&tracefs->turn);
+        return NEVER;
+    }
     if (tracefs->misses_at <= now)
         count_misses(tracefs);
     if (tracefs->audit_at <= now) {
@@ -246,7 +264,7 @@ static bool tidy(struct source *source)
     struct tracefs *tracefs = (struct tracefs *)source;
 
     take_turn(tracefs);
-    bool busy = !pool_is_settled(tracefs->pool) || pool_tidy(tracefs->pool);
+    bool busy = tracefs->pool && (!pool_is_settled(tracefs->pool) || pool_tidy(tracefs->pool));
     fair_unlock(&tracefs->turn);
     return busy;
 }
@@ -257,6 +275,7 @@ const struct source_ops tracefs_source = {
     .run_size = sizeof(struct tracefs_run),
     .init = init,
     .clear = clear,
+    .follow_tasks = follow_tasks,
     .knows = knows,
     .resolve = tracefs_resolve,
     .list = tracefs_list,

@@ -42,13 +42,24 @@ $(BUILD)/programs/%: qa/programs/%.rs | $(BUILD)/programs
 	MAKEFLAGS= rustc -O -o $@ $<
 $(BUILD)/programs/%: qa/programs/%.go | $(BUILD)/programs
 	GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@ $<
+# Those that are called typed_* are built with DWARF too, optimised and not.
+TYPED = $(foreach name,c cc rs,$(foreach level,0 2,$(BUILD)/programs/typed_$(name)-g$(level))) \
+    $(BUILD)/programs/typed_cc-clang
+$(BUILD)/programs/typed_c-g%: qa/programs/typed_c.c | $(BUILD)/programs
+	gcc -g -O$* -o $@ $<
+$(BUILD)/programs/typed_cc-g%: qa/programs/typed_cc.cc | $(BUILD)/programs
+	g++ -g -O$* -o $@ $<
+$(BUILD)/programs/typed_cc-clang: qa/programs/typed_cc.cc | $(BUILD)/programs
+	clang++ -g -O2 -std=c++17 -fstandalone-debug -o $@ $<
+$(BUILD)/programs/typed_rs-g%: qa/programs/typed_rs.rs | $(BUILD)/programs
+	MAKEFLAGS= rustc -g -C opt-level=$* -o $@ $<
 $(BUILD)/programs/%-stripped: $(BUILD)/programs/%
 	strip -o $@ $<
 $(BUILD)/programs/own_zlib.so: qa/programs/loads.c | $(BUILD)/programs
 	gcc -O2 -DLIBRARY -shared -fPIC -o $@ $<
 $(BUILD)/programs:
 	mkdir -p $@
-programs: $(PROGRAMS) $(PROGRAMS:=-stripped) $(BUILD)/programs/own_zlib.so
+programs: $(TYPED) $(PROGRAMS) $(PROGRAMS:=-stripped) $(BUILD)/programs/own_zlib.so
 
 .PHONY: programs units fuzzers tools source-flags check bench
 units: $(UNITS)

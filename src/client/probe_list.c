@@ -13,9 +13,11 @@ static void read_entry(char *entry, probe_list_visit_fn *visit, void *context)
     struct format *format = NULL;
     struct why why;
 
-    if (!entry)
-        why_set(&why, 0, "the agent does not describe it");
-    else if (strncmp(entry, REFUSED, strlen(REFUSED)) == 0)
+    if (!entry || !*entry) { /* in a listing of very many */
+        visit(context, probe, NULL, NULL);
+        return;
+    }
+    if (strncmp(entry, REFUSED, strlen(REFUSED)) == 0)
         why_set(&why, 0, "%s", strsep(&entry, "\n") + strlen(REFUSED));
     else
         format_parse(entry, strlen(entry), &format, &why);

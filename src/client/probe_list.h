@@ -5,7 +5,8 @@
 #include "schema/format/format.h"
 #include "schema/glossary.h"
 
-/* Takes format, which is NULL if the probe cannot be used; refusal then says why. */
+/* Takes format, which is NULL if the probe cannot be used; refusal then says why.  Both are
+ * NULL in a listing of user functions that is too long for fields. */
 typedef void probe_list_visit_fn(void *context, const char *probe, struct format *format,
                                  const char *refusal);
 

@@ -56,6 +56,9 @@ static void print_probe(void *context, const char *probe, struct format *format,
         put_cell(text, " ", type_names[resolved ? PM_TYPE_STRING : pmev_field_type(field)], 7);
         put_cell(text, " ", field->declared, 0);
     }
+    for (char *notes = format ? (char *)format->print : NULL, *line; (line = strsep(&notes, "\n"));)
+        if (strncmp(line, "note: ", strlen("note: ")) == 0)
+            put_cell(text, "\n    ", line, 0);
     printf("%.*s\n", (int)text->length, text->text);
     text->length = 0;
     format_free(format);

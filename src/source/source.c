@@ -6,9 +6,9 @@
 void source_describe(FILE *out, const char *name, char *description)
 {
     fprintf(out, "probe: %s\n", name);
-    if (description)
+    if (description && *description)
         fprintf(out, "%s%s", description, description[strlen(description) - 1] == '\n' ? "" : "\n");
-    else
+    else if (!description)
         fputs("refused: cannot read its format\n", out);
     free(description);
 }

@@ -15,7 +15,7 @@ struct header {
 };
 
 /* The offsets of the words that we need in the runtime's _func. */
-enum { NAME = 4, FRAME_SIZES = 16, FILES = 20, LINES = 24, UNIT = 32 };
+enum { NAME = 4, ARGUMENT_BYTES = 8, FRAME_SIZES = 16, FILES = 20, LINES = 24, UNIT = 32 };
 enum { ROW_SIZE = 8 }; /* of the list of functions: a start, and where the record is */
 
 /* Outside the table, every word reads as 0. */
@@ -140,6 +140,12 @@ uint64_t go_function_size(const struct go_table *table, const struct go_function
 
     value_at(table, function, FRAME_SIZES, UINT64_MAX, &end);
     return end - function->address;
+}
+
+uint32_t go_function_argument_bytes(const struct go_table *table,
+                                    const struct go_function *function)
+{
+    return word_at(table, function->record + ARGUMENT_BYTES);
 }
 
 int32_t go_function_frame_size(const struct go_table *table, const struct go_function *function,

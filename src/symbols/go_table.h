@@ -27,6 +27,9 @@ bool go_table_function_at(const struct go_table *table, uint64_t address, struct
 
 /* Without the padding after it. */
 uint64_t go_function_size(const struct go_table *table, const struct go_function *function);
+/* The stack that a caller sets aside for its arguments, whether they come there or in registers. */
+uint32_t go_function_argument_bytes(const struct go_table *table,
+                                    const struct go_function *function);
 /* How far the stack pointer is below where it was on entry, or -1. */
 int32_t go_function_frame_size(const struct go_table *table, const struct go_function *function,
                                uint64_t address);

@@ -1,6 +1,7 @@
 #include "symbols/indirect.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #ifdef __x86_64__
 #define CHOOSER_SIZE_MAX 4096
@@ -42,10 +43,13 @@ static uint64_t loaded_address(const uint8_t *code, size_t size, uint64_t addres
 size_t indirect_choices(struct elf_file *file, const struct elf_symbol *chooser,
                         struct elf_symbol out[INDIRECT_CHOICES_MAX])
 {
-    const uint8_t *code = elf_file_bytes(file, chooser->address, chooser->size);
+    uint8_t code[CHOOSER_SIZE_MAX + 1];
+    uint64_t offset;
     size_t count = 0;
 
-    if (!code || chooser->size > CHOOSER_SIZE_MAX)
+    /* A mapping of the file would have the breakpoints of other probes in it. */
+    if (chooser->size > CHOOSER_SIZE_MAX || !elf_file_offset_of(file, chooser->address, &offset) ||
+        pread(elf_file_fd(file), code, chooser->size, (off_t)offset) != (ssize_t)chooser->size)
         return 0;
     for (size_t at = 0; at < chooser->size && count < INDIRECT_CHOICES_MAX; at++) {
         struct elf_symbol choice = *chooser;

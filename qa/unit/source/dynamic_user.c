@@ -79,13 +79,13 @@ static size_t count_definitions(const char *group)
     return count;
 }
 
-START_TEST(a_function_gives_six_arguments_and_its_result)
+START_TEST(a_function_gives_its_arguments_and_its_result)
 {
     rig_enable("uprobe:" SELF ":probed_wide");
     rig_enable("uretprobe:" SELF ":probed_wide");
     rig_start();
-    wide((const char *)100, 2, 3, 4, 5, 6, 7, 8, 9);
-    ck_assert_str_eq(rig_events(), "arg1=100 arg2=2 arg3=3 arg4=4 arg5=5 arg6=6;retval=101;");
+    wide((const char *)100, 2, 3, 4, 5, 6, 7, 8, -9);
+    ck_assert_str_eq(rig_events(), "text= b=2 c=3 d=4 e=5 f=6 g=7 h=8 i=-9;retval=101;");
 }
 END_TEST
 
@@ -193,7 +193,7 @@ START_TEST(mistakes_get_a_reason_and_a_place)
     rig_refused("uprobe:libc:stdout", "it is a variable");
     rig_refused("uprobe:libc:*", "the limit is 512");
     ck_assert_int_eq(rig_resolve_as("uprobe:libc:*", 0, true), 0);
-    rig_refused("uprobe:libc:getenv(arg1->x)", "members are unknown");
+    rig_refused("uprobe:bash:readline(arg1->x)", "members are unknown");
     rig_refused("uretprobe:libc:getenv(arg1)", "only retval");
     rig_refused("uretprobe:" SELF ":_start", "entry point");
     rig_refused("uprobe:/etc/passwd:main", "not an ELF file");
@@ -292,7 +292,7 @@ void unit_add_tests(TCase *tests)
 {
     if (!rig_attach(tests, "uprobe_events"))
         return;
-    tcase_add_test(tests, a_function_gives_six_arguments_and_its_result);
+    tcase_add_test(tests, a_function_gives_its_arguments_and_its_result);
     tcase_add_test(tests, a_list_names_and_types_values_and_reaches_the_stack);
     tcase_add_test(tests, a_library_is_found_by_name);
     tcase_add_test(tests, a_glob_probes_aliases_once);

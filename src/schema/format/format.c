@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "schema/format/format_lines.h"
 #include "schema/format/format_print.h"
+#include "schema/format/format_probe.h"
 #include "schema/format/format_type.h"
 
 #include <errno.h>
@@ -230,7 +231,9 @@ static int build(struct format *format, char *text, struct why *why)
         return status;
     format_type_classify(format);
     format_print_refine(format);
-    return name_pointees(format) < 0 || name_duplicates(format) < 0 ? why_no_memory(why) : 0;
+    if (format_probe_refine(format) < 0 || name_pointees(format) < 0 || name_duplicates(format) < 0)
+        return why_no_memory(why);
+    return 0;
 }
 
 int format_parse(const char *text, size_t length, struct format **out, struct why *why)

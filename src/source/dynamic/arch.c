@@ -42,24 +42,59 @@ static const char *const x86_arguments[] = { "%di", "%si", "%dx", "%cx", "%r8", 
 static const char *const arm64_arguments[] = { "%x0", "%x1", "%x2", "%x3",
                                                "%x4", "%x5", "%x6", "%x7" };
 
+static const unsigned char x86_dwarf_arguments[] = { 5, 4, 1, 2, 8, 9 };
+static const unsigned char arm64_dwarf_arguments[] = { 0, 1, 2,  3,  4,  5,  6,  7,
+                                                       8, 9, 10, 11, 12, 13, 14, 15 };
+static const char *const x86_go_arguments[] = { "%ax", "%bx", "%cx",  "%di", "%si",
+                                                "%r8", "%r9", "%r10", "%r11" };
+static const char *const arm64_go_arguments[] = { "%x0",  "%x1",  "%x2",  "%x3", "%x4",  "%x5",
+                                                  "%x6",  "%x7",  "%x8",  "%x9", "%x10", "%x11",
+                                                  "%x12", "%x13", "%x14", "%x15" };
+
+static const struct arch x86_go = {
+    .arguments = x86_go_arguments,
+    .dwarf_arguments = (const unsigned char[]){ 0, 3, 2, 5, 4, 8, 9, 10, 11 },
+    .narguments = ARRAY_COUNT(x86_go_arguments),
+    .nreals = 15,
+    .first_stack_slot = 1,
+    .result = "%ax",
+};
+
+static const struct arch arm64_go = {
+    .arguments = arm64_go_arguments,
+    .dwarf_arguments = arm64_dwarf_arguments,
+    .narguments = ARRAY_COUNT(arm64_go_arguments),
+    .nreals = 16,
+    .first_stack_slot = 1,
+    .result = "%x0",
+};
+
 const struct arch arch_x86_64 = {
     .arguments = x86_arguments,
+    .dwarf_arguments = x86_dwarf_arguments,
     .narguments = ARRAY_COUNT(x86_arguments),
+    .nreals = 8,
+    .go = &x86_go,
     .first_stack_slot = 1,
     .large_structs_on_stack = true,
     .goroutine = "%r14",
     .return_address = "$stack0",
     .result = "%ax",
+    .second_result = "%dx",
     .att_syntax = true,
     .register_named = x86_register,
 };
 
 const struct arch arch_arm64 = {
     .arguments = arm64_arguments,
+    .dwarf_arguments = arm64_dwarf_arguments,
     .narguments = ARRAY_COUNT(arm64_arguments),
+    .nreals = 8,
+    .go = &arm64_go,
     .goroutine = "%x28",
     .return_address = "%x30",
     .result = "%x0",
+    .second_result = "%x1",
     .register_named = arm64_register,
 };
 

@@ -154,8 +154,9 @@ static struct fetch untyped_return_value(const struct resolution *resolution)
     return value;
 }
 
-static int untyped_value(const struct resolution *resolution, const struct probe_request *request,
-                         const char *lack, struct fetch *out, struct why *why)
+int resolution_untyped_value(const struct resolution *resolution,
+                             const struct probe_request *request, const char *lack,
+                             struct fetch *out, struct why *why)
 {
     const struct probe_step *root = &request->steps[0];
     unsigned number = fetch_argument_number(root->name);
@@ -192,7 +193,7 @@ int resolution_untyped_values(const struct resolution *resolution, const char *l
         fetch_list_put(out, &value);
     }
     for (size_t i = 0; i < text->nrequests; i++) {
-        int result = untyped_value(resolution, &text->requests[i], lack, &value, why);
+        int result = resolution_untyped_value(resolution, &text->requests[i], lack, &value, why);
         if (result < 0)
             return result;
         fetch_list_put(out, &value);

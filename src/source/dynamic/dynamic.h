@@ -41,7 +41,8 @@ void dynamic_probe_free(struct dynamic_probe *probe); /* accepts NULL */
 const char *dynamic_probe_name(const struct dynamic_probe *probe);
 /* Equal for two probes only if one kernel event can serve both. */
 const char *dynamic_probe_key(const struct dynamic_probe *probe);
-/* Its fields in the form of a format file, for listings.  The caller frees the text. */
+/* Its fields in the form of a format file, for listings; "" in a long one.  The caller frees the
+ * text. */
 char *dynamic_probe_describe(const struct dynamic_probe *probe);
 
 /* Makes the tracefs event group/event, with all of its sites or none. */

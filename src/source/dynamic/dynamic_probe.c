@@ -202,6 +202,8 @@ char *dynamic_probe_describe(const struct dynamic_probe *probe)
 {
     char *text;
 
+    if (!probe->fields)
+        return strdup("");
     if (asprintf(&text, "name: %s\nID: 0\nformat:\n%s\nprint fmt: \"\"\n%s", probe->kind->name,
                  probe->fields, probe->notes ? probe->notes : "") < 0)
         return NULL;

@@ -46,6 +46,7 @@ struct resolution {
     struct probe_file *file; /* NULL for kernel probes */
     struct elf_file *elf;    /* only in a confined child */
     bool listing;
+    bool skips_dwarf; /* as it has cost one child already */
     dynamic_found_fn *found;
     void *context;
 };
@@ -64,6 +65,9 @@ int resolution_check_count(const struct resolution *resolution, size_t count, st
 int resolution_deliver(const struct resolution *resolution, struct dynamic_probe *probe, int result,
                        struct why *why);
 /* The values of a function of which only the calling convention is known.  lack is the reason. */
+int resolution_untyped_value(const struct resolution *resolution,
+                             const struct probe_request *request, const char *lack,
+                             struct fetch *out, struct why *why);
 int resolution_untyped_values(const struct resolution *resolution, const char *lack,
                               struct fetch_list *out, struct why *why);
 

@@ -1,7 +1,7 @@
 /* dynamic_remote.c - resolves the probes of a user's file in a confined child, and brings them
  * back.  Each crosses as its facts and then its texts, each with a NUL. */
 #include "base/array.h"
-#include "source/dynamic/dynamic_probe.h"
+#include "source/dynamic/user_values.h"
 #include "symbols/confined.h"
 #include "symbols/debug_file.h"
 
@@ -21,7 +21,7 @@ static const size_t texts[] = {
 };
 
 struct request {
-    bool listing;
+    bool listing, skips_dwarf;
     char text[];
 };
 
@@ -46,9 +46,11 @@ static int send_probe(void *reply, struct dynamic_probe *probe, struct why *why)
 static int resolve(const void *input, size_t size, int fd, FILE *reply, struct why *why)
 {
     const struct request *request = input;
-    struct resolution resolution = {
-        .arch = arch_native(), .listing = request->listing, .found = send_probe, .context = reply
-    };
+    struct resolution resolution = { .arch = arch_native(),
+                                     .listing = request->listing,
+                                     .skips_dwarf = request->skips_dwarf,
+                                     .found = send_probe,
+                                     .context = reply };
     struct probe_text *text;
 
     (void)size;
@@ -119,7 +121,7 @@ int remote_resolve(const struct resolution *resolution, pid_t viewer, struct why
 
     if (!request)
         return why_no_memory(why);
-    request->listing = resolution->listing;
+    *request = (struct request){ .listing = resolution->listing };
     memcpy(request->text, text->source, length);
     debug_owner_of(resolution->file->fd, viewer, &owner);
     struct confined_call call = { .run = resolve,
@@ -130,6 +132,11 @@ int remote_resolve(const struct resolution *resolution, pid_t viewer, struct why
                                   .answer = debug_file_answer,
                                   .context = &owner };
     int result = confined_call(NULL, &call, &reply, why);
+    if (reply.is_lost && reply.step == USER_VALUES_STEP_DWARF) {
+        request->skips_dwarf = true;
+        free(reply.bytes);
+        result = confined_call(NULL, &call, &reply, why);
+    }
     if (result < 0 && (reply.is_lost || why->at < WHY_NOWHERE || why->at >= (int)length))
         why->at = text->path.at;
     for (const char *at = reply.bytes; result >= 0 && at < reply.bytes + reply.size;)

@@ -82,12 +82,23 @@ static void render_place(const struct fetch *fetch, char text[PIECE_MAX])
         snprintf(text, PIECE_MAX, "%s", fetch->base);
 }
 
-void fetch_follow(struct fetch *fetch)
+static void copy_place(const struct fetch *fetch, char to[FETCH_TEXT_MAX + 2])
 {
     char place[PIECE_MAX];
 
     render_place(fetch, place);
-    *(char *)mempcpy(fetch->base, place, strnlen(place, sizeof(fetch->base) - 1)) = '\0';
+    *(char *)mempcpy(to, place, strnlen(place, FETCH_TEXT_MAX + 1)) = '\0';
+}
+
+void fetch_count_by(struct fetch *pointer, const struct fetch *length)
+{
+    pointer->type.form = FETCH_STRING;
+    copy_place(length, pointer->length);
+}
+
+void fetch_follow(struct fetch *fetch)
+{
+    copy_place(fetch, fetch->base);
     fetch->in_memory = true;
     fetch->offset = 0;
 }
@@ -139,6 +150,18 @@ int fetch_render(const struct fetch *fetch, char text[FETCH_TEXT_MAX + 1], struc
     if (snprintf(text, FETCH_TEXT_MAX + 1, "%s:%s", place, type) > FETCH_TEXT_MAX)
         return why_set(why, -E2BIG, "%s follows more pointers than the kernel can", fetch->name);
     return 0;
+}
+
+bool fetch_lists_agree(const struct fetch_list *a, const struct fetch_list *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+        const struct fetch *left = &a->items[i], *right = &b->items[i];
+        if (left->type.form != right->type.form || left->type.size != right->type.size ||
+            left->count != right->count || left->bit_width != right->bit_width ||
+            strcmp(left->name, right->name) != 0)
+            return false;
+    }
+    return a->count == b->count;
 }
 
 void fetch_list_put(struct fetch_list *list, const struct fetch *fetch)

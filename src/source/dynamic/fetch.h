@@ -33,11 +33,13 @@ struct fetch {
     uint32_t count;    /* of an array; a string with a count is the array, not its address */
     uint8_t bit_width; /* of a bit field */
     uint8_t bit_offset;
-    bool is_user; /* a pointer that the kernel marks __user */
+    bool is_user;                    /* a pointer that the kernel marks __user */
+    char length[FETCH_TEXT_MAX + 2]; /* where that of a string is, if no NUL ends it; or "" */
 };
 
 struct fetch_list {
-    struct fetch items[FETCH_ARGUMENTS_MAX + FETCH_REQUESTS_MAX + FETCH_HIDDEN_MAX];
+    /* Each value may need a hidden field too. */
+    struct fetch items[2 * (FETCH_ARGUMENTS_MAX + FETCH_REQUESTS_MAX) + FETCH_HIDDEN_MAX];
     size_t count;
 };
 
@@ -57,11 +59,15 @@ void fetch_name_argument(struct fetch *fetch, unsigned number);
 
 /* From a pointer to what it points at. */
 void fetch_follow(struct fetch *fetch);
+/* Makes a pointer one to a string of that length. */
+void fetch_count_by(struct fetch *pointer, const struct fetch *length);
 /* Applies the type that the user wrote, if any.  A value is never read past its own width. */
 int fetch_retype(struct fetch *fetch, struct fetch_type type, struct why *why);
 /* "+8(%di):s32" */
 int fetch_render(const struct fetch *fetch, char text[FETCH_TEXT_MAX + 1], struct why *why);
 
+/* Whether one event of the kernel's can have both. */
+bool fetch_lists_agree(const struct fetch_list *a, const struct fetch_list *b);
 /* Replaces the value of the same name, or else appends. */
 void fetch_list_put(struct fetch_list *list, const struct fetch *fetch);
 

@@ -92,7 +92,7 @@ const char *probe_quote_for(const char *name)
 
     if (!name[length])
         return "";
-    return strchr(name, '"') ? "'" : "\"";
+    return strchr(name, '\'') ? "\"" : "'";
 }
 
 /* Quotes have no escapes, as in filters, and make a name literal. */

@@ -1,18 +1,11 @@
 #include "source/dynamic/prototype.h"
 
 #include "base/nearest.h"
-#include "source/dynamic/typed_value.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 #define REGISTER_PAIR 16 /* the largest struct that is passed in registers */
-
-struct parameters {
-    struct typed_value items[FETCH_ARGUMENTS_MAX];
-    const char *names[FETCH_ARGUMENTS_MAX]; /* as declared */
-    size_t count;
-};
 
 struct allocation {
     const struct arch *arch;
@@ -50,6 +43,20 @@ static bool returns_through_memory(const struct kernel_prototype *prototype)
     return btf__resolve_size(prototype->btf, prototype->type->type) > REGISTER_PAIR;
 }
 
+void parameters_name(struct parameters *parameters, const char *name)
+{
+    struct fetch *fetch = &parameters->items[parameters->count].fetch;
+    bool is_usable = fetch_name_is_valid(name) && strcmp(name, "_") != 0;
+
+    for (size_t i = 0; i < parameters->count; i++)
+        is_usable &= strcmp(name, parameters->names[i]) != 0;
+    parameters->names[parameters->count++] = name;
+    if (is_usable)
+        snprintf(fetch->name, sizeof(fetch->name), "%s", name);
+    else
+        fetch_name_argument(fetch, parameters->count);
+}
+
 static void list_arguments(const struct arch *arch, const struct kernel_prototype *prototype,
                            struct parameters *out)
 {
@@ -61,14 +68,10 @@ static void list_arguments(const struct arch *arch, const struct kernel_prototyp
     /* A last parameter of type void stands for "...". */
     for (unsigned i = 0;
          i < btf_vlen(prototype->type) && i < FETCH_ARGUMENTS_MAX && declared[i].type; i++) {
-        struct typed_value *value = &out->items[out->count++];
+        struct typed_value *value = &out->items[out->count];
         *value = (struct typed_value){ .btf = prototype->btf, .type = declared[i].type };
         place(&used, value);
-        out->names[i] = btf__name_by_offset(prototype->btf, declared[i].name_off);
-        if (fetch_name_is_valid(out->names[i]))
-            snprintf(value->fetch.name, sizeof(value->fetch.name), "%s", out->names[i]);
-        else
-            fetch_name_argument(&value->fetch, i + 1);
+        parameters_name(out, btf__name_by_offset(prototype->btf, declared[i].name_off));
     }
 }
 
@@ -76,8 +79,9 @@ static void list_return_value(const struct kernel_prototype *prototype, struct p
 {
     if (!prototype->type->type || returns_through_memory(prototype))
         return;
-    out->items[0] =
-        (struct typed_value){ prototype->btf, prototype->type->type, fetch_return_value() };
+    out->items[0] = (struct typed_value){ .btf = prototype->btf,
+                                          .type = prototype->type->type,
+                                          .fetch = fetch_return_value() };
     out->names[0] = "retval";
     out->count = 1;
 }
@@ -110,14 +114,21 @@ static bool looks_like_string(const struct parameters *parameters, size_t index)
     return is_const || mentions(name, text_words);
 }
 
-static void put_defaults(const struct parameters *parameters, struct fetch_list *out,
-                         struct why *note)
+void parameters_put_defaults(const struct parameters *parameters, struct fetch_list *out,
+                             struct why *note)
 {
+    struct why lack;
+
     for (size_t i = 0; i < parameters->count; i++) {
         struct typed_value value = parameters->items[i];
-        if (btf__resolve_size(value.btf, value.type) == 0 || typed_value_settle(&value, note) < 0)
+        if (btf__resolve_size(value.btf, value.type) == 0)
             continue;
-        if (value.fetch.type.form == FETCH_STRING && !looks_like_string(parameters, i))
+        if (typed_value_settle(&value, &lack) < 0) {
+            why_set(note, 0, "%s%s%s", note->text, *note->text ? "; " : "", lack.text);
+            continue;
+        }
+        if (value.fetch.type.form == FETCH_STRING && !*value.fetch.length &&
+            !looks_like_string(parameters, i))
             value.fetch.type.form = FETCH_HEX;
         fetch_list_put(out, &value.fetch);
     }
@@ -137,6 +148,9 @@ static int find_parameter(const struct parameters *parameters, const char *funct
     }
     if (number && number <= parameters->count)
         return (int)number - 1;
+    if (returns && parameters->count > 1)
+        return why_set_at(why, -EINVAL, root->at, "%s has only retval to retval%zu", function,
+                          parameters->count);
     if (returns && parameters->count)
         return why_set_at(why, -EINVAL, root->at, "a return probe has only retval");
     if (returns)
@@ -166,6 +180,15 @@ static int put_request(struct typed_value value, const struct probe_request *req
     return 0;
 }
 
+int parameters_put_request(const struct parameters *parameters, const char *function, bool returns,
+                           const struct probe_request *request, struct fetch_list *out,
+                           struct why *why)
+{
+    int index = find_parameter(parameters, function, returns, request->steps, why);
+
+    return index < 0 ? index : put_request(parameters->items[index], request, out, why);
+}
+
 int prototype_values(const struct arch *arch, const struct kernel_prototype *prototype,
                      const char *function, const struct probe_text *text, struct fetch_list *out,
                      struct why *note, struct why *why)
@@ -179,12 +202,9 @@ int prototype_values(const struct arch *arch, const struct kernel_prototype *pro
         list_return_value(prototype, &parameters);
     else
         list_arguments(arch, prototype, &parameters);
-    put_defaults(&parameters, out, note);
-    for (size_t i = 0; result >= 0 && i < text->nrequests; i++) {
-        const struct probe_request *request = &text->requests[i];
-        result = find_parameter(&parameters, function, text->kind->returns, request->steps, why);
-        if (result >= 0)
-            result = put_request(parameters.items[result], request, out, why);
-    }
+    parameters_put_defaults(&parameters, out, note);
+    for (size_t i = 0; result >= 0 && i < text->nrequests; i++)
+        result = parameters_put_request(&parameters, function, text->kind->returns,
+                                        &text->requests[i], out, why);
     return result;
 }

@@ -1,10 +1,27 @@
 #include "source/dynamic/typed_value.h"
 
+#include "base/array.h"
 #include "base/nearest.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define NESTING_MAX 16 /* of anonymous structs and unions */
+#define WHOLE_STRUCT "is a whole struct, of which only members can be recorded"
+
+/* Structs that stand for text, by the start of their names, with the members that lead to it.  One
+ * of Go's interfaces stands for its type, which is 0 for nil. */
+static const struct wrapper {
+    const char *name, *pointer[2], *length;
+    bool is_often_referred_to;
+} wrappers[] = {
+    { "string", { "str" }, "len", false },
+    { "&str", { "data_ptr" }, "length", false },
+    { "basic_string_view<char,", { "_M_str" }, "_M_len", true },
+    { "basic_string<char,", { "_M_dataplus", "_M_p" }, "_M_string_length", true },
+    { "runtime.iface", { "tab" }, NULL, false },
+    { "runtime.eface", { "_type" }, NULL, false },
+};
 
 struct bare_type {
     const struct btf_type *type;
@@ -33,10 +50,52 @@ static struct bare_type strip(const struct btf *btf, __u32 id)
     return bare;
 }
 
-/* The type behind any typedefs and qualifiers. */
-static const struct btf_type *typed_value_type(const struct typed_value *value)
+const struct btf_type *typed_value_type(const struct typed_value *value)
 {
     return strip(value->btf, value->type).type;
+}
+
+void typed_value_add_piece(struct typed_value *value, uint32_t offset, const char *name)
+{
+    if (value->npieces == TYPED_PIECES_MAX)
+        return;
+    value->pieces[value->npieces].offset = offset;
+    value->pieces[value->npieces++].name = name;
+}
+
+/* Of a value that is in registers, chooses the one that holds just its present part. */
+static int choose_piece(struct typed_value *value, struct why *why)
+{
+    struct fetch *fetch = &value->fetch;
+    int64_t size = btf__resolve_size(value->btf, value->type);
+    const char *name = NULL;
+    size_t within = 0;
+
+    if (!value->npieces)
+        return 0;
+    for (size_t i = 0; i < value->npieces; i++) {
+        int64_t distance = value->pieces[i].offset - fetch->offset;
+        within += distance >= 0 && distance < size;
+        if (distance == 0)
+            name = value->pieces[i].name;
+    }
+    if (within > 1)
+        return why_set(why, -EINVAL, "%s " WHOLE_STRUCT, fetch->name);
+    if (!name)
+        return why_set(why, -ENOTSUP, "%s cannot be read, as it has no integer register to itself",
+                       fetch->name);
+    snprintf(fetch->base, sizeof(fetch->base), "%s", name);
+    fetch->offset = 0;
+    value->npieces = 0;
+    return 0;
+}
+
+static int follow(struct typed_value *value, struct why *why)
+{
+    int result = choose_piece(value, why);
+
+    fetch_follow(&value->fetch);
+    return result;
 }
 
 /* The kernel keeps names in "unsigned char" too, but binary data in u8 and its kin. */
@@ -89,7 +148,7 @@ static void move_to_member(struct typed_value *value, const struct member *membe
     value->type = member->type;
     if (member->bit_width)
         unit = 8 * typed_value_type(value)->size;
-    if (member->bit_offset % unit + member->bit_width > unit)
+    if (unit == 0 || unit > 64 || member->bit_offset % unit + member->bit_width > unit)
         unit = 8; /* a packed field that straddles two of its type's units */
     fetch->offset += member->bit_offset / unit * (unit / 8);
     fetch->bit_offset = member->bit_offset % unit;
@@ -103,12 +162,13 @@ static int step_to_member(struct typed_value *value, const struct probe_step *st
     struct member member;
 
     if (btf_is_ptr(type)) {
-        fetch_follow(&value->fetch);
+        if (follow(value, why) < 0)
+            return -ENOTSUP;
         type = strip(value->btf, type->type).type;
     }
     const char *name = name_at(value->btf, type->name_off);
     if (btf_is_fwd(type))
-        return why_set_at(why, -EINVAL, step->at, "BTF does not give the members of struct %s",
+        return why_set_at(why, -EINVAL, step->at, "the members of struct %s are not described",
                           name);
     if (!btf_is_composite(type))
         return why_set_at(why, -EINVAL, step->at, "what comes before \"%s\" is not a struct",
@@ -130,7 +190,8 @@ static int step_to_element(struct typed_value *value, const struct probe_step *s
     const struct btf_type *type = typed_value_type(value);
 
     if (btf_is_ptr(type)) {
-        fetch_follow(&value->fetch);
+        if (follow(value, why) < 0)
+            return -ENOTSUP;
         value->type = type->type;
     } else if (btf_is_array(type)) {
         __u32 count = btf_array(type)->nelems;
@@ -149,13 +210,14 @@ static int step_to_element(struct typed_value *value, const struct probe_step *s
 
 int typed_value_step(struct typed_value *value, const struct probe_step *step, struct why *why)
 {
+    if (value->lack)
+        return 0; /* for settling to report */
     int result = (step->is_index ? step_to_element : step_to_member)(value, step, why);
-
     if (result < 0)
         return result;
     if (value->fetch.offset > INT32_MAX)
         return why_set_at(why, -ERANGE, step->at, "this is further than the kernel can reach");
-    if (value->fetch.offset && !value->fetch.in_memory)
+    if (value->fetch.offset && !value->fetch.in_memory && !value->npieces)
         return why_set_at(why, -ENOTSUP, step->at,
                           "of a struct passed by value, only the first member can be read");
     return 0;
@@ -194,7 +256,7 @@ static int settle_array(struct typed_value *value, const struct btf_array *array
                    fetch->name);
 }
 
-int typed_value_settle(struct typed_value *value, struct why *why)
+static int settle_plain(struct typed_value *value, struct why *why)
 {
     const struct btf_type *type = typed_value_type(value);
     struct fetch *fetch = &value->fetch;
@@ -203,9 +265,10 @@ int typed_value_settle(struct typed_value *value, struct why *why)
         return settle_array(value, btf_array(type), why);
     if (!scalar_type(type, &fetch->type))
         return why_set(why, -EINVAL, "%s %s", fetch->name,
-                       btf_is_composite(type)
-                           ? "is a whole struct, of which only members can be recorded"
-                           : "has a type that cannot be recorded");
+                       btf_is_composite(type) ? WHOLE_STRUCT
+                                              : "has a type that cannot be recorded");
+    if (choose_piece(value, why) < 0)
+        return -ENOTSUP;
     if (btf_is_ptr(type)) {
         fetch->is_user = strip(value->btf, type->type).is_user;
         if (is_character(value->btf, type->type))
@@ -218,4 +281,46 @@ int typed_value_settle(struct typed_value *value, struct why *why)
         fetch->offset % fetch->type.size)
         fetch->type.size = 8;
     return 0;
+}
+
+static bool settle_member(struct typed_value *value, const char *const *names, size_t count)
+{
+    struct probe_step step = { 0 };
+    struct why ignored;
+
+    for (size_t i = 0; i < count && names[i]; i++) {
+        snprintf(step.name, sizeof(step.name), "%s", names[i]);
+        if (typed_value_step(value, &step, &ignored) < 0)
+            return false;
+    }
+    return settle_plain(value, &ignored) >= 0 && value->fetch.type.size == sizeof(uint64_t);
+}
+
+static bool settle_wrapper(struct typed_value *value, const struct wrapper *wrapper)
+{
+    const struct btf_type *type = typed_value_type(value);
+
+    if (btf_is_ptr(type) && wrapper->is_often_referred_to)
+        type = strip(value->btf, type->type).type;
+    if (!btf_is_struct(type) ||
+        strncmp(name_at(value->btf, type->name_off), wrapper->name, strlen(wrapper->name)) != 0)
+        return false;
+    struct typed_value pointer = *value, length = *value;
+    if (!settle_member(&pointer, wrapper->pointer, ARRAY_COUNT(wrapper->pointer)) ||
+        (wrapper->length && !settle_member(&length, &wrapper->length, 1)))
+        return false;
+    if (wrapper->length)
+        fetch_count_by(&pointer.fetch, &length.fetch);
+    *value = pointer;
+    return true;
+}
+
+int typed_value_settle(struct typed_value *value, struct why *why)
+{
+    if (value->lack)
+        return why_set(why, -ENOTSUP, "%s cannot be read, as %s", value->fetch.name, value->lack);
+    for (size_t i = 0; value->is_user_code && i < ARRAY_COUNT(wrappers); i++)
+        if (settle_wrapper(value, &wrappers[i]))
+            return 0;
+    return settle_plain(value, why);
 }

@@ -141,17 +141,6 @@ static int site_values(const struct marker *marker, const struct site *site, str
     return 0;
 }
 
-static bool same_fields(const struct fetch_list *a, const struct fetch_list *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-        const struct fetch *left = &a->items[i], *right = &b->items[i];
-        if (left->type.form != right->type.form || left->type.size != right->type.size ||
-            strcmp(left->name, right->name) != 0)
-            return false;
-    }
-    return a->count == b->count;
-}
-
 /* Adds each site, from first on, whose fields are those of first. */
 static int add_sites(const struct marker *marker, struct site *first, struct dynamic_probe *probe,
                      struct why *why)
@@ -162,7 +151,7 @@ static int add_sites(const struct marker *marker, struct site *first, struct dyn
     int result = site_values(marker, first, &model, why);
     for (struct site *site = first; result >= 0 && site < marker->sites + marker->nsites; site++) {
         if (site->placed || (result = site_values(marker, site, &values, why)) < 0 ||
-            !same_fields(&model, &values))
+            !fetch_lists_agree(&model, &values))
             continue;
         int length = snprintf(place, sizeof(place), ":0x%" PRIx64, site->offset);
         if (site->note.semaphore)

@@ -33,8 +33,6 @@ void user_sites_choose(struct program *program, struct dynamic_probe *probe,
 {
     struct exits exits;
 
-    if (!program)
-        return;
     probe->facts.is_go = program_is_go(program, functions->symbol->address);
     if (!probe->kind->returns)
         return;
@@ -146,7 +144,7 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
     uint64_t start = function->symbol->address, entry = start;
     bool probes_exits = probe->facts.probes_exits;
     bool probes_entry = !probes_exits || probe->kind->counts || probe->facts.jumps_out;
-    const char *refusal = program && probes_entry ? sites_entry(program, start, &entry) : NULL;
+    const char *refusal = probes_entry ? sites_entry(program, start, &entry) : NULL;
     struct exits exits = { .count = 0 };
 
     if (!refusal && probes_exits && !(refusal = sites_exits(program, start, &exits)))
@@ -154,7 +152,7 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
     if (refusal)
         return why_set(why, USER_SITES_REFUSED, "%s in %s cannot be probed because %s",
                        function->name, elf_file_name(resolution->elf), refusal);
-    if (program && !probe->kind->counts)
+    if (!probe->kind->counts)
         put_frame(&placing);
     int result = probes_entry ? add_site(&placing, entry, CALL_SITE_ENTRY, why) : 0;
     return result < 0 ? result : add_exits(&placing, &exits, why);

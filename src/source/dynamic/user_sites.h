@@ -8,8 +8,7 @@
 
 #define USER_SITES_REFUSED (-ENOTSUP)
 
-/* Chooses how the probe sees the returns of these functions, which share its name.  A NULL program
- * is not read at all, which does for a long listing. */
+/* Chooses how the probe sees the returns of these functions, which share its name. */
 void user_sites_choose(struct program *program, struct dynamic_probe *probe,
                        const struct user_function *functions, size_t count);
 /* Adds the sites of one of them, each with these values and those of call_frame.h.  Returns

@@ -1,0 +1,65 @@
+/* Prints what each of its functions is given, as "FUNCTION NAME=VALUE...". */
+#include <stdio.h>
+#include <string.h>
+
+#define PROBED __attribute__((noipa))
+
+struct item {
+    char name[8];
+    unsigned sale : 1, shelf : 5;
+    short sizes[2][3];
+    union {
+        int cents;
+    };
+    struct item *next;
+};
+
+struct mixed {
+    double weight;
+    long count;
+};
+
+struct large {
+    long a, b, c;
+};
+
+PROBED int scalars(signed char tiny, double real, unsigned short small, int negative,
+                   const char *text, long e, long f, long on_stack, int last)
+{
+    printf("scalars tiny=%d small=%u negative=%d text=%s e=%ld f=%ld on_stack=%ld last=%d\n", tiny,
+           small, negative, text, e, f, on_stack, last);
+    return real > 0 ? -1 : 0;
+}
+
+PROBED void members(const struct item *item, char **words)
+{
+    printf("members name=%s shelf=%u size=%d cents=%d word=%s\n", item->name, item->shelf,
+           item->sizes[1][2], item->next->cents, words[1]);
+}
+
+PROBED struct large structs(struct mixed mixed, struct large large, int after)
+{
+    printf("structs count=%ld c=%ld after=%d\n", mixed.count, large.c, after);
+    return (struct large){ large.a, large.b + (long)mixed.weight, 99 };
+}
+
+/* The optimiser makes a copy of this, without the arguments that never change. */
+static __attribute__((noinline)) void copied(int fixed, int unused, int varying)
+{
+    printf("copied fixed=%d varying=%d\n", fixed, varying);
+}
+
+int main(int argc, char **argv)
+{
+    struct item second = { .cents = -250 };
+    struct item first = { "tea", 1, 21, { { 1, 2, 3 }, { 4, 5, -6 } }, .next = &second };
+    size_t (*volatile measure)(const char *) = strlen;
+    char text[] = "hello", word[] = "world", mark[] = "measured";
+
+    scalars(-3, 0.5, 65535, -70000, text, 5, 6, -7, -8);
+    members(&first, (char *[]){ text, word });
+    structs((struct mixed){ 1.5, 12 }, (struct large){ 1, 2, 3 }, -4);
+    copied(7, 8, argc);
+    copied(7, 9, argc + 1);
+    return measure(mark) != 8 || !argv;
+}

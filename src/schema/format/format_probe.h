@@ -1,0 +1,15 @@
+/* format_probe.h - what our own dynamic probes mean by the names of their hidden fields. */
+#ifndef KTRACE_SCHEMA_FORMAT_FORMAT_PROBE_H
+#define KTRACE_SCHEMA_FORMAT_FORMAT_PROBE_H
+
+#include "schema/format/format.h"
+
+#define FORMAT_PROBE_ALIAS "__probe_as_"  /* it goes by the rest of its name */
+#define FORMAT_PROBE_LENGTH "__probe_len" /* of the text in the array that follows it */
+#define FORMAT_PROBE_TEXT_MAX 256
+#define FORMAT_PROBE_CUT "..." /* ends a text of which there was more */
+
+/* Returns 0, or -ENOMEM. */
+int format_probe_refine(struct format *format);
+
+#endif

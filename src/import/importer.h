@@ -34,7 +34,7 @@ struct import_probe {
      * its first fields.  The time of such an event is that of its start. */
     unsigned span_words;
     void *user; /* for the caller */
-    struct import_probe *next;
+    struct import_probe *next, *in_bucket;
     struct import_probe *same; /* this one, or its twin from an earlier file */
 };
 

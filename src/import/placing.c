@@ -1,7 +1,10 @@
 /* placing.c - once all files have been read, puts them on one clock and lists their probes. */
 #include "import/state.h"
+#include "schema/names.h"
 
 #include <inttypes.h>
+
+#define BUCKETS 4096
 
 static bool same_field(const struct pmev_field *a, const struct pmev_field *b)
 {
@@ -26,15 +29,19 @@ static bool same_probe(const struct import_probe *a, const struct import_probe *
 /* Moves one of each kind of probe that has events to the summary. */
 static void list_probes(struct importer *importer)
 {
+    struct import_probe *buckets[BUCKETS] = { 0 };
+
     for (struct import_probe **link = &importer->probes, *probe; (probe = *link);) {
-        struct import_probe *twin = importer->summary.probes;
+        struct import_probe **bucket = &buckets[names_hash(probe->name) % BUCKETS], *twin = *bucket;
 
         while (probe->same && twin && !same_probe(probe, twin))
-            twin = twin->next;
+            twin = twin->in_bucket;
         if (!probe->same || twin) {
             probe->same = twin;
             link = &probe->next;
         } else {
+            probe->in_bucket = *bucket;
+            *bucket = probe;
             *link = probe->next;
             probe->next = importer->summary.probes;
             importer->summary.probes = probe;

@@ -21,8 +21,10 @@ struct import_probe *import_probe(struct import_file *file, const char *name)
         record_kind(0, name, strlen(name)) != RECORD_EVENT && strcmp(name, RECORD_HOST_NOTE) != 0;
 
     if (importer->probe_count == PROBES_MAX) {
-        importer->error =
-            why_set(&importer->reason, -E2BIG, "there are more than %d kinds of event", PROBES_MAX);
+        importer->error = why_set(&importer->reason, -E2BIG,
+                                  "there are more than %d kinds of event, where each name and each "
+                                  "list of fields makes one",
+                                  PROBES_MAX);
     } else if (!(probe = calloc(1, sizeof(*probe))) ||
                asprintf(&probe->name, "%s%s", is_reserved ? "event:" : "", name) < 0) {
         import_no_memory(file);
@@ -270,8 +272,9 @@ static size_t offset_of(const struct import_file *file, const char *at)
 
 bool import_reached(struct import_file *file, const char *at)
 {
+    if ((uintptr_t)at - (uintptr_t)file->input->data - file->reported < PROGRESS_STEP)
+        return !file->importer->error;
     size_t done = offset_of(file, at);
-
     return import_progress(file, done == SIZE_MAX ? file->reported : done, file->input->size);
 }
 

@@ -210,26 +210,29 @@ static void read_notice(struct blktrace *reader, const struct blk_io_trace *trac
 }
 
 /* Returns NULL, or what is wrong.  The upper half of a wide action is only about zoned disks. */
-static const char *take_record(struct bytes *bytes, struct blk_io_trace *trace, struct bytes *extra)
+static const char *take_record(struct bytes *from, struct blk_io_trace *trace, struct bytes *extra)
 {
-    trace->magic = bytes_u32(bytes);
+    struct bytes bytes = *from; /* a copy stays in registers */
+
+    trace->magic = bytes_u32(&bytes);
     bool is_wide = trace->magic == (BLK_IO_TRACE_MAGIC | VERSION_2);
-    trace->sequence = bytes_u32(bytes);
-    trace->time = bytes_u64(bytes);
-    trace->sector = bytes_u64(bytes);
-    trace->bytes = bytes_u32(bytes);
+    trace->sequence = bytes_u32(&bytes);
+    trace->time = bytes_u64(&bytes);
+    trace->sector = bytes_u64(&bytes);
+    trace->bytes = bytes_u32(&bytes);
     if (!is_wide)
-        trace->action = bytes_u32(bytes);
-    trace->pid = bytes_u32(bytes);
+        trace->action = bytes_u32(&bytes);
+    trace->pid = bytes_u32(&bytes);
     if (is_wide)
-        trace->action = (uint32_t)bytes_u64(bytes);
-    trace->device = bytes_u32(bytes);
-    trace->cpu = bytes_u32(bytes);
-    trace->error = bytes_u16(bytes);
-    uint16_t size = bytes_u16(bytes);
-    bytes_take(bytes, is_wide ? VERSION_2_PADDING : 0);
-    *extra = bytes_part(bytes, size);
-    if (bytes->failed)
+        trace->action = (uint32_t)bytes_u64(&bytes);
+    trace->device = bytes_u32(&bytes);
+    trace->cpu = bytes_u32(&bytes);
+    trace->error = bytes_u16(&bytes);
+    uint16_t size = bytes_u16(&bytes);
+    bytes_take(&bytes, is_wide ? VERSION_2_PADDING : 0);
+    *extra = bytes_part(&bytes, size);
+    *from = bytes;
+    if (bytes.failed)
         return "the file ends inside a record";
     if (!is_wide && trace->magic != (BLK_IO_TRACE_MAGIC | BLK_IO_TRACE_VERSION))
         return "what follows is not a blktrace record of version 7 or 8";

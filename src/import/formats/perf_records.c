@@ -126,7 +126,11 @@ void perf_records_name(struct perf_records *records, uint64_t id, struct bytes n
 
 static size_t size_of(uint64_t members)
 {
-    return sizeof(uint64_t) * (size_t)__builtin_popcountll(members);
+    size_t size = 0;
+
+    for (; members; members &= members - 1) /* they are few, and popcount is a call on plain x86 */
+        size += sizeof(uint64_t);
+    return size;
 }
 
 static uint64_t take_if(struct bytes *body, uint64_t present)
@@ -166,8 +170,6 @@ static struct bytes take_values(const struct perf_counter *counter, struct bytes
     size_t times =
         size_of(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
 
-    if (!(counter->sample_type & PERF_SAMPLE_READ))
-        return bytes_part(body, 0);
     if (!(format & PERF_FORMAT_GROUP)) {
         bytes_take(body, sizeof(uint64_t) + times + each);
         return bytes_part(body, 0);
@@ -304,7 +306,8 @@ static const char *add_sample(struct perf_records *records, uint16_t misc, struc
     if (!counter)
         return "a sample is of an event that was not described";
     take_sample(counter, &body, &event, &sample);
-    struct bytes values = take_values(counter, &body);
+    struct bytes values =
+        counter->sample_type & PERF_SAMPLE_READ ? take_values(counter, &body) : (struct bytes){ 0 };
     uint64_t depth = (uint32_t)take_if(&body, counter->sample_type & PERF_SAMPLE_CALLCHAIN);
     struct perf_chain chain = { bytes_part(&body, depth * sizeof(uint64_t)),
                                 .is_sample = !has_raw(counter), .copy.at = "",

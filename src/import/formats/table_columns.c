@@ -22,8 +22,8 @@ static const char *const usual_names[ROLES][NAMES_MAX] = {
     [ROLE_TID] = { "tid" },
     [ROLE_COMM] = { "comm" },
     [ROLE_MISSED] = { "missed" },
-    [ROLE_SPAN_ID] = { "spanid" },
-    [ROLE_SPAN_PARENT] = { "spanparent" },
+    [ROLE_SPAN_ID] = { "spanid", "fieldsspanid" },
+    [ROLE_SPAN_PARENT] = { "spanparent", "fieldsspanparent" },
 };
 
 static bool is_in_name(char c)
@@ -125,9 +125,9 @@ struct table_column *table_columns_find(struct table_columns *columns, struct te
     HASH_ADD_KEYPTR(hh, columns->all, column->heading_bytes, size, column);
 
     const char *renamed = dialect ? dialect->rename(heading) : NULL;
-    column->is_field = text_skip(&heading, FIELD_PREFIX);
+    bool is_field = text_skip(&heading, FIELD_PREFIX);
     set_name(column, renamed ? text_from(renamed) : heading,
-             columns->source->lower_case && !column->is_field);
+             columns->source->lower_case && !is_field);
     column->unit = cut_unit(&heading);
     return column;
 }
@@ -159,7 +159,7 @@ static struct table_column *find_usual(const struct table_columns *columns, enum
     size_t best_rank = NAMES_MAX;
 
     for (struct table_column *each = columns->all; each; each = each->hh.next) {
-        size_t rank = each->is_field || each->role ? NAMES_MAX : rank_of(each->heading, role);
+        size_t rank = each->role ? NAMES_MAX : rank_of(each->heading, role);
         if (rank < best_rank) {
             best = each;
             best_rank = rank;

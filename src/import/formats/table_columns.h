@@ -29,7 +29,6 @@ struct table_column {
     struct text heading, name;
     enum table_role role;
     uint64_t unit;                  /* that the heading states, or 0 */
-    bool is_field;                  /* the heading says so */
     struct table_column *following; /* in the last row that had it */
     UT_hash_handle hh;
     char name_bytes[TABLE_NAME_SIZE], heading_bytes[];

@@ -69,6 +69,7 @@ static bool recognises(struct bytes bytes)
 static size_t split(struct text line, struct text *cells, size_t limit)
 {
     size_t count = 0;
+    const char *closing = memrchr(line.at, '>', text_size(line));
     bool is_quoted = false;
     int depth = 0;
 
@@ -76,8 +77,7 @@ static size_t split(struct text line, struct text *cells, size_t limit)
         is_quoted ^= *at == '"';
         if (is_quoted)
             continue;
-        if (*at == '<' && at > line.at && text_is_word(at[-1]) &&
-            text_find((struct text){ at, line.end }, ">"))
+        if (*at == '<' && at > line.at && text_is_word(at[-1]) && closing && at < closing)
             depth++;
         depth -= *at == '>' && depth > 0;
         if (*at == ',' && depth == 0) {
@@ -304,7 +304,7 @@ static struct thread *find_thread(struct xperf *reader, int32_t tid)
     return thread;
 }
 
-/* "ntdll.dll!NtClose" becomes "NtClose (ntdll.dll)", as our own frames are written. */
+/* "ntdll.dll!NtClose" becomes "NtClose ([ntdll.dll])", as a frame with no path is written. */
 static void append_frame(struct xperf *reader, struct thread *thread)
 {
     struct text function = TEXT("");
@@ -313,16 +313,16 @@ static void append_frame(struct xperf *reader, struct thread *thread)
         if (text_equals(reader->kind->headings[i], "Image!Function"))
             function = text_first(reader->cells[i], 1024);
     struct text image = unquoted(text_take_until(&function, '!'));
-    size_t room = text_size(function) + text_size(image) + sizeof("\n ()");
+    size_t room = text_size(function) + text_size(image) + sizeof("\n ([])");
     char *stack =
         thread->stack_size < STACK_SIZE ? realloc(thread->stack, thread->stack_size + room) : NULL;
     if (!stack)
         return;
     function = unquoted(function);
     thread->stack = stack;
-    thread->stack_size +=
-        (size_t)sprintf(stack + thread->stack_size, "%s%.*s (%.*s)", thread->stack_size ? "\n" : "",
-                        (int)text_size(function), function.at, (int)text_size(image), image.at);
+    thread->stack_size += (size_t)sprintf(stack + thread->stack_size, "%s%.*s ([%.*s])",
+                                          thread->stack_size ? "\n" : "", (int)text_size(function),
+                                          function.at, (int)text_size(image), image.at);
 }
 
 static bool add_sample(struct xperf *reader, struct pmev_event *event)

@@ -20,6 +20,7 @@ static const pmLongOptions all_options[] = {
     { "config", 1, 'c', "FILE", "the agent's configuration file" },
     { "container", 1, 'C', "NAME", "see only what is in the container NAME" },
     { "events", 0, 'e', NULL, "go on to trace the objects that match" },
+    { "explain", 0, 'x', NULL, "say which stages would run in the kernel, and why not the rest" },
     { "format", 1, 'f', "FORMAT", "what to write; by default, by the output's suffix" },
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
@@ -210,6 +211,9 @@ static int take_option(int letter, char *argument, struct options *options)
         return parse_limit(letter, argument, KEEP_MIN, &options->keep);
     case 'O':
         options->off_cpu = true;
+        return OPTIONS_RUN;
+    case 'x':
+        options->explain = true;
         return OPTIONS_RUN;
     case 'j':
         options->json = true;

@@ -30,7 +30,7 @@ struct options {
     int nhosts;
     const char *config;   /* NULL: none */
     const char *timezone; /* NULL: the local one, unless host_zone */
-    bool host_zone, json, off_cpu, events, container, buffers, summary;
+    bool host_zone, json, explain, off_cpu, events, container, buffers, summary;
     bool as_calls;               /* system calls print in strace's notation */
     uint64_t interval, duration; /* nanoseconds; 0 if not given */
     uint64_t count;              /* 0 if not given */

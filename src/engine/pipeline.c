@@ -375,6 +375,27 @@ void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
     pipeline_offer_from(NULL, pipeline, rules, event);
 }
 
+void pipeline_offer_span(struct pipeline *pipeline, const struct rule *rule,
+                         const struct pmev_event *span)
+{
+    if ((!rule->filter || filter_accepts(rule->filter, span)) &&
+        admit(pipeline, rule, span_head(span).until))
+        sink(pipeline, rule, span);
+}
+
+void pipeline_add_span_faults(struct pipeline *pipeline, const struct span_faults *faults)
+{
+    pipeline->span_faults.incomplete += faults->incomplete;
+    pipeline->span_faults.unpaired += faults->unpaired;
+    pipeline->account->spans.incomplete += faults->incomplete;
+    pipeline->account->spans.unpaired += faults->unpaired;
+}
+
+struct pipeline_carriers pipeline_carriers(const struct pipeline *pipeline)
+{
+    return pipeline->carriers;
+}
+
 bool pipeline_has_room(const struct pipeline *pipeline, size_t size)
 {
     return pipeline->summary.table ? ring_pending(pipeline->ring) == 0

@@ -56,6 +56,12 @@ void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
 /* The same without the lock, which the producer takes only if the event is wanted. */
 void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
                          const struct rule *rules, const struct pmev_event *event);
+/* For a source that pairs events itself: rule is the join's, and the rest is as for a span that
+ * the pipeline has made. */
+void pipeline_offer_span(struct pipeline *pipeline, const struct rule *rule,
+                         const struct pmev_event *span);
+void pipeline_add_span_faults(struct pipeline *pipeline, const struct span_faults *faults);
+struct pipeline_carriers pipeline_carriers(const struct pipeline *pipeline); /* needs no lock */
 /* Lends the producer's own record of it, which needs no lock. */
 struct producer_client *pipeline_client(struct pipeline *pipeline);
 /* Adds a row that a source has counted to the table, as summary_sink_merge() does. */

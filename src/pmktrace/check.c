@@ -4,6 +4,20 @@
 #include "client/request.h"
 #include "pmktrace/commands.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
+static int print_plan(struct why *why)
+{
+    char *text = NULL;
+    int code = agent_fetch_text("trace.client.plan", &text, why);
+
+    if (code >= 0)
+        fputs(text, stdout);
+    free(text);
+    return code;
+}
+
 int check_main(const struct options *options)
 {
     struct agent agent = { 0 };
@@ -19,6 +33,10 @@ int check_main(const struct options *options)
     if (code >= 0)
         code = request.stream ? request_store(&request, &why)
                               : agent_store("trace.client.check", request.text, &why);
+    if (code >= 0 && options->explain)
+        code = request.stream
+                   ? why_set(&why, -EINVAL, "--explain needs a spec, and not the name of a stream")
+                   : print_plan(&why);
     agent_close(&agent);
     return code < 0 ? report_why(&why, options->words) : report(EXIT_SUCCESS, "the spec is valid");
 }

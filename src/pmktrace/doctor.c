@@ -115,6 +115,8 @@ static const struct check {
     { "uprobes", TRACEFS, "uprobe:, uretprobe: and usdt: are refused",
       .run = dynamic_check_uprobes },
     { "BTF", TRACEFS, "kprobes have no typed arguments", .run = features_check_btf },
+    { "BPF programs", TRACEFS, "system calls have no paths or descriptors, and tables cost more",
+      .run = features_check_programs },
     { "fentry", TRACEFS, "statistics of kernel functions need kprobes, and cost more",
       .run = features_check_fentry },
     { "BPF iterators", TRACEFS, "the object collections that use them are refused",

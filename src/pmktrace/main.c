@@ -16,7 +16,7 @@
 
 static const struct subcommand subcommands[] = {
     { "list", "[GLOB]", "Show probes, with their fields and types", "h", NO_COMMAND, list_main },
-    { "check", "SPEC", "Show the mistake in a spec, if there is one", "Ch", NO_COMMAND,
+    { "check", "SPEC", "Show the mistake in a spec, if there is one", "Chx", NO_COMMAND,
       check_main },
     { "watch", "[SPEC] [-- CMD...]", "Print events as text or JSON Lines", "aCeh+jSsTtZz",
       COMMAND_AFTER_DASHES, watch_main },

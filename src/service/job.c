@@ -73,8 +73,9 @@ static int admit(struct job *job, struct served_plan *served, struct why *why)
     return code < 0 ? why_no_memory(why) : 0;
 }
 
-static int check(struct job *job, struct served_plan *served)
+static int check(struct job *job, struct served_plan *served, char **listing)
 {
+    *listing = served_plan_explain(job->subscription->service, served);
     if (begin_switch(job))
         transition_to_checked(job->subscription, served);
     pthread_mutex_unlock(&job->subscription->switching);
@@ -102,8 +103,8 @@ static int start(struct job *job, struct served_plan *served, struct why *why)
     return admit(job, served, why);
 }
 
-static int take_snapshot(struct job *job, struct served_plan *served, struct source_run *recorder,
-                         struct why *why)
+static int take_snapshot(struct job *job, struct served_plan *served,
+                         const struct served_plan *recorder, struct why *why)
 {
     int code = 0;
 
@@ -120,7 +121,7 @@ static bool can_follow(const struct subscription_request *request, const struct 
            !served_plan_is_broken(leader);
 }
 
-static int serve(struct job *job, struct served_plan *leader, struct why *why)
+static int serve(struct job *job, struct served_plan *leader, char **listing, struct why *why)
 {
     const struct subscription_request *request = &job->request;
     struct service *service = job->subscription->service;
@@ -133,9 +134,10 @@ static int serve(struct job *job, struct served_plan *leader, struct why *why)
         return admit(job, leader, why);
     int code = served_plan_new(service, request, snapshots ? leader : NULL, &served, why);
     if (code >= 0 && snapshots)
-        code = take_snapshot(job, served, leader->runs[0], why);
+        code = take_snapshot(job, served, leader, why);
     else if (code >= 0)
-        code = request->kind == SUBSCRIBE_CHECK ? check(job, served) : start(job, served, why);
+        code = request->kind == SUBSCRIBE_CHECK ? check(job, served, listing)
+                                                : start(job, served, why);
     served_plan_release(service, served);
     return code;
 }
@@ -149,7 +151,7 @@ static int carry_out(struct job *job, char **listing, struct why *why)
         return served_plan_list(subscription->service, request, listing, why);
     struct served_plan *leader =
         request->leader ? subscription_hold_plan(request->leader, SUBSCRIPTION_RUNNING) : NULL;
-    int code = serve(job, leader, why);
+    int code = serve(job, leader, listing, why);
     served_plan_release(subscription->service, leader);
     if (code < 0 && request->supersedes && !job->retries) {
         if (begin_switch(job))

@@ -81,6 +81,8 @@ int served_plan_new(struct service *service, const struct subscription_request *
                     struct served_plan *recorder, struct served_plan **out, struct why *why);
 int served_plan_list(struct service *service, const struct subscription_request *request,
                      char **listing, struct why *why);
+/* From explanation.c.  The caller frees the text, which is NULL if there is no memory. */
+char *served_plan_explain(const struct service *service, const struct served_plan *served);
 int served_plan_start(struct service *service, struct served_plan *served,
                       const atomic_bool *cancelled, struct why *why);
 bool served_plan_is_broken(const struct served_plan *served);
@@ -119,7 +121,8 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
                           const struct job *job);
 void transition_to_checked(struct subscription *subscription, struct served_plan *served);
 int transition_to_snapshot(struct subscription *subscription, struct served_plan *served,
-                           struct source_run *recorder, const struct job *job, struct why *why);
+                           const struct served_plan *recorder, const struct job *job,
+                           struct why *why);
 /* One that has idled gives up what it holds too. */
 void transition_to_stopped(struct subscription *subscription, enum ring_loss cause);
 void transition_to_closed(struct subscription *subscription);

@@ -22,13 +22,46 @@ struct lookup {
     const char *text;
     probe_found_fn *found;
     void *context;
+    struct shunning *shunning;
 };
 
+/* A source that a plan cannot have also gives it no probes, so the next that knows them does. */
+struct shunning {
+    const char *reason; /* why the spec cannot have BPF, or NULL */
+    bool mattered;      /* some probes are therefore the poorer */
+};
+
+static void note_wishes(struct shunning *shunning, const char *text)
+{
+    struct spec *spec = NULL;
+
+    if (!text || spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) < 0)
+        return;
+    bool has_stacks = spec->bare.stack;
+    for (size_t i = 0; i < spec->nclauses; i++)
+        has_stacks |= spec->clauses[i].stack;
+    if (has_stacks)
+        shunning->reason = "the spec has stacks";
+    if (spec->settings[SPEC_SOURCE].given)
+        shunning->reason =
+            spec->settings[SPEC_SOURCE].value == SPEC_BPF ? NULL : "the spec sets another source";
+    spec_free(spec);
+}
+
+static bool is_shunned(struct source *source, struct shunning *shunning)
+{
+    if (!source->ops->lacks)
+        return false;
+    shunning->reason = shunning->reason ?: source->ops->lacks(source);
+    shunning->mattered |= shunning->reason != NULL;
+    return shunning->reason;
+}
+
 static struct source *source_knowing(const struct service *service, const char *text,
-                                     struct why *why)
+                                     struct shunning *shunning, struct why *why)
 {
     for (struct source *const *each = service->sources; *each; each++)
-        if ((*each)->ops->knows && (*each)->ops->knows(text))
+        if ((*each)->ops->knows && (*each)->ops->knows(text) && !is_shunned(*each, shunning))
             return *each;
     why_set(why, -ENOENT, "there is no probe %.80s", text);
     return NULL;
@@ -51,7 +84,7 @@ static int resolve(void *self, const char *text, probe_found_fn *found, void *co
 
     if (known)
         return resolved_probes_recall(known, found, context, why);
-    struct source *source = source_knowing(lookup.service, text, why);
+    struct source *source = source_knowing(lookup.service, text, lookup.shunning, why);
     lookup.text = text;
     lookup.found = found;
     lookup.context = context;
@@ -81,7 +114,7 @@ static char *format_text(void *self, const char *probe)
 {
     const struct lookup *lookup = self;
     struct why ignored;
-    struct source *source = source_knowing(lookup->service, probe, &ignored);
+    struct source *source = source_knowing(lookup->service, probe, lookup->shunning, &ignored);
     char *text = NULL;
     size_t size;
 
@@ -175,13 +208,38 @@ static int find_tree(struct source_request *request, struct why *why)
     return why_set(why, request->tree, "there is no process %d", pid);
 }
 
+static bool is_allowed(const struct source *source, const struct plan *plan)
+{
+    return !plan->given[SPEC_SOURCE] ||
+           strcmp(source->ops->name, spec_option_word(SPEC_SOURCE, plan->settings[SPEC_SOURCE])) ==
+               0;
+}
+
+static int refuse_probe(const struct service *service, const struct source_request *request,
+                        const struct probe *probe, struct why *why)
+{
+    const struct plan *plan = request->plan;
+    const char *name = pmev_layout_probe(probe->layout);
+    struct why reason = { 0 };
+
+    if (!plan->given[SPEC_SOURCE])
+        return why_set(why, -ENOTSUP, "%s cannot be traced in this way", name);
+    for (struct source *const *each = service->sources; *each; each++)
+        if (is_allowed(*each, plan) && (*each)->ops->explain)
+            (*each)->ops->explain(*each, request, &reason);
+    return why_set(why, -ENOTSUP, "%s cannot serve %s in this spec%s%s",
+                   spec_option_word(SPEC_SOURCE, plan->settings[SPEC_SOURCE]), name,
+                   *reason.text ? ": " : "", reason.text);
+}
+
 static struct source *source_serving(const struct service *service,
                                      const struct source_request *request,
                                      const struct probe *probe)
 {
     struct source *const *each = service->sources;
 
-    while (*each && !(*each)->ops->serves(*each, request, probe))
+    while (*each &&
+           !(is_allowed(*each, request->plan) && (*each)->ops->serves(*each, request, probe)))
         each++;
     return *each;
 }
@@ -212,17 +270,50 @@ static int share_out(struct service *service, struct served_plan *served, struct
 
     if (whole && !run_of(served, whole))
         return why_no_memory(why);
+    if (whole)
+        served->runs[0]->is_whole = true;
     for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
         struct source *source = whole ?: source_serving(service, &served->request, rule->probe);
         if (!source)
-            return why_set(why, -ENOTSUP, "%s cannot be traced in this way",
-                           pmev_layout_probe(rule->probe->layout));
+            return refuse_probe(service, &served->request, rule->probe, why);
         struct source_run *run = run_of(served, source);
         if (!run)
             return why_no_memory(why);
         run->probes[run->nprobes++].rules = rule;
     }
     return 0;
+}
+
+static int prepare_runs(struct service *service, struct served_plan *served, struct why *why)
+{
+    int code = share_out(service, served, why);
+
+    for (struct source_run **run = served->runs; *run && code >= 0; run++)
+        if ((*run)->source->ops->prepare)
+            code = (*run)->source->ops->prepare(*run, why);
+    return code;
+}
+
+static void stop_runs(struct served_plan *served)
+{
+    for (struct source_run **run = served->runs; *run; run++) {
+        if ((*run)->source->ops->stop)
+            (*run)->source->ops->stop(*run);
+        free((*run)->probes);
+        free(*run);
+        *run = NULL;
+    }
+}
+
+static int blame_source(const struct shunning *shunning, int code, struct why *why)
+{
+    struct why plain = *why;
+
+    if (!shunning->mattered || (code != PM_ERR_NAME && code != PM_ERR_TYPE))
+        return code;
+    return why_set_at(why, code, plain.at,
+                      "%s; system calls have only the fields that tracefs gives, since %s",
+                      plain.text, shunning->reason);
 }
 
 int served_plan_new(struct service *service, const struct subscription_request *request,
@@ -240,26 +331,28 @@ int served_plan_new(struct service *service, const struct subscription_request *
     struct source_request *own = &served->request;
     struct lookup lookup = { service, viewpoint_of(request), &(recorder ?: served)->resolved,
                              .learnt = request->plan.definition ? &served->resolved : NULL };
+    struct shunning shunning = { 0 };
+    lookup.shunning = &shunning;
+    note_wishes(&shunning, request->plan.base);
+    note_wishes(&shunning, request->plan.text);
     int code = make_plan(&lookup, request, &own->plan, why);
     if (code < 0)
-        return code;
+        return blame_source(&shunning, code, why);
     own->viewer = request->viewer;
     own->definition = request->plan.definition;
     own->checking = request->kind != SUBSCRIBE_LIVE;
     own->recording = own->plan->settings[SPEC_FLIGHT] && !request->plan.triggers;
     /* A recorder's tree may have died since it started. */
     if (recorder || (code = find_tree(own, why)) >= 0)
-        code = share_out(service, served, why);
-    for (struct source_run **run = served->runs; *run && code >= 0; run++)
-        if ((*run)->source->ops->prepare)
-            code = (*run)->source->ops->prepare(*run, why);
+        code = prepare_runs(service, served, why);
     return code;
 }
 
 int served_plan_list(struct service *service, const struct subscription_request *request,
                      char **listing, struct why *why)
 {
-    struct source *source = source_knowing(service, request->plan.text, why);
+    struct source *source =
+        source_knowing(service, request->plan.text, &(struct shunning){ 0 }, why);
     size_t size;
 
     if (!source)
@@ -282,7 +375,16 @@ int served_plan_start(struct service *service, struct served_plan *served,
     for (struct source_run **run = served->runs; *run && code >= 0 && !*cancelled; run++)
         if ((*run)->source->ops->start)
             code = (*run)->source->ops->start(*run, cancelled, why);
-    return code < 0 ? code : why_lack_of_descriptors(WHY_SPARE_DESCRIPTORS, why);
+    if (code >= 0)
+        return why_lack_of_descriptors(WHY_SPARE_DESCRIPTORS, why);
+    if (!served->runs[0]->may_yield)
+        return code;
+    if (pmDebugOptions.appl0)
+        pmNotifyErr(LOG_DEBUG, "the engine takes over a plan, since %s", why->text);
+    stop_runs(served);
+    served->request.is_humbled = true;
+    code = prepare_runs(service, served, why);
+    return code < 0 ? code : served_plan_start(service, served, cancelled, why);
 }
 
 bool served_plan_is_broken(const struct served_plan *served)
@@ -300,8 +402,8 @@ int served_plan_connect(struct served_plan *served, struct pipeline *pipeline)
             if (run->probes[i].tap &&
                 router_add(run->probes[i].tap->router, pipeline, run->probes[i].rules) < 0)
                 return -ENOMEM;
-        if (run->source->ops->connect)
-            run->source->ops->connect(run, pipeline);
+        if (run->source->ops->connect && run->source->ops->connect(run, pipeline) < 0)
+            return -ENOMEM;
     }
     return 0;
 }
@@ -329,12 +431,7 @@ void served_plan_release(struct service *service, struct served_plan *served)
 
 void served_plan_free(struct served_plan *served)
 {
-    for (struct source_run **run = served->runs; *run; run++) {
-        if ((*run)->source->ops->stop)
-            (*run)->source->ops->stop(*run);
-        free((*run)->probes);
-        free(*run);
-    }
+    stop_runs(served);
     resolved_probes_free(served->resolved);
     plan_release(served->request.plan);
     free(served);

@@ -96,7 +96,7 @@ int subscription_functions(struct subscription *subscription, uint64_t stamp,
                            profiler_visit_fn *visit, void *context);
 /* Writes a line for each reason why its events may not be all that was meant. */
 void subscription_notes(struct subscription *subscription, FILE *out);
-/* Lends what a listing gave, until the next start; NULL if there is none. */
+/* Lends what a listing gave or a check explained, until the next start; NULL if there is none. */
 const char *subscription_listing(struct subscription *subscription);
 
 #endif

@@ -2,6 +2,7 @@
  * capture's lock, so each event belongs either to the old plan or to the new. */
 #include "engine/spans/span.h"
 #include "service/parts.h"
+#include "source/sources.h"
 #include "source/tasks/namespaces.h"
 
 #include <errno.h>
@@ -137,11 +138,16 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
 }
 
 int transition_to_snapshot(struct subscription *subscription, struct served_plan *served,
-                           struct source_run *recorder, const struct job *job, struct why *why)
+                           const struct served_plan *recorder, const struct job *job,
+                           struct why *why)
 {
     struct plan *plan = served->request.plan;
     size_t room = RING_GROWTH * plan->settings[SPEC_BUFFER] + (1 << 20);
+    /* The run of tracefs, if there are two, is the one that can play the other's events too. */
+    bool is_reversed = recorder->runs[1] && recorder->runs[1]->source->ops == &bpf_source;
+    struct source_run *first = recorder->runs[is_reversed];
     struct source_snapshot snapshot = { .plan = plan,
+                                        .other = recorder->runs[!is_reversed],
                                         .pipeline = subscription->pipeline,
                                         .position = subscription->position,
                                         .cancelled = &job->cancelled };
@@ -155,8 +161,7 @@ int transition_to_snapshot(struct subscription *subscription, struct served_plan
     subscription->has_begun = true;
     end(subscription, SUBSCRIPTION_SNAPSHOT, NULL, plan->settings[SPEC_IDLE]);
 
-    code =
-        code < 0 ? why_no_memory(why) : recorder->source->ops->snapshot(recorder, &snapshot, why);
+    code = code < 0 ? why_no_memory(why) : first->source->ops->snapshot(first, &snapshot, why);
     pthread_mutex_lock(&subscription->service->lock);
     subscription->position = snapshot.position;
     pthread_mutex_unlock(&subscription->service->lock);

@@ -1,6 +1,7 @@
 #include "source/catalog.h"
 
 #include "base/array.h"
+#include "schema/syscalls/probes.h"
 #include "source/tasks/process_fields.h"
 #include "symbols/addresses.h"
 
@@ -115,10 +116,12 @@ static enum probe_echo echo_of(const char *name)
 int catalog_lay_out(struct catalog *catalog, struct catalog_entry *entry, const char *name,
                     struct format *format, struct why *why)
 {
-    size_t named = 0;
+    size_t named = 0, count = format->count;
     int code = 0;
 
-    for (; named < format->count; named++) {
+    if (count == 0 || !syscall_field_is_name(&format->fields[count - 1]))
+        count = syscall_add_name_field(name, format->fields, count); /* a format has room for it */
+    for (; named < count; named++) {
         struct pmev_field *field = &format->fields[named];
         addresses_attach(catalog->addresses, format->hints[named], field);
         if ((code = catalog->namer.acquire(catalog->namer.context, field, why)) < 0) {

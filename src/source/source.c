@@ -1,5 +1,8 @@
 #include "source/source.h"
 
+#include "source/tasks/namespaces.h"
+
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,4 +14,22 @@ void source_describe(FILE *out, const char *name, char *description)
     else if (!description)
         fputs("refused: cannot read its format\n", out);
     free(description);
+}
+
+/* Only a first snapshot is cut short: later ones carry on from it, with no hole. */
+uint64_t source_snapshot_after(const struct source_snapshot *snapshot, uint64_t started)
+{
+    uint64_t keep = snapshot->plan->settings[SPEC_KEEP], after = snapshot->position.until;
+
+    if (!after && keep && keep < snapshot->until)
+        after = snapshot->until - keep;
+    return after > started ? after : started;
+}
+
+int source_check_uses(const struct plan *plan, struct why *why)
+{
+    if (((plan->uses & ~FILTER_USES_COMM) && namespaces_check_pids(why) < 0) ||
+        ((plan->uses & FILTER_USES_CGROUP) && namespaces_check_cgroups(why) < 0))
+        return -ENOTSUP;
+    return 0;
 }

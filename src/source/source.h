@@ -38,6 +38,7 @@ struct source_request {
     int tree;        /* a process, by our id for it, or 0 */
     bool definition; /* the spec has a name */
     bool checking;   /* it will only be prepared */
+    bool is_humbled; /* a run that may_yield has failed to start */
     bool recording;  /* it is a flight recorder, which gives events only in snapshots */
 };
 
@@ -53,6 +54,9 @@ struct source_run { /* the first member of a source's own struct */
     struct source_probe *probes; /* the part of the plan that is this run's */
     size_t nprobes;
     size_t stages;      /* how many of the plan's first stages it runs itself; set by prepare */
+    unsigned sifts;     /* STAGE_BITs of later ones that it uses to drop some events early */
+    bool is_whole;      /* the source has said that it serves the whole plan by itself */
+    bool may_yield;     /* set by prepare: if it fails to start, the plan is shared out again */
     atomic_bool broken; /* set it when a probe has left the kernel, to be started afresh */
 };
 
@@ -67,6 +71,13 @@ struct source_snapshot {
     struct pipeline *pipeline;
     struct source_position position;
     const atomic_bool *cancelled;
+
+    /* A recorder may have two runs.  The first sets the rest of these, and calls the other's
+     * operation, which has the first's events played before each of its own. */
+    struct source_run *other;
+    uint64_t until; /* on the boot clock */
+    void (*play_until)(void *context, struct producer *producer, uint64_t nsec);
+    void *context;
 };
 
 struct source_ops {
@@ -81,6 +92,8 @@ struct source_ops {
 
     /* Starts to feed the task table, unless it has already. */
     int (*follow_tasks)(struct source *source, struct why *why);
+    /* Why it can serve nothing on this machine, or NULL. */
+    const char *(*lacks)(struct source *source);
     /* The first source that knows a text resolves and lists it. */
     bool (*knows)(const char *text);
     int (*resolve)(struct source *source, const char *text, struct viewpoint from,
@@ -91,6 +104,8 @@ struct source_ops {
      * If none does, each probe goes to the first that serves it. */
     bool (*serves)(const struct source *source, const struct source_request *request,
                    const struct probe *probe);
+    /* Fails, with the reason, where it would not serve the whole plan. */
+    int (*explain)(struct source *source, const struct source_request *request, struct why *why);
     /* Refuses what it cannot do, and changes nothing in the kernel.  A check ends here. */
     int (*prepare)(struct source_run *run, struct why *why);
     /* Once this returns, no event is missed.  It may give up once *cancelled is set. */
@@ -100,7 +115,7 @@ struct source_ops {
 
     /* For records that do not come through a tap.  Each must be quick.  The pipeline has the plan
      * from before the first until after the second, and is not locked. */
-    void (*connect)(struct source_run *run, struct pipeline *pipeline);
+    int (*connect)(struct source_run *run, struct pipeline *pipeline);
     void (*disconnect)(struct source_run *run, struct pipeline *pipeline);
 
     /* The reader's thread calls this before each take.  It may wait until a monotonic deadline. */
@@ -119,6 +134,11 @@ struct source_ops {
     /* Does one slow thing that could wait for a quiet moment.  Returns false if none was left. */
     bool (*tidy)(struct source *source);
 };
+
+/* Refuses a plan that asks about the running task, where its ids would not be ours. */
+int source_check_uses(const struct plan *plan, struct why *why);
+/* The boot time after which a snapshot's events are, for a recorder that started at another. */
+uint64_t source_snapshot_after(const struct source_snapshot *snapshot, uint64_t started);
 
 /* Writes "probe: NAME" and a description, which it frees.  NULL means that there is none. */
 void source_describe(FILE *out, const char *name, char *description);

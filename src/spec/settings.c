@@ -14,7 +14,7 @@
 static const struct option {
     const char *name;
     const char *takes;
-    const char *words[2]; /* for the values 0 and 1 */
+    const char *words[3]; /* for the values from 0 */
     unsigned units;
     uint64_t least, most;
 } options[SPEC_OPTIONS] = {
@@ -45,6 +45,7 @@ static const struct option {
     [SPEC_PREVIEW] = { "preview", "yes or no", .words = { "no", "yes" } },
     [SPEC_WINDOW] = { "window", "a duration from 1s to 30d, or all", .words = { "all" },
                       .units = NUMBER_NSEC, .least = NUMBER_SEC, .most = 30 * NUMBER_DAY },
+    [SPEC_SOURCE] = { "source", "tracefs, bpf or perf", .words = { "tracefs", "bpf", "perf" } },
     [SPEC_FLIGHT] = { "flight", "yes or no", .words = { "no", "yes" } },
     [SPEC_KEEP] = { "keep", "a duration from 1ms to 30d", .units = NUMBER_NSEC,
                     .least = NUMBER_MSEC, .most = 30 * NUMBER_DAY },
@@ -53,6 +54,11 @@ static const struct option {
     [SPEC_DISK] = { "disk", "a size from 1MiB to 1024GiB", .units = NUMBER_PLAIN | NUMBER_BYTES,
                     .least = 1 << 20, .most = 1ULL << 40 },
 };
+
+const char *spec_option_word(enum spec_option option, uint64_t value)
+{
+    return options[option].words[value];
+}
 
 static bool read_value(const struct option *option, const char *word, uint64_t *value)
 {

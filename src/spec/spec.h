@@ -132,6 +132,7 @@ enum spec_option {
     SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
     SPEC_PREVIEW,     /* 1: the table of a period is also sent before the period has ended */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
+    SPEC_SOURCE,      /* enum spec_source: the one that has to serve it */
     /* From here to SPEC_DISK, only for definitions. */
     SPEC_READERS, /* 1: readers=pcp; 0: readers=root */
     SPEC_ALWAYS,  /* 1: a definition runs with no reader, and keeps a backlog */
@@ -143,6 +144,7 @@ enum spec_option {
 };
 
 enum spec_overflow { SPEC_DROP_OLD, SPEC_DROP_NEW };
+enum spec_source { SPEC_TRACEFS, SPEC_BPF, SPEC_PERF };
 
 struct spec_setting {
     bool given;
@@ -183,6 +185,9 @@ void spec_free(struct spec *spec); /* accepts NULL */
 const char *spec_summary_name(enum spec_summary_kind kind);
 /* Lends the columns that a count, sum or hist has, and returns how many. */
 size_t spec_usual_columns(enum spec_summary_kind kind, const struct spec_column **columns);
+
+/* The word that stands for a value of an option that takes words. */
+const char *spec_option_word(enum spec_option option, uint64_t value);
 
 /* Read a whole word such as "64KiB" or "10ms", as the language does. */
 int spec_parse_size(const char *word, uint64_t *bytes, struct why *why);

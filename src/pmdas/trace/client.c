@@ -45,6 +45,7 @@ void client_end(struct agent *agent, int context)
     HASH_DEL(agent->clients, client);
     free(client->glanced);
     free(client->checked);
+    free(client->plan);
     free(client);
 }
 
@@ -104,6 +105,10 @@ unsigned client_settle(struct agent *agent, struct client *client)
     if (code < 0)
         client_refuse(agent, client, code, &why);
     if (code != 0) {
+        const char *plan = code > 0 ? subscription_listing(client->check) : NULL;
+
+        free(client->plan);
+        client->plan = plan ? strdup(plan) : NULL;
         subscription_close(client->check);
         client->check = NULL;
     }

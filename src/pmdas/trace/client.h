@@ -24,7 +24,7 @@ struct client {
     struct why error;
     bool denial_logged;
     struct subscription *check; /* until it is done */
-    char *checked;
+    char *checked, *plan;
     struct subscription *listing;
     size_t listed; /* bytes of it that have been fetched */
     bool walked;   /* it has listed the whole of one of our subtrees */

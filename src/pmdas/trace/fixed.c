@@ -49,6 +49,8 @@ static const struct fixed table[] = {
       "the byte of the refused spec that is at fault, from 0, or -1", NULL },
     { CLIENT("check", 3, ACCESS_ADMIN), TEXT(FIXED_CHECK), "a spec to check without starting it",
       NULL },
+    { CLIENT("plan", 20, ACCESS_ADMIN), TEXT(FIXED_PLAN),
+      "how the spec that was last checked would be served", NULL },
     { CLIENT("pending", 4, ACCESS_PCP), GAUGE(PM_TYPE_U32, COUNT, pending),
       "this context's stores that are still being applied",
       "A store that takes over a second returns success and goes on.  If it then fails,\n"

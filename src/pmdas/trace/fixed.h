@@ -37,6 +37,7 @@ enum fixed_value {
     FIXED_FILTER,
     FIXED_ERROR,
     FIXED_CHECK,
+    FIXED_PLAN,
     FIXED_CATALOG,
     FIXED_NOTES,
     FIXED_USAGE, /* its summary; such a leaf keeps a subtree with no other from looking broken */

@@ -1,6 +1,8 @@
 #include "source/bpf/features.h"
 
 #include "base/array.h"
+#include "source/bpf/code/loader.h"
+#include "source/bpf/syscalls/call_programs.h"
 #include "symbols/kernel_types.h"
 
 #include <bpf/bpf.h>
@@ -63,4 +65,38 @@ int features_check_fentry(struct why *why)
 int features_check_iterators(struct why *why)
 {
     return try_attaching(BPF_TRACE_ITER, "bpf_iter_task", "CONFIG_BPF_EVENTS", why);
+}
+
+/* A security policy may forbid what the kernel could do, so this tries, without attaching. */
+static int try_loading(const struct kernel *kernel, struct why *why)
+{
+    struct program_kind kind = { BPF_PROG_TYPE_TRACING,
+                                 kernel->tracepoints[KERNEL_SYS_ENTER].btf_id };
+    struct code code = { 0 };
+
+    if (!call_programs_are_possible(kernel))
+        return why_set(why, -ENOTSUP,
+                       "BPF is used only on x86-64 and arm64, with system call tracing");
+    code_set(&code, R2, 0); /* lockdown forbids this helper */
+    code_set(&code, R3, 0);
+    code_address(&code, R1, FP, -(int32_t)sizeof(uint64_t));
+    code_helper(&code, BPF_FUNC_probe_read_kernel);
+    code_return(&code, 0);
+    int fd = loader_load(&code, kind, NULL, why);
+    code_clear(&code);
+    return fd < 0 ? fd : close(fd);
+}
+
+int features_examine(struct kernel *kernel, struct why *why)
+{
+    int code = kernel_init(kernel, why);
+
+    return code < 0 ? code : try_loading(kernel, why);
+}
+
+int features_check_programs(struct why *why)
+{
+    struct kernel kernel;
+
+    return features_examine(&kernel, why);
 }

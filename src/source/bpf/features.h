@@ -5,6 +5,11 @@
 
 #include "base/why.h"
 
+struct kernel;
+
+/* Whether generated programs can run.  The first fills in what they need to know. */
+int features_examine(struct kernel *kernel, struct why *why);
+int features_check_programs(struct why *why);
 int features_check_btf(struct why *why);
 int features_check_fentry(struct why *why);
 int features_check_iterators(struct why *why);

@@ -225,6 +225,14 @@ static uint64_t apply_uids(struct capture *capture, uint64_t until)
     return next;
 }
 
+static bool is_filling(const struct capture *capture)
+{
+    for (const struct tap *tap = capture->taps; tap; tap = tap->next)
+        if (tap->is_filling && tap->is_filling(tap))
+            return true;
+    return waiter_is_ready(capture->waiter);
+}
+
 static void judge_load(struct capture *capture, uint64_t now)
 {
     struct overload_sample sample = { .lag = now - capture->routed_to };
@@ -232,7 +240,7 @@ static void judge_load(struct capture *capture, uint64_t now)
     capture->judged_at = now;
     if (sample.lag > OVERLOAD_LEAST_LAG_NSEC) {
         sample.cpu = clock_now(CLOCK_THREAD_CPUTIME_ID);
-        sample.filling = waiter_is_ready(capture->waiter);
+        sample.filling = is_filling(capture);
     }
     overload_judge(&capture->overload, &sample, &capture->producer);
 }
@@ -494,6 +502,11 @@ void capture_set_active(struct capture *capture, struct tap *tap, bool active)
     if (active && !tap->active)
         waiter_wake(capture->waiter);
     tap->active = active;
+}
+
+struct producer *capture_producer(struct capture *capture)
+{
+    return &capture->producer;
 }
 
 void capture_let_go(struct capture *capture, struct pipeline *pipeline)

@@ -32,6 +32,8 @@ struct tap {
      * sets its tid, may change the rest, and returns its probe's id, or 0 to pass over it. */
     uint32_t (*decode)(struct tap *tap, const struct merge_record *record,
                        struct pmev_event *event);
+    /* For rings that have no descriptor: whether any is an eighth full.  May be NULL. */
+    bool (*is_filling)(const struct tap *tap);
     bool knows_tasks; /* decode sets the whole running task, so the task table is not asked */
     struct router *router;
     const struct lifecycle *lifecycle; /* set in the one that feeds the task table */
@@ -64,6 +66,8 @@ void capture_remove(struct capture *capture, struct tap *tap);
 void capture_set_active(struct capture *capture, struct tap *tap, bool active);
 /* Call before a pipeline's routes or plan change.  Afterwards it may be locked by hand. */
 void capture_let_go(struct capture *capture, struct pipeline *pipeline);
+/* For a decode that offers events to pipelines by itself. */
+struct producer *capture_producer(struct capture *capture);
 /* A copy of the task table with its past, if that is needed. */
 struct roster *capture_roster(const struct capture *capture);
 struct wallclock capture_clock(const struct capture *capture);

@@ -170,13 +170,14 @@ static void release(struct scan *scan)
     pthread_mutex_unlock(&objects->lock);
 }
 
-static void connect_to(struct source_run *run, struct pipeline *pipeline)
+static int connect_to(struct source_run *run, struct pipeline *pipeline)
 {
     struct scan *scan = scan_of(run);
 
     fair_lock(&scan->lock);
     scan->pipeline = pipeline;
     fair_unlock(&scan->lock);
+    return 0;
 }
 
 static void disconnect_from(struct source_run *run, struct pipeline *pipeline)

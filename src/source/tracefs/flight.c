@@ -117,6 +117,8 @@ static bool deliver(void *context, const struct merge_record *record)
 
     if (++replay->count % EVENTS_PER_TURN == 0)
         producer_release(&replay->producer);
+    if (replay->snapshot->play_until)
+        replay->snapshot->play_until(replay->snapshot->context, &replay->producer, record->nsec);
     mark_noted_gaps(replay, record->nsec);
     if (record->missed)
         mark_gap(replay, record->nsec, record->missed);
@@ -163,12 +165,8 @@ static int prepare(struct replay *replay, struct capture *capture)
 static int run_replay(struct replay *replay, struct flight *flight)
 {
     struct source_position *position = &replay->snapshot->position;
-    uint64_t keep = replay->snapshot->plan->settings[SPEC_KEEP];
 
-    /* Only a first snapshot is cut short: later ones carry on from it, with no hole. */
-    replay->after = MAX(flight->started, position->until);
-    if (keep && keep < replay->until && !position->until)
-        replay->after = MAX(replay->after, replay->until - keep);
+    replay->after = source_snapshot_after(replay->snapshot, flight->started);
     replay->complete_since = MAX(replay->after, roster_since(replay->roster));
     if (position->until && position->until < flight->started) /* it was redefined */
         mark_gap(replay, flight->started, 1);
@@ -193,7 +191,8 @@ int flight_read(const struct tracefs_run *run, struct source_snapshot *snapshot,
     struct flight *flight = run->flight;
 
     pthread_mutex_lock(&flight->pages_lock);
-    struct replay replay = { snapshot, .until = clock_now(CLOCK_BOOTTIME) };
+    snapshot->until = snapshot->until ?: clock_now(CLOCK_BOOTTIME);
+    struct replay replay = { snapshot, .until = snapshot->until };
     int code = pull(flight->pages, replay.until);
     if (code == 0 && (code = prepare(&replay, run->run.source->host->capture)) == 0)
         code = run_replay(&replay, flight);

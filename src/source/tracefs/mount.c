@@ -115,7 +115,7 @@ static bool owner_is_dead(const char *name)
     snprintf(link, sizeof(link), "/proc/%ld/exe", pid);
     if (readlink(link, program, sizeof(program) - 1) < 0)
         return errno == ENOENT;
-    return pid == getpid() || !strstr(program, "pmdaktrace");
+    return pid == getpid() || (!strstr(program, "pmdaktrace") && lock_is_free(namespace, pid));
 }
 
 static int sweep_instance(const char *name, void *context)

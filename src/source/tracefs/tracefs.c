@@ -1,14 +1,15 @@
 /* tracefs.c - the tracefs source, which keeps the kernel's instances in step with its runs.
  * A change can take the kernel a minute, so all who change anything take turns of about 20 ms, and
  * a huge change holds up no small one. */
+#include "engine/spans/span.h"
 #include "source/dynamic/dynamic_probe.h"
 #include "source/sources.h"
-#include "source/tasks/namespaces.h"
 #include "source/tracefs/flight.h"
 #include "source/tracefs/mount.h"
 #include "source/tracefs/probes.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>
 #include <utlist.h>
@@ -157,16 +158,49 @@ static bool serves(const struct source *source, const struct source_request *req
                    const struct probe *probe)
 {
     (void)source;
-    return probe ? tracefs_probe(probe) != NULL : request->recording;
+    return probe ? tracefs_probe(probe) != NULL : request->recording && !request->plan->nrules;
+}
+
+static void note_if_cut(void *found, const struct pmev_field *field)
+{
+    if (field->kind != PMEV_INTEGER && field->source_name &&
+        fnmatch("__*_val", field->source_name, 0) == 0)
+        *(const struct pmev_field **)found = field;
+}
+
+/* The kernel keeps only the first few dozen bytes of what a system call's argument points to. */
+static int check_filters(const struct source_run *run, struct why *why)
+{
+    const struct pmev_field *cut = NULL;
+
+    for (size_t i = 0; i < run->nprobes && !run->request.plan->stacks; i++) {
+        for (const struct rule *rule = run->probes[i].rules;; rule++) {
+            if (rule->filter)
+                filter_visit_fields(rule->filter, note_if_cut, &cut);
+            for (const struct join *join = rule->half ? rule->half->joins : 0; join;
+                 join = join->next)
+                if (join->rule.filter)
+                    filter_visit_fields(join->rule.filter, note_if_cut, &cut);
+            if (rule->last)
+                break;
+        }
+    }
+    return cut ? why_set(why, -ENOTSUP,
+                         "tracefs cuts %s short, so a filter on it would miss events; that needs "
+                         "BPF, and pmktrace doctor says whether it can be used",
+                         cut->name)
+               : 0;
 }
 
 static int prepare(struct source_run *run, struct why *why)
 {
     const struct plan *plan = run->request.plan;
+    int code = source_check_uses(plan, why);
 
-    if (((plan->uses & ~FILTER_USES_COMM) && namespaces_check_pids(why) < 0) ||
-        ((plan->uses & FILTER_USES_CGROUP) && namespaces_check_cgroups(why) < 0))
-        return -ENOTSUP;
+    run->stages = stage_prefix(plan, STAGE_BIT(STAGE_SCOPE));
+    run->sifts = STAGE_BIT(STAGE_FILTER);
+    if (code < 0 || (code = check_filters(run, why)) < 0)
+        return code;
     if (run->request.recording && !run->request.checking && run->nprobes == 0)
         return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
     for (size_t i = 0; i < run->nprobes; i++) {

@@ -151,6 +151,8 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
         return add_text(values, client->error.text);
     case FIXED_CHECK:
         return add_text(values, client->checked);
+    case FIXED_PLAN:
+        return add_text(values, client->plan);
     case FIXED_CATALOG:
         code = client_next_page(agent, client, &page);
         return code < 0 ? code : take_text(values, page);

@@ -202,6 +202,7 @@ int shared_lock_table(const struct request *request, struct shared *shared,
 
     if (subscription) {
         request_refresh(request);
+        subscription_poll(subscription, request->deadline, &(struct why){ 0 });
         shared->locked = subscription_lock(subscription);
     }
     *table = (struct shared_table){ shared->locked ? pipeline_summary(shared->locked) : NULL,

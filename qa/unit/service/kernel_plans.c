@@ -1,0 +1,460 @@
+/* Plans that run in the kernel give the answers that the engine gives from tracefs's events. */
+#include "base/array.h"
+#include "base/output.h"
+#include "unit/service/live.h"
+#include "unit/unit.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum { SPECS = 16, STEPS = 1500, FIRST_FD = 900, FLOOD = 200000 };
+
+#define PICK(seed, array) (array)[unit_below(seed, ARRAY_COUNT(array))]
+#define NAP_NSEC (30 * CLOCK_MSEC)
+
+static struct service *service;
+static struct worker worker;
+
+static const char *const names[] = { "alpha", "alphabet", "beta", "b", "fifteen-letters" };
+
+static int64_t random_offset(uint64_t *seed)
+{
+    int64_t magnitude = (int64_t)(unit_random(seed) >> (1 + unit_below(seed, 63)));
+
+    return unit_below(seed, 2) ? (int64_t)unit_below(seed, 5)
+                               : magnitude * (unit_below(seed, 3) ? 1 : -1);
+}
+
+static void *take_steps(void *opaque)
+{
+    uint64_t *seed = opaque;
+
+    for (int i = 0; i < STEPS / 3; i++) {
+        long fd = FIRST_FD + (long)unit_below(seed, 4), choice = (long)unit_below(seed, 100);
+
+        if (choice < 60)
+            syscall(SYS_lseek, fd, random_offset(seed), unit_below(seed, 4));
+        else if (choice < 75)
+            syscall(SYS_dup, fd + 10 * unit_below(seed, 3));
+        else if (choice < 92)
+            syscall(SYS_tgkill, getpid(), gettid(), unit_below(seed, 2) ? SIGURG : SIGWINCH);
+        else if (choice < 98)
+            prctl(PR_SET_NAME, PICK(seed, names));
+        else
+            usleep(1);
+    }
+    return NULL;
+}
+
+/* Two threads and a child, which is another user. */
+static void work_at_random(uint64_t seed)
+{
+    uint64_t seeds[] = { unit_random(&seed), unit_random(&seed) };
+    pthread_t thread;
+
+    dup2(memfd_create("open", 0), FIRST_FD);
+    if (fork() == 0) {
+        if (setuid(61234) == 0)
+            take_steps(&seeds[0]);
+        _exit(0);
+    }
+    pthread_create(&thread, NULL, take_steps, &seeds[1]);
+    take_steps(&seed);
+    pthread_join(thread, NULL);
+    wait(NULL);
+}
+
+/* Fields come in lists that NULL ends.  One with a "$" before it is text. */
+static const struct subject {
+    const char *probes, *guard;
+    const char *fields[6];
+    bool can_stream;
+} subjects[] = {
+    { "syscalls:sys_enter_lseek", NULL, { "fd", "offset", "whence" }, true },
+    { "syscalls:sys_exit_lseek", NULL, { "ret" }, true },
+    { "syscalls:sys_e*_lseek", NULL, { "ret", "fd", "offset" } },
+    { "raw_syscalls:sys_enter", NULL, { "id" }, true },
+    { "raw_syscalls:sys_exit", NULL, { "id", "ret" }, true },
+    { "syscalls:sys_enter_lseek -> syscalls:sys_exit_lseek by tid",
+      NULL,
+      { "fd", "offset", "ret" },
+      true },
+    { "syscalls:sys_enter_[ld][su][ep]* -> syscalls:sys_exit_[ld][su][ep]* by tid",
+      NULL,
+      { "fd", "fildes", "ret" } },
+    { "syscalls:sys_enter_lseek if whence == 1 -> syscalls:sys_exit_lseek if ret < 0 by tid",
+      NULL,
+      { "fd", "offset", "ret" },
+      true },
+    { "syscalls:sys_enter_lseek -> syscalls:sys_enter_dup by tid",
+      NULL,
+      { "fd", "offset", "fildes" } },
+    { "syscalls:sys_enter_lseek -> syscalls:sys_enter_dup by tid, fd=fildes first",
+      NULL,
+      { "fd", "offset", "whence" } },
+    { "syscalls:sys_enter_tgkill -> signal:signal_generate by tid, sig",
+      NULL,
+      { "sig", "result" } },
+    { "signal:signal_generate", "sig != 17", { "sig", "code", "result", "$comm" } },
+    { "sched:sched_switch",
+      "prev_state < 16 && prev_comm ~ \"alpha*\"",
+      { "prev_state", "prev_prio", "$prev_comm" } },
+};
+
+static const char *random_field(uint64_t *seed, const struct subject *subject, bool numbers_only)
+{
+    static const char *const of_task[] = { "$COMM", "UID", "$CGROUP", "TGID", "common_pid" };
+    size_t count = 1;
+
+    while (subject->fields[count])
+        count++;
+    /* The running task of a switch may be anyone's. */
+    bool has_task = !strstr(subject->probes, "sched:");
+    const char *field = has_task && unit_below(seed, 3) == 0
+                            ? PICK(seed, of_task)
+                            : subject->fields[unit_below(seed, count)];
+    return numbers_only && *field == '$' ? random_field(seed, subject, true) : field;
+}
+
+static void write_predicate(struct output *spec, uint64_t *seed, const struct subject *subject,
+                            int depth)
+{
+    static const char *const texts[] = { "== alpha",   "!= beta",    "~ \"alpha*\"",
+                                         "~ \"*eta\"", "~ \"*ph*\"", "== \"fifteen-letters\"",
+                                         "~ \"*s\"",   "== \"/\"",   "~ \"*\"",
+                                         "~ \"!b*\"" };
+    static const char *const operators[] = { "==", "!=", "<", "<=", ">", ">=", "&" };
+    static const char *const numbers[] = { "1",   "2",  "3",  "8",     "23",
+                                           "901", "-9", "-1", "61234", "4294967296" };
+
+    if (depth > 0 && unit_below(seed, 3)) {
+        output_print(spec, "%s(", unit_below(seed, 4) ? "" : "!");
+        write_predicate(spec, seed, subject, depth - 1);
+        output_print(spec, unit_below(seed, 3) ? " || " : " && ");
+        write_predicate(spec, seed, subject, depth - 1);
+        output_print(spec, ")");
+        return;
+    }
+    const char *field = random_field(seed, subject, false);
+    if (*field == '$')
+        output_print(spec, "%s %s", field + 1, PICK(seed, texts));
+    else
+        output_print(spec, "%s %s %s", field, PICK(seed, operators), PICK(seed, numbers));
+}
+
+static char *random_spec(uint64_t *seed)
+{
+    const struct subject *subject = &PICK(seed, subjects);
+    static const char *const adders[] = { "sum", "hist" };
+    struct output spec = { 0 };
+    const char *keys[2] = { NULL };
+
+    output_print(&spec, "%s", subject->probes);
+    if (subject->guard)
+        output_print(&spec, " if %s", subject->guard);
+    if (unit_below(seed, 4)) {
+        output_print(&spec, " | if ");
+        write_predicate(&spec, seed, subject, 3);
+    }
+    if (subject->can_stream && unit_below(seed, 3) == 0) {
+        output_print(&spec, " | select %s", subject->fields[0]);
+        return spec.text;
+    }
+    if (unit_below(seed, 2))
+        output_print(&spec, " | count");
+    else
+        output_print(&spec, " | %s %s", PICK(seed, adders), random_field(seed, subject, true));
+    for (size_t i = 0, count = unit_below(seed, 3); i < count; i++) {
+        keys[i] = unit_below(seed, 6) ? random_field(seed, subject, false) : "probe";
+        if (i == 0 || strcmp(keys[0], keys[1]) != 0)
+            output_print(&spec, "%s%s", i ? ", " : " by ", keys[i] + (*keys[i] == '$'));
+    }
+    output_print(&spec, "; set rows=100000");
+    return spec.text;
+}
+
+struct answer {
+    char **lines;
+    size_t count;
+};
+
+static void add_record(struct answer *answer, struct pmev_cursor *cursor)
+{
+    struct output line = { 0 };
+    struct pmev_param param;
+
+    output_print(&line, "record");
+    while (pmev_cursor_param(cursor, &param) > 0) {
+        if (param.pmid == live_common[PMEV_TIME] || param.pmid == live_common[PMEV_CPU] ||
+            param.pmid == live_pmid("duration_ns"))
+            continue;
+        if (param.type == PM_TYPE_STRING || param.type == PM_TYPE_AGGREGATE)
+            output_print(&line, " %.*s", (int)param.size, param.data);
+        else if (param.type == PM_TYPE_32 || param.type == PM_TYPE_U32)
+            output_print(&line, " %d", param.atom.l);
+        else
+            output_print(&line, " %" PRId64, param.atom.ll);
+    }
+    answer->lines = grow(answer->lines, answer->count, sizeof(char *));
+    answer->lines[answer->count++] = line.text;
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void catch_up(struct subscription *subscription)
+{
+    for (uint64_t now = clock_now(CLOCK_REALTIME); service_horizon(service) < now; usleep(500))
+        service_refresh(service);
+    ck_assert_int_eq(subscription_poll(subscription, 0, &(struct why){ 0 }), 0);
+}
+
+/* Its records as sorted lines, without their times. */
+static struct answer read_answer(struct subscription *subscription)
+{
+    struct answer answer = { 0 };
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+
+    catch_up(subscription);
+    do {
+        pmValueBlock *batch = subscription_take(subscription, PMEV_ARRAY_MAX);
+        pmValueSet values = { .numval = 1, .valfmt = PM_VAL_DPTR, .vlist[0].value.pval = batch };
+
+        ck_assert_int_ge(pmev_cursor_init(&cursor, &values, 0), 0);
+        while (pmev_cursor_record(&cursor, &record) > 0) {
+            add_record(&answer, &cursor);
+        }
+        free(batch);
+    } while (subscription_counts(subscription).held);
+    if (answer.count)
+        qsort(answer.lines, answer.count, sizeof(char *), compare_lines);
+    return answer;
+}
+
+static void answer_clear(struct answer *answer)
+{
+    for (size_t i = 0; i < answer->count; i++)
+        free(answer->lines[i]);
+    free(answer->lines);
+}
+
+/* Returns the number of records. */
+static size_t expect_same(const char *spec, struct subscription *kernel,
+                          struct subscription *engine)
+{
+    struct answer ours = read_answer(kernel), theirs = read_answer(engine);
+
+    for (size_t i = 0; i < ours.count || i < theirs.count; i++) {
+        const char *a = i < ours.count ? ours.lines[i] : "nothing";
+        const char *b = i < theirs.count ? theirs.lines[i] : "nothing";
+
+        if (strcmp(a, b) != 0)
+            ck_abort_msg("%.900s\nthe kernel has %.300s\nthe engine has %.300s", spec, a, b);
+    }
+    answer_clear(&ours);
+    answer_clear(&theirs);
+    return ours.count;
+}
+
+static struct subscription *subscribe(const char *spec, const char *source)
+{
+    struct subscription *subscription =
+        subscription_open(service, &(struct subscription_options){ 0 });
+    struct why why = { "it timed out", 0 };
+
+    ck_assert_msg(live_store(subscription, spec, source, worker.pid, &why) == 1, "%s: %s", spec,
+                  why.text);
+    return subscription;
+}
+
+static void begin(void (*work)(uint64_t))
+{
+    struct why why;
+
+    worker = worker_start(work);
+    ck_assert_msg(service = live_serve(&why), "%s", why.text);
+}
+
+static void end(void)
+{
+    service_free(service);
+    worker_stop(&worker);
+}
+
+static bool is_accepted(const char *spec)
+{
+    struct subscription *check = subscription_open(service, &(struct subscription_options){ 0 });
+    struct why why;
+
+    subscription_start(check, &(struct subscription_request){ SUBSCRIBE_CHECK, .plan.text = spec });
+    int code = subscription_await(check, clock_now(CLOCK_MONOTONIC) + LIVE_PATIENCE_NSEC, &why);
+    subscription_close(check);
+    return code == 1;
+}
+
+START_TEST(random_specs_have_the_same_answers)
+{
+    struct subscription *kernel[SPECS], *engine[SPECS];
+    const char *first = getenv("KTRACE_SEED");
+    uint64_t seed = _i + (first ? strtoull(first, NULL, 0) : 0);
+    char *specs[SPECS];
+    size_t answered = 0;
+
+    begin(work_at_random);
+    for (size_t i = 0; i < SPECS; i++) {
+        while (!is_accepted(specs[i] = random_spec(&seed))) /* a number may not suit its field */
+            free(specs[i]);
+        kernel[i] = subscribe(specs[i], "bpf");
+        engine[i] = subscribe(specs[i], "tracefs");
+    }
+    worker_begin(&worker, seed);
+    worker_finish(&worker);
+    for (size_t i = 0; i < SPECS; i++) {
+        answered += expect_same(specs[i], kernel[i], engine[i]) > 1;
+        subscription_close(kernel[i]);
+        subscription_close(engine[i]);
+        free(specs[i]);
+    }
+    ck_assert_uint_ge(answered, SPECS / 4);
+    end();
+}
+END_TEST
+
+static struct summary_totals totals_of(struct subscription *subscription)
+{
+    catch_up(subscription);
+    struct pipeline *pipeline = subscription_lock(subscription);
+    struct summary_totals totals = summary_totals(pipeline_summary(pipeline));
+    pipeline_unlock(pipeline);
+    return totals;
+}
+
+static void seek_many(uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        lseek(FIRST_FD, (off_t)i, SEEK_SET);
+}
+
+START_TEST(a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole)
+{
+    const char *spec = "syscalls:sys_enter_lseek | sum offset by offset; set rows=100000";
+
+    begin(seek_many);
+    struct subscription *kernel = subscribe(spec, "bpf"), *engine = subscribe(spec, "tracefs");
+    for (int round = 0; round < 3; round++) {
+        worker_begin(&worker, 20000);
+        worker_finish(&worker);
+        ck_assert_uint_eq(totals_of(kernel).events, 20000 * (round + 1));
+        usleep(300000); /* so that the next round may find the table emptied */
+    }
+    ck_assert_uint_eq(expect_same(spec, kernel, engine), 1 + 20000);
+    subscription_close(kernel);
+    subscription_close(engine);
+    end();
+}
+END_TEST
+
+static void seek_steadily(uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i += 100) {
+        seek_many(100);
+        usleep(100);
+    }
+}
+
+START_TEST(plans_that_come_and_go_on_the_same_hooks_change_no_count)
+{
+    static const char *const others[] = {
+        "syscalls:sys_enter_lseek if offset == 1",
+        "spans:syscall | hist duration by syscall",
+        "syscalls:sys_enter_openat",
+        "raw_syscalls:sys_exit | count by comm",
+    };
+    struct pollfd done = { .events = POLLIN };
+    unsigned changes = 0;
+
+    begin(seek_steadily);
+    struct subscription *table = subscribe("syscalls:sys_enter_lseek | count by offset", "bpf");
+    struct subscription *spans = subscribe("spans:syscall if syscall == lseek | count", "bpf");
+    struct subscription *stream =
+        subscribe("syscalls:sys_exit_lseek | select ret; set buffer=64MiB", "bpf");
+    worker_begin(&worker, FLOOD);
+    for (done.fd = worker.results; poll(&done, 1, 0) == 0; changes++) {
+        subscription_close(subscribe(others[changes % ARRAY_COUNT(others)], "bpf"));
+        ck_assert_int_eq(live_store(stream,
+                                    "syscalls:sys_exit_lseek | select ret; set buffer=64MiB", "bpf",
+                                    worker.pid, &(struct why){ 0 }),
+                         1);
+    }
+    worker_finish(&worker);
+    ck_assert_uint_ge(changes, 2);
+    ck_assert_uint_eq(totals_of(table).events, FLOOD);
+    ck_assert_uint_eq(totals_of(spans).events, FLOOD);
+    ck_assert_uint_eq(subscription_counts(stream).held, FLOOD);
+    subscription_close(table);
+    subscription_close(spans);
+    subscription_close(stream);
+    end();
+}
+END_TEST
+
+static void nap(uint64_t count)
+{
+    const struct timespec length = clock_timespec(NAP_NSEC);
+
+    while (count-- > 0) {
+        seek_many(100);
+        nanosleep(&length, NULL);
+    }
+}
+
+START_TEST(spans_are_chosen_by_their_durations)
+{
+    static const char *const specs[] = {
+        "spans:syscall if duration >= 30ms && syscall ~ \"*nanosleep\" | select ret",
+        "spans:syscall if duration >= 30ms && syscall ~ \"*nanosleep\" | count by syscall",
+        "spans:syscall if duration < 30ms && syscall ~ \"*nanosleep\" | select ret",
+        "spans:runqueue | count",
+        "spans:runqueue if duration > 0 | select next_prio",
+    };
+    struct subscription *kernel[ARRAY_COUNT(specs)], *engine[ARRAY_COUNT(specs)];
+    size_t records[ARRAY_COUNT(specs)];
+
+    begin(nap);
+    for (size_t i = 0; i < ARRAY_COUNT(specs); i++) {
+        kernel[i] = subscribe(specs[i], "bpf");
+        engine[i] = subscribe(specs[i], "tracefs");
+    }
+    worker_begin(&worker, 5);
+    worker_finish(&worker);
+    for (size_t i = 0; i < ARRAY_COUNT(specs); i++) {
+        records[i] = expect_same(specs[i], kernel[i], engine[i]);
+        subscription_close(kernel[i]);
+        subscription_close(engine[i]);
+    }
+    ck_assert_uint_eq(records[0], 2 * 5); /* a start and an end for each */
+    ck_assert_uint_eq(records[2], 0);
+    ck_assert_uint_ge(records[4], 2 * 5);
+    end();
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    struct why why;
+
+    if (live_check(&why) < 0) {
+        unit_skip("plans in the kernel", why.text);
+        return;
+    }
+    tcase_add_loop_test(tests, random_specs_have_the_same_answers, 0,
+                        getenv("KTRACE_GUEST") ? 1 : 3);
+    tcase_add_test(tests, a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole);
+    tcase_add_test(tests, plans_that_come_and_go_on_the_same_hooks_change_no_count);
+    tcase_add_test(tests, spans_are_chosen_by_their_durations);
+}

@@ -1,0 +1,16 @@
+/* program.h - how every program that runs the code of plans begins and ends. */
+#ifndef KTRACE_SOURCE_BPF_HOOKS_PROGRAM_H
+#define KTRACE_SOURCE_BPF_HOOKS_PROGRAM_H
+
+#include "source/bpf/code/kernel.h"
+
+/* The first thing in a program.  Fills in SLOT_CONTEXT and SLOT_TASK, and leaves the task in R0. */
+void program_write_entry(struct code *code);
+/* Points FRAME at this CPU's entry of frames, which nothing else then uses until the exit, and
+ * starts an image with those words of the running task.  Goes to missing, not the exit, if the
+ * CPU has no frame. */
+void program_write_frame(struct code *code, const struct kernel *kernel, int frames, uint32_t needs,
+                         int missing);
+void program_write_exit(struct code *code, const struct kernel *kernel, int missing, int result);
+
+#endif

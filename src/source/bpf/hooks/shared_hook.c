@@ -1,0 +1,143 @@
+#include "source/bpf/hooks/shared_hook.h"
+
+#include "source/bpf/compile/scheduler.h"
+#include "source/bpf/hooks/program.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+bool shared_hook_needs_perf(const struct kernel *kernel, const struct site *site)
+{
+    return site->kind == SITE_TRACEPOINT && !scheduler_find(kernel, site->probe);
+}
+
+/* The kernel lets a program read no further than the end of the last field. */
+static void write_record(struct code *code, const struct probe *probe, uint32_t needs)
+{
+    size_t count, end = 0;
+
+    for (const struct pmev_field *field = pmev_layout_fields(probe->layout, &count); count > 0;
+         count--, field++)
+        end = MAX(end, field->offset + field->size);
+    code_load(code, WORD, R2, FP, SLOT_CONTEXT);
+    for (size_t at = WORD, size = WORD; at < MIN(end, IMAGE_EVENT_BYTES); at += size) {
+        while (size > end - at)
+            size /= 2;
+        if (needs & IMAGE_WORDS(offsetof(struct image, event) + at, size)) {
+            code_load(code, (unsigned)size, R1, R2, (int32_t)at);
+            code_store(code, (unsigned)size, FRAME, FRAME_NOW(event) + (int32_t)at, R1);
+        }
+    }
+}
+
+static void write_image(struct code *code, const struct kernel *kernel, const struct site *site,
+                        uint32_t needs)
+{
+    if (needs & IMAGE_MEMBER(event[0])) {
+        code_load(code, sizeof(int32_t), R1, FRAME, FRAME_NOW(tid));
+        code_store(code, sizeof(int32_t), FRAME, FRAME_NOW(event) + (int32_t)sizeof(int32_t), R1);
+    }
+    if (site->kind == SITE_BIRTHS) {
+        code_load(code, WORD, R1, FP, SLOT_CONTEXT);
+        code_load(code, WORD, R1, R1, 0);
+        code_store(code, WORD, FP, SLOT_FIRST_TASK, R1);
+    } else if (shared_hook_needs_perf(kernel, site)) {
+        write_record(code, site->probe, needs);
+    } else {
+        scheduler_write_image(code, kernel, site->probe, needs);
+    }
+}
+
+static int rebuild(struct shared_hook *hook, struct why *why)
+{
+    const struct site *site = hook->pieces->site;
+    struct code code = { 0 };
+    int missing = code_label(&code);
+    uint32_t needs = 0;
+
+    for (size_t i = 0; i < hook->npieces; i++)
+        needs |= hook->pieces[i].site->needs;
+    if (needs & IMAGE_MEMBER(event[0]))
+        needs |= IMAGE_MEMBER(tid);
+    program_write_entry(&code);
+    program_write_frame(&code, hook->kernel, hook->frames.fd, needs, missing);
+    write_image(&code, hook->kernel, site, needs);
+    for (size_t i = 0; i < hook->npieces; i++)
+        compile_link(&code, &hook->pieces[i], 1);
+    program_write_exit(&code, hook->kernel, missing,
+                       shared_hook_needs_perf(hook->kernel, site) ? HOOK_PERF_RESULT : 0);
+    return hook_run(&hook->hook, &code, NULL, why);
+}
+
+static void shared_hook_free(struct shared_hook *hook)
+{
+    hook_close(&hook->hook);
+    shared_array_close(&hook->frames);
+    free(hook);
+}
+
+static int add(struct shared_hook *hook, const struct piece *piece, struct why *why)
+{
+    hook->pieces[hook->npieces++] = *piece;
+    int code = rebuild(hook, why);
+    hook->npieces -= code < 0;
+    return code;
+}
+
+static struct program_kind kind_of(const struct kernel *kernel, const struct site *site)
+{
+    if (shared_hook_needs_perf(kernel, site))
+        return (struct program_kind){ .type = BPF_PROG_TYPE_TRACEPOINT };
+    enum kernel_tracepoint tracepoint = site->kind == SITE_BIRTHS
+                                            ? KERNEL_TASK_NEWTASK
+                                            : scheduler_find(kernel, site->probe)->tracepoint;
+    return (struct program_kind){ BPF_PROG_TYPE_TRACING, kernel->tracepoints[tracepoint].btf_id };
+}
+
+int shared_hook_join(struct shared_hook **list, const struct kernel *kernel,
+                     const struct piece *piece, struct shared_hook **out, struct why *why)
+{
+    const struct site *site = piece->site;
+    struct shared_hook *hook = *list;
+
+    while (hook &&
+           (hook->pieces->site->probe != site->probe || hook->npieces == SHARED_HOOK_PIECES))
+        hook = hook->next;
+    /* It may fail only because the shared program has grown too long. */
+    if (hook && add(hook, piece, why) == 0) {
+        *out = hook;
+        return 0;
+    }
+    if (!(hook = calloc(1, sizeof(*hook))))
+        return why_no_memory(why);
+    hook->kernel = kernel;
+    hook->hook.kind = kind_of(kernel, site);
+    hook->hook.event = site->probe ? site->probe->id : 0;
+    int code = shared_array_open(&hook->frames, sizeof(struct frame), kernel->cpus, why);
+    if (code < 0 || (code = add(hook, piece, why)) < 0) {
+        shared_hook_free(hook);
+        return code;
+    }
+    LL_PREPEND(*list, hook);
+    *out = hook;
+    return 0;
+}
+
+/* If the new program fails, the old one goes on counting in maps that nobody reads. */
+void shared_hook_leave(struct shared_hook **list, struct shared_hook *hook, const struct site *site)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < hook->npieces; i++)
+        if (hook->pieces[i].site != site)
+            hook->pieces[kept++] = hook->pieces[i];
+    hook->npieces = kept;
+    if (kept > 0) {
+        rebuild(hook, &(struct why){ 0 });
+        return;
+    }
+    LL_DELETE(*list, hook);
+    shared_hook_free(hook);
+}

@@ -1,0 +1,269 @@
+/* run.c - gives a compiled plan its maps, and puts it on its hooks. */
+#include "source/bpf/run/run.h"
+
+#include "source/bpf/run/call_group.h"
+#include "source/tasks/namespaces.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { USUAL_OPEN = 16384, ENTRY_OVERHEAD = 64 };
+
+struct seeding {
+    uint64_t *bits;
+    bool grew;
+};
+
+int run_reserve(struct bpf_source *source, size_t bytes, size_t *reserved, struct why *why)
+{
+    if (!ring_reserve_kernel(source->source.host->account, bytes))
+        return why_set(why, -ENOMEM,
+                       "this needs %zu KiB of the kernel's memory, which would pass the agent's "
+                       "limit; end another stream, or raise memory in its configuration",
+                       bytes / 1024);
+    *reserved += bytes;
+    return 0;
+}
+
+static int open_array(struct bpf_run *run, struct shared_array *array, size_t size, size_t count,
+                      struct why *why)
+{
+    int code = run_reserve(run_source(run), shared_array_bytes(size, count), &run->reserved, why);
+
+    return code < 0 ? code : shared_array_open(array, size, count, why);
+}
+
+static int open_spans(struct bpf_run *run, struct why *why)
+{
+    const struct compiled *compiled = run->compiled;
+    size_t most = compiled->plan->settings[SPEC_OPEN];
+
+    if (compiled->holding == HOLD_BY_TASK)
+        return run->spans = maps_new_task_storage(compiled->held_bytes, why);
+    if (!compiled->plan->given[SPEC_OPEN])
+        most = MIN(most, USUAL_OPEN);
+    size_t each = compiled->key_bytes + compiled->held_bytes + ENTRY_OVERHEAD;
+    int code = run_reserve(run_source(run), most * each, &run->reserved, why);
+    if (code < 0)
+        return code;
+    return run->spans =
+               maps_new(BPF_MAP_TYPE_HASH, compiled->key_bytes, compiled->held_bytes, most, why);
+}
+
+static size_t control_bytes(const struct compiled *compiled)
+{
+    if (compiled->plan->given[SPEC_TREE])
+        return sizeof(struct control);
+    return compiled->ncgroup_tests ? offsetof(struct control, tree)
+                                   : offsetof(struct control, verdicts);
+}
+
+static int open_maps(struct bpf_run *run, struct why *why)
+{
+    const struct compiled *compiled = run->compiled;
+    size_t areas = 2 * (size_t)run_source(run)->kernel.cpus;
+    int code = open_array(run, &run->control, control_bytes(compiled), 1, why);
+
+    if (code >= 0 && compiled->holding != HOLD_NOTHING)
+        code = open_spans(run, why);
+    for (size_t i = 0; i < compiled->nsites && code >= 0; i++) {
+        const struct site *site = &compiled->sites[i];
+        size_t size = site->noutcomes ? table_area_bytes(&compiled->table) : sizeof(struct area);
+
+        if (!site->has_areas)
+            continue;
+        if (!(run->sites[i].taken = calloc(areas, sizeof(struct taken_rows))))
+            return why_no_memory(why);
+        code = open_array(run, &run->sites[i].areas, size, areas, why);
+    }
+    return code;
+}
+
+struct piece run_piece(const struct bpf_run *run, size_t site)
+{
+    return (struct piece){ &run->compiled->sites[site],
+                           { [MAP_CONTROL] = run->control.fd,
+                             [MAP_AREAS] = run->sites[site].areas.fd,
+                             [MAP_SPANS] = run->spans,
+                             [MAP_MAILBOX] = run_source(run)->mailbox.fd } };
+}
+
+static void seed_task(void *context, int tid)
+{
+    struct seeding *seeding = context;
+    uint64_t bit = 1ULL << tid % 64;
+
+    if (tid < TID_LIMIT)
+        seeding->grew |=
+            !(__atomic_fetch_or(&seeding->bits[tid / 64], bit, __ATOMIC_SEQ_CST) & bit);
+}
+
+/* A process can fork between being seen and being marked, so this goes on until none is new. */
+static int seed_tree(const struct bpf_run *run, struct why *why)
+{
+    struct seeding seeding = { run_control(run)->tree, true };
+    int code = 0;
+
+    while (code >= 0 && seeding.grew) {
+        seeding.grew = false;
+        code = tree_walk_host(run->run.request.tree, seed_task, &seeding);
+    }
+    return code < 0 ? why_set(why, code, "cannot follow process %d (%s)", run->run.request.tree,
+                              strerror(-code))
+                    : 0;
+}
+
+/* The sites that can end a span go first, so that no start is held that will miss its end. */
+static int join_hooks(struct bpf_run *run, bool ending, struct why *why)
+{
+    struct bpf_source *source = run_source(run);
+    int code = 0;
+
+    for (size_t i = 0; i < run->compiled->nsites && code >= 0; i++) {
+        struct piece piece = run_piece(run, i);
+        bool is_births = piece.site->kind == SITE_BIRTHS;
+
+        if (piece.site->kind < SITE_TRACEPOINT || ending != (is_births || piece.site->noutcomes))
+            continue;
+        code = shared_hook_join(&source->hooks, &source->kernel, &piece, &run->sites[i].hook, why);
+        if (code >= 0 && is_births)
+            code = seed_tree(run, why);
+    }
+    return code;
+}
+
+/* A probe counts once, however many runs share it. */
+static void count_probes(struct bpf_source *source)
+{
+    bool is_on[PROBE_IDS_END - PROBE_IDS_FIRST] = { false };
+    uint64_t probes = 0;
+
+    for (const struct shared_hook *hook = source->hooks; hook; hook = hook->next)
+        probes += hook->pieces->site->kind == SITE_TRACEPOINT;
+    for (const struct bpf_run *run = source->runs; run; run = run->next) {
+        for (size_t i = 0; i < run->run.nprobes; i++) {
+            uint32_t index = run->run.probes[i].rules->probe->id - PROBE_IDS_FIRST;
+
+            if (index < sizeof(is_on)) {
+                probes += !is_on[index];
+                is_on[index] = true;
+            }
+        }
+    }
+    source->source.host->counts.probes += probes - source->probes;
+    source->probes = probes;
+}
+
+static void set_listed(struct bpf_run *run, bool listed)
+{
+    struct bpf_source *source = run_source(run);
+
+    capture_lock(source->source.host->capture);
+    if (listed)
+        LL_PREPEND(source->runs, run);
+    else
+        LL_DELETE(source->runs, run);
+    run->is_listed = listed;
+    capture_unlock(source->source.host->capture);
+}
+
+int run_start(struct bpf_run *run, struct why *why)
+{
+    struct bpf_source *source = run_source(run);
+
+    run->spans = -1;
+    if (!(run->sites = calloc(run->compiled->nsites + 1, sizeof(*run->sites))))
+        return why_no_memory(why);
+    run->started_at = run->swept_at = clock_now(CLOCK_BOOTTIME);
+    int code = messages_open(source, why);
+    if (code < 0 || (code = open_maps(run, why)) < 0)
+        return code;
+    set_listed(run, true);
+    if (run->compiled->uses_cgroup) {
+        if ((code = cgroup_names_start(&source->cgroups, &source->kernel, source->mailbox.fd, why)))
+            return code;
+        cgroup_names_walk(&source->cgroups, messages_judge_cgroup, run);
+    }
+    run_control(run)->agent = pid_to_host(getpid()); /* now, lest its calls feed on themselves */
+    if ((code = join_hooks(run, true, why)) < 0 || (code = call_group_join(run, why)) < 0 ||
+        (code = join_hooks(run, false, why)) < 0)
+        return code;
+    run->skipped = run_skipped(run);
+    count_probes(source);
+    return 0;
+}
+
+static void close_site(struct bpf_run *run, size_t index)
+{
+    struct run_site *site = &run->sites[index];
+
+    if (site->hook)
+        shared_hook_leave(&run_source(run)->hooks, site->hook, &run->compiled->sites[index]);
+    for (size_t i = 0; site->taken && i < site->areas.count; i++)
+        free(site->taken[i].words);
+    free(site->taken);
+    shared_array_close(&site->areas);
+}
+
+void run_stop(struct bpf_run *run)
+{
+    struct bpf_source *source = run_source(run);
+    bool needs_cgroups = false;
+
+    if (!run->sites)
+        return;
+    if (run->is_listed)
+        set_listed(run, false);
+    call_group_leave(run);
+    for (size_t i = 0; i < run->compiled->nsites; i++)
+        close_site(run, i);
+    shared_array_close(&run->control);
+    if (run->spans >= 0)
+        close(run->spans);
+    ring_release_kernel(source->source.host->account, run->reserved);
+    free(run->sites);
+    run->sites = NULL;
+    run->reserved = 0;
+    count_probes(source);
+    for (const struct bpf_run *other = source->runs; other; other = other->next)
+        needs_cgroups |= other->compiled->uses_cgroup;
+    if (!needs_cgroups)
+        cgroup_names_stop(&source->cgroups);
+    if (!source->runs)
+        messages_close(source);
+}
+
+uint64_t run_skipped(const struct bpf_run *run)
+{
+    uint64_t skipped = 0;
+
+    for (size_t i = 0; i < run->compiled->nsites; i++) {
+        enum site_kind kind = run->compiled->sites[i].kind;
+
+        skipped += hook_skips(kind < SITE_TRACEPOINT ? &run->group->hooks.sides[kind > SITE_ENTER]
+                                                     : &run->sites[i].hook->hook);
+    }
+    return skipped;
+}
+
+void run_sweep(struct bpf_run *run)
+{
+    uint64_t timeout = run->compiled->plan->settings[SPEC_TIMEOUT];
+    uint64_t now = clock_now(CLOCK_BOOTTIME), key[SPEC_KEYS_MAX + 2], next[SPEC_KEYS_MAX + 2];
+    struct held held;
+
+    if (run->compiled->holding != HOLD_BY_KEY || now - run->swept_at < MAX(timeout / 4, CLOCK_SEC))
+        return;
+    run->swept_at = now;
+    /* A key that goes meanwhile sends the walk back to the start, so it is bounded. */
+    bool more = bpf_map_get_next_key(run->spans, NULL, next) == 0;
+    for (size_t left = USUAL_OPEN; more && left > 0; left--) {
+        memcpy(key, next, sizeof(key));
+        more = bpf_map_get_next_key(run->spans, key, next) == 0;
+        if (bpf_map_lookup_elem(run->spans, key, &held) == 0 && held.image.nsec + timeout < now)
+            bpf_map_delete_elem(run->spans, key);
+    }
+}

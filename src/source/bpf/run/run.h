@@ -1,0 +1,119 @@
+/* run.h - the BPF source and its runs, for the files that make it up.
+ *
+ * Locks are taken in this order: the source's, the capture's, a run's, a pipeline's. */
+#ifndef KTRACE_SOURCE_BPF_RUN_RUN_H
+#define KTRACE_SOURCE_BPF_RUN_RUN_H
+
+#include "source/bpf/hooks/shared_hook.h"
+#include "source/bpf/run/cgroup_names.h"
+#include "source/bpf/run/mailbox.h"
+#include "source/bpf/syscalls/call_hooks.h"
+#include "source/capture/capture.h"
+#include "source/source.h"
+
+struct bpf_source {
+    struct source source;
+    pthread_mutex_t examining; /* guards the next four, which never change once examined */
+    bool is_examined, is_usable;
+    struct kernel kernel;
+    struct why lack;
+
+    struct fair_lock lock; /* guards all that is in the kernel */
+    _Atomic uint32_t last_id;
+    struct bpf_run *runs; /* changed under the capture's lock too */
+    struct call_group *groups;
+    struct shared_hook *hooks;
+    struct cgroup_names cgroups;
+    uint64_t probes; /* its share of the count of those that are on */
+
+    struct mailbox mailbox;
+    struct tap tap;
+    struct tap_ring ring;
+    uint64_t last_message_at;
+};
+
+/* What has been taken from one of a table's areas. */
+struct taken_rows {
+    uint64_t *words; /* for each row in the order that they came: its count, and each sum */
+    size_t count;
+};
+
+struct run_site {
+    struct shared_array areas;
+    struct taken_rows *taken; /* for each area */
+    struct shared_hook *hook; /* NULL for the system calls' */
+};
+
+struct bpf_run {
+    struct source_run run;
+    struct compiled *compiled;
+    struct run_site *sites; /* as in compiled */
+    struct shared_array control;
+    int spans;       /* a map, or -1 */
+    size_t reserved; /* of the kernel's memory */
+    struct call_group *group;
+    unsigned slot;
+    uint64_t started_at, swept_at; /* on the boot clock */
+    bool is_listed;
+    struct bpf_run *next;
+
+    pthread_mutex_t lock;        /* guards what follows, and what has been taken */
+    struct pipeline **pipelines; /* changed under the capture's lock too */
+    size_t npipelines;
+    uint64_t harvested_at;
+    uint64_t counters[AREA_COUNTERS], skipped, crowded; /* the totals when last reported */
+};
+
+static inline struct bpf_source *run_source(const struct bpf_run *run)
+{
+    return (struct bpf_source *)run->run.source;
+}
+
+static inline struct control *run_control(const struct bpf_run *run)
+{
+    return shared_array_at(&run->control, 0);
+}
+
+/* run.c.  These need the source's lock. */
+int run_start(struct bpf_run *run, struct why *why);
+void run_stop(struct bpf_run *run); /* undoes as much as was done */
+struct piece run_piece(const struct bpf_run *run, size_t site);
+/* Gives up the spans that have been open too long, where they would take the room of others. */
+void run_sweep(struct bpf_run *run);
+/* These two do not. */
+int run_reserve(struct bpf_source *source, size_t bytes, size_t *reserved, struct why *why);
+uint64_t run_skipped(const struct bpf_run *run);
+
+/* messages.c.  The first two need the source's lock. */
+int messages_open(struct bpf_source *source, struct why *why);
+void messages_close(struct bpf_source *source);
+/* The task and bytes of an image, but not its time.  Leaves the kernel a verdict on the cgroup. */
+void messages_describe(const struct bpf_run *run, const struct image *image,
+                       char cgroup[PROCFS_CGROUP_SIZE], struct pmev_event *event);
+void messages_judge_cgroup(void *run, uint64_t id, const char *path);
+
+/* The event or span that a message stands for.  It points into itself. */
+struct rebuilt {
+    const struct rule *rule;
+    struct pmev_event event, end;
+    char cgroups[2][PROCFS_CGROUP_SIZE];
+    union {
+        struct span_head head;
+        char bytes[SPAN_BYTES_MAX];
+    };
+};
+
+/* Adds offset to its times, and may change the message.  Returns false if it is malformed. */
+bool messages_rebuild(const struct bpf_run *run, const struct outcome *outcome,
+                      struct message *message, uint64_t offset, struct rebuilt *out);
+
+/* harvest.c.  These need the run's lock. */
+/* Gives the pipelines all that the kernel has counted since the last time. */
+void harvest(struct bpf_run *run);
+/* Has the least and greatest of each row start afresh, for a pipeline that is new. */
+void harvest_forget_extremes(struct bpf_run *run);
+/* This one takes the lock itself.  Keeps a window's steps up to date, and empties a table that has
+ * had no room, which may take 30 ms. */
+void harvest_tend(struct bpf_run *run);
+
+#endif

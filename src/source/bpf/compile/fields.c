@@ -114,8 +114,9 @@ void fields_visit_output(const struct plan *plan, const struct rule *rule, compu
     const struct summary_reader *reader = rule->reader;
     size_t count;
     const struct pmev_field *fields = pmev_layout_fields(rule->layout, &count);
+    bool is_sent = !plan->summary || rule->is_listed || plan->open == SPEC_OPEN_TOO;
 
-    for (size_t i = 0; (!plan->summary || rule->is_listed) && i < count; i++)
+    for (size_t i = 0; is_sent && i < count; i++)
         if (!fields[i].hidden)
             fields_visit_stored(&fields[i], visit, context);
     for (size_t i = 0; reader && i < SPEC_TABLE_KEYS_MAX; i++)

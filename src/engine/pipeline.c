@@ -28,6 +28,7 @@ struct pipeline {
     struct summary_sink summary;
     struct plan *plan;
     struct pairer *pairer; /* if the plan has spans */
+    struct process_tree *tree;
     struct span_faults span_faults;
     uint64_t last_span_id, advanced_to;
     struct window *windows; /* one for each of the plan's limits */
@@ -73,6 +74,7 @@ void pipeline_free(struct pipeline *pipeline)
     for (size_t i = 0; i < pipeline->nretired; i++)
         plan_release(pipeline->retired[i].plan);
     free(pipeline->windows);
+    free(pipeline->tree);
     free(pipeline->relays);
     free(pipeline);
 }
@@ -172,9 +174,10 @@ static struct pairer *new_pairer(struct pipeline *pipeline, const struct plan *p
         .ring = pipeline->ring,
         .faults = { &pipeline->span_faults, &pipeline->account->spans },
         .last_id = &pipeline->last_span_id,
+        .tree = plan->pairing->follows_tree ? pipeline_tree(pipeline) : NULL,
     };
 
-    return pairer_new(plan, &outlet);
+    return plan->pairing->follows_tree && !outlet.tree ? NULL : pairer_new(plan, &outlet);
 }
 
 static bool keeps_echoes(const struct plan *plan)
@@ -217,6 +220,8 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
     pipeline->pairer = pipeline->summary.pairer = pairer;
     free(pipeline->windows);
     pipeline->windows = windows;
+    if (pipeline->tree && pipeline->generation)
+        memset(pipeline->tree, 0, sizeof(*pipeline->tree));
     if (plan)
         plan_hold(plan);
     retire_plan(pipeline);
@@ -459,10 +464,11 @@ void pipeline_advance(struct pipeline *pipeline, uint64_t nsec)
         summary_sink_advance(&pipeline->summary, nsec);
 }
 
-void pipeline_adopt(struct pipeline *pipeline, int tid)
+struct process_tree *pipeline_tree(struct pipeline *pipeline)
 {
-    if (pipeline->pairer)
-        pairer_adopt(pipeline->pairer, tid);
+    if (!pipeline->tree)
+        pipeline->tree = calloc(1, sizeof(*pipeline->tree));
+    return pipeline->tree;
 }
 
 void pipeline_bound_batch(struct pipeline *pipeline, size_t bytes)

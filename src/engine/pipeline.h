@@ -5,6 +5,7 @@
 #ifndef KTRACE_ENGINE_PIPELINE_H
 #define KTRACE_ENGINE_PIPELINE_H
 
+#include "base/process_tree.h"
 #include "engine/plan/plan.h"
 #include "engine/relay.h"
 #include "engine/ring.h"
@@ -76,8 +77,9 @@ void pipeline_blind(struct pipeline *pipeline, uint64_t nsec);
 void pipeline_advance(struct pipeline *pipeline, uint64_t nsec);
 /* There will be no more events: sends the tables as they stand, whatever their period. */
 void pipeline_finish(struct pipeline *pipeline);
-/* The thread is in the current plan's tree; needed if its pairing follows_tree. */
-void pipeline_adopt(struct pipeline *pipeline, int tid);
+/* Lends the tree of the current plan, to be seeded before any event is offered.  The pairer follows
+ * it if its pairing follows_tree.  Returns NULL if there is no memory. */
+struct process_tree *pipeline_tree(struct pipeline *pipeline);
 
 /* These three are for a plan of objects, whose source can wait, and comes to an end.  Its table,
  * if it has one, is sent only then. */

@@ -83,11 +83,6 @@ void transition_to_checked(struct subscription *subscription, struct served_plan
     drop_plan(subscription, SUBSCRIPTION_CHECKED, served);
 }
 
-static void adopt(void *pipeline, int tid)
-{
-    pipeline_adopt(pipeline, tid);
-}
-
 static bool is_late(const struct subscription *subscription, const struct job *job)
 {
     pthread_mutex_lock(&subscription->service->lock);
@@ -121,7 +116,7 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
     if (code >= 0 && subscription->options.backlog)
         pipeline_keep_recent(pipeline, subscription->options.backlog);
     if (code >= 0 && plan->pairing && plan->pairing->follows_tree)
-        tree_walk_host(served->request.tree, adopt, pipeline);
+        tree_seed_once(pipeline_tree(pipeline), served->request.tree, NULL);
     if (code >= 0)
         copy_backlog(subscription, served, job->request.leader);
     if (subscription->position.until)

@@ -1,5 +1,5 @@
-#include "source/tasks/tasks.h"
 #include "base/clock.h"
+#include "source/tasks/lifecycle.h"
 #include "spec/filter.h"
 #include "unit/unit.h"
 
@@ -205,8 +205,95 @@ START_TEST(many_tasks_are_read_in_steps_while_the_table_changes)
 }
 END_TEST
 
+struct rename {
+    char old[PMEV_COMM_SIZE], name[PMEV_COMM_SIZE];
+};
+
+/* Every probe has the fields of task_rename in Linux 6.14, and only that one has the id 1. */
+static int resolve_old_rename(void *probes, const char *text, probe_found_fn *found, void *context,
+                              struct why *why)
+{
+    return found(context, (struct probe *)probes + (strcmp(text, "task:task_rename") == 0), why);
+}
+
+static void rename_by(struct tasks *tasks, int caller, struct rename rename)
+{
+    static const pmID common[PMEV_COMMONS];
+    static const struct pmev_field fields[] = {
+        { "oldcomm", .size = PMEV_COMM_SIZE, .kind = PMEV_STRING },
+        { "newcomm", .offset = PMEV_COMM_SIZE, .size = PMEV_COMM_SIZE, .kind = PMEV_STRING },
+    };
+    struct probe probes[2] = { { .id = 0 }, { .id = 1 } };
+    struct lifecycle *lifecycle;
+    struct why why;
+
+    pmev_layout_new("task:task_rename", common, fields, 2, &probes[0].layout);
+    probes[1].layout = probes[0].layout;
+    ck_assert_int_eq(lifecycle_new(&(struct probe_source){ probes, common, resolve_old_rename },
+                                   &lifecycle, &why),
+                     0);
+    lifecycle_apply(lifecycle, tasks, 1,
+                    &(struct pmev_event){ .tid = caller, .size = sizeof(rename), .data = &rename });
+    lifecycle_free(lifecycle);
+    pmev_layout_free(probes[0].layout);
+}
+
+static void *tell_id_and_wait(void *id)
+{
+    *(_Atomic int *)id = gettid();
+    pause();
+    return NULL;
+}
+
+START_TEST(a_rename_that_names_no_thread_goes_to_the_one_that_was_renamed)
+{
+    struct tasks *tasks = tasks_new(true);
+    _Atomic int ids[2] = { 0 };
+    pthread_t threads[2];
+
+    prctl(PR_SET_NAME, "first");
+    for (int i = 0; i < 2; i++)
+        for (pthread_create(&threads[i], NULL, tell_id_and_wait, (void *)&ids[i]); !ids[i];)
+            sched_yield();
+    while (tasks_seed_some(tasks))
+        continue;
+    pthread_setname_np(threads[1], "other");
+    rename_by(tasks, getpid(), (struct rename){ "first", "other" });
+    expect_task(tasks, getpid(), getpid(), "first");
+    expect_task(tasks, ids[0], getpid(), "first");
+    expect_task(tasks, ids[1], getpid(), "other");
+
+    /* /proc is two renames ahead of the stream. */
+    pthread_setname_np(threads[0], "last");
+    rename_by(tasks, getpid(), (struct rename){ "first", "between" });
+    expect_task(tasks, ids[0], getpid(), "between");
+    rename_by(tasks, ids[1], (struct rename){ "between", "last" });
+    expect_task(tasks, ids[0], getpid(), "last");
+    expect_task(tasks, ids[1], getpid(), "other");
+    expect_task(tasks, getpid(), getpid(), "first");
+    for (int i = 0; i < 2; i++) {
+        pthread_cancel(threads[i]);
+        pthread_join(threads[i], NULL);
+    }
+    tasks_free(tasks);
+}
+END_TEST
+
+START_TEST(a_rename_that_cannot_be_placed_leaves_no_stale_name)
+{
+    struct tasks *tasks = with_a_process();
+
+    rename_by(tasks, 10, (struct rename){ "shell", "worker" });
+    expect_task(tasks, 10, 10, "<...>");
+    expect_task(tasks, 11, 10, "<...>");
+    tasks_free(tasks);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_rename_that_names_no_thread_goes_to_the_one_that_was_renamed);
+    tcase_add_test(tests, a_rename_that_cannot_be_placed_leaves_no_stale_name);
     tcase_add_test(tests, names_follow_the_stream);
     tcase_add_loop_test(tests, a_thread_that_executes_becomes_its_process, 0, 2);
     tcase_add_test(tests, a_task_lasts_until_it_is_freed_and_its_id_can_be_reused);

@@ -208,7 +208,9 @@ static int add_specs(struct builder *builder, struct why *why)
 
 static int rank(const struct rule *rule)
 {
-    return rule->half ? (int)rule->half->role : HALF_START + 1;
+    if (!rule->half)
+        return HALF_START + 2;
+    return rule->half->departs ? HALF_START + 1 : (int)rule->half->role;
 }
 
 static int compare_rules(const void *left, const void *right)

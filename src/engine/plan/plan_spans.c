@@ -524,21 +524,43 @@ void builder_prune_calls(struct plan *plan)
     }
 }
 
-/* In a tree's own instance, a birth is seen only if it is within the tree. */
+static int add_tree_rule(struct builder *builder, const struct spec_clause *clause, struct why *why)
+{
+    struct plan *plan = builder->plan;
+    size_t first = plan->nrules;
+    int code = builder_resolve(builder, &clause->probe, why);
+
+    if (code == PM_ERR_NAME) /* in an archive, whose reader follows the births by itself */
+        return 0;
+    for (struct rule *rule = plan->rules + first; rule < plan->rules + plan->nrules && code >= 0;
+         rule++) {
+        struct filter_part part = { clause->predicate, { .layout = rule->layout } };
+        const struct pmev_field *thread = filter_field(rule->layout, clause->select->text);
+
+        if (!(rule->half = calloc(1, sizeof(*rule->half))))
+            return why_no_memory(why);
+        *rule->half =
+            (struct half){ HALF_BIRTH, .subject = thread, .departs = clause->predicate,
+                           .unwanted = !thread || thread->place == PMEV_HEADER || rule->of_spans };
+        code = filter_bind(&part, 1, &rule->filter, why);
+    }
+    return code;
+}
+
+/* A source shows only the births within a tree, so an id has to be given up when its thread leaves
+ * a CPU for the last time.  A thread that executes a program takes over the id of a dead one. */
 static int follow_tree(struct builder *builder, struct why *why)
 {
-    static const struct spec_word probe = { "task:task_newtask", 0 };
-    struct plan *plan = builder->plan;
-    int code = builder_resolve(builder, &probe, why);
+    static const char text[] =
+        "task:task_newtask | select pid; sched:sched_process_exec | select pid; "
+        "sched:sched_switch if prev_state & 0x30 | select prev_pid";
+    struct spec *spec = NULL;
+    int code = spec_parse(text, strlen(text), &spec, why);
 
-    if (code < 0)
-        return code;
-    struct rule *rule = &plan->rules[plan->nrules - 1];
-    if (!(rule->half = calloc(1, sizeof(*rule->half))))
-        return why_no_memory(why);
-    rule->half->role = HALF_BIRTH;
-    rule->half->subject = filter_field(rule->probe->layout, "pid");
-    return 0;
+    for (size_t i = 0; code >= 0 && i < spec->nclauses; i++)
+        code = add_tree_rule(builder, &spec->clauses[i], why);
+    spec_free(spec);
+    return code;
 }
 
 /* A tree's instance records only what its own tasks run. */

@@ -8,8 +8,7 @@
 #include <sys/param.h>
 
 #define PIECE_NSEC 500000000 /* a shorter one can wait, as pmchart puts a dot at each end */
-#define TID_LIMIT (4 * 1024 * 1024)
-#define OPEN_BYTES_EACH 512 /* on average */
+#define OPEN_BYTES_EACH 512  /* on average */
 #define OPEN_BYTES_LEAST (1024 * 1024)
 
 #define COUNT_FAULT(pairer, member)                                                                \
@@ -20,7 +19,6 @@ struct pairer {
     struct pairer_outlet outlet;
     struct opens opens;
     struct lanes *lanes; /* NULL but in a chart */
-    uint8_t *members;    /* a bit for each thread, if the plan follows a tree */
     uint64_t timeout, most_open, most_bytes;
     uint64_t blind_from, blind_until, latest;
     const struct task_source *tasks; /* during an offer; may be NULL */
@@ -42,8 +40,7 @@ struct pairer *pairer_new(const struct plan *plan, const struct pairer_outlet *o
     struct pairer *pairer = calloc(1, sizeof(*pairer));
 
     if (!pairer ||
-        (plan->pairing->lanes.count && !(pairer->lanes = lanes_new(plan, outlet->ring))) ||
-        (plan->pairing->follows_tree && !(pairer->members = calloc(TID_LIMIT / CHAR_BIT, 1)))) {
+        (plan->pairing->lanes.count && !(pairer->lanes = lanes_new(plan, outlet->ring)))) {
         pairer_free(pairer);
         return NULL;
     }
@@ -62,7 +59,6 @@ void pairer_free(struct pairer *pairer)
         return;
     opens_clear(&pairer->opens);
     lanes_free(pairer->lanes);
-    free(pairer->members);
     free(pairer->side_copy);
     free(pairer);
 }
@@ -72,23 +68,12 @@ size_t pairer_open(const struct pairer *pairer)
     return pairer->opens.count;
 }
 
-void pairer_adopt(struct pairer *pairer, int tid)
-{
-    if (pairer->members && (unsigned)tid < TID_LIMIT)
-        pairer->members[tid / CHAR_BIT] |= 1U << tid % CHAR_BIT;
-}
-
 static int32_t subject_of(const struct half *half, const struct pmev_event *event)
 {
     uint64_t tid;
 
     return half->subject && pmev_field_integer(half->subject, event, &tid) >= 0 ? (int32_t)tid
                                                                                 : event->tid;
-}
-
-static bool is_member(const struct pairer *pairer, int32_t tid)
-{
-    return (unsigned)tid < TID_LIMIT && pairer->members[tid / CHAR_BIT] & 1U << tid % CHAR_BIT;
 }
 
 /* Gives a span that is about another thread as much of that thread as its start tells. */
@@ -286,7 +271,9 @@ static bool describe_subject(const struct pairer *pairer, struct pmev_event *spa
 
     if (!pairer->tasks || !pairer->tasks->describe)
         return true;
+    task.nsec = pairer->latest;
     unsigned unsure = pairer->tasks->describe(pairer->tasks->context, &task);
+    task.nsec = span->nsec;
     if (span->comm[0] || unsure & FILTER_USES_COMM) {
         memcpy(task.comm, span->comm, sizeof(task.comm));
         unsure &= ~(unsigned)FILTER_USES_COMM;
@@ -396,12 +383,13 @@ static void offer(struct pairer *pairer, const struct rule *rule, const struct p
 {
     const struct half *half = rule->half;
 
-    if (pairer->members && half->members_only && !is_member(pairer, subject_of(half, event)))
+    if (pairer->outlet.tree && half->members_only &&
+        !process_tree_has(pairer->outlet.tree, subject_of(half, event)))
         return;
     if (half->role == HALF_START)
         relieve(pairer, rule, event->cpu);
     if (half->role == HALF_BIRTH) {
-        pairer_adopt(pairer, subject_of(half, event));
+        process_tree_put(pairer->outlet.tree, subject_of(half, event), !half->departs);
     } else if (!opens_key(&pairer->key, half->space, half->keys, half->nkeys, event)) {
         ring_lose(pairer->outlet.ring, RING_MALFORMED, event->nsec, 1);
     } else if (half->role == HALF_END) {

@@ -3,6 +3,7 @@
 #ifndef KTRACE_ENGINE_SPANS_PAIRER_H
 #define KTRACE_ENGINE_SPANS_PAIRER_H
 
+#include "base/process_tree.h"
 #include "engine/ring.h"
 #include "engine/spans/span.h"
 #include "engine/spans/task_source.h"
@@ -19,6 +20,7 @@ struct pairer_outlet {
     struct ring *ring;
     struct span_faults *faults[2]; /* both are added to */
     uint64_t *last_id;
+    struct process_tree *tree; /* if the plan follows one */
 };
 
 /* Borrows a plan that has spans.  Returns NULL if there is no memory. */
@@ -32,8 +34,6 @@ void pairer_offer(struct pairer *pairer, const struct rule *rule, const struct p
 void pairer_break(struct pairer *pairer, uint64_t nsec);
 /* Every event up to nsec has been offered.  Times spans out, and brings a chart up to date. */
 void pairer_advance(struct pairer *pairer, uint64_t nsec);
-/* The thread is in the plan's tree. */
-void pairer_adopt(struct pairer *pairer, int tid);
 /* Lends each open span that passes its filter, as it is at nsec.  The plan has the stage open. */
 typedef void pairer_visit_fn(void *context, const struct rule *rule, const struct pmev_event *span);
 void pairer_visit_open(struct pairer *pairer, uint64_t nsec, pairer_visit_fn *visit, void *context);

@@ -58,7 +58,7 @@ struct join {
 
 struct half {
     enum half_role {
-        HALF_BIRTH, /* tells of a new thread in the plan's tree, its subject */
+        HALF_BIRTH, /* tells that a thread, its subject, has joined or left the plan's tree */
         HALF_END,   /* before starts, as one event can end a span and start the next */
         HALF_START,
     } role;
@@ -68,6 +68,7 @@ struct half {
     size_t nkeys, nparent;
     struct filter *late; /* an event that fails this still pairs, but makes no span */
     const struct pmev_field *subject, *subject_comm; /* if it is about another thread */
+    bool departs;                                    /* of a HALF_BIRTH: the thread has left */
     bool unwanted;                                   /* it can make no span that anybody wants */
     bool members_only; /* the kernel also shows such events about threads outside a tree */
 

@@ -1,8 +1,9 @@
 #include "source/archive/replay.h"
 
+#include "engine/producer.h"
 #include "engine/router.h"
 #include "source/archive/replay_spans.h"
-#include "source/archive/replay_tree.h"
+#include "source/archive/replay_tasks.h"
 
 #include <errno.h>
 
@@ -12,7 +13,8 @@
 struct replay {
     struct history *history;
     struct replay_probes probes;
-    struct replay_tree *tree;
+    struct replay_tasks *tasks; /* may be NULL */
+    struct producer producer;
     uint64_t start, latest;
 
     struct ring_account account;
@@ -35,10 +37,11 @@ void replay_free(struct replay *replay)
     if (!replay)
         return;
     free(replay->batch.vlist[0].value.pval);
+    producer_release(&replay->producer);
     router_free(replay->router);
     pipeline_free(replay->pipeline);
     plan_release(replay->plan);
-    replay_tree_free(replay->tree);
+    replay_tasks_free(replay->tasks);
     replay_probes_clear(&replay->probes);
     history_free(replay->history);
     free(replay);
@@ -78,15 +81,17 @@ struct pipeline *replay_pipeline(struct replay *replay)
     return replay->pipeline;
 }
 
-/* Damage is left for the reading that counts. */
-static void discover_shapes(struct replay *replay, struct history_window window)
+/* Finds the shapes, and the threads if they are wanted.  Damage is left for the reading that
+ * counts. */
+static void preview(struct replay *replay, struct history_window window)
 {
     const struct shaped *record;
     struct why ignored;
 
     history_start(replay->history, window);
     while (history_record(replay->history, &record, &ignored) > 0)
-        continue;
+        if (replay->tasks && record->shape)
+            replay_tasks_preview(replay->tasks, record);
 }
 
 /* Halves that the archive has are paired afresh.  Failing that, it may have the spans themselves.
@@ -113,7 +118,7 @@ static int make_plan(struct replay *replay, const struct replay_request *request
     bool complete = replay->probes.notes->lists_all_shapes;
 
     if (!complete) {
-        discover_shapes(replay, request->window);
+        preview(replay, request->window);
         complete = memcmp(&request->window, &all, sizeof(all)) == 0;
     }
     int code = try_plan(replay, request->spec, why);
@@ -122,7 +127,7 @@ static int make_plan(struct replay *replay, const struct replay_request *request
     /* What is lacking may lie outside the window. */
     plan_release(replay->plan);
     replay->plan = NULL;
-    discover_shapes(replay, all);
+    preview(replay, all);
     return try_plan(replay, request->spec, why);
 }
 
@@ -135,10 +140,6 @@ static int subscribe(struct replay *replay, const struct replay_request *request
         return code;
     if (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP))
         return why_set(why, -EINVAL, "archives do not hold UID or CGROUP; filter on them live");
-    if (plan->given[SPEC_TREE] &&
-        (code = replay_tree_new(&replay->probes, (int)plan->settings[SPEC_TREE], &replay->tree,
-                                why)) < 0)
-        return code;
     replay->nshapes = HASH_COUNT(replay->probes.shapes->table);
     replay->account.budget = SIZE_MAX / 2;
     replay->router = router_new();
@@ -146,8 +147,14 @@ static int subscribe(struct replay *replay, const struct replay_request *request
     if (!replay->router || !replay->pipeline ||
         pipeline_set_plan(replay->pipeline, replay->plan) < 0)
         return why_no_memory(why);
-    if (replay->tree)
-        pipeline_adopt(replay->pipeline, (int)plan->settings[SPEC_TREE]);
+    if ((code = replay_tasks_new(&replay->probes, plan, replay->pipeline, &replay->tasks, why)) < 0)
+        return code;
+    if (replay->tasks) {
+        replay->producer.tasks = replay_tasks_source(replay->tasks);
+        router_set_producer(replay->router, &replay->producer);
+    }
+    if (replay->tasks && replay_tasks_look_ahead(replay->tasks))
+        preview(replay, (struct history_window){ 0, HISTORY_FOREVER });
     for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule))
         if (router_add(replay->router, replay->pipeline, rule) < 0)
             return why_no_memory(why);
@@ -176,7 +183,8 @@ int replay_new(struct pmev_reader *reader, const struct replay_request *request,
         replay_free(replay);
         return code;
     }
-    if (replay->tree) /* its members may have been born at any time */
+    if (replay->plan &&
+        replay->plan->given[SPEC_TREE]) /* its members may have been born at any time */
         window.start = 0;
     history_start(replay->history, window);
     *out = replay;
@@ -199,7 +207,7 @@ static void deliver(struct replay *replay, const struct shaped *record)
     if (record->shape && !probe && record->nsec >= replay->start && announces_gap(replay, record))
         replay->note = record;
     if (shapes_is_span_end(record) ||
-        (record->shape && replay->tree && !replay_tree_follow(replay->tree, record)))
+        (record->shape && replay->tasks && !replay_tasks_follow(replay->tasks, record)))
         return;
     if (record->nsec < replay->start)
         return;

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "spec/filter.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct change {
@@ -64,7 +65,7 @@ struct lifecycle {
     struct binding {
         const struct meaning *meaning;
         struct probe *probe;
-        const struct pmev_field *tid, *number, *text;
+        const struct pmev_field *tid, *number, *text, *old_name;
     } bindings[MEANINGS];
     size_t count;
 };
@@ -84,6 +85,7 @@ static int bind_probe(void *context, struct probe *probe, struct why *why)
     probe_hold(probe);
     binding->probe = probe;
     binding->tid = own_field(probe, "pid");
+    binding->old_name = binding->tid ? NULL : own_field(probe, "oldcomm");
     binding->number = own_field(probe, binding->meaning->number);
     binding->text = own_field(probe, binding->meaning->text);
     return 0;
@@ -123,22 +125,36 @@ struct probe *lifecycle_probe(const struct lifecycle *lifecycle, size_t index)
     return index < lifecycle->count ? lifecycle->bindings[index].probe : NULL;
 }
 
-/* Returns the task that it was about. */
-static int apply_binding(const struct binding *binding, struct tasks *tasks,
-                         const struct pmev_event *event)
+/* From about Linux 6.14 to 6.18, task_rename has no pid. */
+static int find_renamed(const struct binding *binding, struct tasks *tasks,
+                        const struct pmev_event *event, const struct change *change)
+{
+    char scratch[PMEV_TEXT_MAX], old[PMEV_COMM_SIZE], comm[PMEV_COMM_SIZE];
+    const char *text;
+    int length = pmev_field_text(binding->old_name, event, scratch, &text);
+
+    if (length < 0)
+        return 0;
+    snprintf(old, sizeof(old), "%.*s", length, text);
+    snprintf(comm, sizeof(comm), "%.*s", (int)change->length, change->text);
+    return tasks_find_renamed(tasks, event->tid, old, comm);
+}
+
+static void apply_binding(const struct binding *binding, struct tasks *tasks,
+                          const struct pmev_event *event)
 {
     char scratch[PMEV_TEXT_MAX];
     struct change change = { .running = event->tid, .text = "" };
-    uint64_t tid = (uint64_t)event->tid; /* some kernels' task_rename has no pid */
+    uint64_t tid = (uint64_t)event->tid;
     int length = binding->text ? pmev_field_text(binding->text, event, scratch, &change.text) : 0;
 
     if (length < 0 || (binding->tid && pmev_field_integer(binding->tid, event, &tid) < 0) ||
         (binding->number && pmev_field_integer(binding->number, event, &change.number) < 0))
-        return 0;
-    change.tid = (int)tid;
+        return;
     change.length = (size_t)length;
-    binding->meaning->apply(tasks, &change);
-    return change.tid;
+    change.tid = binding->old_name ? find_renamed(binding, tasks, event, &change) : (int)tid;
+    if (change.tid || !binding->old_name)
+        binding->meaning->apply(tasks, &change);
 }
 
 void lifecycle_apply(const struct lifecycle *lifecycle, struct tasks *tasks, uint32_t probe,

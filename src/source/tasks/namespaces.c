@@ -125,23 +125,39 @@ int pid_to_ours(int host)
     return pair >> 32 == (unsigned)host ? (int)(uint32_t)pair : task.our_tid;
 }
 
-struct tree_walk {
-    void (*visit)(void *context, int tid);
-    void *context;
+struct seeding {
+    struct process_tree *tree;
+    FILE *added;
+    int count;
 };
 
-static void visit_host(void *context, int ours)
+static void seed_thread(void *context, int ours)
 {
-    const struct tree_walk *walk = context;
+    struct seeding *seeding = context;
     int host = pid_to_host(ours);
 
-    if (host)
-        walk->visit(walk->context, host);
+    if (!host || !process_tree_put(seeding->tree, host, true))
+        return;
+    seeding->count++;
+    if (seeding->added)
+        fprintf(seeding->added, "%d\n", host);
 }
 
-int tree_walk_host(int ours, void (*visit)(void *context, int tid), void *context)
+int tree_seed_once(struct process_tree *tree, int root, FILE *added)
 {
-    return procfs_walk_tree(ours, visit_host, &(struct tree_walk){ visit, context });
+    struct seeding seeding = { tree, added, 0 };
+    int code = procfs_walk_tree(root, seed_thread, &seeding);
+
+    return code < 0 ? code : seeding.count;
+}
+
+int tree_seed(struct process_tree *tree, int root)
+{
+    int code;
+
+    while ((code = tree_seed_once(tree, root, NULL)) > 0)
+        continue;
+    return code;
 }
 
 bool host_task_read(int tid, struct host_task *task, char cgroup[PROCFS_CGROUP_SIZE])

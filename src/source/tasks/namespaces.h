@@ -4,9 +4,12 @@
 #ifndef KTRACE_SOURCE_TASKS_NAMESPACES_H
 #define KTRACE_SOURCE_TASKS_NAMESPACES_H
 
+#include "base/process_tree.h"
 #include "base/procfs.h"
+
 #include "base/why.h"
 #include "source/tasks/host_task.h"
+#include <stdio.h>
 
 /* From here on procfs_read_cgroup() and CLOCK_BOOTTIME are the host's too. */
 void namespaces_prepare(void);
@@ -17,8 +20,12 @@ int namespaces_check_cgroups(struct why *why);
 /* Both give 0 if there is no such task, or if it has no id of that kind. */
 int pid_to_host(int ours);
 int pid_to_ours(int host);
-/* As procfs_walk_tree(), but visits the host's ids. */
-int tree_walk_host(int ours, void (*visit)(void *context, int tid), void *context);
+/* Adds the threads that a process of ours and its descendants have now, by the host's ids, and
+ * writes a line for each new one to added, which may be NULL.  Returns how many, or an error. */
+int tree_seed_once(struct process_tree *tree, int root, FILE *added);
+/* Does that until none is new, since a process can fork between being seen and being added.  It is
+ * for a tree that the kernel follows already.  Returns 0 or an error. */
+int tree_seed(struct process_tree *tree, int root);
 
 /* Only inside a PID namespace, where /proc lacks the host's other tasks.  cgroup may be NULL. */
 bool host_task_read(int tid, struct host_task *task, char cgroup[PROCFS_CGROUP_SIZE]);

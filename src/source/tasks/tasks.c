@@ -27,6 +27,7 @@ struct task {
     char *cgroup;
     unsigned seen_in; /* the last seeding that it was alive for */
     bool exited;
+    bool had_threads;  /* of a process: others than this one */
     uint64_t known_at; /* the wall time of its birth, or of the last look at /proc */
     unsigned unsure;   /* FILTER_USES_* for what /proc showed, and was perhaps not so before that */
     UT_hash_handle hh;
@@ -90,7 +91,7 @@ void tasks_free(struct tasks *tasks)
     if (!tasks)
         return;
     while (tasks->by_tid)
-        forget(tasks, tasks->by_tid);
+        forget(tasks, tasks->by_tid); // NOLINT(clang-analyzer-*): as above
     procfs_end_cursor(&tasks->seeding);
     free(tasks->spare.cgroup);
     free(tasks);
@@ -227,6 +228,14 @@ static struct task *look_up(struct tasks *tasks, int tid)
     return task;
 }
 
+static void note_thread(const struct tasks *tasks, const struct task *task)
+{
+    struct task *leader = task->pid != task->tid ? find(tasks, task->pid) : NULL;
+
+    if (leader)
+        leader->had_threads = true;
+}
+
 static void seed_task(struct tasks *tasks, int pid, int tid)
 {
     struct task *task = find_or_add(tasks, tid);
@@ -234,6 +243,7 @@ static void seed_task(struct tasks *tasks, int pid, int tid)
     task->seen_in = tasks->seedings;
     if (!tasks->doubt_until || task->known_at < tasks->doubt_until)
         read_task(tasks, task, pid);
+    note_thread(tasks, task);
 }
 
 static bool seed_from_kernel(struct tasks *tasks)
@@ -370,7 +380,8 @@ void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, 
 
     task->pid = clone_flags & CLONE_THREAD ? from->pid : tid;
     task->uid = from->uid;
-    task->exited = false;
+    task->exited = task->had_threads = false;
+    note_thread(tasks, task);
     task->seen_in = tasks->seedings;
     task->unsure = unsure_of(tasks, from) & (FILTER_USES_UID | FILTER_USES_CGROUP);
     task->known_at = task->unsure ? 0 : tasks->now;
@@ -390,6 +401,48 @@ void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length
         task->unsure &= ~FILTER_USES_COMM;
     else
         task->known_at = 0;
+}
+
+static bool is_named(const struct task *task, int pid, const char *comm)
+{
+    return task->pid == pid && !task->exited && strcmp(task->comm, comm) == 0;
+}
+
+/* It is a thread of the caller's process that had the old name.  Among several, /proc tells which:
+ * one that has the new name, or else the only one that does not still have the old. */
+int tasks_find_renamed(struct tasks *tasks, int caller, const char *old, const char *comm)
+{
+    const struct task *own = look_up(tasks, caller);
+    int changed = 0, nchanged = 0, count = 0, last = caller;
+    char now[PMEV_COMM_SIZE];
+
+    /* One that has exited has had its id taken over by a thread that executes a program. */
+    if (own->exited || own->pid < 0 || (own->pid == caller && !own->had_threads))
+        return caller;
+    for (const struct task *task = tasks->by_tid; task; task = task->hh.next) {
+        if (!is_named(task, own->pid, old))
+            continue;
+        bool alive = tasks->proc_is_whole && procfs_read_comm(task->tid, now);
+        if (alive && strcmp(now, comm) == 0)
+            return task->tid;
+        count++;
+        last = task->tid;
+        if (!alive || strcmp(now, old) != 0) {
+            changed = task->tid;
+            nchanged++;
+        }
+    }
+    if (count <= 1 || nchanged == 1)
+        return count <= 1 ? last : changed;
+    for (struct task *task = tasks->by_tid; task; task = task->hh.next) {
+        if (is_named(task, own->pid, old)) {
+            before_change(tasks, task);
+            set_comm(task, UNKNOWN_COMM, strlen(UNKNOWN_COMM));
+            if (tasks->proc_is_whole)
+                procfs_read_comm(task->tid, task->comm);
+        }
+    }
+    return 0;
 }
 
 void tasks_executed(struct tasks *tasks, int pid, int old_tid)

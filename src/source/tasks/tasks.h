@@ -40,6 +40,9 @@ void tasks_watch(struct tasks *tasks, tasks_visit_fn *watcher, void *context);
 void tasks_born(struct tasks *tasks, int parent, int tid, uint64_t clone_flags, const char *comm,
                 size_t length);
 void tasks_renamed(struct tasks *tasks, int tid, const char *comm, size_t length);
+/* For kernels that do not say which thread was renamed.  Returns it, or else 0, and then no longer
+ * believes the old name of any that it might have been. */
+int tasks_find_renamed(struct tasks *tasks, int caller, const char *old, const char *comm);
 /* A thread that executes a program takes over the id of its process. */
 void tasks_executed(struct tasks *tasks, int pid, int old_tid);
 void tasks_changed_uid(struct tasks *tasks, int tid, uint32_t uid);

@@ -4,6 +4,7 @@
 #include "source/tasks/namespaces.h"
 #include "source/tracefs/mount.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -262,43 +263,25 @@ struct merge_source instance_source(struct instance *instance)
     return (struct merge_source){ instance, read_page, read_overruns, instance->page_size };
 }
 
-struct tree_round {
-    char *listed; /* "\n12\n34\n": the ids that the kernel has already */
-    FILE *missing;
-};
-
-static void note_task(void *context, int tid)
-{
-    struct tree_round *round = context;
-    char line[16];
-
-    snprintf(line, sizeof(line), "\n%d\n", tid);
-    if (!strstr(round->listed, line))
-        fputs(line + 1, round->missing);
-}
-
-/* Returns 1 if it added any task. */
+/* Returns how many threads it added to the kernel's list. */
 static int add_missing_tasks(struct instance *instance, int pid)
 {
-    struct tree_round round = { 0 };
+    struct process_tree *tree = calloc(1, sizeof(*tree));
     char *listed = tracefs_instance_file_read(instance->tracefs, "set_event_pid", NULL);
     char *text = NULL;
     size_t length = 0;
-    int code = -ENOMEM;
+    FILE *missing = tree ? open_memstream(&text, &length) : NULL;
 
-    if (asprintf(&round.listed, "\n%s", listed ? listed : "") >= 0) {
-        if ((round.missing = open_memstream(&text, &length))) {
-            code = tree_walk_host(pid, note_task, &round);
-            if (fclose(round.missing) != 0)
-                code = -ENOMEM;
-        }
-        free(round.listed);
-    }
-    if (code == 0 && length)
+    for (char *at = listed; missing && at && isdigit((unsigned char)*at); at += *at != '\0')
+        process_tree_put(tree, (int32_t)strtol(at, &at, 10), true);
+    int count = missing ? tree_seed_once(tree, pid, missing) : -ENOMEM;
+    int code = missing && fclose(missing) != 0 ? -ENOMEM : 0;
+    if (code == 0 && count > 0)
         code = instance_write(instance, "set_event_pid", text);
+    free(tree);
     free(listed);
     free(text);
-    return code < 0 ? code : length > 0;
+    return code < 0 ? code : count;
 }
 
 int instance_follow_tree(struct instance *instance, int pid, struct why *why)

@@ -3,41 +3,17 @@
 #include "source/bpf/function/tree.skel.h"
 #include "source/tasks/namespaces.h"
 
-#include <stdatomic.h>
 #include <sys/mman.h>
 
-#define WORDS (4 * 1024 * 1024 / 64) /* for every id that Linux can give out */
-#define BYTES (WORDS * sizeof(uint64_t))
-
-struct seeding {
-    _Atomic uint64_t *bits;
-    bool grew;
-};
-
-static void seed_task(void *context, int tid)
+static int seed(const struct tree_bpf *bpf, int root)
 {
-    struct seeding *seeding = context;
-    uint64_t bit = 1ULL << tid % 64;
+    struct process_tree *tree =
+        mmap(NULL, sizeof(*tree), PROT_READ | PROT_WRITE, MAP_SHARED, tree_map(bpf), 0);
 
-    if (tid / 64 < WORDS)
-        seeding->grew |= !(atomic_fetch_or(&seeding->bits[tid / 64], bit) & bit);
-}
-
-/* A process can fork between being seen and being marked, so this goes on until none is new. */
-static int seed(const struct tree_bpf *tree, int root)
-{
-    struct seeding seeding = {
-        mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, tree_map(tree), 0), true
-    };
-    int code = 0;
-
-    if (seeding.bits == MAP_FAILED)
+    if (tree == MAP_FAILED)
         return -errno;
-    while (code >= 0 && seeding.grew) {
-        seeding.grew = false;
-        code = tree_walk_host(root, seed_task, &seeding);
-    }
-    munmap(seeding.bits, BYTES);
+    int code = tree_seed(tree, root);
+    munmap(tree, sizeof(*tree));
     return code;
 }
 
@@ -47,7 +23,7 @@ int tree_follow(int root, struct tree_bpf **out, struct why *why)
 
     if (!tree)
         return why_no_memory(why);
-    bpf_map__set_max_entries(tree->maps.tree, WORDS);
+    bpf_map__set_max_entries(tree->maps.tree, sizeof(struct process_tree) / sizeof(uint64_t));
     int code = tree_bpf__load(tree);
     if (code < 0 || (code = tree_bpf__attach(tree)) < 0 || (code = seed(tree, root)) < 0) {
         tree_free(tree);

@@ -12,11 +12,6 @@
 
 enum { USUAL_OPEN = 16384, ENTRY_OVERHEAD = 64 };
 
-struct seeding {
-    uint64_t *bits;
-    bool grew;
-};
-
 int run_reserve(struct bpf_source *source, size_t bytes, size_t *reserved, struct why *why)
 {
     if (!ring_reserve_kernel(source->source.host->account, bytes))
@@ -91,26 +86,10 @@ struct piece run_piece(const struct bpf_run *run, size_t site)
                              [MAP_MAILBOX] = run_source(run)->mailbox.fd } };
 }
 
-static void seed_task(void *context, int tid)
-{
-    struct seeding *seeding = context;
-    uint64_t bit = 1ULL << tid % 64;
-
-    if (tid < TID_LIMIT)
-        seeding->grew |=
-            !(__atomic_fetch_or(&seeding->bits[tid / 64], bit, __ATOMIC_SEQ_CST) & bit);
-}
-
-/* A process can fork between being seen and being marked, so this goes on until none is new. */
 static int seed_tree(const struct bpf_run *run, struct why *why)
 {
-    struct seeding seeding = { run_control(run)->tree, true };
-    int code = 0;
+    int code = tree_seed((struct process_tree *)run_control(run)->tree, run->run.request.tree);
 
-    while (code >= 0 && seeding.grew) {
-        seeding.grew = false;
-        code = tree_walk_host(run->run.request.tree, seed_task, &seeding);
-    }
     return code < 0 ? why_set(why, code, "cannot follow process %d (%s)", run->run.request.tree,
                               strerror(-code))
                     : 0;

@@ -1,0 +1,104 @@
+/* Processes and threads that live and die in awkward ways.
+ *   lives outlive | exec    lasts 200 ms, though its main thread does not
+ *   lives wait SECONDS      has two threads that sleep and wake
+ *   lives spin SECONDS [ID] keeps a CPU busy, in a child that is given that id
+ *   lives leak              loses 100 blocks in two places, and frees many more */
+#include <linux/sched.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static void *volatile block;
+static double until;
+
+static double now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void *linger(void *executes)
+{
+    usleep(100000);
+    if (executes)
+        execlp("sleep", "sleep", "0.1", NULL);
+    usleep(100000);
+    return NULL;
+}
+
+static void *doze(void *unused)
+{
+    while (now() < until)
+        usleep(5000);
+    return unused;
+}
+
+static int spin(pid_t id)
+{
+    struct clone_args arguments = { .exit_signal = SIGCHLD,
+                                    .set_tid = (uintptr_t)&id,
+                                    .set_tid_size = 1 };
+    long child = id ? syscall(SYS_clone3, &arguments, sizeof(arguments)) : 0;
+
+    if (child)
+        return child < 0 || wait(NULL) < 0;
+    prctl(PR_SET_NAME, id ? "stranger" : "spinner");
+    while (now() < until)
+        continue;
+    return 0;
+}
+
+__attribute__((noinline)) static void lose_small(void)
+{
+    block = malloc(1000);
+}
+
+__attribute__((noinline)) static void lose_grown(void)
+{
+    block = calloc(3, 7);
+    block = realloc(block, 5000);
+}
+
+static int leak(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        if (i < 70)
+            lose_small();
+        else if (i < 100)
+            lose_grown();
+        block = malloc(64 + i);
+        free(block);
+    }
+    return 0;
+}
+
+int main(int count, char **words)
+{
+    pthread_t thread;
+
+    until = now() + (count > 2 ? strtod(words[2], NULL) : 0);
+    if (count < 2)
+        return 2;
+    if (strcmp(words[1], "leak") == 0)
+        return leak();
+    if (strcmp(words[1], "spin") == 0)
+        return spin(count > 3 ? (pid_t)strtol(words[3], NULL, 10) : 0);
+    if (strcmp(words[1], "wait") == 0) {
+        pthread_create(&thread, NULL, doze, NULL);
+        doze(NULL);
+        return pthread_join(thread, NULL);
+    }
+    pthread_create(&thread, NULL, linger, strcmp(words[1], "exec") == 0 ? words : NULL);
+    if (strcmp(words[1], "exec") == 0)
+        pause();
+    pthread_exit(NULL);
+}

@@ -43,6 +43,23 @@ PROBED struct large structs(struct mixed mixed, struct large large, int after)
     return (struct large){ large.a, large.b + (long)mixed.weight, 99 };
 }
 
+PROBED void texts(const char *first, const char *second)
+{
+}
+
+/* Lengths on each side of the page that the kernel allows. */
+static void pass_long_texts(void)
+{
+    static const size_t lengths[] = { 3900, 4090, 5000 };
+    static char text[5001];
+    char head[] = "head", tail[] = "tail";
+
+    for (size_t i = 0; i < 3; i++)
+        texts(memset(text, 'a', lengths[i]), tail);
+    texts(head, text);
+    texts(NULL, text + 5000);
+}
+
 /* The optimiser makes a copy of this, without the arguments that never change. */
 static __attribute__((noinline)) void copied(int fixed, int unused, int varying)
 {
@@ -61,5 +78,6 @@ int main(int argc, char **argv)
     structs((struct mixed){ 1.5, 12 }, (struct large){ 1, 2, 3 }, -4);
     copied(7, 8, argc);
     copied(7, 9, argc + 1);
+    pass_long_texts();
     return measure(mark) != 8 || !argv;
 }

@@ -59,7 +59,8 @@ static void print_probe(void *context, const char *probe, struct format *format,
     for (char *notes = format ? (char *)format->print : NULL, *line; (line = strsep(&notes, "\n"));)
         if (strncmp(line, "note: ", strlen("note: ")) == 0)
             put_cell(text, "\n    ", line, 0);
-    printf("%.*s\n", (int)text->length, text->text);
+    fwrite_unlocked(text->text, 1, text->length, stdout);
+    putchar_unlocked('\n');
     text->length = 0;
     format_free(format);
 }

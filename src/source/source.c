@@ -9,9 +9,9 @@
 void source_describe(FILE *out, const char *name, char *description)
 {
     fprintf(out, "probe: %s\n", name);
-    if (description && *description)
+    if (description)
         fprintf(out, "%s%s", description, description[strlen(description) - 1] == '\n' ? "" : "\n");
-    else if (!description)
+    else
         fputs("refused: cannot read its format\n", out);
     free(description);
 }
@@ -32,4 +32,12 @@ int source_check_uses(const struct plan *plan, struct why *why)
         ((plan->uses & FILTER_USES_CGROUP) && namespaces_check_cgroups(why) < 0))
         return -ENOTSUP;
     return 0;
+}
+
+void source_name_all(FILE *out, const char *names)
+{
+    for (const char *end; (end = strchr(names, '\n')); names = end + 1) {
+        fputs_unlocked("probe: ", out);
+        fwrite_unlocked(names, 1, (size_t)(end + 1 - names), out);
+    }
 }

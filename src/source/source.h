@@ -142,5 +142,7 @@ uint64_t source_snapshot_after(const struct source_snapshot *snapshot, uint64_t 
 
 /* Writes "probe: NAME" and a description, which it frees.  NULL means that there is none. */
 void source_describe(FILE *out, const char *name, char *description);
+/* The same for probes that are not described, whose names are each on a line. */
+void source_name_all(FILE *out, const char *names);
 
 #endif

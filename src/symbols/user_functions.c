@@ -153,34 +153,36 @@ static int refuse(const struct search *search, struct why *why)
     return -ENOENT;
 }
 
-static int by_offset(const void *left, const void *right)
-{
-    const struct user_function *a = left, *b = right;
-
-    if (a->offset != b->offset)
-        return a->offset < b->offset ? -1 : 1;
-    return elf_symbol_compare(a->symbol, b->symbol);
-}
-
 static int by_name(const void *left, const void *right)
 {
     const struct user_function *a = left, *b = right;
     int order = strcmp(a->name, b->name);
 
-    return order ? order : by_offset(a, b);
+    return order ? order : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static void sort_without_aliases(struct user_functions *functions)
+/* Keeps the best-known name for each offset. */
+static bool drop_aliases(struct user_functions *functions)
 {
+    unsigned bits = 65 - __builtin_clzll(functions->count);
+    uint32_t *slots = calloc((size_t)1 << bits, sizeof(*slots)); /* each is 1 more than an index */
     struct user_function *items = functions->items;
-    size_t kept = 1;
+    size_t kept = 0;
 
-    qsort(items, functions->count, sizeof(*items), by_offset);
-    for (size_t i = 1; i < functions->count; i++)
-        if (items[i].offset != items[kept - 1].offset)
-            items[kept++] = items[i];
+    for (size_t i = 0; slots && i < functions->count; i++) {
+        size_t slot = items[i].offset * 0x9e3779b97f4a7c15 >> (64 - bits);
+
+        while (slots[slot] && items[slots[slot] - 1].offset != items[i].offset)
+            slot = (slot + 1) % ((size_t)1 << bits);
+        if (!slots[slot])
+            slots[slot] = ++kept;
+        else if (elf_symbol_compare(items[i].symbol, items[slots[slot] - 1].symbol) >= 0)
+            continue;
+        items[slots[slot] - 1] = items[i];
+    }
     functions->count = kept;
-    qsort(items, kept, sizeof(*items), by_name);
+    free(slots);
+    return kept > 0;
 }
 
 static int find(struct search *search, struct wildcard name, struct why *why)
@@ -196,7 +198,10 @@ static int find(struct search *search, struct wildcard name, struct why *why)
         return result;
     if (!search->out->count)
         return refuse(search, why);
-    sort_without_aliases(search->out);
+    if (!drop_aliases(search->out))
+        return why_no_memory(why);
+    if (search->out->count <= USER_FUNCTIONS_SORTED_MAX)
+        qsort(search->out->items, search->out->count, sizeof(*search->out->items), by_name);
     return 0;
 }
 

@@ -14,7 +14,10 @@ struct user_function {
     bool is_choice;   /* one of an indirect function's implementations */
 };
 
-/* Sorted by name, so functions that share a name are neighbours.  No offset is repeated. */
+#define USER_FUNCTIONS_SORTED_MAX 100000
+
+/* Sorted by name, unless they are more than that, so functions that share a name are neighbours.
+ * No offset is repeated. */
 struct user_functions {
     struct user_function *items;
     size_t count;

@@ -48,9 +48,11 @@ static int join_length(const struct pmev_field *length, struct pmev_field *text)
     text->size += length->size;
     text->kind = PMEV_CUSTOM;
     text->render = render_counted;
-    return replace(&text->declared, "char[]");
+    return replace(&text->declared, "string");
 }
 
+/* A string with a head stops being one of char, which keeps its predicates from the kernel.  That
+ * would test what it has cut, and not what we make of it. */
 int format_probe_refine(struct format *format)
 {
     int status = 0;
@@ -62,6 +64,8 @@ int format_probe_refine(struct format *format)
             status = replace(&field->name, field->source_name + strlen(FORMAT_PROBE_ALIAS));
         else if (starts(field, FORMAT_PROBE_LENGTH) && i + 1 < format->count)
             status = join_length(field, field + 1);
+        else if (starts(field, FORMAT_PROBE_HEAD) && i + 1 < format->count)
+            status = replace(&field[1].declared, "string");
     }
     return status;
 }

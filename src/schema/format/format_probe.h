@@ -6,6 +6,8 @@
 
 #define FORMAT_PROBE_ALIAS "__probe_as_"  /* it goes by the rest of its name */
 #define FORMAT_PROBE_LENGTH "__probe_len" /* of the text in the array that follows it */
+#define FORMAT_PROBE_HEAD "__probe_head"  /* the first bytes of the string that follows it */
+#define FORMAT_PROBE_HEAD_BYTES 32
 #define FORMAT_PROBE_TEXT_MAX 256
 #define FORMAT_PROBE_CUT "..." /* ends a text of which there was more */
 

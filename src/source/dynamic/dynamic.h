@@ -39,9 +39,12 @@ struct dynamic_probe *dynamic_probe_hold(struct dynamic_probe *probe);
 void dynamic_probe_free(struct dynamic_probe *probe); /* accepts NULL */
 /* What events call it: "kprobe:vfs_read". */
 const char *dynamic_probe_name(const struct dynamic_probe *probe);
+/* A listing of too many user functions to probe gives one probe, of which only this is of use: the
+ * name of each, on a line.  For any other it is NULL. */
+const char *dynamic_probe_names(const struct dynamic_probe *probe);
 /* Equal for two probes only if one kernel event can serve both. */
 const char *dynamic_probe_key(const struct dynamic_probe *probe);
-/* Its fields in the form of a format file, for listings; "" in a long one.  The caller frees the
+/* Its fields in the form of a format file, for listings.  The caller frees the
  * text. */
 char *dynamic_probe_describe(const struct dynamic_probe *probe);
 

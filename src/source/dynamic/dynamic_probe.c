@@ -126,6 +126,7 @@ void dynamic_probe_free(struct dynamic_probe *probe)
     free(probe->key);
     free(probe->fields);
     free(probe->notes);
+    free(probe->names);
     dynamic_probe_free(probe->copy);
     free(probe->exits);
     free(probe->left_out);
@@ -193,6 +194,11 @@ const char *dynamic_probe_name(const struct dynamic_probe *probe)
     return probe->name;
 }
 
+const char *dynamic_probe_names(const struct dynamic_probe *probe)
+{
+    return probe->names;
+}
+
 const char *dynamic_probe_key(const struct dynamic_probe *probe)
 {
     return probe->key;
@@ -202,8 +208,6 @@ char *dynamic_probe_describe(const struct dynamic_probe *probe)
 {
     char *text;
 
-    if (!probe->fields)
-        return strdup("");
     if (asprintf(&text, "name: %s\nID: 0\nformat:\n%s\nprint fmt: \"\"\n%s", probe->kind->name,
                  probe->fields, probe->notes ? probe->notes : "") < 0)
         return NULL;

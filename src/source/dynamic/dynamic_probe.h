@@ -24,7 +24,8 @@ struct dynamic_probe {
     char *key;      /* a line that says what is probed, then a line for each site */
     char *fields;   /* lines of a format file; NULL until there is a site */
     char *notes;
-    char *exits;    /* the sites of its return instructions, where kind->counts */
+    char *names; /* if it stands for all of a long listing, a line for each; it then has no site */
+    char *exits; /* the sites of its return instructions, where kind->counts */
     char *left_out; /* on one of a glob's probes: a line on the functions that it cannot have */
     struct {
         size_t sites_at;   /* in key.  A site is what follows the path in a tracefs definition. */

@@ -17,7 +17,7 @@ static const size_t texts[] = {
     offsetof(struct dynamic_probe, name),     offsetof(struct dynamic_probe, function),
     offsetof(struct dynamic_probe, key),      offsetof(struct dynamic_probe, fields),
     offsetof(struct dynamic_probe, notes),    offsetof(struct dynamic_probe, exits),
-    offsetof(struct dynamic_probe, left_out),
+    offsetof(struct dynamic_probe, left_out), offsetof(struct dynamic_probe, names),
 };
 
 struct request {

@@ -1,5 +1,7 @@
 #include "source/dynamic/fetch.h"
 
+#include "schema/format/format_probe.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -8,6 +10,7 @@
 #include <string.h>
 
 #define PIECE_MAX 128
+#define COUNTED_STRINGS_MAX 12 /* all must fit in a page of the kernel's buffer */
 
 static const char form_letters[] = {
     [FETCH_SIGNED] = 's', [FETCH_UNSIGNED] = 'u', [FETCH_HEX] = 'x'
@@ -172,4 +175,43 @@ void fetch_list_put(struct fetch_list *list, const struct fetch *fetch)
         i++;
     list->items[i] = *fetch;
     list->count += i == list->count;
+}
+
+static struct fetch words_of(struct fetch string, unsigned bytes)
+{
+    if (!string.count)
+        fetch_follow(&string);
+    string.type = (struct fetch_type){ FETCH_HEX, 8 };
+    string.count = bytes / 8;
+    return string;
+}
+
+/* The kernel can end a string only at a NUL, so one that has a length is fetched as words. */
+int fetch_list_guard_strings(struct fetch_list *list, struct why *why)
+{
+    struct fetch_list given = *list;
+    char text[FETCH_TEXT_MAX + 1];
+    unsigned counted = 0;
+    struct why ignored;
+
+    list->count = 0;
+    for (unsigned i = 0; i < given.count; i++) {
+        struct fetch value = given.items[i], guard = { .type = { FETCH_HEX, 8 } };
+
+        if (value.type.form == FETCH_STRING && *value.length) {
+            snprintf(guard.name, sizeof(guard.name), FORMAT_PROBE_LENGTH "%u", ++counted);
+            memcpy(guard.base, value.length, sizeof(guard.base));
+            value = words_of(value, FORMAT_PROBE_TEXT_MAX);
+        } else if (value.type.form == FETCH_STRING) {
+            guard = words_of(value, FORMAT_PROBE_HEAD_BYTES);
+            snprintf(guard.name, sizeof(guard.name), FORMAT_PROBE_HEAD "%u", i);
+        }
+        if (*guard.name && fetch_render(&guard, text, &ignored) == 0)
+            fetch_list_put(list, &guard);
+        fetch_list_put(list, &value);
+    }
+    if (counted > COUNTED_STRINGS_MAX)
+        return why_set(why, -E2BIG, "a probe records at most %d strings that have lengths",
+                       COUNTED_STRINGS_MAX);
+    return 0;
 }

@@ -68,6 +68,9 @@ int fetch_render(const struct fetch *fetch, char text[FETCH_TEXT_MAX + 1], struc
 
 /* Whether one event of the kernel's can have both. */
 bool fetch_lists_agree(const struct fetch_list *a, const struct fetch_list *b);
+/* Gives each string of a user probe the hidden field of format_probe.h that it needs.  Call this
+ * once, when the list is complete. */
+int fetch_list_guard_strings(struct fetch_list *list, struct why *why);
 /* Replaces the value of the same name, or else appends. */
 void fetch_list_put(struct fetch_list *list, const struct fetch *fetch);
 

@@ -1,4 +1,5 @@
 /* uprobe.c - probes on the functions of programs and libraries. */
+#include "base/output.h"
 #include "source/dynamic/user_sites.h"
 #include "source/dynamic/user_values.h"
 #include "symbols/demangle.h"
@@ -171,16 +172,24 @@ static int make_all(const struct resolution *resolution, struct user_functions *
 static int list_names(const struct resolution *resolution, const struct user_functions *functions,
                       struct why *why)
 {
-    int result = 0;
+    struct dynamic_probe *probe = NULL;
+    struct output names = { 0 };
 
-    for (size_t i = 0; result >= 0 && i < functions->count;
-         i += user_functions_namesakes(functions, i)) {
-        struct dynamic_probe *probe = NULL;
+    int result = dynamic_probe_new(resolution, "", "*", &probe, why);
+    if (result < 0)
+        return result;
+    size_t prefix = strrchr(probe->name, ':') + 1 - probe->name;
+    for (size_t i = 0; i < functions->count; i += user_functions_namesakes(functions, i)) {
+        const char *name = functions->items[i].name, *quote = probe_quote_for(name);
+        char *start = output_reserve(&names, prefix + strlen(name) + sizeof("''\n"));
+        char *end =
+            stpcpy(stpcpy(stpcpy(put_bytes(start, probe->name, prefix), quote), name), quote);
 
-        result = dynamic_probe_new(resolution, "", functions->items[i].name, &probe, why);
-        result = resolution_deliver(resolution, probe, result, why);
+        why_make_printable(start + prefix);
+        output_commit(&names, stpcpy(end, "\n"));
     }
-    return result;
+    probe->names = names.text;
+    return resolution_deliver(resolution, probe, 0, why);
 }
 
 int uprobe_resolve(const struct resolution *resolution, struct why *why)

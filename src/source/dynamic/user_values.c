@@ -9,8 +9,6 @@
 
 #include <errno.h>
 
-#define COUNTED_STRINGS_MAX 12 /* all must fit in a page of the kernel's buffer */
-
 struct subject {
     struct resolution resolution; /* with the function's own convention */
     const char *name;
@@ -200,32 +198,6 @@ static int put_request(const struct subject *subject, const struct probe_request
     return result;
 }
 
-/* The kernel can end a string only at a NUL, so it is asked for a length and some words. */
-static int spell_out_counted_strings(struct fetch_list *values, struct why *why)
-{
-    struct fetch_list given = *values;
-    unsigned strings = 0;
-
-    values->count = 0;
-    for (struct fetch *value = given.items; value < given.items + given.count; value++) {
-        if (value->type.form == FETCH_STRING && *value->length) {
-            struct fetch length = { .type = { FETCH_HEX, 8 } };
-
-            snprintf(length.name, sizeof(length.name), FORMAT_PROBE_LENGTH "%u", ++strings);
-            memcpy(length.base, value->length, sizeof(length.base));
-            fetch_list_put(values, &length);
-            fetch_follow(value);
-            value->type = length.type;
-            value->count = FORMAT_PROBE_TEXT_MAX / 8;
-        }
-        fetch_list_put(values, value);
-    }
-    if (strings > COUNTED_STRINGS_MAX)
-        return why_set(why, -E2BIG, "a probe records at most %d strings that have lengths",
-                       COUNTED_STRINGS_MAX);
-    return 0;
-}
-
 int user_values_of(struct user_values *values, const struct user_function *function,
                    struct fetch_list *out, struct why *note, struct why *why)
 {
@@ -247,5 +219,5 @@ int user_values_of(struct user_values *values, const struct user_function *funct
         result = put_request(&subject, &text->requests[i], out, why);
     confined_step(0);
     dwarf_types_free(subject.types);
-    return result < 0 ? result : spell_out_counted_strings(out, why);
+    return result < 0 ? result : fetch_list_guard_strings(out, why);
 }

@@ -4,6 +4,7 @@
 #include "base/procfs.h"
 #include "source/capture/record.h"
 #include "source/dynamic/dynamic_probe.h"
+#include "source/perf/cut_strings.h"
 #include "source/perf/placement.h"
 #include "source/perf/samples.h"
 #include "source/perf/tail_calls.h"
@@ -21,6 +22,7 @@ struct perf_probe {
     uint32_t id;
     struct placement placement;
     struct tail_calls tail_calls;
+    struct cut_strings strings;
 };
 
 struct perf_session {
@@ -58,6 +60,8 @@ static uint32_t decode(struct tap *tap, const struct merge_record *record, struc
     event->tid = head.tid;
     event->data = sample->raw;
     event->size = sample->raw_size;
+    if (probe->strings.count)
+        cut_strings_mark(&probe->strings, event);
     if (!probe->tail_calls.fields.site)
         return probe->id;
     enum tail_verdict verdict = tail_calls_judge(&probe->tail_calls, sample->pid, event);
@@ -111,6 +115,8 @@ static int add_probe(struct perf_session *session, const struct rule *rules, str
         return code;
     probe->id = rules->probe->id;
     probe->kernel_id = (uint32_t)probe->placement.id;
+    if (!cut_strings_find(rules->probe->layout, &probe->strings))
+        return why_no_memory(why);
     call_frame_find(rules->probe->layout, &probe->tail_calls.fields);
     if (!probe->tail_calls.fields.site) /* whose entries must all get through */
         render_filter(rules, filter);
@@ -207,6 +213,7 @@ bool perf_session_remove_one(struct perf_session *session)
         struct perf_probe *probe = &session->probes[--session->nprobes];
         placement_remove(&probe->placement);
         tail_calls_clear(&probe->tail_calls);
+        cut_strings_clear(&probe->strings);
     }
     return session->nprobes > 0;
 }

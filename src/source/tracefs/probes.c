@@ -151,7 +151,10 @@ static int list_tracepoint(void *out, const char *name, struct why *why)
 static int list_dynamic(void *out, struct dynamic_probe *probe, struct why *why)
 {
     (void)why;
-    source_describe(out, dynamic_probe_name(probe), dynamic_probe_describe(probe));
+    if (dynamic_probe_names(probe))
+        source_name_all(out, dynamic_probe_names(probe));
+    else
+        source_describe(out, dynamic_probe_name(probe), dynamic_probe_describe(probe));
     dynamic_probe_free(probe);
     return 0;
 }

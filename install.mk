@@ -48,7 +48,7 @@ install: all $(addprefix $(BUILD)/install/,pmktrace pmktrace-import pmdaktrace n
 	    src/pmdas/trace/Install src/pmdas/trace/Remove
 	rm -f "$(DESTDIR)$(AGENT_DIR)"/pmns.trace.*
 	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" $(BUILD)/install/names/domain.h \
-	    $(BUILD)/install/names/pmns.trace.* src/pmdas/trace/snapshot.pmie src/pmdas/trace/setup.sh
+	    $(BUILD)/install/names/pmns.trace.* $(addprefix src/pmdas/trace/,snapshot.pmie setup.sh ktrace.cil)
 	[ -e "$(DESTDIR)$(AGENT_CONFIG)" ] || install -D -m 644 $(SHIPPED_CONFIG) "$(DESTDIR)$(AGENT_CONFIG)"
 	install -m 644 -t "$(DESTDIR)$(AGENT_DIR)" src/pmdas/trace/pmlogger.config
 	sed "s|@AGENT_DIR@|$(AGENT_DIR)|" src/pmdas/trace/pmlogger.control >$(BUILD)/install/pmlogger.control

@@ -13,6 +13,8 @@ BuildRequires:  libtracecmd-devel libpcap-devel libzstd-devel libmicrohttpd-deve
 BuildRequires:  libbabeltrace2-devel yajl-devel libcsv-devel zlib-devel xz-devel bzip2-devel
 Requires:       pcp >= 6
 Requires:       procps-ng shadow-utils
+# Install loads the SELinux module ktrace.cil, which builds on PCP's, with semodule.
+Requires:       ((pcp-selinux and policycoreutils and libselinux-utils) if selinux-policy-targeted)
 
 %global agentdir %{_sharedstatedir}/pcp/pmdas/ktrace
 %global in_pmcd grep -qs '^ktrace[[:space:]]' %{_sysconfdir}/pcp/pmcd/pmcd.conf

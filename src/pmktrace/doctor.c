@@ -8,10 +8,23 @@
 #include "source/dynamic/dynamic.h"
 #include "source/tasks/namespaces.h"
 #include "source/tracefs/mount.h"
+#include "source/tracefs/policy.h"
 
 #include <sys/utsname.h>
 
-enum item { NOTHING, PROGRAMS, PMCD, AGENT, RUNNING, NAMES, ACCESS, TRACEFS, CONFIG, OTHERS };
+enum item {
+    NOTHING,
+    PROGRAMS,
+    PMCD,
+    AGENT,
+    SELINUX,
+    RUNNING,
+    NAMES,
+    ACCESS,
+    TRACEFS,
+    CONFIG,
+    OTHERS
+};
 enum verdict { UNCHECKED, FINE, LACKING, BROKEN };
 
 static const char *const verdict_words[] = { "-", "ok", "no", "FAIL" };
@@ -104,6 +117,7 @@ static const struct check {
     [PMCD] = { "pmcd", NOTHING, "pmktrace starts a private one", .judge = check_pmcd },
     [AGENT] = { "agent installed", PMCD, "pmktrace starts a private one",
                 .judge = check_installed },
+    [SELINUX] = { "SELinux", AGENT, .run = policy_check_selinux },
     [RUNNING] = { "agent answers", AGENT, .judge = check_running },
     [NAMES] = { "names", RUNNING, .run = check_names },
     [ACCESS] = { "access", RUNNING, .run = check_access },

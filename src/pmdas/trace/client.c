@@ -5,6 +5,7 @@
 #include "pmdas/trace/families/shared.h"
 #include "pmdas/trace/state/journal.h"
 #include "pmdas/trace/stream.h"
+#include "source/tracefs/policy.h"
 
 #include <errno.h>
 
@@ -74,9 +75,10 @@ int client_need_host(const struct client *client, const char *what, struct why *
 int client_refuse(struct agent *agent, struct client *client, int code, const struct why *why)
 {
     client->error = *why;
+    policy_explain(&client->error);
     agent->refused++;
     if (!client->denial_logged)
-        log_refusal(&agent->log, &client->identity, why->text);
+        log_refusal(&agent->log, &client->identity, client->error.text);
     client->denial_logged |=
         code == PM_ERR_PERMISSION && access_role(&client->identity) != ACCESS_ADMIN;
     return code;

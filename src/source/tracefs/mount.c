@@ -1,6 +1,7 @@
 #include "source/tracefs/mount.h"
 
 #include "source/dynamic/dynamic.h"
+#include "source/tracefs/policy.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +30,9 @@
 
 static int refuse(int error, struct why *why)
 {
+    why_set(why, 0, "cannot use tracefs: %s", strerror(error));
+    if (policy_explain(why))
+        return -error;
     if (error == EPERM || error == EACCES)
         return why_set(why, -error,
                        "no privilege to trace the kernel; run as root (in a container, with "
@@ -51,6 +55,8 @@ int mount_tracefs(struct why *why)
         return refuse(errno, why);
     const char *directory = tracefs_tracing_dir();
     snprintf(path, sizeof(path), "%s/instances", directory ? directory : MOUNT_POINT);
+    if (policy_check_lockdown(why) < 0)
+        return -EPERM;
     return eaccess(path, W_OK) < 0 ? refuse(errno, why) : 0;
 }
 

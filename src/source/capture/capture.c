@@ -142,7 +142,9 @@ static void route(struct capture *capture, const struct merge_record *record)
         struct record_head head = record_head(record->data, record->size);
         event.tid = head.tid;
         probe = head.probe;
-    } else if (!(probe = tap->decode(tap, record, &event))) {
+    } else if (!(probe = tap->decode(tap, record, &event)) || probe == TAP_MISSED) {
+        if (probe == TAP_MISSED)
+            stack_queue_lose(capture->stack_queue, tap->router, tap->stacks, event.nsec, 1);
         return;
     }
     vote(tap, probe);

@@ -17,6 +17,8 @@
 
 #include <pthread.h>
 
+#define TAP_MISSED UINT32_MAX /* from decode: the record stands for an event that cannot be had */
+
 struct tap_ring {
     struct merge_ring ring;
     int cpu;

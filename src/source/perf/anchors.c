@@ -55,7 +55,7 @@ static bool hold_thread(const struct anchors *anchors, struct anchor *anchor, in
         anchor->fds[anchor->nfds++] = fd;
     }
     anchor->tid = tid;
-    anchor->held_at = clock_now(CLOCK_MONOTONIC);
+    anchor->held_at = perf_now();
     return true;
 }
 

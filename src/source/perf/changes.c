@@ -1,17 +1,11 @@
 #include "source/perf/changes.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define RING_SIZE (256 << 10)
-
-struct task_record {
-    struct perf_event_header header;
-    int32_t pid, parent_pid, tid, parent_tid;
-};
 
 struct mapping_record {
     struct perf_event_header header;
@@ -65,7 +59,7 @@ struct perf_event_attr changes_attributes(bool of_tasks, bool of_mappings)
 static bool parse(const struct perf_event_header *record, struct change *change)
 {
     const struct trailer *trailer = (const void *)((const char *)record + record->size);
-    const struct task_record *task = (const void *)record;
+    const struct perf_task_record *task = (const void *)record;
     const struct mapping_record *mapping = (const void *)record;
 
     trailer--;
@@ -114,7 +108,7 @@ static int by_time(const void *left, const void *right)
 bool changes_take(struct changes *changes, void (*visit)(void *context, const struct change *),
                   void *context)
 {
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    uint64_t now = perf_now();
     size_t taken = 0;
 
     for (size_t cpu = 0; cpu < changes->ncpus; cpu++)

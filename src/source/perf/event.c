@@ -1,5 +1,7 @@
 #include "source/perf/event.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -15,6 +17,11 @@ struct perf_event_attr perf_attributes(uint32_t type, uint64_t config)
                                      .config = config,
                                      .use_clockid = 1,
                                      .clockid = CLOCK_MONOTONIC };
+}
+
+uint64_t perf_now(void)
+{
+    return clock_now(CLOCK_MONOTONIC) - clock_monotonic_offset;
 }
 
 int perf_open(const struct perf_event_attr *attributes, int tid, int cpu)

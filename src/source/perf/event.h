@@ -12,6 +12,8 @@
 /* Stamps its records with the monotonic clock, as an event that can come in an NMI may not use the
  * boot clock. */
 struct perf_event_attr perf_attributes(uint32_t type, uint64_t config);
+/* The time on that clock, which is the host's even in a time namespace. */
+uint64_t perf_now(void);
 /* Returns a descriptor, or -errno. */
 int perf_open(const struct perf_event_attr *attributes, int tid, int cpu);
 /* what is the probe's name.  Returns an error. */

@@ -1,57 +1,133 @@
-/* perf.c - the perf source.  It serves user probes, since only a perf event can put a breakpoint in
- * some processes and not in others, and since its probes end with the agent, however that ends. */
+/* perf.c - the perf source.  It serves what only perf can: sampling, user probes that are in some
+ * processes and not in others, and any tracepoint whose user stack is to be unwound. */
 #include "base/threads.h"
+#include "source/perf/counters.h"
 #include "source/perf/session.h"
 #include "source/sources.h"
 #include "source/tracefs/probes.h"
 
+#include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #define TURN_NSEC (20 * CLOCK_MSEC)
-#define CPU_CHECK_NSEC CLOCK_SEC
+#define REVIEW_NSEC CLOCK_SEC
+#define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
+#define UNWOUND_RULES_MAX 64 /* as each tracepoint takes tens of milliseconds to let go of */
+
+struct part {
+    struct perf_session *session;
+    struct part *next;
+};
 
 struct perf_run {
     struct source_run run;
-    struct remains *remains; /* made ahead, so that stopping cannot fail */
-    long online;             /* CPUs, when it started */
+    struct part *parts;
+    long online; /* CPUs, if its events are on CPUs rather than on tasks */
     struct perf_run *prev, *next;
-};
-
-struct remains {
-    struct perf_session *session;
-    struct remains *next;
 };
 
 struct perf {
     struct source source;
     pthread_mutex_t lock;
-    struct perf_run *machine_wide;
-    struct remains *open, *closed; /* the service's thread's own */
+    struct perf_run *running;
+    struct part *open, *closed; /* of runs that have stopped; the service's thread's own */
+    uint64_t review_at;
 };
+
+static int resolve(struct source *source, const char *text, struct viewpoint from,
+                   probe_found_fn *found, void *context, struct why *why)
+{
+    (void)from;
+    return counters_resolve(source->host->catalog, text, found, context, why);
+}
+
+static int list(struct source *source, const char *pattern, int viewer, FILE *out, struct why *why)
+{
+    (void)source, (void)viewer;
+    return counters_list(pattern, out, why);
+}
+
+/* tracefs gives a tree those events of the scheduler that are about it, whichever task makes them.
+ * Only spans need the switches to it, whose stack is another task's. */
+static bool needs_other_tasks(const struct source_request *request, const struct probe *probe)
+{
+    const char *name = pmev_layout_probe(probe->layout);
+
+    return request->tree && (fnmatch("sched:sched_@(wak*|stat_*)", name, FNM_EXTMATCH) == 0 ||
+                             (request->plan->pairing && strcmp(name, "sched:sched_switch") == 0));
+}
 
 static bool serves(const struct source *source, const struct source_request *request,
                    const struct probe *probe)
 {
     const struct tracefs_probe *event = probe ? tracefs_probe(probe) : NULL;
+    const struct plan *plan = request->plan;
 
     (void)source;
-    return event && event->user && !request->plan->stacks;
+    if (!event)
+        return probe && counter_probe(probe);
+    if (request->recording)
+        return false;
+    return event->user ||
+           ((plan->stacks & 1U << SPEC_USER_STACK) && plan->nrules <= UNWOUND_RULES_MAX &&
+            strncmp(event->event, "ftrace/", strlen("ftrace/")) != 0 &&
+            !needs_other_tasks(request, probe));
 }
 
+static int prepare(struct source_run *run, struct why *why)
+{
+    run->stages = stage_prefix(run->request.plan, STAGE_BIT(STAGE_SCOPE));
+    run->sifts = STAGE_BIT(STAGE_FILTER);
+    for (size_t i = 0; i < run->nprobes; i++) {
+        const struct probe *probe = run->probes[i].rules->probe;
+        if (run->request.recording)
+            return why_set(why, -ENOTSUP, "a flight recorder cannot keep the samples of %s",
+                           pmev_layout_probe(probe->layout));
+        for (size_t j = 0; j < i && counter_probe(probe); j++)
+            if (run->probes[j].rules->probe->id == probe->id)
+                return why_set(why, -EINVAL, "%s and %s sample the same thing; keep one",
+                               pmev_layout_probe(run->probes[j].rules->probe->layout),
+                               pmev_layout_probe(probe->layout));
+    }
+    return source_check_uses(run->request.plan, why);
+}
+
+static int start_part(struct perf_run *run, const struct probe *counter,
+                      const atomic_bool *cancelled, struct why *why)
+{
+    struct part *part = calloc(1, sizeof(*part));
+
+    if (!part)
+        return why_no_memory(why);
+    if (counter || !run->run.request.tree)
+        run->online = sysconf(_SC_NPROCESSORS_ONLN);
+    int code = perf_session_start(&run->run, counter, cancelled, &part->session, why);
+    if (part->session)
+        LL_PREPEND(run->parts, part);
+    else
+        free(part);
+    return code;
+}
+
+/* A sample does not say which counter it is of, so each has its own rings. */
 static int start(struct source_run *base, const atomic_bool *cancelled, struct why *why)
 {
     struct perf *perf = (struct perf *)base->source;
     struct perf_run *run = (struct perf_run *)base;
+    int code = 0;
 
-    if (!(run->remains = calloc(1, sizeof(*run->remains))))
-        return why_no_memory(why);
-    run->online = sysconf(_SC_NPROCESSORS_ONLN);
-    int code = perf_session_start(base, cancelled, &run->remains->session, why);
-    if (code >= 0 && !base->request.tree) {
+    for (size_t i = 0; code >= 0 && i < base->nprobes && !*cancelled; i++) {
+        const struct probe *probe = base->probes[i].rules->probe;
+        if (!base->probes[i].tap)
+            code = start_part(run, counter_probe(probe) ? probe : NULL, cancelled, why);
+    }
+    if (code >= 0 && !*cancelled) {
         pthread_mutex_lock(&perf->lock);
-        DL_APPEND(perf->machine_wide, run);
+        DL_APPEND(perf->running, run);
+        perf->review_at = 0;
         pthread_mutex_unlock(&perf->lock);
     }
     return code;
@@ -59,7 +135,8 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
 
 static void notes(struct source_run *base, FILE *out)
 {
-    perf_session_notes(((struct perf_run *)base)->remains->session, out);
+    for (struct part *part = ((struct perf_run *)base)->parts; part; part = part->next)
+        perf_session_notes(part->session, out);
 }
 
 static void stop(struct source_run *base)
@@ -69,46 +146,62 @@ static void stop(struct source_run *base)
 
     pthread_mutex_lock(&perf->lock);
     if (run->prev)
-        DL_DELETE(perf->machine_wide, run);
+        DL_DELETE(perf->running, run);
     pthread_mutex_unlock(&perf->lock);
-    if (!run->remains || !run->remains->session) {
-        free(run->remains);
-        return;
-    }
-    perf_session_stop(run->remains->session);
-    LL_APPEND(perf->open, run->remains);
+    for (struct part *part = run->parts; part; part = part->next)
+        perf_session_stop(part->session);
+    LL_CONCAT(perf->open, run->parts);
 }
 
-/* The events of a whole machine are on the CPUs that were online, and leave one that goes off. */
-static uint64_t watch_cpus(struct perf *perf)
+/* An event is not on a CPU that was offline when it was opened, or has been since. */
+static bool review_run(struct perf_run *run)
 {
-    pthread_mutex_lock(&perf->lock);
-    long online = perf->machine_wide ? sysconf(_SC_NPROCESSORS_ONLN) : 0;
-    for (struct perf_run *run = perf->machine_wide; run; run = run->next) {
+    long online = run->online ? sysconf(_SC_NPROCESSORS_ONLN) : 0;
+    bool can_miss = false;
+
+    for (struct part *part = run->parts; part; part = part->next) {
+        can_miss |= perf_session_count_misses(part->session);
         if (online > run->online)
-            run->run.broken = true;
-        run->online = online;
+            perf_session_lack_cpu(part->session);
     }
+    if (online > run->online)
+        run->run.broken = true;
+    run->online = online;
+    return can_miss;
+}
+
+static uint64_t review(struct perf *perf)
+{
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+    pthread_mutex_lock(&perf->lock);
+    if (perf->review_at <= now) {
+        perf->review_at = perf->running ? now + REVIEW_NSEC : NEVER;
+        for (struct perf_run *run = perf->running; run; run = run->next)
+            if (review_run(run))
+                perf->review_at = now + MISSES_PERIOD_NSEC;
+    }
+    uint64_t next = perf->review_at;
     pthread_mutex_unlock(&perf->lock);
-    return online ? clock_now(CLOCK_MONOTONIC) + CPU_CHECK_NSEC : NEVER;
+    return next;
 }
 
 static uint64_t tend(struct source *source)
 {
     struct perf *perf = (struct perf *)source;
-    struct remains *first = perf->open;
+    struct part *first = perf->open;
 
     if (first && !perf_session_close_some(first->session, clock_now(CLOCK_MONOTONIC) + TURN_NSEC)) {
         perf->open = first->next;
         LL_APPEND(perf->closed, first);
     }
-    return perf->open ? 0 : watch_cpus(perf);
+    return perf->open ? 0 : review(perf);
 }
 
 static bool tidy(struct source *source)
 {
     struct perf *perf = (struct perf *)source;
-    struct remains *first = perf->closed;
+    struct part *first = perf->closed;
 
     if (first && !perf_session_remove_one(first->session)) {
         perf->closed = first->next;
@@ -130,7 +223,11 @@ const struct source_ops perf_source = {
     .size = sizeof(struct perf),
     .run_size = sizeof(struct perf_run),
     .clear = clear,
+    .knows = counters_know,
+    .resolve = resolve,
+    .list = list,
     .serves = serves,
+    .prepare = prepare,
     .start = start,
     .notes = notes,
     .stop = stop,

@@ -20,6 +20,13 @@ struct perf_ring { /* all zero to start with */
     bool was_full;
 };
 
+/* A fork or an exit. */
+struct perf_task_record {
+    struct perf_event_header header;
+    int32_t pid, parent_pid, tid, parent_tid;
+    uint64_t nsec;
+};
+
 /* size is a power of two, and is lowered if that much cannot be locked.  An eager ring wakes its
  * reader for each record, and any other when it is a quarter full. */
 int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, bool eager);

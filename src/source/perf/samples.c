@@ -6,8 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define SAMPLE_TYPE                                                                                \
-    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
+#define SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW)
 #define SUSPEND_SLACK_NSEC 1000
 #define SOURCES 256
 #define SOURCE_LIFE_NSEC CLOCK_SEC
@@ -15,7 +14,7 @@
 struct sample_record {
     struct perf_event_header header;
     int32_t pid, tid;
-    uint64_t nsec, id, period;
+    uint64_t nsec, id;
 };
 
 struct loss_record {
@@ -37,23 +36,83 @@ struct sample_reader {
     } sources[SOURCES];
 };
 
-void samples_shape(const struct samples *samples, struct perf_event_attr *attributes)
+static bool has_copies(const struct samples *samples)
 {
-    (void)samples;
-    attributes->sample_type = SAMPLE_TYPE;
+    return STACK_REGISTERS && (samples->stacks & 1U << SPEC_USER_STACK);
 }
 
-static void parse(const struct sample_record *record, struct sample *sample)
+void samples_shape(const struct samples *samples, uint32_t copy, struct perf_event_attr *attributes)
 {
-    const char *at = (const char *)(record + 1);
+    attributes->sample_type = SAMPLE_TYPE;
+    /* This makes one sample of each hit, even of a tracepoint that counts nanoseconds. */
+    if (samples->of_tracepoints)
+        attributes->sample_type |= PERF_SAMPLE_PERIOD;
+    if (samples->stacks) {
+        attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attributes->exclude_callchain_kernel =
+            !copy || !(samples->stacks & 1U << SPEC_KERNEL_STACK);
+        attributes->exclude_callchain_user = !copy || !(samples->stacks & 1U << SPEC_USER_STACK);
+    }
+    if (has_copies(samples)) {
+        attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes->sample_regs_user = STACK_REGISTERS;
+        attributes->sample_stack_user = copy;
+    }
+}
 
-    sample->pid = record->pid;
-    sample->tid = record->tid;
-    sample->period = record->period;
-    sample->in_kernel =
-        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+/* Each part of the chain follows a mark.  These return what follows that which they have read. */
+static const uint64_t *parse_chain(const uint64_t *at, struct stack_sample *stack)
+{
+    const uint64_t *end = at + 1 + *at;
+    size_t *count = NULL;
+
+    for (at++; at < end; at++) {
+        if (*at == PERF_CONTEXT_KERNEL) {
+            stack->kernel = at + 1;
+            count = &stack->nkernel;
+        } else if (*at == PERF_CONTEXT_USER) {
+            stack->user = at + 1;
+            count = &stack->nuser;
+        } else if (*at >= PERF_CONTEXT_MAX) {
+            count = NULL;
+        } else if (count && *count < STACK_FRAMES_MAX) {
+            ++*count;
+        }
+    }
+    return end;
+}
+
+static void parse_copy(const uint64_t *at, struct stack_sample *stack)
+{
+    uint64_t abi = *at++;
+
+    if (abi != PERF_SAMPLE_REGS_ABI_64 || !at[STACK_REGISTER_COUNT])
+        return;
+    stack->registers = at;
+    at += STACK_REGISTER_COUNT;
+    stack->copy = at + 1;
+    stack->copy_size = at[1 + *at / sizeof(*at)]; /* the part of its room that could be filled */
+}
+
+static void parse(const struct samples *samples, const struct sample_record *record,
+                  struct sample *sample)
+{
+    const uint64_t *at = (const uint64_t *)(record + 1);
+
+    *sample = (struct sample){
+        .pid = record->pid,
+        .tid = record->tid,
+        .in_kernel =
+            (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
+    };
+    at += samples->of_tracepoints; /* the period */
+    if (samples->stacks)
+        at = parse_chain(at, &sample->stack);
     memcpy(&sample->raw_size, at, sizeof(sample->raw_size));
-    sample->raw = at + sizeof(sample->raw_size);
+    sample->raw = (const char *)at + sizeof(sample->raw_size);
+    if (has_copies(samples))
+        parse_copy(at + (sizeof(sample->raw_size) + sample->raw_size) / sizeof(*at),
+                   &sample->stack);
 }
 
 static bool is_double(struct sample_reader *reader, const struct sample_record *record)
@@ -87,6 +146,8 @@ static uint64_t count_untold(struct sample_reader *reader)
     uint64_t lapses = perf_scope_lapses(samples->scope), count = lapses - samples->lapses;
 
     samples->lapses = lapses;
+    if (samples->missed)
+        count += atomic_exchange(&samples->missed, 0);
     if (reader->ring->was_full) {
         int64_t lost = perf_scope_lost(samples->scope, reader->cpu);
         reader->ring->was_full = lost == -EAGAIN;
@@ -99,10 +160,36 @@ static uint64_t count_untold(struct sample_reader *reader)
 /* Only a change is taken up, so that the samples stay in order. */
 static void follow_suspends(struct sample_reader *reader)
 {
-    uint64_t boot = clock_now(CLOCK_BOOTTIME), monotonic = clock_now(CLOCK_MONOTONIC);
+    uint64_t boot = clock_now(CLOCK_BOOTTIME), monotonic = perf_now();
 
     if (boot > monotonic + reader->suspended + SUSPEND_SLACK_NSEC)
         reader->suspended = boot - monotonic;
+}
+
+/* Returns whether the record is one to pass on. */
+static bool take(struct sample_reader *reader, const struct perf_event_header *record,
+                 uint64_t *missed)
+{
+    const struct sample_record *sample = (const void *)record;
+    const struct perf_task_record *birth = (const void *)record;
+
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        parse(reader->samples, sample, &reader->sample);
+        reader->nsec = sample->nsec + reader->suspended;
+        return !perf_scope_has_doubles(reader->samples->scope) || !is_double(reader, sample);
+    case PERF_RECORD_FORK:
+        reader->sample = (struct sample){ .pid = birth->pid, .parent_pid = birth->parent_pid };
+        reader->nsec = birth->nsec + reader->suspended;
+        return birth->parent_pid && birth->parent_pid != birth->pid;
+    case PERF_RECORD_LOST:
+        reader->told += ((const struct loss_record *)record)->count;
+        *missed += news_of(reader, reader->told);
+        return false;
+    default: /* the kernel stops a counter that fires too often, and cannot say for how many */
+        *missed += record->type == PERF_RECORD_THROTTLE;
+        return false;
+    }
 }
 
 static bool next(void *context, struct merge_record *out)
@@ -113,18 +200,8 @@ static bool next(void *context, struct merge_record *out)
 
     if (reader->ring->next == reader->ring->head)
         follow_suspends(reader);
-    while ((record = perf_ring_next(reader->ring))) {
-        if (record->type == PERF_RECORD_LOST) {
-            reader->told += ((const struct loss_record *)record)->count;
-            missed += news_of(reader, reader->told);
-        } else if (record->type == PERF_RECORD_SAMPLE) {
-            const struct sample_record *sample = (const void *)record;
-            parse(sample, &reader->sample);
-            reader->nsec = sample->nsec + reader->suspended;
-            if (!perf_scope_has_doubles(reader->samples->scope) || !is_double(reader, sample))
-                break;
-        }
-    }
+    while ((record = perf_ring_next(reader->ring)) && !take(reader, record, &missed))
+        continue;
     if (!record && !(missed += count_untold(reader)))
         return false;
     out->nsec = record ? reader->nsec : clock_now(CLOCK_BOOTTIME) - MERGE_SLACK_NSEC;

@@ -2,20 +2,29 @@
 
 #include "base/array.h"
 #include "base/procfs.h"
+#include "engine/spans/span.h"
 #include "source/capture/record.h"
 #include "source/dynamic/dynamic_probe.h"
+#include "source/perf/counters.h"
 #include "source/perf/cut_strings.h"
+#include "source/perf/members.h"
 #include "source/perf/placement.h"
 #include "source/perf/samples.h"
 #include "source/perf/tail_calls.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/probes.h"
 
 #include <errno.h>
 #include <sys/param.h>
 
-/* For each CPU; on a machine with many, each gets its share of the second. */
+/* For each CPU; on a machine with many, each gets its share of the last. */
 #define RING_BYTES (4 << 20)
-#define ALL_RINGS_BYTES (64 << 20)
+#define COPIES_RING_BYTES (16 << 20)
+#define ALL_RINGS_BYTES (256 << 20)
+/* The kernel copies only what the stack holds, but takes this much of the ring. */
+#define EVENT_COPY_BYTES (16 << 10)
+#define SAMPLE_COPY_BYTES (63 << 10) /* all that a record can hold */
+#define SAMPLE_BYTES 1024            /* with no copy */
 
 struct perf_probe {
     uint32_t kernel_id; /* that its records start with */
@@ -23,16 +32,20 @@ struct perf_probe {
     struct placement placement;
     struct tail_calls tail_calls;
     struct cut_strings strings;
+    const char *kprobe; /* its event, if the kernel can skip it */
+    uint64_t misses;
 };
 
 struct perf_session {
-    struct tap tap; /* first, for decode() */
+    struct tap tap; /* first, for the decoders */
     struct source_host *host;
     struct capture_needs needs;
     struct samples samples;
     struct perf_scope *scope;
+    struct members *members; /* if it is a counter's, in a tree */
+    struct counter_event counted;
     size_t reserved;
-    bool is_tapped;
+    bool is_tapped, can_miss;
     size_t nprobes;
     struct perf_probe probes[]; /* by kernel_id, once it has started */
 };
@@ -44,7 +57,31 @@ static int by_kernel_id(const void *left, const void *right)
     return (a->kernel_id > b->kernel_id) - (a->kernel_id < b->kernel_id);
 }
 
-static uint32_t decode(struct tap *tap, const struct merge_record *record, struct pmev_event *event)
+static uint32_t decode_counter(struct tap *tap, const struct merge_record *record,
+                               struct pmev_event *event)
+{
+    struct perf_session *session = (struct perf_session *)tap;
+    const struct sample *sample = record->data;
+    struct members *members = session->members;
+
+    if (members && record->missed)
+        members_doubt(members);
+    if (members && record->size && sample->parent_pid)
+        members_born(members, sample->parent_pid, sample->pid);
+    if (!record->size || sample->tid <= 0 || /* a birth, or an idle CPU */
+        (members && !members_have(members, sample->pid, record->nsec)))
+        return 0;
+    session->counted.in_kernel = sample->in_kernel;
+    event->tid = pid_to_host(sample->tid);
+    event->data = &session->counted;
+    event->size = sizeof(session->counted);
+    tap->sample = sample->stack;
+    tap->sample.is_sample = true;
+    return session->probes->id;
+}
+
+static uint32_t decode_tracepoint(struct tap *tap, const struct merge_record *record,
+                                  struct pmev_event *event)
 {
     struct perf_session *session = (struct perf_session *)tap;
     const struct sample *sample = record->data;
@@ -62,19 +99,32 @@ static uint32_t decode(struct tap *tap, const struct merge_record *record, struc
     event->size = sample->raw_size;
     if (probe->strings.count)
         cut_strings_mark(&probe->strings, event);
+    tap->sample = sample->stack;
     if (!probe->tail_calls.fields.site)
         return probe->id;
     enum tail_verdict verdict = tail_calls_judge(&probe->tail_calls, sample->pid, event);
     if (verdict == TAIL_MISSED)
-        router_lose_probe(tap->router, probe->id, event->nsec, 1);
+        return TAP_MISSED;
     return verdict == TAIL_RETURNED ? probe->id : 0;
 }
 
+/* A counter's holds half a second of samples. */
+static size_t ring_bytes(unsigned stacks, const struct counter_probe *counter)
+{
+    bool copies = stacks & 1U << SPEC_USER_STACK;
+    size_t most = copies ? COPIES_RING_BYTES : RING_BYTES, bytes = 4 * (size_t)PERF_RING_LEAST;
+
+    while (bytes < most &&
+           (!counter || bytes < counter->rate * (copies ? SAMPLE_COPY_BYTES : SAMPLE_BYTES) / 2))
+        bytes *= 2;
+    return bytes;
+}
+
 /* A stream takes at most a quarter of the room that is left, so that later ones have some. */
-static int open_rings(struct perf_session *session, struct why *why)
+static int open_rings(struct perf_session *session, size_t bytes, struct why *why)
 {
     struct ring_account *account = session->host->account;
-    size_t cpus = procfs_cpus(), bytes = RING_BYTES;
+    size_t cpus = procfs_cpus();
 
     while (bytes > PERF_RING_LEAST &&
            bytes * cpus > MIN(ALL_RINGS_BYTES, ring_kernel_room(account) / 4))
@@ -103,20 +153,36 @@ static void render_filter(const struct rule *rules, char text[FILTER_KERNEL_MAX]
     free(filters);
 }
 
-static int add_probe(struct perf_session *session, const struct rule *rules, struct why *why)
+/* Copying a stack is dear, so it is spared the ends of spans. */
+static bool wants_stack(const struct plan *plan, const struct rule *rules)
 {
-    const struct dynamic_probe *user = tracefs_probe(rules->probe)->user;
+    for (const struct rule *rule = rules;; rule++) {
+        if (!rule->half || rule->half->role == HALF_START || plan->has_end_stacks)
+            return true;
+        if (rule->last)
+            return false;
+    }
+}
+
+static int add_tracepoint(struct perf_session *session, const struct plan *plan,
+                          const struct rule *rules, struct why *why)
+{
+    const struct tracefs_probe *known = tracefs_probe(rules->probe);
     struct perf_probe *probe = &session->probes[session->nprobes++];
     char filter[FILTER_KERNEL_MAX] = "";
 
     session->host->counts.probes++;
-    int code = placement_make(&probe->placement, user, user->kind->returns, why);
-    if (code < 0)
-        return code;
-    probe->id = rules->probe->id;
-    probe->kernel_id = (uint32_t)probe->placement.id;
     if (!cut_strings_find(rules->probe->layout, &probe->strings))
         return why_no_memory(why);
+    probe->id = probe->kernel_id = rules->probe->id;
+    if (known->user) {
+        int code = placement_make(&probe->placement, known->user, known->user->kind->returns, why);
+        if (code < 0)
+            return code;
+        probe->kernel_id = (uint32_t)probe->placement.id;
+    }
+    probe->kprobe = known->can_miss ? strchr(known->event, '/') + 1 : NULL;
+    session->can_miss |= known->can_miss;
     call_frame_find(rules->probe->layout, &probe->tail_calls.fields);
     if (!probe->tail_calls.fields.site) /* whose entries must all get through */
         render_filter(rules, filter);
@@ -126,11 +192,55 @@ static int add_probe(struct perf_session *session, const struct rule *rules, str
         .name = pmev_layout_probe(rules->probe->layout),
         .filter = filter,
         .rings = session->samples.rings,
-        .user = user,
+        .user = known->user,
     };
     event.attributes.sample_period = 1;
-    samples_shape(&session->samples, &event.attributes);
+    samples_shape(&session->samples, wants_stack(plan, rules) ? EVENT_COPY_BYTES : 0,
+                  &event.attributes);
     return perf_scope_add(session->scope, &event, why);
+}
+
+static int add_counter(struct perf_session *session, const struct probe *counter, int tree,
+                       struct why *why)
+{
+    struct perf_scope_event event = { .attributes = counter_probe(counter)->attributes,
+                                      .name = pmev_layout_probe(counter->layout),
+                                      .rings = session->samples.rings };
+
+    session->host->counts.probes++;
+    session->probes[session->nprobes++].id = counter->id;
+    if (tree && !(session->members = members_new(tree)))
+        return why_no_memory(why);
+    session->counted.period = event.attributes.sample_period;
+    event.attributes.task = tree != 0;
+    samples_shape(&session->samples, SAMPLE_COPY_BYTES, &event.attributes);
+    return perf_scope_add(session->scope, &event, why);
+}
+
+static void note_misses(void *context, const char *event, uint64_t misses)
+{
+    struct perf_session *session = context;
+
+    for (struct perf_probe *probe = session->probes; probe < session->probes + session->nprobes;
+         probe++) {
+        if (!probe->kprobe || misses <= probe->misses || strcmp(probe->kprobe, event) != 0)
+            continue;
+        if (session->is_tapped)
+            session->samples.missed += misses - probe->misses;
+        probe->misses = misses;
+    }
+}
+
+bool perf_session_count_misses(struct perf_session *session)
+{
+    if (session->can_miss)
+        dynamic_event_misses(note_misses, session);
+    return session->can_miss;
+}
+
+void perf_session_lack_cpu(struct perf_session *session)
+{
+    session->samples.missed++;
 }
 
 static int add_tap(struct perf_session *session, struct why *why)
@@ -141,7 +251,10 @@ static int add_tap(struct perf_session *session, struct why *why)
     session->samples.scope = session->scope;
     session->tap.rings = session->samples.taps;
     session->tap.nrings = session->samples.ncpus;
-    session->tap.decode = decode;
+    session->tap.stacks = session->samples.stacks;
+    perf_session_count_misses(session); /* those that earlier readers had */
+    if (session->members)
+        members_seed(session->members);
     if (!(session->tap.router = router_new()))
         return why_no_memory(why);
     capture_lock(capture);
@@ -151,27 +264,51 @@ static int add_tap(struct perf_session *session, struct why *why)
     return session->is_tapped ? 0 : why_no_memory(why);
 }
 
-int perf_session_start(struct source_run *run, const atomic_bool *cancelled,
-                       struct perf_session **out, struct why *why)
+static bool is_served(const struct source_probe *probe, const struct probe *counter)
 {
+    return counter ? probe->rules->probe == counter : !counter_probe(probe->rules->probe);
+}
+
+static int add_probes(struct perf_session *session, const struct source_run *run,
+                      const struct probe *counter, const atomic_bool *cancelled, struct why *why)
+{
+    int code = 0;
+
+    session->tap.decode = counter ? decode_counter : decode_tracepoint;
+    if (counter)
+        return add_counter(session, counter, run->request.tree, why);
+    for (size_t i = 0; code >= 0 && i < run->nprobes && !*cancelled; i++)
+        if (is_served(&run->probes[i], NULL))
+            code = add_tracepoint(session, run->request.plan, run->probes[i].rules, why);
+    return code;
+}
+
+int perf_session_start(struct source_run *run, const struct probe *counter,
+                       const atomic_bool *cancelled, struct perf_session **out, struct why *why)
+{
+    const struct source_request *request = &run->request;
     struct perf_session *session = *out =
         calloc(1, sizeof(*session) + run->nprobes * sizeof(struct perf_probe));
 
-    if (!session || !(session->scope = perf_scope_new(run->request.tree)))
+    if (!session || !(session->scope = perf_scope_new(counter ? 0 : request->tree)))
         return why_no_memory(why);
     session->host = run->source->host;
-    session->needs.uses = run->request.plan->uses;
-    session->needs.processes = process_fields_are_in(run->request.plan);
+    session->samples.stacks = request->plan->stacks;
+    session->samples.of_tracepoints = !counter;
+    session->needs = (struct capture_needs){ .uses = request->plan->uses,
+                                             .stacks = request->plan->stacks,
+                                             .tree = request->tree,
+                                             .processes = process_fields_are_in(request->plan) };
+    size_t bytes = ring_bytes(request->plan->stacks, counter ? counter_probe(counter) : NULL);
     int code = capture_need(session->host->capture, &session->needs, why);
-    if (code >= 0)
-        code = open_rings(session, why);
-    for (size_t i = 0; code >= 0 && i < run->nprobes && !*cancelled; i++)
-        code = add_probe(session, run->probes[i].rules, why);
-    if (code < 0 || *cancelled || (code = perf_scope_start(session->scope, cancelled, why)) < 0 ||
+    if (code < 0 || (code = open_rings(session, bytes, why)) < 0 ||
+        (code = add_probes(session, run, counter, cancelled, why)) < 0 || *cancelled ||
+        (code = perf_scope_start(session->scope, cancelled, why)) < 0 ||
         (code = add_tap(session, why)) < 0)
         return code;
     for (size_t i = 0; i < run->nprobes; i++)
-        run->probes[i].tap = &session->tap;
+        if (is_served(&run->probes[i], counter))
+            run->probes[i].tap = &session->tap;
     capture_catch_up(session->host->capture); /* past the calls that it saw only a part of */
     return 0;
 }
@@ -222,5 +359,6 @@ void perf_session_free(struct perf_session *session)
 {
     if (session->tap.router)
         router_free(session->tap.router);
+    free(session->members);
     free(session);
 }

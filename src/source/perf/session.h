@@ -7,11 +7,15 @@
 
 struct perf_session;
 
-/* Sets the taps of the run's probes.  Stop and free *out whatever this returns, unless it is NULL.
- */
-int perf_session_start(struct source_run *run, const atomic_bool *cancelled,
-                       struct perf_session **out, struct why *why);
+/* Serves either one counter of the run's, or else all its other probes, and sets their taps.  Stop
+ * and free *out whatever this returns, unless it is NULL. */
+int perf_session_start(struct source_run *run, const struct probe *counter,
+                       const atomic_bool *cancelled, struct perf_session **out, struct why *why);
 void perf_session_notes(struct perf_session *session, FILE *out);
+/* Passes on the hits that the kernel has skipped.  Returns false if its probes can have none. */
+bool perf_session_count_misses(struct perf_session *session);
+/* A CPU has come online that its events may not be on, which is a gap. */
+void perf_session_lack_cpu(struct perf_session *session);
 
 /* These take it down, in this order.  The first is quick.  The second takes the events off the
  * tasks until a monotonic deadline, and the third removes one probe; each returns whether more is

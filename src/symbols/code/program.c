@@ -15,7 +15,6 @@ struct program {
     struct elf_file *file;
     int machine;
     struct decoder *decoder;
-    struct elf_section frame_index;
     struct linkage *linkage; /* NULL until it is needed */
 };
 
@@ -57,62 +56,18 @@ bool program_read_pointer(const struct program *program, uint64_t address, uint6
     return read_bytes(program, address, pointer, sizeof(*pointer));
 }
 
-struct index_row {
-    int32_t start, entry; /* from the index's own address */
-};
-
-struct row_search {
-    const char *rows;
-    uint64_t distance;
-};
-
-static bool starts_by(const void *sought, size_t index)
-{
-    const struct row_search *search = sought;
-    struct index_row row;
-
-    memcpy(&row, search->rows + index * sizeof(row), sizeof(row));
-    return row.start <= (int64_t)search->distance;
-}
-
-/* libdw tells the range of a rule but not of its function, so this searches .eh_frame_hdr, in the
- * one form that linkers write. */
-static bool find_unwind_entry(struct program *program, uint64_t address, struct extent *out)
-{
-    static const uint8_t form[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                    DW_EH_PE_datarel | DW_EH_PE_sdata4 };
-    struct elf_section *index = &program->frame_index;
-    struct index_row row;
-    struct {
-        int32_t length, common, start;
-        uint32_t size;
-    } entry;
-    const size_t rows_at = sizeof(form) + 2 * sizeof(uint32_t);
-
-    if ((!index->bytes && !elf_file_section(program->file, ".eh_frame_hdr", index)) ||
-        !index->bytes || index->size < rows_at || memcmp(index->bytes, form, sizeof(form)) != 0)
-        return false;
-    const char *rows = (const char *)index->bytes + rows_at;
-    size_t low = bisect(0, (index->size - rows_at) / sizeof(row), starts_by,
-                        &(struct row_search){ rows, address - index->address });
-    if (!low)
-        return false;
-    memcpy(&row, rows + (low - 1) * sizeof(row), sizeof(row));
-    uint64_t entry_at = index->address + row.entry, start = index->address + row.start;
-    if (!read_bytes(program, entry_at, &entry, sizeof(entry)) ||
-        entry_at + 2 * sizeof(int32_t) + entry.start != start)
-        return false;
-    *out = (struct extent){ start, start + entry.size };
-    return address < out->end;
-}
-
 bool program_extent(struct program *program, uint64_t address, struct extent *out)
 {
     const struct elf_symbol *symbol = elf_file_function_at(program->file, address);
+    uint64_t size;
 
-    if (!symbol || address - symbol->address >= symbol->size)
-        return find_unwind_entry(program, address, out);
-    *out = (struct extent){ symbol->address, symbol->address + symbol->size };
+    if (symbol && address - symbol->address < symbol->size) {
+        out->start = symbol->address;
+        size = symbol->size;
+    } else if (!elf_file_extent_at(program->file, address, &out->start, &size)) {
+        return false;
+    }
+    out->end = out->start + size;
     return true;
 }
 

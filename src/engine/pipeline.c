@@ -401,6 +401,19 @@ struct pipeline_carriers pipeline_carriers(const struct pipeline *pipeline)
     return pipeline->carriers;
 }
 
+void pipeline_offer_counted(struct pipeline *pipeline, const struct rule *rules,
+                            const struct pmev_event *event, uint64_t copies)
+{
+    for (const struct rule *rule = rules; rule;) {
+        if (rule->filter && !filter_accepts(rule->filter, event)) {
+            rule = rule->last ? NULL : rule + 1;
+            continue;
+        }
+        summary_sink_add(&pipeline->summary, rule, event, copies);
+        rule = rule->next_table;
+    }
+}
+
 bool pipeline_has_room(const struct pipeline *pipeline, size_t size)
 {
     return pipeline->summary.table ? ring_pending(pipeline->ring) == 0

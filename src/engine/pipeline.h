@@ -63,6 +63,9 @@ void pipeline_offer_span(struct pipeline *pipeline, const struct rule *rule,
                          const struct pmev_event *span);
 void pipeline_add_span_faults(struct pipeline *pipeline, const struct span_faults *faults);
 struct pipeline_carriers pipeline_carriers(const struct pipeline *pipeline); /* needs no lock */
+/* As that many offers, for a plan that only filters events and counts them in tables. */
+void pipeline_offer_counted(struct pipeline *pipeline, const struct rule *rules,
+                            const struct pmev_event *event, uint64_t copies);
 /* Lends the producer's own record of it, which needs no lock. */
 struct producer_client *pipeline_client(struct pipeline *pipeline);
 /* Adds a row that a source has counted to the table, as summary_sink_merge() does. */

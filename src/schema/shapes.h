@@ -15,12 +15,13 @@
 
 /* Metrics with no values, whose help text describes the records of an archive that we wrote. */
 #define SHAPES_NOTES "trace.archive."
-#define SHAPES_LIST SHAPES_NOTES "shapes"     /* there is one of the next for every shape */
-#define SHAPES_SHAPE SHAPES_NOTES "shape."    /* the probe; the kind, and each field */
-#define SHAPES_FORMAT SHAPES_NOTES "format."  /* the probe; the text of its format file */
-#define SHAPES_SPEC SHAPES_NOTES "spec."      /* the spec that was recorded */
-#define SHAPES_DEVICE SHAPES_NOTES "device."  /* MAJOR:MINOR; the name of that block device */
-#define SHAPES_LIMITED SHAPES_NOTES "limited" /* its oldest volumes may be removed */
+#define SHAPES_LIST SHAPES_NOTES "shapes"      /* there is one of the next for every shape */
+#define SHAPES_SHAPE SHAPES_NOTES "shape."     /* the probe; the kind, and each field */
+#define SHAPES_FORMAT SHAPES_NOTES "format."   /* the probe; the text of its format file */
+#define SHAPES_SPEC SHAPES_NOTES "spec."       /* the spec that was recorded */
+#define SHAPES_DEVICE SHAPES_NOTES "device."   /* MAJOR:MINOR; the name of that block device */
+#define SHAPES_BLOCKS SHAPES_NOTES "directory" /* has values, if the archive is compact */
+#define SHAPES_LIMITED SHAPES_NOTES "limited"  /* its oldest volumes may be removed */
 
 struct shape_field {
     pmID pmid;

@@ -11,7 +11,7 @@ void filter_visit_fields(const struct filter *filter, computed_visit_fn *visit, 
             computed_visit(filter->nodes[i].field, visit, context);
 }
 
-static bool passes_alone(const struct node *test, const struct pmev_event *event)
+bool filter_test_passes(const struct node *test, const struct pmev_event *event)
 {
     static const struct node failed = { .kind = NODE_FALSE }, passed = { .kind = NODE_TRUE };
     struct node alone = *test;
@@ -44,7 +44,7 @@ bool filter_could_accept(const struct filter *filter, const struct pmev_event *e
         struct knowledge knowledge = { is_known, context, true };
 
         computed_visit(at->field, ask, &knowledge);
-        at = at->jump[!knowledge.is_whole || passes_alone(at, event)];
+        at = at->jump[!knowledge.is_whole || filter_test_passes(at, event)];
     }
     return at->kind == NODE_TRUE;
 }

@@ -54,6 +54,7 @@ bool comparison_bind(struct node *test, const struct predicate *comparison,
 /* As filter_check(). */
 int comparison_check(const struct predicate *comparison, const struct vocabulary *vocabularies,
                      size_t count, struct why *why);
+bool filter_test_passes(const struct node *test, const struct pmev_event *event);
 void filter_bind_constant(struct node *test, bool holds);
 /* Makes *test a range, a test of bits, or a constant.  Its field is set already. */
 void filter_bind_integer(struct node *test, enum predicate_kind kind, struct number number);

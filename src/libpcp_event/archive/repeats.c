@@ -18,7 +18,7 @@ struct span {
     const char *start;
     size_t size;
     uint64_t nsec;
-    bool gap;
+    bool gap, starts;
 };
 
 HOT bool next_span(struct pmev_cursor *cursor, struct span *span)
@@ -31,9 +31,10 @@ HOT bool next_span(struct pmev_cursor *cursor, struct span *span)
         return false;
     while (cursor->params_left > 0)
         cursor_next_value(cursor, &value);
-    *span = (struct span){ start, (size_t)(cursor->next - start),
-                           (uint64_t)record.sec * NSEC_PER_SEC + record.nsec,
-                           record.flags & PM_EVENT_FLAG_MISSED };
+    *span =
+        (struct span){ start, (size_t)(cursor->next - start),
+                       (uint64_t)record.sec * NSEC_PER_SEC + record.nsec,
+                       record.flags & PM_EVENT_FLAG_MISSED, record.flags & PM_EVENT_FLAG_START };
     return true;
 }
 
@@ -51,6 +52,8 @@ static void cut_front(struct repeats *repeats, struct stream *stream, pmValueSet
         bool is_last =
             span.size == stream->last.size && memcmp(span.start, stream->last.data, span.size) == 0;
 
+        if (span.starts) /* spans come in the order of their ends, so the END decides */
+            continue;
         if (is_last || span.nsec < stream->nsec)
             kept = cursor;
         if (is_last || span.nsec > stream->nsec)

@@ -4,6 +4,7 @@
 
 #include "base/sorter.h"
 #include "schema/names.h"
+#include "source/archive/blocks/scan.h"
 
 #include <errno.h>
 
@@ -24,6 +25,7 @@ struct history {
     struct shapes shapes;
     struct notes notes;
 
+    struct block_scan *scan; /* or NULL */
     struct pmev_result result;
     int set, value; /* the next array in it */
     uint64_t mark;  /* the time of one that has yet to be given, or 0 */
@@ -162,12 +164,23 @@ void history_start(struct history *history, struct history_window window)
     pmev_reader_seek(history->reader, window.start);
     sorter_free(history->sorter);
     history->sorter = NULL;
+    history->scan = NULL;
     history->window = window;
     history->result.count = history->set = history->value = history->end = history->failure = 0;
     history->mark = history->repeats = history->record.nsec = 0;
     history->ended = false;
     history->npast = 0;
     history->cursor = (struct pmev_cursor){ 0 };
+}
+
+bool history_has_blocks(const struct history *history)
+{
+    return history->in_order && history->notes.has_blocks;
+}
+
+void history_use_scan(struct history *history, struct block_scan *scan)
+{
+    history->scan = scan;
 }
 
 static bool is_wanted(const struct history *history, pmID pmid)
@@ -202,15 +215,22 @@ static void note_streams_past(struct history *history)
     history->ended = history->npast == history->streams;
 }
 
+static int read_result(struct history *history, struct why *why)
+{
+    if (history->scan)
+        return block_scan_next(history->scan, &history->result, why);
+    return history->ended ? pmev_reader_damage(history->reader, why_text(why))
+                          : pmev_reader_next(history->reader, &history->result, why_text(why));
+}
+
 static int next_result(struct history *history, struct why *why)
 {
-    int code = history->ended ? pmev_reader_damage(history->reader, why_text(why))
-                              : pmev_reader_next(history->reader, &history->result, why_text(why));
+    int code = read_result(history, why);
 
     history->set = history->value = 0;
-    if (code <= 0) {
+    if (code <= 0 || code == SCAN_ROWS) {
         history->result.count = 0;
-        history->ended = true;
+        history->ended = code <= 0;
         return code;
     }
     if (history->each_in_order && history->result.nsec > history->window.finish)
@@ -224,12 +244,12 @@ static int next_result(struct history *history, struct why *why)
     return 1;
 }
 
-/* Returns 1 with the cursor on an array that has records, or 0 at the end. */
+/* Returns 1 with the cursor on an array that has records, or SCAN_ROWS, or 0 at the end. */
 static int next_array(struct history *history, struct why *why)
 {
     for (int code;;) {
         if (history->set >= history->result.count) {
-            if ((code = next_result(history, why)) <= 0)
+            if ((code = next_result(history, why)) <= 0 || code == SCAN_ROWS)
                 return code;
             continue;
         }
@@ -273,9 +293,12 @@ static int read_record(struct history *history, struct why *why)
 {
     struct shaped *record = &history->record;
     uint64_t before = record->nsec;
-    int code = shapes_read(&history->shapes, &history->cursor,
-                           history->foreign ? history->probe : NULL, record);
+    int code = history->scan ? (int)block_scan_row(history->scan, record) : 0;
 
+    if (code > 0)
+        return code;
+    code = shapes_read(&history->shapes, &history->cursor, history->foreign ? history->probe : NULL,
+                       record);
     if (code < 0)
         return why_set(why, code, "the archive has too many kinds of event, or one is too large");
     if (code == 0 || !record->shape)
@@ -312,8 +335,8 @@ static int next_unsorted(struct history *history, struct why *why)
             code = give_mark(history);
         if (code <= 0)
             return code;
-        if (record->nsec >= history->window.start && record->nsec <= history->window.finish)
-            return 1;
+        if (history_has(history->window, record->nsec))
+            return code;
     }
 }
 

@@ -10,10 +10,16 @@
 #define HISTORY_FOREVER UINT64_MAX
 
 struct history;
+struct block_scan;
 
 struct history_window {
     uint64_t start, finish; /* both are within it */
 };
+
+static inline bool history_has(struct history_window window, uint64_t nsec)
+{
+    return nsec >= window.start && nsec <= window.finish;
+}
 
 static inline bool history_is_events(const struct pmev_metric *metric)
 {
@@ -36,6 +42,11 @@ struct shapes *history_shapes(struct history *history);
 const struct notes *history_notes(const struct history *history);
 /* Starts again. */
 void history_start(struct history *history, struct history_window window);
+/* Whether it is one stream of compact events, so that a scan can read it. */
+bool history_has_blocks(const struct history *history);
+/* Borrows the scan until the next start.  history_record() then returns how many records each one
+ * stands for, and history_batch() is of no use. */
+void history_use_scan(struct history *history, struct block_scan *scan);
 
 /* Use one of these.  Each returns 1 and lends something until the next call, or 0 at the end.
  * Damage to the archive is returned after all that is whole. */

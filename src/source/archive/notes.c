@@ -56,6 +56,8 @@ int notes_read(struct notes *notes, const struct pmev_reader *reader, struct sha
 
         if (strcmp(metric->name, SHAPES_LIST) == 0)
             notes->are_ours = everywhere;
+        else if (strcmp(metric->name, SHAPES_BLOCKS) == 0)
+            notes->has_blocks = true;
         else if (names_after(metric->name, SHAPES_SHAPE))
             all_declared &= declare(shapes, metric, has_durations);
         else if (names_after(metric->name, SHAPES_SPEC) && everywhere)

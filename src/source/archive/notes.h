@@ -9,7 +9,7 @@
 struct notes {
     bool are_ours;         /* we wrote every one of the archives */
     bool lists_all_shapes; /* otherwise only the records can tell */
-    bool may_have_spans;
+    bool may_have_spans, has_blocks;
     const char *spec; /* that all of them were recorded with, or NULL */
     struct note *formats, *devices;
 };

@@ -159,8 +159,8 @@ static int resolve_spans(struct replay_probes *probes, const char *text, probe_f
     return why_set(why, PM_ERR_NAME, "none of these spans ended while the archive was recorded");
 }
 
-static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
-                   struct why *why)
+int replay_probes_resolve(void *source, const char *text, probe_found_fn *found, void *context,
+                          struct why *why)
 {
     struct replay_probes *probes = source;
     bool matched = false;
@@ -238,7 +238,7 @@ struct probe_source replay_probes_source(struct replay_probes *probes)
     key_names_recorded(probes->namers, &probes->devices);
     return (struct probe_source){ .context = probes,
                                   .common = probes->shapes->common,
-                                  .resolve = resolve,
+                                  .resolve = replay_probes_resolve,
                                   .stack_field = stack_field,
                                   .name_field = name_field,
                                   .format_text = format_text,
@@ -263,7 +263,7 @@ void replay_probes_clear(struct replay_probes *probes)
     probes->made = NULL;
 }
 
-static void write_span_head(struct replay_probes *probes, const struct shaped *record)
+static void write_span_head(const struct shaped *record, char *data)
 {
     const struct pmev_param *fields = record->fields;
     size_t duration = record->shape->duration;
@@ -274,10 +274,18 @@ static void write_span_head(struct replay_probes *probes, const struct shaped *r
         .parent = duration > 1 && fields[1].type == PM_TYPE_U64 ? fields[1].atom.ull : 0,
     };
 
-    memcpy(probes->data, &head, sizeof(head));
+    memcpy(data, &head, sizeof(head));
 }
 
-bool replay_probes_event(struct replay_probes *probes, const struct shaped *record,
+size_t replay_probes_slot(const struct pmev_field *field)
+{
+    bool is_stored = field->place == PMEV_INLINE || field->place == PMEV_DATA_LOC;
+
+    return is_stored && field->size > 0 && field->offset >= SLOTS ? (field->offset - SLOTS) / SLOT
+                                                                  : SIZE_MAX;
+}
+
+bool replay_probes_event(const struct shaped *record, char data[REPLAY_EVENT_MAX],
                          struct pmev_event *event)
 {
     const struct pmev_param *common = record->common;
@@ -285,26 +293,26 @@ bool replay_probes_event(struct replay_probes *probes, const struct shaped *reco
     size_t size = SLOTS + record->count * SLOT;
 
     if (probe->spans)
-        write_span_head(probes, record);
+        write_span_head(record, data);
     for (size_t i = 0; i < record->count; i++) {
         const struct pmev_param *field = &record->fields[i];
         pmAtomValue slot = field->atom;
 
         if (field->data) {
-            if (field->size > sizeof(probes->data) - size)
+            if (field->size > REPLAY_EVENT_MAX - size)
                 return false;
-            memcpy(probes->data + size, field->data, field->size);
+            memcpy(data + size, field->data, field->size);
             slot.ul = field->size << 16 | (uint32_t)size;
             size += field->size;
         }
-        memcpy(probes->data + SLOTS + i * SLOT, &slot, SLOT);
+        memcpy(data + SLOTS + i * SLOT, &slot, SLOT);
     }
     *event = (struct pmev_event){ .nsec = record->nsec,
                                   .cpu = common[PMEV_CPU].atom.l,
                                   .pid = common[PMEV_PID].atom.l,
                                   .tid = common[PMEV_TID].atom.l,
                                   .size = (uint32_t)size,
-                                  .data = probes->data };
+                                  .data = data };
     memcpy(event->comm, common[PMEV_COMM].data, MIN(common[PMEV_COMM].size, PMEV_COMM_SIZE - 1));
     return true;
 }

@@ -18,16 +18,20 @@ struct replay_probes { /* set the first three, and leave the rest zero */
     struct device_names devices;
     struct key_namer namers[KEY_NAMERS];
     struct pairing spans; /* how recorded ones are packed again */
-    char data[REPLAY_EVENT_MAX];
 };
 
 struct probe_source replay_probes_source(struct replay_probes *probes);
 void replay_probes_clear(struct replay_probes *probes);
 /* Lends the name of a parameter, which the engine may have made up; NULL if it has none. */
 const char *replay_probes_name(const struct replay_probes *probes, pmID pmid);
-/* The record's probe has been resolved.  The event is valid until the next call.  Returns false if
- * the record is too large. */
-bool replay_probes_event(struct replay_probes *probes, const struct shaped *record,
+/* As a probe_source's resolve. */
+int replay_probes_resolve(void *source, const char *text, probe_found_fn *found, void *context,
+                          struct why *why);
+/* The record's probe has been resolved.  The event's bytes go in data.  Returns false if the record
+ * is too large. */
+bool replay_probes_event(const struct shaped *record, char data[REPLAY_EVENT_MAX],
                          struct pmev_event *event);
+/* Which of its shape's fields one of a probe's stored fields is, or else SIZE_MAX. */
+size_t replay_probes_slot(const struct pmev_field *field);
 
 #endif

@@ -8,8 +8,8 @@ may depend on a time, since each reader has the clock read for it anew.
 SOURCES = [None]
 
 # For each kind of record: its numeric and text fields, with some values that they take.
-NUMBERS = {'fd': [-1, 700, 703, 707], 'offset': [-5, 0, 17, 64, 2**40], 'whence': [0, 1, 2],
-           'count': [0, 1, 9, 30], 'ret': [-9, -2, 0, 9], 'flags': [0, 1, 64, 524288]}
+NUMBERS = {'fd': [3, 700, 703, 707], 'offset': [-5, 0, 17, 64, 2**40], 'whence': [1, 2],
+           'count': [1, 9, 30], 'ret': [-9, -2, 0, 9], 'flags': [1, 64, 524288]}
 TEXTS = {'filename': ['/ktrace-qa/a', '/ktrace-qa/b3', '/dev/null'], 'comm': ['one', 'two']}
 SUBJECTS = [
     ('syscalls:sys_enter_lseek', ['fd', 'offset', 'whence']),
@@ -36,7 +36,19 @@ def compare_text(rng, fields):
     return f'{field} {rng.choice(["~", "!~"])} "{rng.choice([text[:-1] + "*", "*" + text[2:]])}"'
 
 
-TESTS = [compare_number, compare_number, compare_text]
+def among(rng, fields):
+    field = rng.choice([name for name in fields if name in NUMBERS])
+    return f'{field} in ({", ".join(map(str, rng.sample(NUMBERS[field], 2)))})'
+
+
+def by_name(rng, fields):
+    named = {'ret': ['error == EBADF', 'error != ENOENT'], 'flags': ['flags & O_CLOEXEC'],
+             'whence': ['whence == SEEK_CUR']}
+    calls = 'syscall in (lseek, openat)' if fields == ['ret'] else 'syscall ~ "*e*"'
+    return rng.choice([calls] + [test for name in fields for test in named.get(name, [])])
+
+
+TESTS = [compare_number, compare_number, compare_text, among, by_name]
 
 
 def predicate(rng, fields, depth=2):
@@ -47,7 +59,7 @@ def predicate(rng, fields, depth=2):
 
 
 def keys(rng, fields):
-    made_up = ['comm', 'probe'] + (['error'] if 'ret' in fields else [])
+    made_up = ['comm', 'probe', 'syscall'] + (['error'] if 'ret' in fields else [])
     chosen = rng.sample(fields + made_up, rng.randrange(3))
     return ' by ' + ', '.join(chosen) if chosen else ''
 
@@ -69,7 +81,17 @@ def total(rng, fields):
     return f' | {rng.choice(["sum", "hist"])} {value}{keys(rng, fields)}'
 
 
-ENDINGS = [whole, select, count, total]
+def stats(rng, fields):
+    value = rng.choice([name for name in fields if name in NUMBERS])
+    return f' | stats count, {rng.choice(["sum", "min", "max", "p50"])} {value}{keys(rng, fields)}'
+
+
+def let(rng, fields):
+    value = rng.choice([name for name in fields if name in NUMBERS])
+    return f' | let part = {value} {rng.choice("/+*")} 3{rng.choice(["", " | count by part"])}'
+
+
+ENDINGS = [whole, select, count, total, stats, let]
 
 
 def spec(rng, pid):

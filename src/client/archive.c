@@ -63,15 +63,29 @@ int archive_open(struct archive *archive, const struct options *options, struct 
     return options->start || options->finish ? set_window(archive, options, why) : 0;
 }
 
+static bool holds(const struct pmev_reader *reader, const char *name)
+{
+    const struct pmev_metric *metric = NULL;
+
+    while ((metric = pmev_reader_metrics(reader, metric)) && strcmp(metric->name, name) != 0)
+        continue;
+    return metric;
+}
+
 int archive_request(const struct archive *archive, const char *spec, struct request *request,
                     struct replay_request *out, struct why *why)
 {
     int code = request_init(request, spec, why);
 
-    if (code >= 0)
-        *out = (struct replay_request){ request->text, request->stream ? request->metric : NULL,
-                                        archive->window };
-    return code;
+    if (code < 0)
+        return code;
+    *out = (struct replay_request){ request->text, request->stream ? request->metric : NULL,
+                                    archive->window };
+    /* Unless a logger has kept the statistic's own tables, it is counted afresh. */
+    if (request->stream && strcasestr(spec, "stats:") == spec + strspn(spec, " \t\r\n") &&
+        !holds(archive->reader, request->metric))
+        *out = (struct replay_request){ spec, NULL, archive->window };
+    return 0;
 }
 
 int archive_replay(struct archive *archive, const char *spec, struct why *why)

@@ -316,5 +316,5 @@ static char *metric_name(void *fleet, pmID pmid)
 
 struct glossary fleet_glossary(struct fleet *fleet)
 {
-    return (struct glossary){ fleet, metric_name, format_text };
+    return (struct glossary){ fleet, metric_name, .format_text = format_text };
 }

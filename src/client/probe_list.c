@@ -85,4 +85,5 @@ static char *metric_name(void *context, pmID pmid)
     return pmNameID(pmid, &name) < 0 ? NULL : name;
 }
 
-const struct glossary probe_list_glossary = { NULL, metric_name, format_text };
+const struct glossary probe_list_glossary = { .metric_name = metric_name,
+                                              .format_text = format_text };

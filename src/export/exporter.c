@@ -74,6 +74,7 @@ static bool find_styles(const struct export *export, const char *probe, struct e
         format_parse(text, strlen(text), &shape->format, &ignored);
     free(text);
     shape->naming = naming_new(probe, shape->format);
+    glossary_name_end(&export->glossary, probe, shape->naming);
     shape->styles = (const struct naming_style **)calloc(shape->count + 1, sizeof(void *));
     for (size_t i = 0; shape->naming && shape->styles && i < shape->count; i++)
         shape->styles[i] = naming_find(shape->naming, shape->names[i]);

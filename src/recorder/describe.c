@@ -1,5 +1,6 @@
 /* describe.c - the metadata of an archive: its fields, and the notes that say what it holds. */
 #include "recorder/parts.h"
+#include "spec/named.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -67,6 +68,8 @@ int recorder_spec(struct recorder *recorder, const char *spec, struct why *why)
     struct pmev_metric note = { name, .summary = "the spec that was recorded", .help = spec };
 
     snprintf(name, sizeof(name), SHAPES_SPEC "h%08x", names_hash(spec));
+    free(recorder->spec);
+    recorder->spec = strdup(spec);
     return *spec ? describe_note(recorder, &note, why) : 0;
 }
 
@@ -146,6 +149,23 @@ int recorder_name_field(struct recorder *recorder, struct pmev_field *field, str
     return code;
 }
 
+/* Its format has the names of some of a span's values. */
+static int describe_end(struct recorder *recorder, const char *start,
+                        const struct recorder_source *source, struct why *why)
+{
+    char name[NAMES_SIZE] = SHAPES_FORMAT;
+    char *end = named_end_of(recorder->spec, start);
+    char *format = end ? source->format(source->context, end) : NULL;
+    int code = 0;
+
+    if (format && names_append(name, end, strlen(end)))
+        code = describe_note(recorder,
+                             &(struct pmev_metric){ name, .summary = end, .help = format }, why);
+    free(format);
+    free(end);
+    return code;
+}
+
 static int adopt_shape(struct recorder *recorder, struct shape *shape,
                        const struct recorder_source *source, struct why *why)
 {
@@ -154,6 +174,8 @@ static int adopt_shape(struct recorder *recorder, struct shape *shape,
     for (size_t i = 0; i < shape->count && code >= 0; i++)
         if (!pmev_writer_find(recorder->writer, shape->fields[i].pmid))
             code = source->describe(source->context, shape->fields[i].pmid, recorder->writer, why);
+    if (code >= 0 && shape->kind == RECORD_SPAN)
+        code = describe_end(recorder, shape->probe, source, why);
     if (code < 0)
         return code;
     char *format = source->format(source->context, shape->probe);

@@ -17,6 +17,7 @@ struct entry {
 struct recorder {
     struct pmev_writer *writer;
     struct shapes shapes;
+    char *spec; /* or NULL */
     struct entry *entries;
     struct recorder_probe *probes;
     struct recorder_counts counts;

@@ -142,6 +142,7 @@ int recorder_finish(struct recorder *recorder, struct recorder_counts *counts, s
     }
     HASH_RELEASE(recorder->entries, free);
     shapes_clear(&recorder->shapes, NULL);
+    free(recorder->spec);
     free(recorder->buffer);
     free(recorder);
     return code < 0 ? code : closed;

@@ -130,11 +130,11 @@ static char *format_text(void *self, const char *probe)
     return copy;
 }
 
-static char *find_spans(void *lookup, const char *name)
+static char *find_spans(void *lookup, enum spec_kind kind, const char *name)
 {
     const struct catalog_namer *namer = namer_of(lookup);
 
-    return namer->find_spans ? namer->find_spans(namer->context, name) : NULL;
+    return namer->find_spans ? namer->find_spans(namer->context, kind, name) : NULL;
 }
 
 static int make_plan(struct lookup *lookup, const struct subscription_request *request,

@@ -4,11 +4,13 @@
 #include "spec/number.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <pcp/pmapi.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define PREFIX "spans:"
+#define STATISTIC_PREFIX "stats:"
 #define RUNS "-> sched:sched_switch by "
 #define PROCESS_FIELDS "select pid, ppid, argv, exit_status, exit_signal"
 
@@ -49,6 +51,23 @@ static const struct named_spans ready_made[] = {
       "task:task_newtask" },
 };
 
+static const struct named_spans statistics[] = {
+    { "syscalls", "raw_syscalls:sys_enter | count by syscall", "raw_syscalls:sys_enter" },
+    /* A program never sees the codes that restart a call.  After sigreturn the id is -1. */
+    { "syscall_errors",
+      "raw_syscalls:sys_exit if ret < 0 && ret >= -4095 && (ret > -512 || ret < -514) && "
+      "ret != -516 && id != -1 | count by syscall, error",
+      "raw_syscalls:sys_exit" },
+    { "syscall_latency",
+      "raw_syscalls:sys_enter -> raw_syscalls:sys_exit by common_pid | hist duration by syscall",
+      "raw_syscalls:sys_exit" },
+    { "block_latency", "spans:block | hist duration by device", "block:block_rq_issue" },
+    { "runqueue_latency", "spans:runqueue | hist duration", "sched:sched_wakeup" },
+    { "tcp_retransmits", "tcp:tcp_retransmit_skb | count by daddr_v6", "tcp:tcp_retransmit_skb" },
+    { "failed_opens", "syscalls:sys_exit_open* if ret < 0 | count by comm, error",
+      "syscalls:sys_exit_openat" },
+};
+
 struct expansion {
     named_find_fn *find;
     void *context;
@@ -60,6 +79,40 @@ struct expansion {
 const struct named_spans *named_ready_made(size_t index)
 {
     return index < ARRAY_COUNT(ready_made) ? &ready_made[index] : NULL;
+}
+
+const struct named_spans *named_any(size_t index)
+{
+    size_t count = ARRAY_COUNT(statistics);
+
+    return index < count ? &statistics[index] : named_ready_made(index - count);
+}
+
+int named_take_statistic(char *text, named_find_fn *find, void *context, char **out,
+                         struct why *why)
+{
+    char *word = text + strspn(text, " \t\r\n"), name[NEAREST_NAME_MAX];
+    size_t length = strcspn(word, " \t\r\n;|");
+    struct nearest nearest;
+
+    *out = NULL;
+    if (strncasecmp(word, STATISTIC_PREFIX, strlen(STATISTIC_PREFIX)) != 0)
+        return 0;
+    snprintf(name, sizeof(name), "%.*s", (int)(length - strlen(STATISTIC_PREFIX)),
+             word + strlen(STATISTIC_PREFIX));
+    memset(word, ' ', length);
+    if (find && (*out = find(context, SPEC_TABLE, name)))
+        return 0;
+    nearest_init(&nearest, name);
+    for (size_t i = 0; i < ARRAY_COUNT(statistics); i++) {
+        if (strcmp(statistics[i].name, name) == 0)
+            return (*out = strdup(statistics[i].spec)) ? 0 : why_no_memory(why);
+        nearest_offer(&nearest, statistics[i].name);
+    }
+    why_set_at(why, 0, (int)(word - text), "no %sstatistic is named \"%.64s\"",
+               find ? "" : "ready-made ", name);
+    nearest_suggest(&nearest, why);
+    return PM_ERR_NAME;
 }
 
 static const char *name_in(const struct spec_word *probe)
@@ -87,7 +140,8 @@ static int parse_named(const struct expansion *expansion, const char *name, stru
 
     for (size_t i = 0; i < expansion->depth; i++)
         own |= strcmp(expansion->within[i], name) == 0;
-    char *text = expansion->find && !own ? expansion->find(expansion->context, name) : NULL;
+    char *text =
+        expansion->find && !own ? expansion->find(expansion->context, SPEC_SPANS, name) : NULL;
     if (text) {
         int code = spec_parse(text, strlen(text), out, expansion->why);
         free(text);
@@ -176,4 +230,45 @@ struct spec_setting named_setting(const struct spec *spec, enum spec_option opti
         if (spec->clauses[i].named)
             setting = named_setting(spec->clauses[i].named, option);
     return setting;
+}
+
+bool named_starts_with(const struct spec_clause *clause, const char *probe)
+{
+    const char *text = clause->probe.text;
+    char glob[SPEC_TEXT_MAX + 1];
+
+    snprintf(glob, sizeof(glob), "%.*s", (int)strcspn(text, "("), text);
+    if (!strchr(glob, ':') && strchr(probe, ':'))
+        probe = strchr(probe, ':') + 1;
+    return strcmp(text, probe) == 0 || fnmatch(glob, probe, 0) == 0;
+}
+
+static const char *find_end(const struct spec *spec, const char *probe)
+{
+    const char *end = NULL;
+
+    for (size_t i = 0; spec && i < spec->nclauses && !end; i++) {
+        const struct spec_clause *clause = &spec->clauses[i];
+
+        if (!clause->span)
+            end = find_end(clause->named, probe);
+        else if (named_starts_with(clause, probe) && !strpbrk(clause->span->end.text, "*?[(") &&
+                 !clause->span->sides[1] && strcmp(clause->span->end.text, probe) != 0)
+            end = clause->span->end.text;
+    }
+    return end;
+}
+
+char *named_end_of(const char *text, const char *probe)
+{
+    struct spec *spec;
+    struct why ignored;
+
+    if (!text || spec_parse(text, strlen(text), &spec, &ignored) < 0)
+        return NULL;
+    named_expand(spec, NULL, NULL, &ignored);
+    const char *end = find_end(spec, probe);
+    char *copy = end ? strdup(end) : NULL;
+    spec_free(spec);
+    return copy;
 }

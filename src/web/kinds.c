@@ -71,6 +71,7 @@ static void read_format(struct kinds *kinds, struct kind *kind)
     if ((kind->format_text = kinds->glossary.format_text(kinds->glossary.context, probe)))
         format_parse(kind->format_text, strlen(kind->format_text), &kind->format, &ignored);
     kind->naming = naming_new(probe, kind->format);
+    glossary_name_end(&kinds->glossary, probe, kind->naming);
 }
 
 const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)

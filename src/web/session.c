@@ -38,7 +38,7 @@ int session_start(struct session *session, const char *spec, struct why *why)
         return code;
     }
     free(session->spec);
-    session->spec = copy;
+    session->kinds.glossary.specs[0] = session->spec = copy;
     session->generation++;
     *session->trouble.text = '\0';
     timeline_clear(&session->timeline);

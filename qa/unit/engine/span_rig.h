@@ -84,7 +84,7 @@ static int resolve(void *source, const char *text, probe_found_fn *found, void *
     return code > 0 ? why_set(why, PM_ERR_NAME, "no probe %s", text) : code;
 }
 
-static char *find_spans(void *source, const char *name)
+static char *find_spans(void *source, enum spec_kind kind, const char *name)
 {
     static const char *const users[][2] = {
         { "mine", "t:begin_a -> t:finish_a by key | if n > 1; set timeout=5ms" },

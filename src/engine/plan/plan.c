@@ -368,8 +368,8 @@ static int build(struct builder *builder, const struct plan_request *request, st
     return code;
 }
 
-int plan_new(const struct plan_request *request, const struct probe_source *source,
-             struct plan **out, struct why *why)
+static int make_plan(const struct plan_request *request, const struct probe_source *source,
+                     struct plan **out, struct why *why)
 {
     struct builder builder = { .source = source,
                                .request = request,
@@ -391,4 +391,24 @@ int plan_new(const struct plan_request *request, const struct probe_source *sour
     }
     *out = builder.plan;
     return 0;
+}
+
+/* A named statistic is the base that the rest of the text narrows. */
+int plan_new(const struct plan_request *request, const struct probe_source *source,
+             struct plan **out, struct why *why)
+{
+    struct plan_request narrowing = *request;
+    char *text = strdup(request->text), *base = NULL;
+    int code = text ? 0 : why_no_memory(why);
+
+    if (text && !request->definition && (!request->base || request->may_replace))
+        code = named_take_statistic(text, source->find_spans, source->context, &base, why);
+    narrowing.text = text;
+    narrowing.base = base;
+    narrowing.may_replace = false;
+    if (code >= 0)
+        code = make_plan(base ? &narrowing : request, source, out, why);
+    free(text);
+    free(base);
+    return code;
 }

@@ -41,12 +41,12 @@ static void release_field(void *context, const struct pmev_field *field)
         pmids_use(agent->pmids, field->pmid, -1);
 }
 
-static char *find_spans(void *context, const char *name)
+static char *find_spans(void *context, enum spec_kind kind, const char *name)
 {
     struct agent *agent = context;
 
     pthread_mutex_lock(&agent->lock);
-    char *text = definitions_find_spans(agent, name);
+    char *text = definitions_find_spans(agent, kind, name);
     pthread_mutex_unlock(&agent->lock);
     return text;
 }

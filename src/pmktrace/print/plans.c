@@ -39,6 +39,7 @@ static void read_format(const struct plans *plans, struct line_plan *plan)
     if (text)
         format_parse(text, strlen(text), &plan->format, &ignored);
     plan->naming = naming_new(plan->probe, plan->format);
+    glossary_name_end(&plans->glossary, plan->probe, plan->naming);
     plan->abi = syscall_format_abi(plan->format);
     if (plans->as_calls)
         syscall_probe_find(plan->probe, &plan->call);

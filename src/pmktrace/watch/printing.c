@@ -129,6 +129,7 @@ int printing_live(void *context, const struct options *options, struct agent *ag
     (void)context;
     printer_init(&printer, options->json,
                  agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
+    printer.plans.glossary.specs[0] = request->text;
     printer.plans.as_calls = options->as_calls;
     if (agent->fleet)
         printer.host_width = fleet_name_width(agent->fleet);

@@ -15,6 +15,8 @@ struct naming {
     struct conversion conversions[CONVERSIONS_MAX];
     struct naming_known known[NAMING_KNOWN_MAX];
     size_t count, nknown;
+    struct naming *end; /* of spans that start with this probe, with its format; or NULL */
+    struct format *end_format;
     struct naming_style styles[];
 };
 
@@ -143,7 +145,20 @@ void naming_free(struct naming *naming)
 {
     for (size_t i = 0; naming && i < naming->count; i++)
         expression_free(naming->conversions[i].argument);
+    if (naming) {
+        naming_free(naming->end);
+        format_free(naming->end_format);
+    }
     free(naming);
+}
+
+void naming_add_end(struct naming *naming, const char *probe, const char *format)
+{
+    struct why ignored;
+
+    if (format)
+        format_parse(format, strlen(format), &naming->end_format, &ignored);
+    naming->end = naming_new(probe, naming->end_format);
 }
 
 /* The kernel's own names win, since they are right for its architecture. */
@@ -165,6 +180,8 @@ const struct naming_style *naming_find(const struct naming *naming, const char *
     static const char *const prefixes[] = { "end_", "start_" };
     const struct naming_style *style = find_exactly(naming, field);
 
+    if (!style && naming->end && strncmp(field, "start_", strlen("start_")) != 0)
+        return naming_find(naming->end, field);
     for (size_t i = 0; i < ARRAY_COUNT(prefixes) && !style; i++)
         if (strncmp(field, prefixes[i], strlen(prefixes[i])) == 0)
             style = find_exactly(naming, field + strlen(prefixes[i]));

@@ -13,6 +13,9 @@ struct naming_style;
 
 /* Borrows format, which may be NULL.  Returns NULL if there is no memory. */
 struct naming *naming_new(const char *probe, const struct format *format);
+/* Once at most: has a field that the probe lacks, or end_FIELD, named as the end of a span names
+ * it. format is the text of that one's format file, or NULL. */
+void naming_add_end(struct naming *naming, const char *probe, const char *format);
 void naming_free(struct naming *naming); /* accepts NULL */
 /* Lends the style of a field, also under a span's "end_" or "start_".  NULL means decimal. */
 const struct naming_style *naming_find(const struct naming *naming, const char *field);

@@ -34,12 +34,15 @@ static uint64_t as_read(const struct naming_style *style, uint64_t value)
 static void try_value(void *context, uint64_t value)
 {
     const struct visitor *visitor = context;
-    char text[NAMING_TEXT_MAX + 1];
+    char text[NAMING_TEXT_MAX + 1], zero[NAMING_TEXT_MAX];
+    size_t skip = naming_write(visitor->style, 0, zero);
 
     value = as_read(visitor->style, value);
     text[naming_write(visitor->style, value, text)] = '\0';
-    if (text[0] && !isdigit((unsigned char)text[0]) && !strchr(text, '|'))
-        visitor->visit(visitor->context, text, value);
+    /* A lone flag may come after the name of none, as in O_RDONLY|O_CREAT. */
+    const char *word = strncmp(text, zero, skip) == 0 && text[skip] == '|' ? text + skip + 1 : text;
+    if (*word && !isdigit((unsigned char)*word) && !strchr(word, '|'))
+        visitor->visit(visitor->context, word, value);
 }
 
 void naming_visit(const struct naming_style *style, value_name_fn *visit, void *context)

@@ -36,7 +36,8 @@ static void clear(struct source *source)
 }
 
 /* Damage is left for the reading that counts. */
-void archive_source_preview(struct archive_source *archive, struct history_window window, struct replay_tasks *tasks)
+void archive_source_preview(struct archive_source *archive, struct history_window window,
+                            struct replay_tasks *tasks)
 {
     const struct shaped *record;
     struct why ignored;

@@ -30,7 +30,7 @@ struct archive_run {
     const struct shaped *aside;
     bool has_ended; /* the poll that sets this returns any damage */
 
-    const struct rule **rules; /* by the probe's id */
+    const struct rule **rules;  /* by the probe's id */
     struct replay_tasks *tasks; /* may be NULL, as may the next */
     struct block_scan *scan;
     struct producer producer;

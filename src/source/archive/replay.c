@@ -13,6 +13,7 @@ struct replay {
     struct archive_run run;
     struct ring_account account;
     struct pipeline *pipeline; /* NULL if there is no spec */
+    char *spec;
     bool flushed;
     int end;
     struct why reason;
@@ -30,6 +31,7 @@ void replay_free(struct replay *replay)
     pipeline_free(replay->pipeline);
     plan_release(replay->run.run.request.plan);
     ops->clear(&replay->archive.source);
+    free(replay->spec);
     free(replay);
 }
 
@@ -44,7 +46,10 @@ struct glossary replay_glossary(struct replay *replay)
 {
     struct replay_probes *probes = &replay->archive.probes;
 
-    return (struct glossary){ probes, metric_name, replay_probes_source(probes).format_text };
+    return (struct glossary){ probes,
+                              metric_name,
+                              replay_probes_source(probes).format_text,
+                              { replay->spec, probes->notes->spec } };
 }
 
 const pmID *replay_common(const struct replay *replay)
@@ -117,6 +122,7 @@ static int subscribe(struct replay *replay, const char *spec, struct why *why)
 
     if (code < 0)
         return code;
+    replay->spec = strdup(spec);
     run->source = &replay->archive.source;
     replay->account.budget = SIZE_MAX / 2;
     replay->pipeline = pipeline_new(&replay->account, &(struct pipeline_carriers){ 0 });

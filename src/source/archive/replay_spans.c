@@ -4,7 +4,6 @@
 #include "spec/filter.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -78,17 +77,6 @@ char *replay_spans_rewrite(const char *recorded_text, const char *text)
     return copy;
 }
 
-static bool starts_with(const struct spec_clause *clause, const char *probe)
-{
-    const char *text = clause->probe.text;
-    char glob[SPEC_TEXT_MAX + 1];
-
-    snprintf(glob, sizeof(glob), "%.*s", (int)strcspn(text, "("), text);
-    if (!strchr(glob, ':') && strchr(probe, ':'))
-        probe = strchr(probe, ':') + 1;
-    return strcmp(text, probe) == 0 || fnmatch(glob, probe, 0) == 0;
-}
-
 static bool selects_all_of(const struct spec_clause *chooser, const struct pmev_layout *layout)
 {
     size_t count;
@@ -122,7 +110,7 @@ static int claim(const struct spec_clause *clause, const struct spec_clause *cho
     }
     if (clause->named || !named_is_span(clause) || !selects_all_of(chooser, layout))
         return best;
-    if (!clause->span || !starts_with(clause, pmev_layout_probe(layout)))
+    if (!clause->span || !named_starts_with(clause, pmev_layout_probe(layout)))
         return UNKNOWN; /* as a probe may be written in other ways than it is named */
     return chooser ? SELECTS : STARTS;
 }

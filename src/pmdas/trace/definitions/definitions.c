@@ -23,32 +23,19 @@ static const struct built_in {
 } built_ins[] = {
     { DEFINITION_DEFAULT, PROCESS_PROBES "; oom:mark_victim", "oom:mark_victim" },
     { DEFINITION_DEFAULT, PROCESS_PROBES, NULL },
-    { "syscalls", "raw_syscalls:sys_enter | count by syscall", "raw_syscalls:sys_enter" },
-    /* A program never sees the codes that restart a call.  After sigreturn the id is -1. */
-    { "syscall_errors",
-      "raw_syscalls:sys_exit if ret < 0 && ret >= -4095 && (ret > -512 || ret < -514) && "
-      "ret != -516 && id != -1 | count by syscall, error",
-      "raw_syscalls:sys_exit" },
-    { "syscall_latency",
-      "raw_syscalls:sys_enter -> raw_syscalls:sys_exit by common_pid | hist duration by syscall",
-      "raw_syscalls:sys_exit" },
-    { "block_latency", "spans:block | hist duration by device", "block:block_rq_issue" },
-    { "runqueue_latency", "spans:runqueue | hist duration", "sched:sched_wakeup" },
-    { "tcp_retransmits", "tcp:tcp_retransmit_skb | count by daddr_v6", "tcp:tcp_retransmit_skb" },
-    { "failed_opens", "syscalls:sys_exit_open* if ret < 0 | count by comm, error",
-      "syscalls:sys_exit_openat" },
 };
 
+/* After those, the ready-made statistics and spans. */
 static bool built_in_at(size_t index, struct built_in *row)
 {
     size_t count = ARRAY_COUNT(built_ins);
-    const struct named_spans *spans = index < count ? NULL : named_ready_made(index - count);
+    const struct named_spans *named = index < count ? NULL : named_any(index - count);
 
     if (index < count)
         *row = built_ins[index];
-    else if (spans)
-        *row = (struct built_in){ spans->name, spans->spec, spans->needs };
-    return index < count || spans;
+    else if (named)
+        *row = (struct built_in){ named->name, named->spec, named->needs };
+    return index < count || named;
 }
 
 /* Empty if there is none. */
@@ -79,14 +66,14 @@ struct definition *definitions_find_kind(const struct agent *agent, const char *
     return definition && definition->traits.kind == kind ? definition : NULL;
 }
 
-char *definitions_find_spans(void *context, const char *name)
+char *definitions_find_spans(void *context, enum spec_kind kind, const char *name)
 {
     const struct agent *agent = context;
     const struct definition *definition = agent->coming;
 
     if (!definition || strcmp(definition->name, name) != 0)
         definition = definitions_find(agent, name);
-    return definition && definition->traits.kind == SPEC_SPANS ? strdup(definition->spec) : NULL;
+    return definition && definition->traits.kind == kind ? strdup(definition->spec) : NULL;
 }
 
 /* Worked out each time, since the spans that it names may have been defined again. */

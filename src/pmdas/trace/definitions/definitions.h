@@ -28,7 +28,7 @@ struct definition *definitions_find(const struct agent *agent, const char *name)
 struct definition *definitions_find_kind(const struct agent *agent, const char *name,
                                          enum spec_kind kind);
 /* A named_find_fn, whose context is the agent. */
-char *definitions_find_spans(void *context, const char *name);
+char *definitions_find_spans(void *context, enum spec_kind kind, const char *name);
 /* It has none unless it is of spans. */
 struct lane_map definitions_lanes(struct agent *agent, const struct definition *definition);
 

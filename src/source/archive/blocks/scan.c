@@ -4,6 +4,7 @@
 #include "source/archive/blocks/selection.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/param.h>
 
@@ -48,6 +49,9 @@ struct block_scan *block_scan_new(struct pmev_reader *reader, const struct repla
 
     if (!scan)
         return NULL;
+    /* Otherwise each block's columns would be given back to the kernel, and faulted in again. */
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
     scan->reader = reader;
     scan->shapes = probes->shapes;
     scan->window = window;

@@ -4,8 +4,8 @@ To cover more of the language, add a function to TESTS or ENDINGS, or a value to
 may depend on a time, since each reader has the clock read for it anew.
 """
 
-# What "set source=" may be given live; None leaves it to the planner.
-SOURCES = [None]
+# What is added to a spec live.  Sources differ in their fields, so each has its own recordings.
+SOURCES = ['', '; set source=tracefs', '; set source=bpf']
 
 # For each kind of record: its numeric and text fields, with some values that they take.
 NUMBERS = {'fd': [3, 700, 703, 707], 'offset': [-5, 0, 17, 64, 2**40], 'whence': [1, 2],
@@ -95,9 +95,7 @@ ENDINGS = [whole, select, count, total, stats, let]
 
 
 def spec(rng, pid):
-    """Returns a spec for one process, and what to add to it live."""
+    """Returns a spec for one process, and one of SOURCES."""
     probe, fields = rng.choice(SUBJECTS)
     test = f'TGID == {pid}' + (f' && {predicate(rng, fields)}' if rng.random() < 0.8 else '')
-    source = rng.choice(SOURCES)
-    return (f'{probe} | if {test}{rng.choice(ENDINGS)(rng, fields)}',
-            f'; set source={source}' if source else '')
+    return f'{probe} | if {test}{rng.choice(ENDINGS)(rng, fields)}', rng.choice(SOURCES)

@@ -47,7 +47,7 @@ static void record_one(struct recorder *recorder, const struct recorder_probe *c
                                 .data = &sample };
     struct why why;
 
-    strcpy(sample.word, PICK(seed, "", "a", "ab", "b"));
+    snprintf(sample.word, sizeof(sample.word), "%s", PICK(seed, "", "a", "ab", "b"));
     snprintf(event.comm, sizeof(event.comm), "task%d", pid / 2);
     int code = recorder_event(recorder, probes[probe], &event, &why);
     if (code >= 0 && unit_below(seed, 700) == 0)

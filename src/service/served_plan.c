@@ -40,8 +40,8 @@ static void note_wishes(struct shunning *shunning, const char *text)
     bool has_stacks = spec->bare.stack;
     for (size_t i = 0; i < spec->nclauses; i++)
         has_stacks |= spec->clauses[i].stack;
-    if (has_stacks)
-        shunning->reason = "the spec has stacks";
+    if (has_stacks && spec->settings[SPEC_FLIGHT].value)
+        shunning->reason = "it is a flight recorder with stacks";
     if (spec->settings[SPEC_SOURCE].given)
         shunning->reason =
             spec->settings[SPEC_SOURCE].value == SPEC_BPF ? NULL : "the spec sets another source";

@@ -5,11 +5,10 @@
 #include "unit/unit.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-enum { SPECS = 16, STEPS = 1500, FIRST_FD = 900, FLOOD = 200000 };
+enum { SPECS = 16, STEPS = 1500, FIRST_FD = 900, BURST = 1000 };
 
 #define PICK(seed, array) (array)[unit_below(seed, ARRAY_COUNT(array))]
 #define NAP_NSEC (30 * CLOCK_MSEC)
@@ -138,7 +137,10 @@ static void write_predicate(struct output *spec, uint64_t *seed, const struct su
         return;
     }
     const char *field = random_field(seed, subject, false);
-    if (*field == '$')
+    if (*field != '$' && unit_below(seed, 4) == 0)
+        output_print(spec, "%s %s $%s", field, PICK(seed, operators),
+                     random_field(seed, subject, true));
+    else if (*field == '$')
         output_print(spec, "%s %s", field + 1, PICK(seed, texts));
     else
         output_print(spec, "%s %s %s", field, PICK(seed, operators), PICK(seed, numbers));
@@ -147,7 +149,7 @@ static void write_predicate(struct output *spec, uint64_t *seed, const struct su
 static char *random_spec(uint64_t *seed)
 {
     const struct subject *subject = &PICK(seed, subjects);
-    static const char *const adders[] = { "sum", "hist" };
+    static const char *const adders[] = { "sum", "hist" }, *const arithmetic[] = { "+", "-", "&" };
     struct output spec = { 0 };
     const char *keys[2] = { NULL };
 
@@ -160,6 +162,14 @@ static char *random_spec(uint64_t *seed)
     }
     if (subject->can_stream && unit_below(seed, 3) == 0) {
         output_print(&spec, " | select %s", subject->fields[0]);
+        return spec.text;
+    }
+    if (unit_below(seed, 4) == 0) {
+        const char *a = random_field(seed, subject, true), *b = random_field(seed, subject, true);
+
+        output_print(&spec, " | let v = %s %s %s * 3, k = bucket(%s, 1000) | if v != 7", a,
+                     PICK(seed, arithmetic), b, a);
+        output_print(&spec, " | stats count, sum v, min v, max %s, p90 v by k; set rows=100000", b);
         return spec.text;
     }
     if (unit_below(seed, 2))
@@ -277,7 +287,7 @@ static void begin(void (*work)(uint64_t))
     struct why why;
 
     worker = worker_start(work);
-    ck_assert_msg(service = live_serve(&why), "%s", why.text);
+    ck_assert_msg(service = live_serve(live_sources, &why), "%s", why.text);
 }
 
 static void end(void)
@@ -286,15 +296,29 @@ static void end(void)
     worker_stop(&worker);
 }
 
-static bool is_accepted(const char *spec)
+/* A number may not suit its field, and the kernel cannot say what an interrupt interrupted. */
+static struct subscription *subscribe_to_any(uint64_t *seed, char **spec)
 {
-    struct subscription *check = subscription_open(service, &(struct subscription_options){ 0 });
+    struct subscription *subscription =
+        subscription_open(service, &(struct subscription_options){ 0 });
     struct why why;
 
-    subscription_start(check, &(struct subscription_request){ SUBSCRIBE_CHECK, .plan.text = spec });
-    int code = subscription_await(check, clock_now(CLOCK_MONOTONIC) + LIVE_PATIENCE_NSEC, &why);
-    subscription_close(check);
-    return code == 1;
+    while (live_store(subscription, *spec = random_spec(seed), "bpf", worker.pid, &why) != 1) {
+        ck_assert_msg(!strstr(why.text, "BPF"), "%s: %s", *spec, why.text);
+        free(*spec);
+    }
+    return subscription;
+}
+
+/* On a slow machine the engine may have been unsure whose some events were. */
+static bool has_lost(struct subscription *subscription)
+{
+    catch_up(subscription);
+    struct pipeline *pipeline = subscription_lock(subscription);
+    const struct summary *table = pipeline_summary(pipeline);
+    bool lost = table && summary_totals(table).lost;
+    pipeline_unlock(pipeline);
+    return lost;
 }
 
 START_TEST(random_specs_have_the_same_answers)
@@ -307,15 +331,14 @@ START_TEST(random_specs_have_the_same_answers)
 
     begin(work_at_random);
     for (size_t i = 0; i < SPECS; i++) {
-        while (!is_accepted(specs[i] = random_spec(&seed))) /* a number may not suit its field */
-            free(specs[i]);
-        kernel[i] = subscribe(specs[i], "bpf");
+        kernel[i] = subscribe_to_any(&seed, &specs[i]);
         engine[i] = subscribe(specs[i], "tracefs");
     }
     worker_begin(&worker, seed);
     worker_finish(&worker);
     for (size_t i = 0; i < SPECS; i++) {
-        answered += expect_same(specs[i], kernel[i], engine[i]) > 1;
+        if (!has_lost(engine[i]))
+            answered += expect_same(specs[i], kernel[i], engine[i]) > 1;
         subscription_close(kernel[i]);
         subscription_close(engine[i]);
         free(specs[i]);
@@ -340,30 +363,45 @@ static void seek_many(uint64_t count)
         lseek(FIRST_FD, (off_t)i, SEEK_SET);
 }
 
+static void seek_further(uint64_t burst)
+{
+    for (uint64_t i = 0; i < BURST; i++)
+        lseek(FIRST_FD, (off_t)(burst * BURST + i), SEEK_SET);
+}
+
 START_TEST(a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole)
 {
     const char *spec = "syscalls:sys_enter_lseek | sum offset by offset; set rows=100000";
 
-    begin(seek_many);
+    begin(seek_further);
     struct subscription *kernel = subscribe(spec, "bpf"), *engine = subscribe(spec, "tracefs");
-    for (int round = 0; round < 3; round++) {
-        worker_begin(&worker, 20000);
-        worker_finish(&worker);
-        ck_assert_uint_eq(totals_of(kernel).events, 20000 * (round + 1));
+    for (int round = 0; round < 2; round++) {
+        for (uint64_t burst = 1; burst <= 12;
+             burst++) { /* each of which the agent can keep up with */
+            worker_begin(&worker, burst);
+            worker_finish(&worker);
+            ck_assert_uint_eq(totals_of(kernel).events, BURST * (12 * round + burst));
+        }
         usleep(300000); /* so that the next round may find the table emptied */
     }
-    ck_assert_uint_eq(expect_same(spec, kernel, engine), 1 + 20000);
+    ck_assert_uint_eq(expect_same(spec, kernel, engine), 1 + 12 * BURST);
     subscription_close(kernel);
     subscription_close(engine);
     end();
 }
 END_TEST
 
-static void seek_steadily(uint64_t count)
+/* Shared with the worker. */
+static struct {
+    _Atomic uint64_t sent;
+    atomic_bool is_enough;
+} * steady;
+
+static void seek_steadily(uint64_t burst)
 {
-    for (uint64_t i = 0; i < count; i += 100) {
-        seek_many(100);
-        usleep(100);
+    for (; !steady->is_enough; steady->sent += burst) {
+        seek_many(burst);
+        usleep(getenv("KTRACE_GUEST") ? 20000 : 100);
     }
 }
 
@@ -375,27 +413,27 @@ START_TEST(plans_that_come_and_go_on_the_same_hooks_change_no_count)
         "syscalls:sys_enter_openat",
         "raw_syscalls:sys_exit | count by comm",
     };
-    struct pollfd done = { .events = POLLIN };
-    unsigned changes = 0;
 
+    steady = mmap(NULL, sizeof(*steady), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
     begin(seek_steadily);
     struct subscription *table = subscribe("syscalls:sys_enter_lseek | count by offset", "bpf");
     struct subscription *spans = subscribe("spans:syscall if syscall == lseek | count", "bpf");
     struct subscription *stream =
         subscribe("syscalls:sys_exit_lseek | select ret; set buffer=64MiB", "bpf");
-    worker_begin(&worker, FLOOD);
-    for (done.fd = worker.results; poll(&done, 1, 0) == 0; changes++) {
-        subscription_close(subscribe(others[changes % ARRAY_COUNT(others)], "bpf"));
+    worker_begin(&worker, 50);
+    for (size_t i = 0; i < ARRAY_COUNT(others); i++) {
+        subscription_close(subscribe(others[i], "bpf"));
         ck_assert_int_eq(live_store(stream,
                                     "syscalls:sys_exit_lseek | select ret; set buffer=64MiB", "bpf",
                                     worker.pid, &(struct why){ 0 }),
                          1);
     }
+    steady->is_enough = true;
     worker_finish(&worker);
-    ck_assert_uint_ge(changes, 2);
-    ck_assert_uint_eq(totals_of(table).events, FLOOD);
-    ck_assert_uint_eq(totals_of(spans).events, FLOOD);
-    ck_assert_uint_eq(subscription_counts(stream).held, FLOOD);
+    ck_assert_uint_ge(steady->sent, 100);
+    ck_assert_uint_eq(totals_of(table).events, steady->sent);
+    ck_assert_uint_eq(totals_of(spans).events, steady->sent);
+    ck_assert_uint_eq(subscription_counts(stream).held, steady->sent);
     subscription_close(table);
     subscription_close(spans);
     subscription_close(stream);

@@ -40,9 +40,9 @@ static inline int live_check(struct why *why)
 }
 
 /* Returns NULL on failure. */
-static inline struct service *live_serve(struct why *why)
+static inline struct service *live_serve(const struct source_ops *const *sources, struct why *why)
 {
-    const struct service_config config = { live_sources,
+    const struct service_config config = { sources,
                                            { NULL, live_common, live_acquire, live_release },
                                            1024 << 20 };
     struct service *service;

@@ -191,12 +191,17 @@ static int prepare(struct source_run *base, struct why *why)
 
 static int start(struct source_run *base, const atomic_bool *cancelled, struct why *why)
 {
-    struct bpf_source *source = (struct bpf_source *)base->source;
+    struct bpf_run *run = (struct bpf_run *)base;
+    struct bpf_source *source = run_source(run);
 
-    fair_lock(&source->lock);
-    int code = *cancelled ? 0 : run_start((struct bpf_run *)base, why);
+    run->needs =
+        (struct capture_needs){ .stacks = base->request.plan->stacks, .tree = base->request.tree };
+    int code = run->needs.stacks ? capture_need(base->source->host->capture, &run->needs, why) : 0;
     if (code < 0 || *cancelled)
-        run_stop((struct bpf_run *)base);
+        return code;
+    fair_lock(&source->lock);
+    if ((code = run_start(run, why)) < 0)
+        run_stop(run);
     fair_unlock(&source->lock);
     return code;
 }
@@ -286,6 +291,8 @@ static void stop(struct source_run *base)
         run_stop(run);
         fair_unlock(&run_source(run)->lock);
     }
+    if (run->needs.stacks)
+        capture_drop_needs(base->source->host->capture, &run->needs);
     compile_free(run->compiled);
     free(run->pipelines);
 }
@@ -311,6 +318,7 @@ const struct source_ops bpf_source = {
     .name = "bpf",
     .size = sizeof(struct bpf_source),
     .run_size = sizeof(struct bpf_run),
+    .knows_tasks = true,
     .lacks = lacks,
     .knows = call_probes_match,
     .resolve = resolve,

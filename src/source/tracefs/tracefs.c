@@ -173,7 +173,7 @@ static int check_filters(const struct source_run *run, struct why *why)
 {
     const struct pmev_field *cut = NULL;
 
-    for (size_t i = 0; i < run->nprobes && !run->request.plan->stacks; i++) {
+    for (size_t i = 0; i < run->nprobes; i++) {
         for (const struct rule *rule = run->probes[i].rules;; rule++) {
             if (rule->filter)
                 filter_visit_fields(rule->filter, note_if_cut, &cut);

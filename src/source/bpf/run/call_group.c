@@ -100,6 +100,14 @@ static int join(struct call_group *group, struct bpf_run *run, struct why *why)
     return call_hooks_rebuild(&group->hooks, why);
 }
 
+static bool can_share(const struct call_group *group, const struct bpf_run *run)
+{
+    const struct call_context *context = &group->hooks.context;
+
+    return !run->run.request.recording && !run->compiled->plan->stacks &&
+           !context->shape.overwrites && !context->stacks;
+}
+
 int call_group_join(struct bpf_run *run, struct why *why)
 {
     struct bpf_source *source = run_source(run);
@@ -111,8 +119,7 @@ int call_group_join(struct bpf_run *run, struct why *why)
         return 0;
     /* It may fail only because the shared programs have grown too long. */
     for (struct call_group *group = source->groups; group; group = group->next) {
-        if (!run->run.request.recording && !group->hooks.context.shape.overwrites &&
-            join(group, run, why) == 0)
+        if (can_share(group, run) && join(group, run, why) == 0)
             return 0;
         call_group_leave(run);
     }
@@ -122,8 +129,11 @@ int call_group_join(struct bpf_run *run, struct why *why)
     group->source = source;
     LL_APPEND(source->groups, group);
     int code = call_hooks_init(&group->hooks, &source->kernel, source->mailbox.fd, why);
+    group->hooks.context.stacks = run->compiled->plan->stacks;
     if (code >= 0)
         code = join(group, run, why);
+    for (size_t i = 0; code >= 0 && group->tap.stacks && i < run->run.nprobes; i++)
+        run->run.probes[i].tap = &group->tap;
     if (!run->group)
         group_free(group);
     return code;

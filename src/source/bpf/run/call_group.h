@@ -25,6 +25,9 @@ struct call_group {
     struct ring_reader *readers;
     struct flight_mark marks[FLIGHT_MARKS]; /* a flight recorder has a group to itself */
     size_t nmarks;
+    /* So has a run with stacks, whose events go by way of the tap's router. */
+    uint64_t registers[STACK_REGISTER_COUNT];
+    char cgroup[PROCFS_CGROUP_SIZE];
     struct call_group *next;
 };
 

@@ -4,6 +4,7 @@
  * of the merge: one where it may have begun, so that no span is paired across it, and one where it
  * ended, with the counts. */
 #include "source/bpf/run/call_group.h"
+#include "source/bpf/syscalls/call_stacks.h"
 
 #include <sys/param.h>
 
@@ -164,6 +165,23 @@ static uint32_t decode(struct tap *tap, const struct merge_record *merged, struc
     return 0;
 }
 
+/* The capture names the stacks, and then routes the events and marks the gaps. */
+static uint32_t decode_with_stacks(struct tap *tap, const struct merge_record *merged,
+                                   struct pmev_event *event)
+{
+    struct call_group *group = (void *)((char *)tap - offsetof(struct call_group, tap));
+    const struct bpf_run *run = group->runs[group->last_slot];
+    const struct call_record *record = merged->data;
+    const struct rule *rules = merged->size && run ? find_rules(run->compiled, record) : NULL;
+
+    if (!rules)
+        return 0;
+    messages_describe(run, &record->image, group->cgroup, event);
+    event->size = call_stacks_read(record, group->registers, &tap->sample);
+    event->nsec -= rules->half ? record->nsec - record->image.nsec : 0;
+    return rules->probe->id;
+}
+
 static bool is_filling(const struct tap *tap)
 {
     for (size_t i = 0; i < tap->nrings; i++) {
@@ -188,12 +206,15 @@ int call_rings_tap(struct call_group *group, struct why *why)
 {
     struct capture *capture = group->source->source.host->capture;
     size_t cpus = group->hooks.frames.count;
+    unsigned stacks = group->hooks.context.stacks;
 
     group->rings = calloc(cpus, sizeof(*group->rings));
     group->readers = calloc(cpus, sizeof(*group->readers));
     group->tap = (struct tap){ .rings = group->rings,
                                .nrings = cpus,
-                               .decode = decode,
+                               .decode = stacks ? decode_with_stacks : decode,
+                               .knows_tasks = true,
+                               .stacks = stacks,
                                .is_filling = is_filling,
                                .router = router_new() };
     bool ready = group->rings && group->readers && group->tap.router;

@@ -53,6 +53,7 @@ struct bpf_run {
     size_t reserved; /* of the kernel's memory */
     struct call_group *group;
     unsigned slot;
+    struct capture_needs needs;
     uint64_t started_at, swept_at; /* on the boot clock */
     bool is_listed;
     struct bpf_run *next;

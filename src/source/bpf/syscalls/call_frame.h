@@ -16,9 +16,13 @@ enum {
 };
 
 struct call_record {
-    uint16_t words, previous_words; /* its size, and that of the record before it */
-    uint32_t audience;              /* 0 in a loss; in a flight recorder, the record's number */
-    uint64_t nsec;                  /* later than the image's, if that had to wait */
+    uint16_t words; /* its size */
+    union {
+        uint16_t previous_words; /* in a flight recorder, the size of the record before it */
+        uint16_t stacks_at;      /* in words, where the plan has stacks */
+    };
+    uint32_t audience; /* 0 in a loss; in a flight recorder, the record's number */
+    uint64_t nsec;     /* later than the image's, if that had to wait */
     union {
         struct image image;        /* the captures run on past its end */
         uint32_t lost[CALL_SLOTS]; /* by each plan, since the start */
@@ -40,6 +44,13 @@ struct ring_state {
     _Alignas(128) uint64_t tail; /* the agent's */
 };
 
+/* A copy of the user's stack follows this in a record.  A size is negative after a failure. */
+struct call_stacks {
+    int64_t kernel_bytes, user_bytes;
+    uint64_t kernel[32], user[127];
+    uint64_t registers[34];
+};
+
 struct call_frame {
     struct frame frame;
     uint64_t registers[SYSCALL_NONE + 1]; /* the last is always 0 */
@@ -49,6 +60,7 @@ struct call_frame {
     uint64_t at, end; /* in bytes from its start: the next one, and the limit of the capture */
     uint64_t pointer, count, result, cursor, word;
     uint64_t dentry, mount, mount_root, root, root_mount;
+    struct call_stacks stacks;
 
     _Alignas(128) struct ring_state ring;
 };
@@ -57,6 +69,7 @@ struct call_frame {
 struct postponed {
     uint64_t audience, mm;
     struct image image;
+    struct call_stacks stacks; /* absent unless they are wanted */
 };
 
 enum exec_part { EXEC_NOTHING, EXEC_FILENAME, EXEC_ARGUMENTS, EXEC_ENVIRONMENT };
@@ -110,6 +123,7 @@ struct call_context {
     struct ring_shape shape;
     int frames, rings, postponed, mailbox, table; /* maps */
     size_t nbindings;
+    unsigned stacks;  /* as in struct plan; one that has any shares its hooks with no other */
     unsigned methods; /* a bit for each enum syscall_method that is in the table */
 };
 

@@ -75,14 +75,15 @@ static int rebuild_side(struct call_hooks *hooks, enum syscall_side side, struct
 static int rebuild_retry(struct call_hooks *hooks, struct why *why)
 {
     struct call_context *context = &hooks->context;
+    size_t kept_bytes =
+        context->stacks ? sizeof(struct postponed) : offsetof(struct postponed, stacks);
     struct code code = { 0 };
 
     if (!call_programs_postpone(context)) {
         hook_close(&hooks->retry);
         return 0;
     }
-    if (context->postponed < 0 &&
-        (context->postponed = maps_new_task_storage(sizeof(struct postponed), why)) < 0)
+    if (context->postponed < 0 && (context->postponed = maps_new_task_storage(kept_bytes, why)) < 0)
         return context->postponed;
     call_programs_write_retry(&code, context);
     return hook_run(&hooks->retry, &code, context, why);

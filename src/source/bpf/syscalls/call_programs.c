@@ -2,6 +2,7 @@
 
 #include "source/bpf/compile/compiler.h"
 #include "source/bpf/hooks/program.h"
+#include "source/bpf/syscalls/call_stacks.h"
 #include "source/bpf/syscalls/send.h"
 
 #include <errno.h>
@@ -273,6 +274,7 @@ static void write_send(const struct writer *writer, enum site_kind kind)
     CODE_LOAD(code, R1, FRAME, struct frame, audience);
     code_if(code, R1, BPF_JEQ, 0, done);
     fields_write_clock(code);
+    call_stacks_write_take(code, writer->context);
     if (kind == SITE_EXIT && writer->context->methods) {
         write_side(writer, kind, R3);
         CODE_LOAD(code, R1, R3, struct call_side, ntakes);

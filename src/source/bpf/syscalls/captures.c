@@ -93,7 +93,7 @@ static void write_append_bytes(struct code *code, const void *context)
 /* Takes an address in R8.  Asks for a byte more than fits, to learn whether that was all. */
 static void write_append_string(struct code *code, const void *context)
 {
-    int unreadable = code_label(code), cut = code_label(code);
+    int unreadable = code_label(code), cut = code_label(code), counted = code_label(code);
 
     (void)context;
     write_room(code, unreadable);
@@ -102,7 +102,10 @@ static void write_append_string(struct code *code, const void *context)
     captures_write_next(code, R1);
     code_move(code, R3, R8);
     code_helper(code, BPF_FUNC_probe_read_user_str);
-    code_if(code, R0, BPF_JSLE, 0, unreadable);
+    code_if(code, R0, BPF_JSLT, 0, unreadable);
+    code_if(code, R0, BPF_JNE, 0, counted);
+    code_set(code, R0, 1); /* older kernels do not count the NUL of an empty string */
+    code_place(code, counted);
     code_if_reg(code, R0, BPF_JGT, R9, cut);
     code_move(code, R9, R0);
     captures_write_advance(code, R9);
@@ -462,7 +465,7 @@ static void write_take(struct code *code, const void *context)
     code_op(code, R1, BPF_ADD, sizeof(struct syscall_captured));
     TAKE_LOAD(code, R2, limit);
     code_op_reg(code, R2, BPF_ADD, R1);
-    code_if(code, R2, BPF_JGE, RECORD_MAX - WORD, done);
+    code_if(code, R2, BPF_JGE, RECORD_MAX - 2 * WORD - sizeof(struct call_stacks), done);
     CALLS_STORE(code, at, R1);
     CALLS_STORE(code, end, R2);
     write_method(code, context);

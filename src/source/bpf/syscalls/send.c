@@ -1,6 +1,7 @@
 #include "source/bpf/syscalls/send.h"
 
 #include "source/bpf/compile/compiler.h"
+#include "source/bpf/syscalls/call_stacks.h"
 #include "source/bpf/syscalls/call_table.h"
 #include "source/bpf/syscalls/captures.h"
 
@@ -216,11 +217,15 @@ static void write_image(struct code *code, const void *opaque)
     for (int32_t at = 0; at < LOCATIONS_BYTES; at += WORD)
         code_put(code, WORD, R1, at, 0);
     CODE_LOAD(code, R1, R8, struct call_side, captures_at);
-    if (context->methods) {
-        CALLS_STORE(code, at, R1);
+    CALLS_STORE(code, at, R1);
+    if (context->methods)
         write_captures(code, incomplete);
-        CALLS_LOAD(code, R1, at);
+    if (context->stacks) {
+        code_move(code, R1, CALLS);
+        code_move(code, R2, RECORD);
+        code_call(code, &call_stacks_append);
     }
+    CALLS_LOAD(code, R1, at);
     write_commit(code, context);
     code_place(code, done);
     code_return(code, 0);
@@ -265,6 +270,17 @@ static void write_find_postponed(struct code *code, const struct call_context *c
     code_move(code, R8, R0);
 }
 
+/* Takes what the task has kept in R8. */
+static void write_move_stacks(struct code *code, const struct call_context *context, bool to_task)
+{
+    if (!context->stacks)
+        return;
+    code_address(code, to_task ? R1 : R3, R8, offsetof(struct postponed, stacks));
+    code_address(code, to_task ? R3 : R1, CALLS, offsetof(struct call_frame, stacks));
+    code_set(code, R2, sizeof(struct call_stacks));
+    code_helper(code, BPF_FUNC_probe_read_kernel);
+}
+
 static void write_postpone(struct code *code, const void *context)
 {
     int failed = code_label(code);
@@ -275,6 +291,7 @@ static void write_postpone(struct code *code, const void *context)
     CALLS_LOAD(code, R1, sending);
     CODE_STORE(code, R8, struct postponed, audience, R1);
     code_copy(code, R8, offsetof(struct postponed, image), CALLS, FRAME_NOW(nsec), FIXED_BYTES);
+    write_move_stacks(code, context, true);
     code_return(code, 1);
     code_place(code, failed);
     code_return(code, 0);
@@ -304,6 +321,7 @@ static void write_postponed(struct code *code, const void *context)
     fields_write_clock(code);
     code_copy(code, CALLS, FRAME_HELD + (int32_t)offsetof(struct held, image), R8,
               offsetof(struct postponed, image), FIXED_BYTES);
+    write_move_stacks(code, context, false);
     code_move(code, R1, CALLS);
     code_call(code, &send_held);
     code_if(code, R0, BPF_JEQ, 0, sent);

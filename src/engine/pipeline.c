@@ -383,9 +383,22 @@ void pipeline_offer(struct pipeline *pipeline, const struct rule *rules,
 void pipeline_offer_span(struct pipeline *pipeline, const struct rule *rule,
                          const struct pmev_event *span)
 {
+    summary_sink_expect(&pipeline->summary, span_head(span).until);
     if ((!rule->filter || filter_accepts(rule->filter, span)) &&
         admit(pipeline, rule, span_head(span).until))
         sink(pipeline, rule, span);
+}
+
+void pipeline_hold_back(struct pipeline *pipeline, uint64_t nsec)
+{
+    pipeline->summary.held_back_to = nsec;
+}
+
+uint64_t pipeline_limited_until(const struct pipeline *pipeline, const struct plan_limit *limit)
+{
+    const struct window *window = &pipeline->windows[limit - pipeline->plan->limits];
+
+    return window->events >= limit->events ? window->start + limit->nsec : 0;
 }
 
 void pipeline_add_span_faults(struct pipeline *pipeline, const struct span_faults *faults)

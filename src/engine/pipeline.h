@@ -61,6 +61,11 @@ void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
  * the pipeline has made. */
 void pipeline_offer_span(struct pipeline *pipeline, const struct rule *rule,
                          const struct pmev_event *span);
+/* For a source that counts rows by itself: it has given all those up to nsec, so no later period
+ * can be over.  This lasts until the plan is next set. */
+void pipeline_hold_back(struct pipeline *pipeline, uint64_t nsec);
+/* One of the plan's limits admits nothing before this time.  For the producer, without the lock. */
+uint64_t pipeline_limited_until(const struct pipeline *pipeline, const struct plan_limit *limit);
 void pipeline_add_span_faults(struct pipeline *pipeline, const struct span_faults *faults);
 struct pipeline_carriers pipeline_carriers(const struct pipeline *pipeline); /* needs no lock */
 /* As that many offers, for a plan that only filters events and counts them in tables. */

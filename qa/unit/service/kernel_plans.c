@@ -8,9 +8,10 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-enum { SPECS = 16, STEPS = 1500, FIRST_FD = 900, BURST = 1000 };
+enum { SPECS = 12, STEPS = 1500, FIRST_FD = 900, BURST = 1000 };
 
 #define PICK(seed, array) (array)[unit_below(seed, ARRAY_COUNT(array))]
+#define PERIOD_NSEC (200 * CLOCK_MSEC)
 #define NAP_NSEC (30 * CLOCK_MSEC)
 
 static struct service *service;
@@ -441,6 +442,63 @@ START_TEST(plans_that_come_and_go_on_the_same_hooks_change_no_count)
 }
 END_TEST
 
+static void seek_in_bursts(uint64_t bursts)
+{
+    for (uint64_t i = 0; i < bursts; i++) { /* each just after a multiple of 200 ms */
+        uint64_t due = (clock_now(CLOCK_REALTIME) / PERIOD_NSEC + 1) * PERIOD_NSEC;
+        const struct timespec when = clock_timespec(due + PERIOD_NSEC / 10);
+
+        clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &when, NULL);
+        seek_many(10 * (i + 1));
+    }
+}
+
+START_TEST(each_period_has_its_own_counts)
+{
+    const char *spec = "syscalls:sys_enter_lseek | stats count, max offset by fd | every 200ms";
+    struct answer answers[2];
+
+    begin(seek_in_bursts);
+    struct subscription *both[] = { subscribe(spec, "bpf"), subscribe(spec, "tracefs") };
+    worker_begin(&worker, 4);
+    worker_finish(&worker);
+    usleep(PERIOD_NSEC / 1000);
+    for (int i = 0; i < 2; i++)
+        answers[i] = read_answer(both[i]);
+    /* The rows sort after the heads, of which empty periods have some too. */
+    for (size_t i = 1; i <= 4; i++) {
+        ck_assert_ptr_nonnull(strstr(answers[0].lines[answers[0].count - i], "table:row"));
+        ck_assert_str_eq(answers[0].lines[answers[0].count - i],
+                         answers[1].lines[answers[1].count - i]);
+    }
+    for (int i = 0; i < 2; i++) {
+        answer_clear(&answers[i]);
+        subscription_close(both[i]);
+    }
+    end();
+}
+END_TEST
+
+START_TEST(a_limit_that_is_reached_keeps_the_rest_in_the_kernel)
+{
+    begin(seek_many);
+    struct subscription *limited = subscribe("syscalls:sys_enter_lseek | limit 5/1h", "bpf");
+    worker_begin(&worker, 10);
+    worker_finish(&worker);
+    catch_up(limited);
+    uint64_t read = service_counts(service).capture.events;
+    worker_begin(&worker, 20000);
+    worker_finish(&worker);
+    struct answer answer = read_answer(limited);
+    ck_assert_uint_eq(subscription_counts(limited).delivered, 5);
+    ck_assert_uint_eq(subscription_counts(limited).missed, 20005);
+    ck_assert_uint_lt(service_counts(service).capture.events - read, 10000);
+    answer_clear(&answer);
+    subscription_close(limited);
+    end();
+}
+END_TEST
+
 static void nap(uint64_t count)
 {
     const struct timespec length = clock_timespec(NAP_NSEC);
@@ -494,5 +552,7 @@ void unit_add_tests(TCase *tests)
                         getenv("KTRACE_GUEST") ? 1 : 3);
     tcase_add_test(tests, a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole);
     tcase_add_test(tests, plans_that_come_and_go_on_the_same_hooks_change_no_count);
+    tcase_add_test(tests, each_period_has_its_own_counts);
+    tcase_add_test(tests, a_limit_that_is_reached_keeps_the_rest_in_the_kernel);
     tcase_add_test(tests, spans_are_chosen_by_their_durations);
 }

@@ -201,6 +201,7 @@ void summary_sink_turn(struct summary_sink *sink, uint64_t nsec)
 
 void summary_sink_advance(struct summary_sink *sink, uint64_t nsec)
 {
+    nsec = sink->held_back_to ? MIN(nsec, sink->held_back_to) : nsec;
     bool was_set_back = sink->reached > nsec + CLOCK_SEC;
 
     if (!sink->plan || nsec == 0 || nsec == UINT64_MAX)

@@ -18,10 +18,11 @@ struct summary_sink {      /* set the first, and leave the rest zero */
     struct ranking lists[SPEC_TABLES_MAX];
     struct plan *plan; /* held while there is a table */
     uint64_t changes;
-    uint64_t newest;  /* the time of the last event */
-    uint64_t reached; /* every event up to this time has been added */
-    uint64_t due;     /* just before the next period or step of the window; 0 for none */
-    uint64_t start;   /* of the period; 0 before the first */
+    uint64_t newest;       /* the time of the last event */
+    uint64_t reached;      /* every event up to this time has been added */
+    uint64_t held_back_to; /* the owner may set this, to keep it from reaching further */
+    uint64_t due;          /* just before the next period or step of the window; 0 for none */
+    uint64_t start;        /* of the period; 0 before the first */
     struct {
         bool ever;
         uint64_t at, reached, changes, lost, pause;

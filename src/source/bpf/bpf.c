@@ -185,8 +185,10 @@ static int prepare(struct source_run *base, struct why *why)
     }
     base->stages = stage_prefix(plan, STAGE_BIT(STAGE_SCOPE));
     base->sifts = STAGE_BIT(STAGE_FILTER) | STAGE_BIT(STAGE_SPAN_FILTER);
-    return compile_plan(plan, COMPILE_STREAM, &source->kernel,
+    code = compile_plan(plan, COMPILE_STREAM, &source->kernel,
                         MESSAGE_FIRST_RUN + source->last_id++, &run->compiled, why);
+    base->sifts |= code >= 0 && run->compiled->limit ? STAGE_BIT(STAGE_LIMIT) : 0;
+    return code;
 }
 
 static int start(struct source_run *base, const atomic_bool *cancelled, struct why *why)
@@ -239,10 +241,12 @@ static int connect_pipeline(struct source_run *base, struct pipeline *pipeline)
         reallocarray(run->pipelines, run->npipelines + 1, sizeof(struct pipeline *));
     if (pipelines) {
         run->pipelines = pipelines;
+        run_control(run)->limited_until = 0; /* each has a window of its own */
         harvest(run);
         harvest_forget_extremes(run);
         pipelines[run->npipelines++] = pipeline;
         tell_carriers(run);
+        harvest(run); /* which tells it how far its periods can go */
         __atomic_store_n(&run_control(run)->half, run_control(run)->half ?: 1, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&run->lock);

@@ -123,7 +123,9 @@ static void write_rules(struct compiler *compiler, const struct rule *rules)
 
         if (!rule->half) {
             CODE_PUT(code, FRAME, struct frame, undecided, 0);
+            compiler->has_guessed = false;
             predicate_write(compiler, (struct view){ 0 }, rule->filter, next);
+            limit_write(compiler, rule, done);
             if (compiler_is_whole(compiler))
                 outcome_write(compiler, (struct outcome){ .rule = rule });
             else
@@ -247,6 +249,8 @@ int compile_plan(const struct plan *plan, enum compile_mode mode, const struct k
     compiled->uses_cgroup = plan->uses & FILTER_USES_CGROUP;
     if (mode == COMPILE_WHOLE)
         check_stages(&compiler);
+    else
+        limit_choose(compiled);
     if (plan->nrules)
         add_sites(&compiler);
     if (mode == COMPILE_STREAM && !compiler.error)

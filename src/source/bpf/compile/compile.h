@@ -11,7 +11,7 @@
 /* Those that a whole plan runs in the kernel. */
 #define COMPILE_STAGES                                                                             \
     (STAGE_BIT(STAGE_SCOPE) | STAGE_BIT(STAGE_FILTER) | STAGE_BIT(STAGE_PAIR) |                    \
-     STAGE_BIT(STAGE_SPAN_FILTER) | STAGE_BIT(STAGE_TABLE))
+     STAGE_BIT(STAGE_SPAN_FILTER) | STAGE_BIT(STAGE_PERIOD) | STAGE_BIT(STAGE_TABLE))
 
 enum compile_mode {
     /* System calls only.  It sends at least the events that the plan needs, and the engine runs
@@ -87,6 +87,7 @@ struct compiled {
     const struct pattern *cgroup_tests[CGROUP_TESTS_MAX];
     size_t ncgroup_tests;
     bool uses_cgroup;
+    const struct plan_limit *limit; /* the one that a stream can apply, or NULL */
 };
 
 /* Borrows the plan.  Messages carry id.  A stream has only the plan's system calls.  Fails with

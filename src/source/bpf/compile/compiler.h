@@ -20,7 +20,8 @@ struct compiler {
     struct code *code;
     struct why *why;
     int error;
-    unsigned depth; /* of the formula that is being written */
+    bool has_guessed; /* a test has been taken to pass */
+    unsigned depth;   /* of the formula that is being written */
 };
 
 /* Whose fields are being read. */
@@ -81,6 +82,11 @@ void predicate_write(struct compiler *compiler, struct view view, const struct f
 void scope_write(struct compiler *compiler, const struct rule *rules, int outside);
 void scope_write_subject(struct compiler *compiler, const struct half *half, int outside);
 void scope_write_births(struct compiler *compiler);
+
+/* limit.c.  Counts an event that a rule has surely accepted, and goes to limited, if the agent has
+ * said that the plan's limit admits no more. */
+void limit_choose(struct compiled *compiled);
+void limit_write(struct compiler *compiler, const struct rule *rule, int limited);
 
 /* pairing.c */
 void pairing_prepare(struct compiler *compiler);

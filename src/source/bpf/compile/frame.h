@@ -87,12 +87,21 @@ enum plan_map { MAP_CONTROL, MAP_AREAS, MAP_SPANS, MAP_MAILBOX, PLAN_MAPS };
 struct control {
     int32_t agent, pmcd, reader; /* as in struct pipeline_carriers */
     uint32_t half;               /* of the table that is being counted in, from 1; 0 for none */
+    uint64_t phase;         /* added to the boot clock, makes its periods those of the wall clock */
+    uint64_t limited_until; /* the plan's limit admits nothing before this boot time */
     /* By a cgroup's id: the id, above a bit for each test of the path that it passes. */
     uint64_t verdicts[CGROUP_VERDICTS];
     uint64_t tree[TID_LIMIT / 64]; /* a bit for each thread; absent unless the plan has a tree */
 };
 
-enum area_counter { AREA_LOST, AREA_INCOMPLETE, AREA_UNPAIRED, AREA_POSTED, AREA_COUNTERS };
+enum area_counter {
+    AREA_LOST,
+    AREA_INCOMPLETE,
+    AREA_UNPAIRED,
+    AREA_POSTED,
+    AREA_LIMITED,
+    AREA_COUNTERS
+};
 
 /* A plan has two of these for each site and CPU, which nothing else writes to.  The halves of a
  * table follow them: first the order in which rows were taken, and then the rows. */
@@ -100,7 +109,7 @@ struct area {
     uint64_t counters[AREA_COUNTERS];
     uint64_t crowded; /* events that found no row */
     uint64_t used;    /* rows */
-    uint64_t unused[2];
+    uint64_t unused;
 };
 
 /* A row is its key's words, a count, and one of these for each value. */

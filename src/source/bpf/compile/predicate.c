@@ -221,6 +221,7 @@ static void write_node(struct compiler *compiler, struct view view, const struct
         if (compiler_is_whole(compiler) && !view.is_early)
             compiler_decline(compiler, "the kernel cannot make this test of %s",
                              node->field ? node->field->name : "a value");
+        compiler->has_guessed = true;
         code_goto(code, passes);
     }
 }

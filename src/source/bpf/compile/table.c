@@ -127,8 +127,19 @@ static void write_key_word(struct compiler *compiler, size_t index)
     code_op_reg(code, R6, BPF_XOR, R1);
 }
 
-/* The first word says which probe and outcome the row is of, and is never 0.  The fields follow,
- * and then the slots.  Returns the number of words. */
+/* Leaves in R1 the number of the event's period, in the upper half.  The time is known. */
+static void write_period(struct code *code, uint64_t period)
+{
+    code_map_value(code, R2, MAP_CONTROL, 0);
+    CODE_LOAD(code, R2, R2, struct control, phase);
+    code_load(code, WORD, R1, FRAME, FRAME_NOW(nsec));
+    code_op_reg(code, R1, BPF_ADD, R2);
+    code_op(code, R1, BPF_DIV, (int64_t)period);
+    code_op(code, R1, BPF_LSH, 32);
+}
+
+/* The first word says which period, outcome and probe the row is of, and is never 0.  The fields
+ * follow, and then the slots.  Returns the number of words. */
 static size_t write_key(struct compiler *compiler, struct outcome *outcome, size_t ordinal)
 {
     const struct summary_shape *shape = compiler->plan->summary;
@@ -145,7 +156,11 @@ static size_t write_key(struct compiler *compiler, struct outcome *outcome, size
             keying.divisor = 1;
         fields_visit_stored(dividend ?: rule->reader->keys[i], add_key, &keying);
     }
-    CODE_LOAD(code, R1, FRAME, struct frame, number);
+    code_set(code, R1, 0);
+    if (compiler->plan->period)
+        write_period(code, compiler->plan->period);
+    CODE_LOAD(code, R2, FRAME, struct frame, number);
+    code_op_reg(code, R1, BPF_OR, R2);
     code_op(code, R1, BPF_OR, (int64_t)(ordinal + 1) << 16);
     write_key_word(compiler, words++);
     for (size_t i = 0; i < outcome->nkeys; i++) {
@@ -273,6 +288,8 @@ void table_write(struct compiler *compiler, struct outcome *outcome, size_t ordi
     int done = code_label(code);
 
     compiler->site->has_areas = true;
+    if (compiler->plan->period)
+        fields_write_clock(code);
     code_map_value(code, R1, MAP_CONTROL, 0);
     CODE_LOAD(code, R1, R1, struct control, half);
     code_if(code, R1, BPF_JEQ, 0, done);
@@ -300,7 +317,7 @@ void table_choose_rows(struct compiler *compiler)
         outcomes += compiled->sites[i].noutcomes;
     table->values = compiler->plan->summary->nvalues;
     table->rows = MOST_ROWS;
-    if (table->key_words == 1)
+    if (table->key_words == 1 && !compiler->plan->period)
         table->rows = outcomes < FEW_ROWS / PROBES ? FEW_ROWS : SOME_ROWS;
     while (table->rows > SOME_ROWS &&
            2 * table_area_bytes(table) * compiler->kernel->cpus > TABLE_BYTES)

@@ -134,6 +134,23 @@ static const struct rule *find_rules(const struct compiled *compiled,
     return NULL;
 }
 
+/* What the kernel has dropped for a limit goes before the first event of the next window. */
+static void offer_limited(struct bpf_run *run, const struct rule *rules,
+                          const struct pmev_event *event, uint64_t boot)
+{
+    struct control *control = run_control(run);
+
+    if (control->limited_until && boot >= control->limited_until) {
+        harvest_before_event(run, event->nsec);
+        control->limited_until = 0;
+    }
+    pipeline_offer_from(capture_producer(run->run.source->host->capture), *run->pipelines, rules,
+                        event);
+    uint64_t until = pipeline_limited_until(*run->pipelines, run->compiled->limit);
+    if (until > event->nsec && !control->limited_until)
+        control->limited_until = boot + (until - event->nsec);
+}
+
 /* An entry that had to wait keeps its place in the stream, but a span needs its true time. */
 static uint32_t decode(struct tap *tap, const struct merge_record *merged, struct pmev_event *event)
 {
@@ -150,7 +167,7 @@ static uint32_t decode(struct tap *tap, const struct merge_record *merged, struc
     }
     producer->unsure = 0;
     for (uint32_t audience = record->audience; audience; audience &= audience - 1) {
-        const struct bpf_run *run = group->runs[__builtin_ctz(audience)];
+        struct bpf_run *run = group->runs[__builtin_ctz(audience)];
         const struct rule *rules =
             run && record->image.nsec >= run->started_at ? find_rules(run->compiled, record) : NULL;
 
@@ -159,6 +176,10 @@ static uint32_t decode(struct tap *tap, const struct merge_record *merged, struc
         messages_describe(run, &record->image, cgroup, event);
         event->size = merged->size - RECORD_EVENT_AT;
         event->nsec = rules->half ? wall - (record->nsec - record->image.nsec) : wall;
+        if (run->compiled->limit && run->npipelines == 1) {
+            offer_limited(run, rules, event, merged->nsec);
+            continue;
+        }
         for (size_t i = 0; i < run->npipelines; i++)
             pipeline_offer_from(producer, run->pipelines[i], rules, event);
     }

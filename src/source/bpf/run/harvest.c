@@ -11,7 +11,8 @@ struct reaper {
     struct bpf_run *run;
     const struct table_size *table;
     const struct summary_shape *shape;
-    uint64_t wall;
+    uint64_t wall;                /* of the rows that are being taken */
+    uint64_t period, next_period; /* the number of theirs, and of the next that has any */
     struct rebuilt sample;
 };
 
@@ -70,11 +71,15 @@ static void reap_row(struct reaper *reaper, const struct site *site, uint64_t *r
 
     if (count == taken[0])
         return;
+    if (row[0] >> 32 > reaper->period) {
+        reaper->next_period = MIN(reaper->next_period, row[0] >> 32);
+        return;
+    }
     struct summary_counted counted = { .count = count - taken[0] };
     struct histogram_cell cells[SPEC_TABLE_VALUES_MAX];
     struct message message = { 0 };
-    const struct outcome *outcome =
-        &site->outcomes[site->probes[(uint16_t)row[0]].first_outcome + (row[0] >> 16) - 1];
+    const struct outcome *outcome = &site->outcomes[site->probes[(uint16_t)row[0]].first_outcome +
+                                                    (uint16_t)(row[0] >> 16) - 1];
 
     taken[0] = count;
     read_values(reaper, values_of(reaper->table, row), row + 1 + outcome->nkeys, taken + 1,
@@ -105,52 +110,100 @@ static void reap_area(struct reaper *reaper, const struct site *site, struct are
         reap_row(reaper, site, row_in_order(reaper->table, area, i), taken->words + i * each);
 }
 
-static void report_counters(struct bpf_run *run, const uint64_t totals[AREA_COUNTERS])
+static void reap_all(struct reaper *reaper)
 {
-    uint64_t skipped = run_skipped(run);
-    uint64_t lost = totals[AREA_LOST] - run->counters[AREA_LOST] + skipped - run->skipped;
-    struct span_faults faults = {
-        .incomplete = totals[AREA_INCOMPLETE] - run->counters[AREA_INCOMPLETE],
-        .unpaired = totals[AREA_UNPAIRED] - run->counters[AREA_UNPAIRED],
-    };
+    struct bpf_run *run = reaper->run;
 
+    reaper->next_period = UINT64_MAX;
+    for (size_t i = 0; i < run->compiled->nsites; i++)
+        for (size_t j = 0; j < run->sites[i].areas.count; j++)
+            reap_area(reaper, &run->compiled->sites[i], shared_array_at(&run->sites[i].areas, j),
+                      &run->sites[i].taken[j]);
+}
+
+/* Takes the rows of one period after another, as far as that which has the wall time until. */
+static void reap_periods(struct reaper *reaper, uint64_t until)
+{
+    uint64_t length = reaper->run->compiled->plan->period;
+    uint64_t offset = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+    uint64_t *phase = &run_control(reaper->run)->phase, drift = (offset - *phase) % length;
+
+    if (MIN(drift, length - drift) > length / 1000 || !run_control(reaper->run)->half)
+        *phase = offset % length; /* for the first time, or the wall clock has been set */
+    for (reap_all(reaper); reaper->next_period != UINT64_MAX; reap_all(reaper)) {
+        uint64_t middle = reaper->next_period * length + length / 2 - *phase + offset;
+
+        if (middle - middle % length > until)
+            return;
+        reaper->period = reaper->next_period;
+        reaper->wall = MIN(middle, until);
+    }
+}
+
+static void report_counters(struct bpf_run *run, uint64_t wall)
+{
+    uint64_t news[AREA_COUNTERS] = { 0 }, skipped = run_skipped(run);
+
+    for (size_t k = 0; k < AREA_COUNTERS; k++) {
+        for (size_t i = 0; i < run->compiled->nsites; i++)
+            for (size_t j = 0; j < run->sites[i].areas.count; j++)
+                news[k] +=
+                    peek(&((struct area *)shared_array_at(&run->sites[i].areas, j))->counters[k]);
+        news[k] -= run->counters[k];
+        run->counters[k] += news[k];
+    }
+    news[AREA_LOST] += skipped - run->skipped;
+    run->skipped = skipped;
+    struct span_faults faults = { .incomplete = news[AREA_INCOMPLETE],
+                                  .unpaired = news[AREA_UNPAIRED] };
     for (size_t i = 0; i < run->npipelines; i++) {
-        if (lost)
-            pipeline_lose(run->pipelines[i], RING_OVERRUN,
-                          capture_horizon(run->run.source->host->capture), lost);
+        if (news[AREA_LOST])
+            pipeline_lose(run->pipelines[i], RING_OVERRUN, wall, news[AREA_LOST]);
+        if (news[AREA_LIMITED])
+            pipeline_lose(run->pipelines[i], RING_LIMITED, wall, news[AREA_LIMITED]);
         pipeline_add_span_faults(run->pipelines[i], &faults);
     }
-    memcpy(run->counters, totals, sizeof(run->counters));
-    run->skipped = skipped;
+}
+
+static void harvest_until(struct bpf_run *run, uint64_t wall)
+{
+    const struct plan *plan = run->compiled->plan;
+    bool has_periods = plan->period && run->compiled->table.rows;
+    struct reaper reaper; /* which is too large to clear each time */
+
+    reaper.run = run;
+    reaper.table = &run->compiled->table;
+    reaper.shape = plan->summary;
+    reaper.wall = wall;
+    reaper.period = 0;
+    for (size_t i = 0; i < run->npipelines; i++)
+        pipeline_lock(run->pipelines[i]);
+    if (has_periods)
+        reap_periods(&reaper, wall);
+    else
+        reap_all(&reaper);
+    report_counters(run, wall);
+    for (size_t i = 0; i < run->npipelines; i++) {
+        if (has_periods)
+            pipeline_hold_back(run->pipelines[i], wall);
+        pipeline_unlock(run->pipelines[i]);
+    }
+    run->harvested_to = wall;
+    if (plan->window)
+        harvest_forget_extremes(run);
 }
 
 void harvest(struct bpf_run *run)
 {
-    const struct compiled *compiled = run->compiled;
-    uint64_t totals[AREA_COUNTERS] = { 0 };
-    struct reaper reaper;
+    harvest_until(run, capture_horizon(run->run.source->host->capture));
+}
 
-    reaper.run = run;
-    reaper.table = &compiled->table;
-    reaper.shape = compiled->plan->summary;
-    reaper.wall = capture_horizon(run->run.source->host->capture);
-    for (size_t i = 0; i < run->npipelines; i++)
-        pipeline_lock(run->pipelines[i]);
-    for (size_t i = 0; i < compiled->nsites; i++) {
-        for (size_t j = 0; j < run->sites[i].areas.count; j++) {
-            struct area *area = shared_array_at(&run->sites[i].areas, j);
-
-            for (size_t k = 0; k < AREA_COUNTERS; k++)
-                totals[k] += peek(&area->counters[k]);
-            reap_area(&reaper, &compiled->sites[i], area, &run->sites[i].taken[j]);
-        }
-    }
-    report_counters(run, totals);
-    for (size_t i = 0; i < run->npipelines; i++)
-        pipeline_unlock(run->pipelines[i]);
-    run->harvested_at = clock_now(CLOCK_BOOTTIME);
-    if (compiled->plan->window)
-        harvest_forget_extremes(run);
+void harvest_before_event(struct bpf_run *run, uint64_t wall)
+{
+    producer_release(capture_producer(run->run.source->host->capture));
+    pthread_mutex_lock(&run->lock);
+    harvest_until(run, wall);
+    pthread_mutex_unlock(&run->lock);
 }
 
 void harvest_forget_extremes(struct bpf_run *run)
@@ -184,6 +237,26 @@ static uint64_t count_crowded(const struct bpf_run *run)
     return crowded;
 }
 
+/* The rows of periods that are over are of no more use. */
+static bool has_old_periods(const struct bpf_run *run, size_t half)
+{
+    for (size_t i = 0; run->compiled->plan->period && i < run->compiled->nsites; i++)
+        for (size_t j = half; j < run->sites[i].areas.count; j += 2)
+            if (peek(&((struct area *)shared_array_at(&run->sites[i].areas, j))->used) >
+                run->compiled->table.rows / 4)
+                return true;
+    return false;
+}
+
+static bool is_all_taken(const struct table_size *table, struct area *area,
+                         const struct taken_rows *taken)
+{
+    for (size_t i = 0; i < taken->count; i++)
+        if (row_in_order(table, area, i)[table->key_words] != taken->words[i * (1 + table->values)])
+            return false;
+    return taken->count == area->used;
+}
+
 static void empty_half(struct bpf_run *run, size_t half)
 {
     const struct table_size *table = &run->compiled->table;
@@ -192,7 +265,7 @@ static void empty_half(struct bpf_run *run, size_t half)
         for (size_t j = half; j < run->sites[i].areas.count; j += 2) {
             struct area *area = shared_array_at(&run->sites[i].areas, j);
 
-            if (run->sites[i].taken[j].count < area->used)
+            if (!is_all_taken(table, area, &run->sites[i].taken[j]))
                 continue;
             for (size_t k = 0; k < area->used; k++)
                 memset(row_in_order(table, area, k), 0, table_row_bytes(table));
@@ -204,19 +277,22 @@ static void empty_half(struct bpf_run *run, size_t half)
 void harvest_tend(struct bpf_run *run)
 {
     uint32_t *half = &run_control(run)->half;
-    uint64_t window = run->compiled->plan->window;
+    const struct plan *plan = run->compiled->plan;
 
     pthread_mutex_lock(&run->lock);
-    if (window && clock_now(CLOCK_BOOTTIME) - run->harvested_at > window / (4 * MEASURE_STEPS))
+    if (plan->period || (plan->window && clock_now(CLOCK_REALTIME) - run->harvested_to >
+                                             plan->window / (4 * MEASURE_STEPS)))
         harvest(run);
     uint32_t old = *half;
-    bool is_due = old && count_crowded(run) != run->crowded;
+    bool is_due = old && (count_crowded(run) != run->crowded || has_old_periods(run, old - 1));
     if (is_due)
         __atomic_store_n(half, 3 - old, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&run->lock);
     if (!is_due)
         return;
     fence_wait();
+    if (plan->period) /* so that no row of the old half has to wait for its period */
+        capture_catch_up(run->run.source->host->capture);
     pthread_mutex_lock(&run->lock);
     harvest(run);
     empty_half(run, old - 1);

@@ -77,7 +77,7 @@ bool messages_rebuild(const struct bpf_run *run, const struct outcome *outcome,
     return out->event.size > 0;
 }
 
-static void deliver(const struct bpf_run *run, struct message *message, uint64_t offset)
+static void deliver(struct bpf_run *run, struct message *message, uint64_t offset)
 {
     struct producer *producer = capture_producer(run->run.source->host->capture);
     const struct site *site = &run->compiled->sites[message->site];
@@ -86,7 +86,11 @@ static void deliver(const struct bpf_run *run, struct message *message, uint64_t
     const struct filter *late = outcome->join ? outcome->rule->half->late : NULL;
     struct rebuilt rebuilt;
     bool is_whole = messages_rebuild(run, outcome, message, offset, &rebuilt);
+    uint64_t period = run->compiled->plan->period;
 
+    if (period && rebuilt.end.nsec / period > run->harvested_to / period)
+        harvest_before_event(run,
+                             rebuilt.end.nsec); /* which would end the period without its rows */
     producer->unsure = 0;
     for (size_t i = 0; i < run->npipelines; i++) {
         struct pipeline *pipeline = run->pipelines[i];
@@ -109,7 +113,7 @@ static uint32_t decode(struct tap *tap, const struct merge_record *record, struc
     struct message message = { 0 };
 
     memcpy(&message, record->data, MIN(record->size, sizeof(message)));
-    for (const struct bpf_run *run = source->runs; run; run = run->next)
+    for (struct bpf_run *run = source->runs; run; run = run->next)
         if (run->compiled->id == message.run && run->npipelines)
             deliver(run, &message, event->nsec - record->nsec);
     return 0;

@@ -61,7 +61,7 @@ struct bpf_run {
     pthread_mutex_t lock;        /* guards what follows, and what has been taken */
     struct pipeline **pipelines; /* changed under the capture's lock too */
     size_t npipelines;
-    uint64_t harvested_at;
+    _Atomic uint64_t harvested_to;                      /* a wall time */
     uint64_t counters[AREA_COUNTERS], skipped, crowded; /* the totals when last reported */
 };
 
@@ -113,7 +113,9 @@ bool messages_rebuild(const struct bpf_run *run, const struct outcome *outcome,
 void harvest(struct bpf_run *run);
 /* Has the least and greatest of each row start afresh, for a pipeline that is new. */
 void harvest_forget_extremes(struct bpf_run *run);
-/* This one takes the lock itself.  Keeps a window's steps up to date, and empties a table that has
+/* The rest take the lock themselves.  This is for the capture, before it offers an event. */
+void harvest_before_event(struct bpf_run *run, uint64_t wall);
+/* Keeps a window's steps up to date, and empties a table that has
  * had no room, which may take 30 ms. */
 void harvest_tend(struct bpf_run *run);
 

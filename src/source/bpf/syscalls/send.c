@@ -239,7 +239,8 @@ const struct code_function send_image = {
     write_image,
 };
 
-static void write_held(struct code *code, const void *context)
+/* Changes R7, and leaves the result in R0. */
+static void write_send_held(struct code *code, const struct call_context *context)
 {
     const int32_t image = FRAME_HELD + (int32_t)offsetof(struct held, image);
 
@@ -253,6 +254,11 @@ static void write_held(struct code *code, const void *context)
     code_call(code, &send_image);
     CALLS_PUT(code, kept_file, 0);
     CALLS_PUT(code, after_exec, 0);
+}
+
+static void write_held(struct code *code, const void *context)
+{
+    write_send_held(code, context);
     code_exit(code);
 }
 
@@ -322,8 +328,7 @@ static void write_postponed(struct code *code, const void *context)
     code_copy(code, CALLS, FRAME_HELD + (int32_t)offsetof(struct held, image), R8,
               offsetof(struct postponed, image), FIXED_BYTES);
     write_move_stacks(code, context, false);
-    code_move(code, R1, CALLS);
-    code_call(code, &send_held);
+    write_send_held(code, context); /* a call would be the ninth frame, of the eight allowed */
     code_if(code, R0, BPF_JEQ, 0, sent);
     CALLS_LOAD(code, R1, sending); /* less any that have been counted as lost meanwhile */
     CODE_STORE(code, R8, struct postponed, audience, R1);

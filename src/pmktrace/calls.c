@@ -48,7 +48,7 @@ static bool can_show_waiting(const char *text)
 
 /* The user's text is a whole spec, or else what narrows every call.  The caller frees the result.
  */
-static char *make_spec(const struct options *options, const char *others)
+static char *make_spec(const struct options *options, const char *others, bool with_waiting)
 {
     const char *text = options->words + strspn(options->words, " \t\r\n");
     const char *summary = options->summary ? SUMMARY : "";
@@ -60,7 +60,7 @@ static char *make_spec(const struct options *options, const char *others)
         output_print(&spec, CALLS "%s%s%s%s", options->buffers && !options->archive ? BUFFERS : "",
                      options->summary ? "" : others, *text ? "; " : "", is_predicate ? "if " : "");
     output_print(&spec, "%s%s%s", text, *summary ? "\n" : "", summary);
-    if (!names_a_probe(text) && options->nhosts <= 1 && can_show_waiting(spec.text))
+    if (with_waiting && !names_a_probe(text) && can_show_waiting(spec.text))
         output_print(&spec, "\n| open too");
     return spec.text;
 }
@@ -79,7 +79,22 @@ static int open_output(void *context, const struct options *options, struct why 
     return 0;
 }
 
-static int show_archive(struct options *options)
+/* An archive may lack the calls that make no span, and if it has finished spans it has none that
+ * wait.  The caller frees *spec, which is the last that was tried. */
+static int replay_fullest(struct archive *archive, const struct options *options, char **spec,
+                          struct why *why)
+{
+    int code = -EINVAL;
+
+    for (size_t i = 0; i < 2 * ARRAY_COUNT(spanless) && code < 0; i++) {
+        free(*spec);
+        *spec = make_spec(options, spanless[i / 2], i % 2 == 0);
+        code = archive_replay(archive, *spec, why);
+    }
+    return code;
+}
+
+static int show_archive(const struct options *options)
 {
     struct archive archive;
     struct why why;
@@ -88,14 +103,8 @@ static int show_archive(struct options *options)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);
-    /* It may lack the calls that make no span. */
-    for (size_t i = 0; code >= 0 && i < ARRAY_COUNT(spanless); i++) {
-        free(spec);
-        spec = make_spec(options, spanless[i]);
-        if (archive_replay(&archive, spec, &why) >= 0)
-            break;
-        code = i + 1 < ARRAY_COUNT(spanless) ? 0 : -EINVAL;
-    }
+    if (code >= 0)
+        code = replay_fullest(&archive, options, &spec, &why);
     if (code < 0 || (code = open_output(NULL, options, &why)) < 0)
         report_why(&why, spec);
     else
@@ -121,7 +130,7 @@ int calls_main(const struct options *given)
         return show_archive(&options);
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    options.words = make_spec(given, spanless[0]);
+    options.words = make_spec(given, spanless[0], options.nhosts <= 1);
     int status = consumer_run(&options, &consumer);
     free(options.words);
     return status;

@@ -40,6 +40,8 @@ static void of_futex(const struct call_record *record, struct habit *habit)
         habit->nargs = 3;
     if (command == FUTEX_WAIT)
         habit->nargs = 4;
+    if (command == FUTEX_WAIT_BITSET)
+        habit->unused = 4;
 }
 
 static void of_mremap(const struct call_record *record, struct habit *habit)

@@ -6,6 +6,7 @@
 
 struct habit {
     uint8_t nargs;                   /* those after these are not used */
+    uint8_t unused;                  /* one before them that is not used either, or 0 */
     const char *names[SYSCALL_ARGS]; /* a set of values in place of the usual one; "" for decimal */
     const char *result_names;
 };

@@ -337,7 +337,8 @@ void notation_write(const struct call_record *record, struct output *output)
     } else {
         to = PUT_LITERAL(put_name(to, record), "(");
         for (int i = 0; i < habit.nargs; i++)
-            to = put_argument(i ? PUT_LITERAL(to, ", ") : to, record, i, habit.names[i]);
+            if (i == 0 || i != habit.unused)
+                to = put_argument(i ? PUT_LITERAL(to, ", ") : to, record, i, habit.names[i]);
     }
     if (notation_has(record, SLOT_RESULT) || record->probe.call->never_returns ||
         record->probe.call->has_no_result || (record->timed && !record->is_open))

@@ -72,7 +72,7 @@ static const struct syscall_shape shapes[] = {
     { STRUCT("word", TIME(8, 4), "[%d]", { TIME_AT(0) }) },
     { STRUCT("offset", ALL(8), "[%d]", { AT(0, 8) }) },
     { STRUCT("pair", ALL(8), "[%d, %d]", { AT(0, 4), AT(4, 4) }) },
-    { STRUCT("status", ALL(4), "{%w}", { AT(0, 4) }), .limit = 4 },
+    { STRUCT("status", ALL(4), "[{%w}]", { AT(0, 4) }), .limit = 4 },
     { STRUCT("timespec", TWO_TIMES, TIMESPEC, { TIME_AT(0), TIME_AT(1) }) },
     { STRUCT("timespec64", ALL(16), TIMESPEC, { AT(0, 8), NSEC_AT(8) }) },
     { STRUCT("futex_time", TWO_TIMES, TIMESPEC, { TIME_AT(0), TIME_AT(1) }), FUTEX_WAITS },

@@ -99,14 +99,14 @@ char *shape_write_struct(char *to, const struct taken *taken)
     const char *end = to + PMEV_TEXT_MAX - ELEMENT_TEXT_MAX;
     size_t unit = taken->shape->unit[taken->abi], at = 0;
 
-    if (!taken->is_array)
+    /* A shape with a limit of its own is counted only to tell whether it is there. */
+    if (!taken->is_array || taken->shape->limit)
         return taken->size < unit ? to : put_element(to, taken->shape, taken->abi, taken->bytes);
     *to++ = '[';
     for (; at + unit <= taken->size && to < end; at += unit)
         to = put_element(at ? PUT_LITERAL(to, ", ") : to, taken->shape, taken->abi,
                          taken->bytes + at);
-    /* A shape with a limit of its own is counted only to tell whether it is there. */
-    if ((taken->cut || at < taken->size) && !taken->shape->limit)
+    if (taken->cut || at < taken->size)
         to = PUT_LITERAL(to, ", " SYSCALL_CUT_MARK);
     return PUT_LITERAL(to, "]");
 }

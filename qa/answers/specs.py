@@ -97,5 +97,8 @@ ENDINGS = [whole, select, count, total, stats, let]
 def spec(rng, pid):
     """Returns a spec for one process, and one of SOURCES."""
     probe, fields = rng.choice(SUBJECTS)
+    source = rng.choice(SOURCES)
+    if 'tracefs' in source:  # which cuts paths short, and so refuses to test them
+        fields = [name for name in fields if name != 'filename']
     test = f'TGID == {pid}' + (f' && {predicate(rng, fields)}' if rng.random() < 0.8 else '')
-    return f'{probe} | if {test}{rng.choice(ENDINGS)(rng, fields)}', rng.choice(SOURCES)
+    return f'{probe} | if {test}{rng.choice(ENDINGS)(rng, fields)}', source

@@ -246,6 +246,35 @@ static int add_open_join(const struct sides *sides, const struct rule *start,
     return code < 0 ? code : bind_join(sides, half->open, layer);
 }
 
+/* A goroutine moves from one thread to another, so it takes the thread's place as a key. */
+static void follow_goroutine(struct half *half, const struct side *side)
+{
+    const struct pmev_field *goroutine = user_frame_goroutine(side->rule->probe->layout);
+    const struct pmev_field *thread = vocabulary_field(&side->vocabulary, "common_pid");
+
+    for (size_t i = 0; i < half->nkeys && half->nkeys < ARRAY_COUNT(half->keys); i++) {
+        if (half->keys[i]->place == PMEV_HEADER && half->keys[i]->offset == thread->offset) {
+            half->keys[i] = goroutine;
+            half->keys[half->nkeys++] = vocabulary_field(&side->vocabulary, "TGID");
+        }
+    }
+}
+
+static void use_frames(const struct sides *sides, const struct side *from, const struct side *to)
+{
+    const struct pmev_layout *entry = from->rule->probe->layout, *exit = to->rule->probe->layout;
+    struct half *start = from->rule->half, *end = to->rule->half;
+
+    if (sides->repeat == SPEC_NESTED && user_frame_is_pair(entry, exit)) {
+        start->is_framed = user_frame_find(entry, &start->frame);
+        end->is_framed = user_frame_find(exit, &end->frame);
+    }
+    if (user_frame_goroutine(entry) && user_frame_goroutine(exit) && !start->nparent) {
+        follow_goroutine(start, from);
+        follow_goroutine(end, to);
+    }
+}
+
 static int add_join(const struct sides *sides, const struct side *from, const struct side *to,
                     uint32_t space, const struct layer *layer)
 {
@@ -263,6 +292,8 @@ static int add_join(const struct sides *sides, const struct side *from, const st
         sides->repeat >= SPEC_CANCEL ||
         (code = join_new(builder, start, end, &join, sides->why)) < 0)
         return code;
+    if (!from->join && !to->join)
+        use_frames(sides, from, to);
     join->next = half->joins;
     join->start_is_span = from->join;
     join->end_is_span = to->join;

@@ -8,7 +8,9 @@
 #include <sys/param.h>
 
 #define PIECE_NSEC 500000000 /* a shorter one can wait, as pmchart puts a dot at each end */
-#define OPEN_BYTES_EACH 512  /* on average */
+/* A frame further than this below another may be on a coroutine's stack, and still alive. */
+#define SAME_STACK_BYTES 8192
+#define OPEN_BYTES_EACH 512 /* on average */
 #define OPEN_BYTES_LEAST (1024 * 1024)
 
 #define COUNT_FAULT(pairer, member)                                                                \
@@ -239,6 +241,47 @@ static void open_span(struct pairer *pairer, const struct half *half, struct ope
         lanes_claim(pairer->lanes, open);
 }
 
+static uint64_t depth_of(const struct half *half, const struct pmev_event *event)
+{
+    return user_frame_read(&half->frame, event).depth;
+}
+
+/* Abandons the calls from first inwards that lie below a frame which is running, as an exception or
+ * a jump has left them.  A tail call shares its caller's frame, so only a call of the function
+ * that has just been entered there is known to be over. */
+static void abandon_below(struct pairer *pairer, struct open *first, uint64_t depth,
+                          const struct half *entered)
+{
+    uint64_t above = depth;
+
+    for (struct open *open = first, *inner; open && open->half->is_framed; open = inner) {
+        uint64_t its = depth_of(open->half, &open->start);
+
+        inner = open->inner;
+        if (its < above || (!open->half->frame.goroutine && its - above > SAME_STACK_BYTES))
+            return;
+        above = its;
+        if (its > depth || open->half == entered)
+            abandon(pairer, open);
+    }
+}
+
+/* Returns the innermost that is left. */
+static struct open *enter_frame(struct pairer *pairer, const struct half *half, struct open *open,
+                                const struct pmev_event *event)
+{
+    uint64_t depth = depth_of(half, event);
+    struct open *first = NULL;
+
+    for (; open && open->half->is_framed && depth_of(open->half, &open->start) >= depth;
+         open = open->outer)
+        first = open;
+    if (!first)
+        return open;
+    abandon_below(pairer, first, depth, half);
+    return opens_find(&pairer->opens, &pairer->key);
+}
+
 static void start(struct pairer *pairer, const struct half *half, struct open *open,
                   const struct pmev_event *event)
 {
@@ -247,6 +290,8 @@ static void start(struct pairer *pairer, const struct half *half, struct open *o
             open->holds++;
         return;
     }
+    if (half->is_framed)
+        open = enter_frame(pairer, half, open, event);
     if (open && half->repeat != SPEC_NESTED) {
         /* An event that two clauses take as a start belongs to the first. */
         if (half->repeat == SPEC_FIRST || (open->half != half && open->start.nsec == event->nsec &&
@@ -335,6 +380,13 @@ static void take_task(struct pmev_event *start, const struct pmev_event *from)
     memcpy(start->comm, from->comm, sizeof(start->comm));
 }
 
+static bool is_other_call(const struct open *open, const struct half *end,
+                          const struct pmev_event *event)
+{
+    return end->is_framed && open->half->is_framed &&
+           depth_of(open->half, &open->start) != depth_of(end, event);
+}
+
 static void end(struct pairer *pairer, const struct rule *rule, struct open *open,
                 const struct pmev_event *event)
 {
@@ -343,7 +395,7 @@ static void end(struct pairer *pairer, const struct rule *rule, struct open *ope
     while (open) {
         for (join = open->half->joins; join && join->end != rule->probe; join = join->next)
             continue;
-        if (join)
+        if (join && !is_other_call(open, rule->half, event))
             break;
         open = open->outer;
     }
@@ -357,7 +409,9 @@ static void end(struct pairer *pairer, const struct rule *rule, struct open *ope
             take_task(&open->start, event);
         return;
     }
-    while (open->inner) /* a call that was left without returning */
+    if (open->half->is_framed)
+        abandon_below(pairer, open->inner, depth_of(open->half, &open->start), NULL);
+    while (open->inner && !open->half->is_framed) /* a call that was left without returning */
         abandon(pairer, open->inner);
     if (event->nsec < open->start.nsec || is_overdue(pairer, open, event->nsec)) {
         abandon(pairer, open);

@@ -7,6 +7,7 @@
 #define KTRACE_ENGINE_SPANS_SPAN_H
 
 #include "engine/plan/plan.h"
+#include "schema/user_frame.h"
 
 #define SPAN_BYTES_MAX 60000 /* a location word has 16 bits for a start */
 #define SPAN_NO_LANE UINT16_MAX
@@ -71,6 +72,8 @@ struct half {
     bool departs;                                    /* of a HALF_BIRTH: the thread has left */
     bool unwanted;                                   /* it can make no span that anybody wants */
     bool members_only; /* the kernel also shows such events about threads outside a tree */
+    bool is_framed;    /* it is one end of a user function's calls, which pair by their frames */
+    struct user_frame_fields frame;
 
     /* Of starts only. */
     bool choosy; /* not all of its spans will be wanted */

@@ -1,6 +1,6 @@
 #include "source/dynamic/user_sites.h"
 
-#include "schema/call_frame.h"
+#include "schema/user_frame.h"
 #include "symbols/code/sites.h"
 
 #include <errno.h>
@@ -63,13 +63,13 @@ static void put_frame(struct placing *placing)
     const struct dynamic_probe *probe = placing->probe;
     bool popped = probe->kind->returns && !probe->facts.probes_exits;
 
-    put_word(&placing->values, popped ? CALL_FRAME_POPPED : CALL_FRAME_SP, "%sp", -1);
+    put_word(&placing->values, popped ? USER_FRAME_POPPED : USER_FRAME_SP, "%sp", -1);
     if (probe->facts.is_go) {
-        put_word(&placing->values, CALL_FRAME_GOROUTINE, arch->goroutine, -1);
-        put_word(&placing->values, CALL_FRAME_TOP, arch->goroutine, GO_STACK_TOP_AT);
+        put_word(&placing->values, USER_FRAME_GOROUTINE, arch->goroutine, -1);
+        put_word(&placing->values, USER_FRAME_TOP, arch->goroutine, GO_STACK_TOP_AT);
     }
     if (probe->facts.jumps_out)
-        put_word(&placing->values, CALL_FRAME_CALLER, arch->return_address, -1);
+        put_word(&placing->values, USER_FRAME_CALLER, arch->return_address, -1);
 }
 
 /* Functions that share a name can share a return too. */
@@ -100,7 +100,7 @@ static int add_site(struct placing *placing, uint64_t address, enum call_site si
         return 0;
     snprintf(number, sizeof(number), "\\%d", site);
     if (probe->facts.jumps_out && !probe->kind->counts)
-        put_word(&placing->values, CALL_FRAME_SITE, number, -1);
+        put_word(&placing->values, USER_FRAME_SITE, number, -1);
     return dynamic_probe_add_site(probe, place, &placing->values, why);
 }
 

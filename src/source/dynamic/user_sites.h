@@ -11,7 +11,7 @@
 /* Chooses how the probe sees the returns of these functions, which share its name. */
 void user_sites_choose(struct program *program, struct dynamic_probe *probe,
                        const struct user_function *functions, size_t count);
-/* Adds the sites of one of them, each with these values and those of call_frame.h.  Returns
+/* Adds the sites of one of them, each with these values and those of user_frame.h.  Returns
  * USER_SITES_REFUSED if the function cannot be probed without harm or without being wrong. */
 int user_sites_add(const struct resolution *resolution, struct program *program,
                    struct dynamic_probe *probe, const struct user_function *function,

@@ -183,7 +183,7 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     }
     probe->kprobe = known->can_miss ? strchr(known->event, '/') + 1 : NULL;
     session->can_miss |= known->can_miss;
-    call_frame_find(rules->probe->layout, &probe->tail_calls.fields);
+    user_frame_find(rules->probe->layout, &probe->tail_calls.fields);
     if (!probe->tail_calls.fields.site) /* whose entries must all get through */
         render_filter(rules, filter);
 

@@ -10,7 +10,7 @@
  * caller is of the same function. */
 struct tail_call {
     struct tail_key {
-        struct call_frame frame;
+        struct user_frame frame;
         uint64_t pid, caller;
     } key;
     UT_hash_handle hh;
@@ -45,7 +45,7 @@ static enum tail_verdict enter(struct tail_calls *calls, const struct tail_key *
 enum tail_verdict tail_calls_judge(struct tail_calls *calls, int pid,
                                    const struct pmev_event *event)
 {
-    struct tail_key key = { call_frame_read(&calls->fields, event), (uint64_t)pid, 0 };
+    struct tail_key key = { user_frame_read(&calls->fields, event), (uint64_t)pid, 0 };
     struct tail_call *call;
     uint64_t site;
 

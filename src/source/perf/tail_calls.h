@@ -3,17 +3,17 @@
 #ifndef KTRACE_SOURCE_PERF_TAIL_CALLS_H
 #define KTRACE_SOURCE_PERF_TAIL_CALLS_H
 
-#include "schema/call_frame.h"
+#include "schema/user_frame.h"
 
 struct tail_calls { /* of one probe */
-    struct call_frame_fields fields;
+    struct user_frame_fields fields;
     struct tail_call *in_progress; /* oldest first */
 };
 
 enum tail_verdict { TAIL_RETURNED, TAIL_NO_EVENT, TAIL_MISSED };
 
 void tail_calls_clear(struct tail_calls *calls);
-/* For an event whose probe has the field CALL_FRAME_SITE. */
+/* For an event whose probe has the field USER_FRAME_SITE. */
 enum tail_verdict tail_calls_judge(struct tail_calls *calls, int pid,
                                    const struct pmev_event *event);
 

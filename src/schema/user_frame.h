@@ -1,20 +1,20 @@
-/* call_frame.h - the hidden fields by which a user function's entry and return find each other.
+/* user_frame.h - the hidden fields by which a user function's entry and return find each other.
  * Counting them would go wrong as soon as an exception or a coroutine skips a return. */
-#ifndef KTRACE_SCHEMA_CALL_FRAME_H
-#define KTRACE_SCHEMA_CALL_FRAME_H
+#ifndef KTRACE_SCHEMA_USER_FRAME_H
+#define KTRACE_SCHEMA_USER_FRAME_H
 
 #include <pcp/event.h>
 #include <stdbool.h>
 
-#define CALL_FRAME_SP "__probe_sp" /* as at the entry */
-#define CALL_FRAME_POPPED                                                                          \
+#define USER_FRAME_SP "__probe_sp" /* as at the entry */
+#define USER_FRAME_POPPED                                                                          \
     "__probe_popped" /* the same, once the return address is off the stack                         \
                       */
-#define CALL_FRAME_GOROUTINE "__probe_g"
-#define CALL_FRAME_TOP "__probe_top" /* of a goroutine's stack, which moves as it grows */
+#define USER_FRAME_GOROUTINE "__probe_g"
+#define USER_FRAME_TOP "__probe_top" /* of a goroutine's stack, which moves as it grows */
 /* A return probe has these if its function can end by jumping to another. */
-#define CALL_FRAME_SITE "__probe_site"
-#define CALL_FRAME_CALLER "__probe_caller"
+#define USER_FRAME_SITE "__probe_site"
+#define USER_FRAME_CALLER "__probe_caller"
 
 enum call_site {
     CALL_SITE_RETURN,
@@ -24,22 +24,23 @@ enum call_site {
 };
 
 /* Offsets in a probe's bytes, each 0 if it has no such field. */
-struct call_frame_fields {
+struct user_frame_fields {
     uint32_t sp, popped, goroutine, top, site, caller;
     uint32_t size; /* that an event needs for all of them */
 };
 
-struct call_frame {
+struct user_frame {
     uint64_t goroutine; /* or 0 */
     uint64_t depth;     /* a call that is made within another has a greater one */
 };
 
 /* False if the probe is not on a user function. */
-bool call_frame_find(const struct pmev_layout *layout, struct call_frame_fields *out);
+bool user_frame_find(const struct pmev_layout *layout, struct user_frame_fields *out);
+const struct pmev_field *user_frame_goroutine(const struct pmev_layout *layout); /* or NULL */
 /* All zero if the event is too short. */
-struct call_frame call_frame_read(const struct call_frame_fields *fields,
+struct user_frame user_frame_read(const struct user_frame_fields *fields,
                                   const struct pmev_event *event);
 /* Whether one probe is the entry of a function and the other its return. */
-bool call_frame_is_pair(const struct pmev_layout *entry, const struct pmev_layout *exit);
+bool user_frame_is_pair(const struct pmev_layout *entry, const struct pmev_layout *exit);
 
 #endif

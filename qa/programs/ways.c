@@ -102,6 +102,17 @@ PROBED(tail_by_pointer)
     return n % 2 ? pointer(n) : n;
 }
 
+static const char dots[] = "................";
+
+/* Returns n, up to 16, and when that is odd by way of the C library. */
+PROBED(tail_to_library)
+{
+    const char *text = dots + sizeof(dots) - 1 - caller(n);
+
+    KEEP(text);
+    return n % 2 ? (long)strlen(text) : n;
+}
+
 PROBED(only_by_pointer)
 {
     return pointer(n);
@@ -169,6 +180,7 @@ static void run_tails(void)
         say(tail(n));
         caller(1000 + n);
         tail_by_pointer(n);
+        tail_to_library(n);
     }
 }
 

@@ -54,8 +54,9 @@ struct user_frame user_frame_read(const struct user_frame_fields *fields,
 {
     if (event->size < fields->size)
         return (struct user_frame){ 0 };
-    uint64_t sp = fields->popped ? word_at(event, fields->popped) - sizeof(uint64_t)
-                                 : word_at(event, fields->sp);
+    uint64_t sp = word_at(event, fields->sp ?: fields->popped);
+    if (fields->popped || word_at(event, fields->site) == CALL_SITE_AFTER_JUMP)
+        sp -= sizeof(uint64_t);
     return (struct user_frame){ word_at(event, fields->goroutine),
                                 word_at(event, fields->top) - sp };
 }

@@ -15,11 +15,13 @@
 /* A return probe has these if its function can end by jumping to another. */
 #define USER_FRAME_SITE "__probe_site"
 #define USER_FRAME_CALLER "__probe_caller"
+#define USER_FRAME_PAD "__probe_pad" /* where the records of a return probe have one word more */
 
 enum call_site {
     CALL_SITE_RETURN,
     CALL_SITE_SHARED_RETURN, /* counts only if the function's own entry came before it */
     CALL_SITE_UNSEEN_RETURN, /* the call goes on where its return cannot be probed */
+    CALL_SITE_AFTER_JUMP,    /* as a shared one, but from the kernel's return probe on a jump */
     CALL_SITE_ENTRY,
 };
 

@@ -86,8 +86,8 @@ static uint64_t address_of(const char *name)
 
 START_TEST(the_return_address_is_left_to_whatever_may_read_it)
 {
-    static const char *const unsafe[] = { "_setjmp", "getcontext", "swapcontext", "vfork",
-                                          "dlsym",   "backtrace",  "qsort",       "read",
+    static const char *const unsafe[] = { "_setjmp", "getcontext",  "swapcontext", "vfork",
+                                          "dlsym",   "backtrace",   "qsort",       "read",
                                           "malloc",  "pthread_once" };
 
     load("libc");
@@ -102,8 +102,15 @@ END_TEST
 
 START_TEST(the_functions_that_people_time_have_all_their_returns)
 {
-    static const char *const names[] = { "malloc", "calloc", "realloc", "free", "read", "fopen",
-                                         "getaddrinfo", "pthread_mutex_lock", "pthread_cond_wait" };
+    static const char *const names[] = { "malloc",
+                                         "calloc",
+                                         "realloc",
+                                         "free",
+                                         "read",
+                                         "fopen",
+                                         "getaddrinfo",
+                                         "pthread_mutex_lock",
+                                         "pthread_cond_wait" };
     struct exits exits;
 
     load("libc");

@@ -51,9 +51,16 @@ char *dynamic_probe_describe(const struct dynamic_probe *probe);
 /* Makes the tracefs event group/event, with all of its sites or none. */
 int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, const char *event,
                          struct why *why);
-/* The same for either end of the calls of a "function:" probe. */
-int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, const char *group,
-                             const char *event, struct why *why);
+enum dynamic_end {
+    DYNAMIC_ENTRY,
+    DYNAMIC_RETURN,
+    DYNAMIC_JUMP, /* the returns that follow some of its jumps, which need an event of their own */
+    DYNAMIC_ENDS
+};
+
+/* The same for one end of a function's calls. */
+int dynamic_probe_create_end(const struct dynamic_probe *probe, enum dynamic_end end,
+                             const char *group, const char *event, struct why *why);
 /* The event must not be enabled.  This empties every instance in which it once was. */
 int dynamic_event_remove(const char *group, const char *event);
 /* Removes the events of each group for which is_stale says so. */

@@ -104,17 +104,22 @@ static int explain(const struct dynamic_probe *probe, const char *group, const c
 int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, const char *event,
                          struct why *why)
 {
-    return dynamic_probe_create_end(probe, probe->kind->returns, group, event, why);
+    return dynamic_probe_create_end(probe, probe->kind->returns ? DYNAMIC_RETURN : DYNAMIC_ENTRY,
+                                    group, event, why);
 }
 
-int dynamic_probe_create_end(const struct dynamic_probe *probe, bool returns, const char *group,
-                             const char *event, struct why *why)
+int dynamic_probe_create_end(const struct dynamic_probe *probe, enum dynamic_end end,
+                             const char *group, const char *event, struct why *why)
 {
-    const char *sites = returns && probe->exits ? probe->exits : probe->key + probe->facts.sites_at;
+    const char *sites = probe->key + probe->facts.sites_at;
     const char *type = "p";
     char path[32] = "";
 
-    if (returns && !probe->facts.probes_exits)
+    if (end == DYNAMIC_JUMP)
+        sites = probe->jumps;
+    if (end == DYNAMIC_RETURN && probe->exits)
+        sites = probe->exits;
+    if (end == DYNAMIC_JUMP || (end == DYNAMIC_RETURN && !probe->facts.probes_exits))
         type = probe->file ? "r" : "r" RETURN_SLOTS;
     if (!is_event_name(group) || !is_event_name(event))
         return why_set(why, -EINVAL, "\"%s/%s\" cannot name an event", group, event);

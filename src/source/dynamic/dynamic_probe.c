@@ -129,6 +129,7 @@ void dynamic_probe_free(struct dynamic_probe *probe)
     free(probe->names);
     dynamic_probe_free(probe->copy);
     free(probe->exits);
+    free(probe->jumps);
     free(probe->left_out);
     free(probe);
 }
@@ -158,23 +159,24 @@ static int describe_fields(struct dynamic_probe *probe, const struct fetch_list 
     return result;
 }
 
-int dynamic_probe_add_site(struct dynamic_probe *probe, const char *place,
-                           const struct fetch_list *values, struct why *why)
+int dynamic_probe_add_line(char **sites, const char *place, const struct fetch_list *values,
+                           struct why *why)
 {
     char text[FETCH_TEXT_MAX + 1];
-    int result = append(&probe->key, why, "%s", place);
+    int result = append(sites, why, "%s", place);
 
     for (size_t i = 0; result >= 0 && i < values->count; i++)
         if ((result = fetch_render(&values->items[i], text, why)) >= 0)
-            result = append(&probe->key, why, " %s=%s", values->items[i].name, text);
-    if (result >= 0)
-        result = append(&probe->key, why, "\n");
-    return result < 0 || probe->fields ? result : describe_fields(probe, values, why);
+            result = append(sites, why, " %s=%s", values->items[i].name, text);
+    return result < 0 ? result : append(sites, why, "\n");
 }
 
-int dynamic_probe_add_exit(struct dynamic_probe *probe, const char *place, struct why *why)
+int dynamic_probe_add_site(struct dynamic_probe *probe, const char *place,
+                           const struct fetch_list *values, struct why *why)
 {
-    return append(&probe->exits, why, "%s\n", place);
+    int result = dynamic_probe_add_line(&probe->key, place, values, why);
+
+    return result < 0 || probe->fields ? result : describe_fields(probe, values, why);
 }
 
 int dynamic_probe_note(struct dynamic_probe *probe, struct why *why, const char *fmt, ...)

@@ -26,6 +26,7 @@ struct dynamic_probe {
     char *notes;
     char *names; /* if it stands for all of a long listing, a line for each; it then has no site */
     char *exits; /* the sites of its return instructions, where kind->counts */
+    char *jumps; /* the sites of DYNAMIC_JUMP, or NULL */
     char *left_out; /* on one of a glob's probes: a line on the functions that it cannot have */
     struct {
         size_t sites_at;   /* in key.  A site is what follows the path in a tracefs definition. */
@@ -83,7 +84,9 @@ int dynamic_probe_new(const struct resolution *resolution, const char *scope, co
                       struct dynamic_probe **out, struct why *why);
 int dynamic_probe_add_site(struct dynamic_probe *probe, const char *place,
                            const struct fetch_list *values, struct why *why);
-int dynamic_probe_add_exit(struct dynamic_probe *probe, const char *place, struct why *why);
+/* Appends a site to its exits or its jumps. */
+int dynamic_probe_add_line(char **sites, const char *place, const struct fetch_list *values,
+                           struct why *why);
 __attribute__((format(printf, 3, 4))) int dynamic_probe_note(struct dynamic_probe *probe,
                                                              struct why *why, const char *fmt, ...);
 

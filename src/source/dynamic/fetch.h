@@ -15,7 +15,7 @@
 
 #define FETCH_ARGUMENTS_MAX 16 /* of one function or marker */
 #define FETCH_REQUESTS_MAX 24
-#define FETCH_HIDDEN_MAX 5 /* those of user_frame.h */
+#define FETCH_HIDDEN_MAX 6 /* those of user_frame.h */
 
 enum fetch_form { FETCH_NONE, FETCH_SIGNED, FETCH_UNSIGNED, FETCH_HEX, FETCH_STRING };
 

@@ -68,8 +68,23 @@ static void put_frame(struct placing *placing)
         put_word(&placing->values, USER_FRAME_GOROUTINE, arch->goroutine, -1);
         put_word(&placing->values, USER_FRAME_TOP, arch->goroutine, GO_STACK_TOP_AT);
     }
-    if (probe->facts.jumps_out)
-        put_word(&placing->values, USER_FRAME_CALLER, arch->return_address, -1);
+}
+
+/* Its sites are of several kinds, and those on jumps make records that must look like the rest. */
+static void put_site(const struct placing *placing, enum call_site site, struct fetch_list *values)
+{
+    bool has_returned = site == CALL_SITE_AFTER_JUMP;
+    char number[8];
+
+    values->count = 0;
+    if (!has_returned)
+        put_word(values, USER_FRAME_PAD, "\\0", -1);
+    for (size_t i = 0; i < placing->values.count; i++)
+        fetch_list_put(values, &placing->values.items[i]);
+    snprintf(number, sizeof(number), "\\%d", site);
+    put_word(values, USER_FRAME_SITE, number, -1);
+    put_word(values, USER_FRAME_CALLER,
+             has_returned ? "%ip" : placing->resolution->arch->return_address, -1);
 }
 
 /* Functions that share a name can share a return too. */
@@ -86,22 +101,26 @@ static bool has_place(const char *sites, const char *place)
 static int add_site(struct placing *placing, uint64_t address, enum call_site site, struct why *why)
 {
     struct dynamic_probe *probe = placing->probe;
-    char place[32], number[8];
+    struct fetch_list values = placing->values;
+    char place[32];
     uint64_t offset;
 
     if (!elf_file_offset_of(placing->resolution->elf, address, &offset))
         return why_set(why, -ENOEXEC, "some code of %s is not in the file", probe->name);
     snprintf(place, sizeof(place), ":0x%" PRIx64, offset);
+    if (probe->facts.jumps_out && !probe->kind->counts)
+        put_site(placing, site, &values);
+    if (site == CALL_SITE_AFTER_JUMP)
+        return has_place(probe->jumps, place)
+                   ? 0
+                   : dynamic_probe_add_line(&probe->jumps, place, &values, why);
     if (probe->kind->counts && site != CALL_SITE_ENTRY)
         return site == CALL_SITE_UNSEEN_RETURN || has_place(probe->exits, place)
                    ? 0
-                   : dynamic_probe_add_exit(probe, place, why);
+                   : dynamic_probe_add_line(&probe->exits, place, &values, why);
     if (has_place(probe->key + probe->facts.sites_at, place))
         return 0;
-    snprintf(number, sizeof(number), "\\%d", site);
-    if (probe->facts.jumps_out && !probe->kind->counts)
-        put_word(&placing->values, USER_FRAME_SITE, number, -1);
-    return dynamic_probe_add_site(probe, place, &placing->values, why);
+    return dynamic_probe_add_site(probe, place, &values, why);
 }
 
 /* Statistics can count the calls of a function that they cannot time, and say so. */
@@ -113,7 +132,7 @@ static const char *judge_exits(const struct placing *placing, const struct exits
 
     for (size_t i = 0; i < exits->count; i++) {
         seen += exits->items[i].kind != EXIT_UNSEEN;
-        if (exits->items[i].address == entry && exits->items[i].kind != EXIT_UNSEEN)
+        if (exits->items[i].address == entry && exits->items[i].kind < EXIT_HARMLESS)
             return "it returns at its first instruction";
     }
     if (seen || (counts && (!exits->count || placing->resolution->text->name.pattern.is_glob)))
@@ -128,6 +147,7 @@ static int add_exits(struct placing *placing, const struct exits *exits, struct 
 {
     static const enum call_site sites[] = { [EXIT_OWN] = CALL_SITE_RETURN,
                                             [EXIT_SHARED] = CALL_SITE_SHARED_RETURN,
+                                            [EXIT_HARMLESS] = CALL_SITE_AFTER_JUMP,
                                             [EXIT_UNSEEN] = CALL_SITE_UNSEEN_RETURN };
     int result = 0;
 
@@ -147,7 +167,12 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
     const char *refusal = probes_entry ? sites_entry(program, start, &entry) : NULL;
     struct exits exits = { .count = 0 };
 
-    if (!refusal && probes_exits && !(refusal = sites_exits(program, start, &exits)))
+    if (!refusal && probes_exits)
+        refusal = sites_exits(program, start, &exits);
+    for (size_t i = 0; i < exits.count; i++)
+        if (exits.items[i].kind == EXIT_HARMLESS && kernel_returns_by_system_call())
+            exits.items[i].kind = EXIT_UNSEEN;
+    if (!refusal && probes_exits)
         refusal = judge_exits(&placing, &exits, probes_entry ? entry : 0);
     if (refusal)
         return why_set(why, USER_SITES_REFUSED, "%s in %s cannot be probed because %s",

@@ -41,15 +41,15 @@ static int open_keeper(struct placement *placement, int file)
     return placement->keeper;
 }
 
-int placement_make(struct placement *placement, const struct dynamic_probe *probe, bool returns,
-                   struct why *why)
+int placement_make(struct placement *placement, const struct dynamic_probe *probe,
+                   enum dynamic_end end, struct why *why)
 {
     static atomic_uint made;
     char group[MOUNT_NAME_SIZE], event[MOUNT_NAME_SIZE];
 
     mount_owned_name(GROUP_SUFFIX, group);
     snprintf(event, sizeof(event), "u%u", ++made);
-    int code = dynamic_probe_create_end(probe, returns, group, event, why);
+    int code = dynamic_probe_create_end(probe, end, group, event, why);
     if (code < 0)
         return code;
     memcpy(placement->event, event, sizeof(event));

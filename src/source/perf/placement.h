@@ -15,8 +15,8 @@ struct placement { /* all zero to start with */
 };
 
 /* Fails if the kernel cannot probe one of its instructions, whether or not the file is in use. */
-int placement_make(struct placement *placement, const struct dynamic_probe *probe, bool returns,
-                   struct why *why);
+int placement_make(struct placement *placement, const struct dynamic_probe *probe,
+                   enum dynamic_end end, struct why *why);
 /* Slow.  Harmless if it was never made. */
 void placement_remove(struct placement *placement);
 

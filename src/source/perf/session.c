@@ -29,7 +29,7 @@
 struct perf_probe {
     uint32_t kernel_id; /* that its records start with */
     uint32_t id;
-    struct placement placement;
+    struct placement placement, jumps;
     struct tail_calls tail_calls;
     struct cut_strings strings;
     const char *kprobe; /* its event, if the kernel can skip it */
@@ -92,6 +92,9 @@ static uint32_t decode_tracepoint(struct tap *tap, const struct merge_record *re
     struct perf_probe *probe =
         bsearch(&(struct perf_probe){ .kernel_id = head.probe }, session->probes, session->nprobes,
                 sizeof(*probe), by_kernel_id);
+    for (size_t i = 0; !probe && i < session->nprobes; i++)
+        if (session->probes[i].jumps.id == head.probe)
+            probe = &session->probes[i];
     if (!probe)
         return 0;
     event->tid = head.tid;
@@ -164,6 +167,15 @@ static bool wants_stack(const struct plan *plan, const struct rule *rules)
     }
 }
 
+static int place(struct perf_probe *probe, const struct dynamic_probe *user, struct why *why)
+{
+    int code = placement_make(&probe->placement, user,
+                              user->kind->returns ? DYNAMIC_RETURN : DYNAMIC_ENTRY, why);
+
+    probe->kernel_id = (uint32_t)probe->placement.id;
+    return code < 0 || !user->jumps ? code : placement_make(&probe->jumps, user, DYNAMIC_JUMP, why);
+}
+
 static int add_tracepoint(struct perf_session *session, const struct plan *plan,
                           const struct rule *rules, struct why *why)
 {
@@ -175,12 +187,9 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     if (!cut_strings_find(rules->probe->layout, &probe->strings))
         return why_no_memory(why);
     probe->id = probe->kernel_id = rules->probe->id;
-    if (known->user) {
-        int code = placement_make(&probe->placement, known->user, known->user->kind->returns, why);
-        if (code < 0)
-            return code;
-        probe->kernel_id = (uint32_t)probe->placement.id;
-    }
+    int code = known->user ? place(probe, known->user, why) : 0;
+    if (code < 0)
+        return code;
     probe->kprobe = known->can_miss ? strchr(known->event, '/') + 1 : NULL;
     session->can_miss |= known->can_miss;
     user_frame_find(rules->probe->layout, &probe->tail_calls.fields);
@@ -197,6 +206,9 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     event.attributes.sample_period = 1;
     samples_shape(&session->samples, wants_stack(plan, rules) ? EVENT_COPY_BYTES : 0,
                   &event.attributes);
+    if ((code = perf_scope_add(session->scope, &event, why)) < 0 || !probe->jumps.id)
+        return code;
+    event.attributes.config = probe->jumps.id;
     return perf_scope_add(session->scope, &event, why);
 }
 
@@ -349,6 +361,7 @@ bool perf_session_remove_one(struct perf_session *session)
     if (session->nprobes) {
         struct perf_probe *probe = &session->probes[--session->nprobes];
         placement_remove(&probe->placement);
+        placement_remove(&probe->jumps);
         tail_calls_clear(&probe->tail_calls);
         cut_strings_clear(&probe->strings);
     }

@@ -6,6 +6,7 @@
 
 #define PARTS_MAX 32
 #define FUNCTION_ALIGNMENT 16
+#define UNFOLLOWED "it goes on in code that cannot be followed"
 
 struct search {
     struct program *program;
@@ -53,6 +54,17 @@ static bool follow(struct search *search, uint64_t target, enum exit_kind kind)
     return false;
 }
 
+static const char *search_import(struct search *search, const struct instruction *jump,
+                                 const struct import *import)
+{
+    if (import->address && follow(search, import->address, EXIT_SHARED))
+        return NULL;
+    if (jump->flow == FLOW_BRANCH)
+        return UNFOLLOWED;
+    return add(search, jump,
+               program_is_harmless(search->program, import) ? EXIT_HARMLESS : EXIT_UNSEEN);
+}
+
 /* A branch that leads to unknown code is not an exit each time, so it cannot be counted as one. */
 static const char *search_jump(struct search *search, const struct instruction *jump,
                                enum exit_kind kind)
@@ -64,14 +76,12 @@ static const char *search_jump(struct search *search, const struct instruction *
         return NULL;
     bool is_fragment = program_has_frame(program, jump->address) ||
                        strstr(program_name_at(program, jump->target), ".cold");
-    if (!is_fragment && program_import(program, jump, &import)) {
-        if (import.address && follow(search, import.address, EXIT_SHARED))
-            return NULL;
-    } else if (follow(search, jump->target, is_fragment ? kind : EXIT_SHARED)) {
+    if (!is_fragment && program_import(program, jump, &import))
+        return search_import(search, jump, &import);
+    if (follow(search, jump->target, is_fragment ? kind : EXIT_SHARED))
         return NULL;
-    }
     if (is_fragment || jump->flow == FLOW_BRANCH)
-        return "it goes on in code that cannot be followed";
+        return UNFOLLOWED;
     return add(search, jump, EXIT_UNSEEN);
 }
 
@@ -87,9 +97,8 @@ static const char *search_indirect_jump(struct search *search, const struct inst
     if (jump->is_indexed && jump->target && program_read_pointer(program, jump->target, &first) &&
         is_searched(search, first))
         return NULL;
-    if (program_import(program, jump, &import) && import.address &&
-        follow(search, import.address, EXIT_SHARED))
-        return NULL;
+    if (program_import(program, jump, &import))
+        return search_import(search, jump, &import);
     return add(search, jump, EXIT_UNSEEN);
 }
 

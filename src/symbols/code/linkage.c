@@ -14,7 +14,7 @@ struct binding {
 struct linkage {
     struct binding *bindings; /* by pointer */
     size_t count;
-    bool is_program, needs_libc, needs_others;
+    bool is_program, is_libc, needs_libc, needs_others;
 };
 
 void linkage_visit(Elf *elf, int64_t tag, void (*visit)(void *context, const char *text),
@@ -88,8 +88,10 @@ static int by_pointer(const void *left, const void *right)
 /* A library can name an interpreter too, but it has a name of its own. */
 static void note_own_name(void *context, const char *name)
 {
-    (void)name;
-    ((struct linkage *)context)->is_program = false;
+    struct linkage *linkage = context;
+
+    linkage->is_program = false;
+    linkage->is_libc = strncmp(name, "libc.", 5) == 0;
 }
 
 struct linkage *linkage_new(Elf *elf)
@@ -149,4 +151,9 @@ bool linkage_imports(const struct linkage *linkage, bool (*matches)(const char *
 bool linkage_is_c_program(const struct linkage *linkage)
 {
     return linkage->is_program && linkage->needs_libc && !linkage->needs_others;
+}
+
+bool linkage_is_c_library(const struct linkage *linkage)
+{
+    return linkage->is_libc;
 }

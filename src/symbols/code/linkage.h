@@ -19,6 +19,7 @@ bool linkage_find(const struct linkage *linkage, uint64_t pointer, const char **
 bool linkage_imports(const struct linkage *linkage, bool (*matches)(const char *name));
 /* Whether it is a program that needs the C library, and no other. */
 bool linkage_is_c_program(const struct linkage *linkage);
+bool linkage_is_c_library(const struct linkage *linkage);
 
 /* Calls visit with the text of each dynamic entry that has the tag, such as DT_NEEDED. */
 void linkage_visit(Elf *elf, int64_t tag, void (*visit)(void *context, const char *text),

@@ -194,6 +194,43 @@ bool program_import(struct program *program, const struct instruction *instructi
            linkage_find(program->linkage, pointer, &out->name, &out->address);
 }
 
+bool program_is_harmless(struct program *program, const struct import *import)
+{
+    static const char *const names[] = {
+        "memcpy",
+        "memmove",
+        "memset",
+        "memcmp",
+        "memchr",
+        "strlen",
+        "strnlen",
+        "strcmp",
+        "strncmp",
+        "strchr",
+        "strrchr",
+        "strcpy",
+        "strdup",
+        "malloc",
+        "calloc",
+        "realloc",
+        "free",
+        "_ZdlPv",
+        "_ZdlPvm",
+        "_ZdaPv",
+        "pthread_mutex_unlock",
+        "abort",
+        "__assert_fail",
+        "__stack_chk_fail",
+        "__errno_location",
+    };
+
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+        if (strcmp(import->name, names[i]) == 0)
+            return true;
+    /* The C library's own indirect functions are string routines. */
+    return !*import->name && linkage_is_c_library(linkage_of(program));
+}
+
 /* All that ends, copies, walks or swaps a stack, or loads code that might. */
 static bool is_unruly_import(const char *name)
 {

@@ -57,6 +57,8 @@ struct import {
 /* What a jump or call reaches through the dynamic linker.  False if it does not go that way. */
 bool program_import(struct program *program, const struct instruction *instruction,
                     struct import *out);
+/* Whether it neither calls back, throws nor blocks, and so is no place to be cancelled in. */
+bool program_is_harmless(struct program *program, const struct import *import);
 /* Whether it is a C program in which no function of the C library can unwind or leave a stack. */
 bool program_is_plain(struct program *program);
 

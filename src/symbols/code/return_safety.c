@@ -25,21 +25,6 @@ struct check {
 
 static bool check_code(struct check *check, uint64_t address);
 
-/* These neither call back nor block, and so are no place to be cancelled in. */
-static bool is_harmless(const char *name)
-{
-    static const char *const names[] = {
-        "memcpy",  "memmove",       "memset",           "memcmp",           "memchr",  "strlen",
-        "strnlen", "strcmp",        "strncmp",          "strchr",           "strrchr", "strcpy",
-        "abort",   "__assert_fail", "__stack_chk_fail", "__errno_location",
-    };
-
-    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool calls_back(const char *name)
 {
     static const char *const parts[] = { "sort", "search", "walk", "ftw",   "once", "scandir",
@@ -74,7 +59,7 @@ static bool check_instruction(struct check *check, struct extent extent,
     if (at->flow < FLOW_INDIRECT_JUMP && at->target >= extent.start && at->target < extent.end)
         return at->flow != FLOW_CALL && at->target != extent.start;
     if (program_import(check->program, at, &import))
-        return !import.address && (is_harmless(import.name) ||
+        return !import.address && (program_is_harmless(check->program, &import) ||
                                    (program_is_plain(check->program) && !calls_back(import.name)));
     return at->flow < FLOW_INDIRECT_JUMP && check_code(check, at->target);
 }

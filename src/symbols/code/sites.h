@@ -12,8 +12,9 @@ const char *sites_entry(struct program *program, uint64_t function, uint64_t *en
 
 enum exit_kind {
     EXIT_OWN,
-    EXIT_SHARED, /* a return of a function that it ends by jumping to, which others call too */
-    EXIT_UNSEEN, /* a jump to code that is not known, whose return cannot be probed */
+    EXIT_SHARED,   /* a return of a function that it ends by jumping to, which others call too */
+    EXIT_HARMLESS, /* a jump to another file, from which on the kernel's return probe is safe */
+    EXIT_UNSEEN,   /* a jump to code that is not known, whose return cannot be probed */
 };
 
 struct exits {

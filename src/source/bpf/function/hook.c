@@ -12,7 +12,7 @@
 
 #define GROUP_SUFFIX "f"
 
-static const struct hook detached = { .programs = { -1, -1 }, .links = { -1, -1 } };
+static const struct hook detached = { .programs = { -1, -1 }, .links = { -1, -1, -1 } };
 
 /* Each copy has its own guard against recursion, and its own count of what that skipped. */
 static int load_copy(const struct bpf_program *pattern, enum bpf_prog_type type,
@@ -94,7 +94,8 @@ static int attach_kprobe(struct hook *hook, enum hook_end end, const struct bpf_
     mount_owned_name(GROUP_SUFFIX, group);
     snprintf(suffix, sizeof(suffix), GROUP_SUFFIX "%x_%x_%d", serial, cookie, end);
     mount_owned_name(suffix, event);
-    int code = dynamic_probe_create_end(probe, end == HOOK_RETURN, group, event, why);
+    int code = dynamic_probe_create_end(probe, end == HOOK_RETURN ? DYNAMIC_RETURN : DYNAMIC_ENTRY,
+                                        group, event, why);
     if (code < 0)
         return code;
     memcpy(hook->events[end], event, sizeof(event));
@@ -109,17 +110,21 @@ static int attach_kprobe(struct hook *hook, enum hook_end end, const struct bpf_
     return 0;
 }
 
-static int attach_uprobe(struct hook *hook, enum hook_end end, const struct bpf_program *program,
-                         const struct dynamic_probe *probe, unsigned cookie, struct why *why)
+static int attach_uprobe(struct hook *hook, enum dynamic_end end,
+                         const struct hook_programs *programs, const struct dynamic_probe *probe,
+                         unsigned cookie, struct why *why)
 {
+    const struct bpf_program *program =
+        programs->probe[end == DYNAMIC_ENTRY ? HOOK_ENTRY : HOOK_RETURN];
     struct placement *placement = &hook->placements[end];
 
-    if (end == HOOK_RETURN && probe->facts.probes_exits && !probe->exits)
-        return 0; /* its calls stay untimed */
-    cookie |= (probe->facts.probes_exits ? COOKIE_PROBES_EXITS : 0) |
+    if ((end == DYNAMIC_RETURN && probe->facts.probes_exits && !probe->exits) ||
+        (end == DYNAMIC_JUMP && !probe->jumps))
+        return 0;
+    cookie |= (probe->facts.probes_exits && end != DYNAMIC_JUMP ? COOKIE_PROBES_EXITS : 0) |
               (probe->facts.jumps_out ? COOKIE_JUMPS_OUT : 0) |
               (probe->facts.is_go ? COOKIE_GO : 0);
-    int code = placement_make(placement, probe, end == HOOK_RETURN, why);
+    int code = placement_make(placement, probe, end, why);
     if (code < 0)
         return code;
     code = hook->links[end] = link_to(bpf_program__fd(program), placement->keeper, cookie);
@@ -135,10 +140,10 @@ int hook_attach(struct hook *hook, const struct hook_programs *programs,
     *hook = detached;
     if (probe->btf_id && attach_trampoline(hook, programs, probe, cookie))
         return 0;
-    for (int end = 0; code >= 0 && end < HOOK_ENDS; end++)
-        code = probe->file
-                   ? attach_uprobe(hook, end, programs->probe[end], probe, cookie, why)
-                   : attach_kprobe(hook, end, programs->probe[end], probe, serial, cookie, why);
+    for (int end = 0; code >= 0 && probe->file && end < DYNAMIC_ENDS; end++)
+        code = attach_uprobe(hook, end, programs, probe, cookie, why);
+    for (int end = 0; code >= 0 && !probe->file && end < HOOK_ENDS; end++)
+        code = attach_kprobe(hook, end, programs->probe[end], probe, serial, cookie, why);
     if (code < 0)
         hook_detach(hook);
     return code;
@@ -149,13 +154,13 @@ int hook_add_to_scope(const struct hook *hook, const struct dynamic_probe *probe
 {
     int code = 0;
 
-    for (int end = 0; code >= 0 && end < HOOK_ENDS && hook->placements[end].id; end++) {
+    for (int end = 0; code >= 0 && end < DYNAMIC_ENDS; end++) {
         struct perf_scope_event event = {
             .attributes = perf_attributes(PERF_TYPE_TRACEPOINT, hook->placements[end].id),
             .name = probe->name,
             .user = probe,
         };
-        code = perf_scope_add(scope, &event, why);
+        code = hook->placements[end].id ? perf_scope_add(scope, &event, why) : 0;
     }
     return code;
 }
@@ -165,14 +170,16 @@ void hook_detach(struct hook *hook)
     char group[MOUNT_NAME_SIZE];
 
     mount_owned_name(GROUP_SUFFIX, group);
-    for (int end = 0; end < HOOK_ENDS; end++) {
+    for (int end = 0; end < DYNAMIC_ENDS; end++) {
         if (hook->links[end] >= 0)
             close(hook->links[end]);
+        placement_remove(&hook->placements[end]);
+    }
+    for (int end = 0; end < HOOK_ENDS; end++) {
         if (hook->programs[end] >= 0)
             close(hook->programs[end]);
         if (*hook->events[end])
             dynamic_event_remove(group, hook->events[end]);
-        placement_remove(&hook->placements[end]);
     }
     *hook = detached;
 }

@@ -15,9 +15,9 @@ struct hook_programs {
 };
 
 struct hook {
-    int programs[HOOK_ENDS], links[HOOK_ENDS];
-    char events[HOOK_ENDS][MOUNT_NAME_SIZE]; /* of kprobes; empty if there is none */
-    struct placement placements[HOOK_ENDS];  /* of a user function */
+    int programs[HOOK_ENDS], links[DYNAMIC_ENDS];
+    char events[HOOK_ENDS][MOUNT_NAME_SIZE];   /* of kprobes; empty if there is none */
+    struct placement placements[DYNAMIC_ENDS]; /* of a user function */
 };
 
 /* Uses fentry and fexit if it can, else kprobes or uprobes.  serial and cookie together are unique

@@ -19,6 +19,7 @@
 
 #ifdef __TARGET_ARCH_x86
 #define POPPED_BY_RETURN 8
+#define RETURNED_TO(registers) PT_REGS_IP(registers)
 #define GOROUTINE(registers) ((registers)->r14)
 #define CALLER(registers) user_word(STACK_POINTER(registers))
 #elif defined(__TARGET_ARCH_arm64)
@@ -29,6 +30,9 @@
 #define POPPED_BY_RETURN 0
 #define GOROUTINE(registers) 0
 #define CALLER(registers) 0
+#endif
+#ifndef RETURNED_TO /* only x86-64 has return probes on jumps */
+#define RETURNED_TO(registers) 0
 #endif
 #define GO_STACK_TOP_AT 8
 #define MIX 0x9e3779b97f4a7c15ULL
@@ -163,14 +167,16 @@ static __always_inline __u64 user_word(__u64 address)
 
 /* A goroutine's stack moves, so its frames count from the top.  The caller tells a function's own
  * return from that of a call which was made straight to the code that it jumps to. */
-static __always_inline __u64 frame_at(struct pt_regs *registers, __u64 cookie, __u64 sp)
+static __always_inline __u64 frame_at(struct pt_regs *registers, __u64 cookie, int has_returned)
 {
+    __u64 sp = STACK_POINTER(registers) - (has_returned ? POPPED_BY_RETURN : 0);
+
     if (cookie & COOKIE_GO) {
         __u64 goroutine = GOROUTINE(registers);
         sp = goroutine * MIX >> 1 ^ (__u32)(user_word(goroutine + GO_STACK_TOP_AT) - sp);
     }
     if (cookie & COOKIE_JUMPS_OUT)
-        sp ^= CALLER(registers) * MIX >> 1;
+        sp ^= (has_returned ? RETURNED_TO(registers) : CALLER(registers)) * MIX >> 1;
     return sp;
 }
 
@@ -180,16 +186,15 @@ int ktrace_enter(struct pt_regs *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
 
-    return enter(registers, frame_at(registers, cookie, STACK_POINTER(registers)));
+    return enter(registers, frame_at(registers, cookie, 0));
 }
 
 SEC("kprobe")
 int ktrace_leave(struct pt_regs *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
-    __u64 popped = cookie & COOKIE_PROBES_EXITS ? 0 : POPPED_BY_RETURN;
 
-    return leave(registers, frame_at(registers, cookie, STACK_POINTER(registers) - popped));
+    return leave(registers, frame_at(registers, cookie, !(cookie & COOKIE_PROBES_EXITS)));
 }
 
 /* fentry and fexit get the same context, which is on the stack.  The verifier lets no pointer be

@@ -1,6 +1,7 @@
 #include "client/options.h"
 
 #include "base/array.h"
+#include "client/examples.h"
 #include "client/report.h"
 #include "spec/spec.h"
 
@@ -58,6 +59,7 @@ static int print_help(const struct subcommand *subcommand, const pmLongOptions *
                            option->has_arg ? "=" : "", option->has_arg ? option->argname : "");
         printf("%*s%s\n", 24 - width, "", option->message);
     }
+    examples_print(subcommand->name);
     return EXIT_SUCCESS;
 }
 

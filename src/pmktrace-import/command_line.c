@@ -1,5 +1,6 @@
 #include "pmktrace-import/command_line.h"
 
+#include "client/examples.h"
 #include "client/options.h"
 #include "client/report.h"
 #include "spec/number.h"
@@ -39,6 +40,7 @@ static int print_help(void)
                            rows[i].argument ? "=" : "", rows[i].argument ? rows[i].argument : "");
         printf("%*s%s\n", 28 - width, "", rows[i].help);
     }
+    examples_print("import");
     return EXIT_SUCCESS;
 }
 

@@ -26,7 +26,7 @@ struct draft {
 
 int join_merged_layout(const struct probe_source *source, struct pmev_layout **out, struct why *why)
 {
-    struct pmev_field fields[] = { { HEAD_FIELD(JOIN_DURATION, duration) },
+    struct pmev_field fields[] = { { HEAD_FIELD(RECORD_DURATION, duration) },
                                    { HEAD_FIELD("span_merged", merged) } };
     int code = probe_name_field(source, &fields[0], why);
 
@@ -151,7 +151,7 @@ static int draw_up(struct draft *draft, const struct rule *start, const struct r
     struct join *join = draft->join;
 
     draft->fields[draft->count++] =
-        (struct pmev_field){ HEAD_FIELD(JOIN_DURATION, duration), .source_name = "duration" };
+        (struct pmev_field){ HEAD_FIELD(RECORD_DURATION, duration), .source_name = "duration" };
     if (!end && draft->plan->open)
         draft->fields[0] =
             (struct pmev_field){ HEAD_FIELD(RECORD_AGE, duration), .source_name = "age" };

@@ -3,8 +3,7 @@
 #define KTRACE_ENGINE_SPANS_JOIN_H
 
 #include "engine/spans/span.h"
-
-#define JOIN_DURATION "duration_ns"
+#include "schema/record.h"
 
 struct builder;
 

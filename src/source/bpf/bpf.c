@@ -82,7 +82,7 @@ static int list(struct source *source, const char *pattern, int viewer, FILE *ou
 
 static void note_duration(void *found, const struct pmev_field *field)
 {
-    *(bool *)found |= strcmp(field->name, JOIN_DURATION) == 0;
+    *(bool *)found |= strcmp(field->name, RECORD_DURATION) == 0;
 }
 
 /* Whether all that the plan sends are spans that their durations choose, which will be few. */

@@ -40,7 +40,7 @@ int collection_match(const char *pattern, collection_found_fn *found, void *cont
 
     nearest_init(&nearest, pattern);
     for (size_t i = 0; i < COLLECTIONS && code >= 0; i++) {
-        snprintf(names[i], sizeof(names[i]), COLLECTION_PREFIX "%s", collections[i]->name);
+        snprintf(names[i], sizeof(names[i]), SPEC_OBJECTS_PREFIX "%s", collections[i]->name);
         nearest_offer(&nearest, names[i]);
         if (fnmatch(pattern, names[i], 0) == 0) {
             matches++;

@@ -4,11 +4,10 @@
 #define KTRACE_SOURCE_OBJECTS_COLLECTION_H
 
 #include "base/why.h"
+#include "schema/record.h"
 
 #include <pcp/event.h>
 
-#define COLLECTION_PREFIX "objects:"
-#define COLLECTION_END COLLECTION_PREFIX "end" /* the probe of the record that ends a dump */
 #define COLLECTION_FIELDS_MAX 32
 
 struct object_walk;
@@ -50,11 +49,6 @@ extern const struct collection task_collection, irq_collection, inode_collection
 
 const struct collection *collection_at(size_t index); /* NULL after the last */
 const struct collection *collection_find(const char *name, size_t length);
-static inline bool collection_is_named(const char *probe)
-{
-    return strncmp(probe, COLLECTION_PREFIX, strlen(COLLECTION_PREFIX)) == 0;
-}
-
 /* name is "objects:NAME".  An error ends the walk. */
 typedef int collection_found_fn(void *context, const char *name,
                                 const struct collection *collection, struct why *why);

@@ -56,7 +56,7 @@ static int init(struct source *source, struct why *why)
     struct pmev_layout *end;
 
     if (!(objects->iterators = iterators_new()) ||
-        pmev_layout_new(COLLECTION_END, common, NULL, 0, &end) < 0)
+        pmev_layout_new(RECORD_DUMP_END, common, NULL, 0, &end) < 0)
         return why_no_memory(why);
     objects->end.layout = end;
     return 0;
@@ -76,7 +76,7 @@ static void clear(struct source *source)
 
 static bool knows(const char *text)
 {
-    return collection_is_named(text);
+    return record_probe_starts(text, strlen(text), SPEC_OBJECTS_PREFIX);
 }
 
 static int make_probe(struct catalog *catalog, struct catalog_entry *entry, const void *argument,
@@ -85,7 +85,7 @@ static int make_probe(struct catalog *catalog, struct catalog_entry *entry, cons
     const struct collection *collection = entry->probe.collection = argument;
     char name[64];
 
-    snprintf(name, sizeof(name), COLLECTION_PREFIX "%s", collection->name);
+    snprintf(name, sizeof(name), SPEC_OBJECTS_PREFIX "%s", collection->name);
     return catalog_lay_out_text(catalog, entry, name, collection_format(collection), why);
 }
 

@@ -23,7 +23,7 @@ static const struct {
                  "Store a predicate here, or in dump or stats, to narrow both for this context." },
     [DUMP] = { "dump", PM_TYPE_EVENT, "a record for each of the matching",
                "A record for each matching object, over as many fetches as it takes, and then\n"
-               "one whose probe is " COLLECTION_END ".  A store starts another dump." },
+               "one whose probe is " RECORD_DUMP_END ".  A store starts another dump." },
     [STATS] = { "stats", PM_TYPE_U64, "histograms of the matching",
                 "How many objects match, in all and by the values of some fields.  A fetch starts\n"
                 "a new count and gives the last that has finished." },
@@ -100,7 +100,7 @@ static int find_dump(const struct request *request, const struct metric *metric,
 
     if (code < 0 || (code = metrics_find(request, pmid, dump)) < 0)
         return code;
-    snprintf(base, BASE_SIZE, COLLECTION_PREFIX "%s", place.collection->name);
+    snprintf(base, BASE_SIZE, SPEC_OBJECTS_PREFIX "%s", place.collection->name);
     dump->base = base;
     return 0;
 }

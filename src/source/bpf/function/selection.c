@@ -4,20 +4,6 @@
 
 #include <errno.h>
 
-bool selection_is_meant(const char *text)
-{
-    struct spec *spec;
-    struct why ignored;
-    bool meant = false;
-
-    if (spec_parse(text, strlen(text), &spec, &ignored) < 0)
-        return false;
-    for (size_t i = 0; i < spec->nclauses; i++)
-        meant |= dynamic_names_function(spec->clauses[i].probe.text);
-    spec_free(spec);
-    return meant;
-}
-
 /* Whether it has nothing after its probe. */
 static bool is_plain(const struct spec_clause *clause)
 {

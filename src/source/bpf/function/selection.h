@@ -10,8 +10,6 @@ struct selection {
     size_t count;
 };
 
-/* Whether text is a spec with a "function:" clause. */
-bool selection_is_meant(const char *text);
 /* Refuses whatever only events can have.  No I/O. */
 int selection_check(const struct spec *spec, bool definition, struct why *why);
 /* Can take long.  The caller clears *out, whatever the result. */

@@ -70,8 +70,6 @@ static int post_shape(struct round *round, struct why *why)
 
     if (!record->shape || (is_end ? record->count <= round->end_params : !!record->shape->user))
         return 0;
-    if (record->shape->kind == RECORD_ROW)
-        return why_set(why, -EINVAL, "that is a statistic, and " HOST_WORKER_ONLY_EVENTS);
     for (size_t i = 0; i < record->count && code >= 0; i++)
         code = post_metric(record->fields[i].pmid, why);
     if (code < 0)

@@ -8,10 +8,6 @@
 
 #include <pcp/pmapi.h>
 
-#define HOST_WORKER_ONLY_EVENTS                                                                    \
-    "only events and spans are merged from several hosts; record them and count with watch -a, "   \
-    "or give one -h"
-
 /* A parameter and a probe are described before the events that have them. */
 enum letter_kind {
     LETTER_EVENTS,      /* an array */

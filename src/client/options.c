@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <pcp/pmapi.h>
+#include <sys/param.h>
 
 #define VOLUME_MIN (UINT64_C(4) << 10)
 #define KEEP_MIN (UINT64_C(1) << 20)
@@ -182,7 +183,7 @@ static int take_option(int letter, char *argument, struct options *options)
         options->output = argument;
         return OPTIONS_RUN;
     case 'S':
-        options->start = argument;
+        options->start = options->windows[MIN(options->narchives, 2)].start = argument;
         return OPTIONS_RUN;
     case 'v':
         return parse_limit(letter, argument, VOLUME_MIN, &options->volume);
@@ -226,7 +227,7 @@ static int take_option(int letter, char *argument, struct options *options)
     case 's':
         return parse_count(argument, &options->count);
     case 'T':
-        options->finish = argument;
+        options->finish = options->windows[MIN(options->narchives, 2)].finish = argument;
         return OPTIONS_RUN;
     case 't':
         return options_parse_time(letter, argument, &options->interval);

@@ -23,6 +23,9 @@ struct options {
     struct options_limit volume, keep;
     bool compact;
     const char *start, *finish; /* -S and -T as written, for an archive */
+    struct {
+        const char *start, *finish;
+    } windows[3]; /* the same again: those before any -a, and those after the first and second */
     char *metrics[OPTIONS_METRICS_MAX];
     int nmetrics;
     const char *host;                     /* NULL: this machine's agent, or a private one */

@@ -6,6 +6,7 @@
 
 int calls_main(const struct options *options);
 int check_main(const struct options *options);
+int diff_main(const struct options *options);
 int export_main(const struct options *options);
 int doctor_main(const struct options *options);
 int list_main(const struct options *options);

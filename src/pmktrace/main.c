@@ -24,6 +24,8 @@ static const struct subcommand subcommands[] = {
       COMMAND_AFTER_DASHES, calls_main },
     { "profile", "[SPEC] [-- CMD...]", "Show where the time goes, as a tree or a flame graph",
       "aCfh+OoSTZz", COMMAND_AFTER_DASHES, profile_main },
+    { "diff", "[SPEC]", "Compare two archives or times, greatest change first", "ajSTZz",
+      NO_COMMAND, diff_main },
     { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive",
       "Ch+KkmoTtv", COMMAND_AFTER_DASHES, record_main },
     { "unroll", "", "Copy an archive, with each event as a sample of its own", "aoSTZz", NO_COMMAND,

@@ -68,6 +68,24 @@ static const struct named_spans statistics[] = {
       "syscalls:sys_exit_openat" },
 };
 
+#define FREED                                                                                      \
+    "(address=retval:x64) by tid if address != 0 -> uprobe:libc:free(address=arg1:x64) "           \
+    "by TGID, address"
+#define SIZED " | select size, address; "
+
+/* These slow the programs that they are in, so they are never definitions that anyone can fetch. */
+static const struct named_spans only_probes[] = {
+    { .name = "allocation",
+      .spec = "uprobe:libc:malloc(size=arg1:u64) -> uretprobe:libc:malloc" FREED SIZED
+              "uprobe:libc:realloc(size=arg2:u64) -> uretprobe:libc:realloc" FREED SIZED
+              "uprobe:libc:memalign(size=arg2:u64) -> uretprobe:libc:memalign" FREED SIZED
+              "uprobe:libc:aligned_alloc(size=arg2:u64) -> uretprobe:libc:aligned_alloc" FREED SIZED
+              "uprobe:libc:calloc(count=arg1:u64, each=arg2:u64) -> uretprobe:libc:calloc" FREED
+              " | let size = count * each" SIZED
+              "uprobe:libc:realloc(address=arg1:x64) -> uprobe:libc:free(address=arg1:x64) "
+              "by TGID, address cancel" },
+};
+
 struct expansion {
     named_find_fn *find;
     void *context;
@@ -154,10 +172,16 @@ static int parse_named(const struct expansion *expansion, const char *name, stru
             return spec_parse(row->spec, strlen(row->spec), out, expansion->why);
         nearest_offer(&nearest, row->name);
     }
+    for (size_t i = 0; i < ARRAY_COUNT(only_probes); i++) {
+        if (strcmp(only_probes[i].name, name) == 0)
+            return spec_parse(only_probes[i].spec, strlen(only_probes[i].spec), out,
+                              expansion->why);
+        nearest_offer(&nearest, only_probes[i].name);
+    }
     if (own)
         return why_set(expansion->why, -ELOOP, "spans:%.64s is defined by way of itself", name);
     why_set(expansion->why, 0, "no spans are named \"%.64s\"%s", name,
-            nearest.count ? "" : "; there are cpu, runqueue, irq, block, syscall and process");
+            nearest.count ? "" : "; see ktrace-spans(7)");
     nearest_suggest(&nearest, expansion->why);
     return PM_ERR_NAME;
 }

@@ -112,6 +112,7 @@ struct spec_summary {
     struct predicate *rows; /* chooses among them; may be NULL */
     uint64_t top;           /* the most rows that are shown, or 0 for all */
     unsigned rank;          /* the column that orders them */
+    int top_at, top_length; /* of that stage in the text, from its | */
     size_t first, past;     /* the clauses that it takes; the last table's past is SIZE_MAX */
     struct spec_summary *next;
 };

@@ -257,6 +257,12 @@ int spec_refuse_leftover(const struct scan *scan)
     return scan_expected(scan, "\"if\", | or ; (text with spaces or marks in it needs quotes)");
 }
 
+static bool take_bar(struct scan *scan)
+{
+    scan->bar_at = scan_at(scan);
+    return scan_take(scan, "|");
+}
+
 int spec_parse_stages(struct scan *scan, struct spec_clause *clause)
 {
     int status = 0;
@@ -267,7 +273,7 @@ int spec_parse_stages(struct scan *scan, struct spec_clause *clause)
 
         if (scan_take_keyword(scan, "if"))
             status = parse_if(scan, at, clause);
-        else if (!scan_sees(scan, "||") && scan_take(scan, "|"))
+        else if (!scan_sees(scan, "||") && take_bar(scan))
             status = parse_stage(scan, clause);
         else
             return scan_clause_ends(scan) ? 0 : spec_refuse_leftover(scan);

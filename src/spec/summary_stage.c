@@ -268,10 +268,12 @@ int spec_parse_top(struct scan *scan, int at, struct spec_clause *clause)
     if (status < 0)
         return status;
     if (scan_take_keyword(scan, "by"))
-        return table->kind == SPEC_LIST ? parse_value(scan, table) : parse_rank(scan, table);
-    if (table->kind == SPEC_LIST)
+        status = table->kind == SPEC_LIST ? parse_value(scan, table) : parse_rank(scan, table);
+    else if (table->kind == SPEC_LIST)
         return scan_expected(scan, "\"by\" and the field to rank events by, or a table before top");
-    return 0;
+    table->top_at = scan->bar_at;
+    table->top_length = scan_at(scan) - scan->bar_at;
+    return status;
 }
 
 int spec_parse_every(struct scan *scan, int at, struct spec_clause *clause)

@@ -89,10 +89,11 @@ static char *find_spans(void *source, enum spec_kind kind, const char *name)
     static const char *const users[][2] = {
         { "mine", "t:begin_a -> t:finish_a by key | if n > 1; set timeout=5ms" },
         { "loop", "spans:loop" },
+        { "lettered", "t:begin_a -> t:finish_a by key | let twice = n * 2" },
     };
 
     (void)source;
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < sizeof(users) / sizeof(users[0]); i++)
         if (strcmp(users[i][0], name) == 0)
             return strdup(users[i][1]);
     return NULL;
@@ -235,7 +236,7 @@ static void fetch_once(struct rig *rig, uint64_t nsec)
         read_array(rig, arrays[lane], lane);
 }
 
-static struct pipeline_counts fetch(struct rig *rig, uint64_t nsec)
+static inline struct pipeline_counts fetch(struct rig *rig, uint64_t nsec)
 {
     do
         fetch_once(rig, nsec);

@@ -264,7 +264,7 @@ START_TEST(whatever_is_lost_no_span_is_invented_and_no_lane_overlaps)
     if (!strstr(spec,
                 "limit")) /* which passes the children of what it drops to their grandparent */
         check_family(&world, rig);
-    const uint64_t *lost = rig->account.lost;
+    const _Atomic uint64_t *lost = rig->account.lost;
     if (!chart && !strstr(spec, " if "))
         ck_assert_uint_eq(world.starts_offered, rig->count + counts.open + counts.spans.incomplete +
                                                     lost[RING_OVERWRITTEN] + lost[RING_LIMITED]);

@@ -231,6 +231,38 @@ START_TEST(counted_events_with_no_key_overflow_and_bad_ones_are_lost)
 }
 END_TEST
 
+START_TEST(percentiles_are_those_of_the_window_and_counters_go_on)
+{
+    enum { WINDOW = 60, STEP = WINDOW / MEASURE_STEPS, SECONDS = 400, GREATEST = 6 };
+    uint32_t values[SECONDS] = { 0 };
+    uint64_t seed = _i, count = 0, figure;
+    struct rig rig;
+
+    start_table(&rig, "qa:sample | hist u32");
+    struct summary *table =
+        summary_new(rig.plan->summary, (struct summary_bounds){ 1, WINDOW * SECOND });
+    for (int now = 0; now < SECONDS; now++) {
+        struct sample sample = { .u32 = 1 + (uint32_t)unit_below(&seed, 1000000) };
+        struct pmev_event event = sample_event(&sample);
+        uint32_t most = 0;
+
+        summary_slide(table, (600 + now) * SECOND);
+        if (now / 100 % 2 == 0 && unit_below(&seed, 3) == 0) {
+            summary_add_copies(table, rig.plan->rules->reader, &event, 1);
+            values[now] = sample.u32;
+            count++;
+        }
+        for (int then = MAX(0, now / STEP * STEP - WINDOW); then <= now; then++)
+            most = MAX(most, values[then]);
+        bool has = summary_figure(rig.plan->summary, summary_row(table, 0), GREATEST, &figure);
+        if (has != (most > 0) || figure != most || summary_row(table, 0)->count != count)
+            ck_abort_msg("at %d s the greatest is %u, not %" PRIu64, now, most, figure);
+    }
+    summary_free(table);
+    finish(&rig);
+}
+END_TEST
+
 START_TEST(a_key_that_differs_between_probes_is_text)
 {
     struct rig rig;
@@ -411,6 +443,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, every_event_is_in_the_row_of_its_key_or_in_the_overflow_row);
     tcase_add_test(tests, merging_counted_rows_is_the_same_as_adding_their_events);
     tcase_add_test(tests, counted_events_with_no_key_overflow_and_bad_ones_are_lost);
+    tcase_add_loop_test(tests, percentiles_are_those_of_the_window_and_counters_go_on, 0, 5);
     tcase_add_test(tests, a_key_that_differs_between_probes_is_text);
     tcase_add_loop_test(tests, keys_that_read_alike_share_a_row_whichever_probe_they_come_from, 0,
                         3);

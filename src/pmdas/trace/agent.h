@@ -19,6 +19,7 @@ struct agent {
     pthread_mutex_t lock; /* of the next two, and of the snapshot writer */
     struct definition *definitions;
     const struct definition *coming; /* is being checked, as if it had replaced its namesake */
+    struct why define_error;
     struct client *clients;
     struct shared *shared;
     uint64_t refreshed_for; /* the deadline of the last request to have refreshed the service */

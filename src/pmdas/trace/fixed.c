@@ -33,7 +33,12 @@ static const struct fixed table[] = {
       "with the most recent.  A record with the missed flag stands where events were lost." },
     { "trace.define", CLUSTER_TOP, 1, ACCESS_ADMIN, TEXT(FIXED_DEFINE), "the named streams",
       "Store \"NAME = SPEC\" to make trace.stream.NAME, which outlives this context and\n"
-      "the agent, and \"NAME =\" to remove it.  The value lists the definitions." },
+      "the agent, and \"NAME =\" to remove it.  The value lists the definitions.  If a store\n"
+      "is refused, trace.define_error says why." },
+    { "trace.define_error", CLUSTER_TOP, 9, ACCESS_ADMIN, TEXT(FIXED_DEFINE_ERROR),
+      "why the last store to trace.define was refused",
+      "The reason, for any context to read, since pmstore shows only a code.  It is empty\n"
+      "after a store that was accepted." },
     { "trace.snapshot", CLUSTER_TOP, 2, ACCESS_ADMIN, TEXT(FIXED_SNAPSHOT),
       "the last snapshot that a flight recorder saved",
       "Store the name of a flight recorder to have the agent save a snapshot of it as an\n"

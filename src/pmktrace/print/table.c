@@ -1,8 +1,7 @@
 #include "pmktrace/print/table.h"
 
+#include "schema/frame.h"
 #include "schema/value.h"
-
-#include <fnmatch.h>
 
 #define SIGN_BIT (1ULL << 63)
 
@@ -38,12 +37,25 @@ static size_t keep(struct table *table, struct pmev_param param, const struct na
         table, value_put(output_reserve(&table->strings, value_room(&param)), style, &param, json));
 }
 
-static size_t keep_stack(struct table *table, const struct pmev_param *stack)
+static size_t keep_stack(struct table *table, struct pmev_param stack, bool json)
 {
+    struct output bare = { 0 };
+    struct frame frame;
     size_t start = table->strings.length;
 
-    value_print_stack(&table->strings, stack);
-    end_text(table, output_reserve(&table->strings, 1));
+    for (const char *at = stack.data, *end = at + stack.size;
+         table->bare_stacks && frame_next(&at, end, &frame);)
+        output_print(&bare, "%s%.*s", bare.length ? "\n" : "", (int)frame.function.length,
+                     frame.function.start);
+    if (bare.length)
+        stack = text_param(bare.text, bare.length);
+    if (json) {
+        keep(table, stack, NULL, true);
+    } else {
+        value_print_stack(&table->strings, &stack);
+        end_text(table, output_reserve(&table->strings, 1));
+    }
+    free(bare.text);
     return start;
 }
 
@@ -82,7 +94,7 @@ static int read_keys(struct table *table, struct plans *plans, const struct tabl
             return PM_ERR_CONV;
         key->name = keep(table, name, NULL, plans->json);
         key->scale = take_scale(scales);
-        key->is_stack = fnmatch("?(*_)stack", table_text(table, key->name), FNM_EXTMATCH) == 0;
+        key->is_stack = says(&name, FRAME_FIELD) || says(&name, "end_" FRAME_FIELD);
         if (plan && plan->naming)
             key->style = naming_find(plan->naming, table_text(table, key->name));
         if (says(&name, "host"))
@@ -125,6 +137,7 @@ int table_read_head(struct table *table, struct plans *plans, const struct table
     *table = (struct table){ .strings = { table->strings.text, 0, table->strings.capacity },
                              .kind = SPEC_COUNT,
                              .host_key = TABLE_NO_KEY,
+                             .bare_stacks = record->bare_stacks,
                              .rows = table->rows,
                              .capacity = table->capacity };
     for (size_t i = 0; i < (is_old ? SUMMARY_COLUMNS : SUMMARY_HEAD_FIELDS); i++) {
@@ -172,7 +185,7 @@ static size_t keep_key(struct table *table, size_t index, const struct pmev_para
     if (param->type == PM_TYPE_STRING && index == table->host_key && param->size == 0)
         return table->host;
     if (param->type == PM_TYPE_STRING && key->is_stack)
-        return keep_stack(table, param);
+        return keep_stack(table, *param, json);
     if (!json && key->scale && is_number(param))
         return end_text(table, put_duration(output_reserve(&table->strings, PUT_NUMBER_MAX),
                                             number * (double)key->scale));

@@ -37,6 +37,7 @@ struct table { /* starts as all zeros */
     size_t host_key;    /* which key it is, or TABLE_NO_KEY */
     size_t host;        /* what is shown for it */
     bool host_is_added; /* the records lack that key */
+    bool bare_stacks;
     struct table_row *rows;
     size_t count, capacity;
     uint64_t head[SUMMARY_HEAD_FIELDS]; /* those that are numbers */
@@ -47,7 +48,8 @@ struct table_record {
     struct pmev_param params[TABLE_PARAMS_MAX];
     size_t count;
     struct pmev_param host;
-    bool of_fleet; /* so that the host is a key, even if the spec did not say so */
+    bool of_fleet;    /* so that the host is a key, even if the spec did not say so */
+    bool bare_stacks; /* keep only the functions of a stack */
 };
 
 static inline const char *table_text(const struct table *table, size_t text)

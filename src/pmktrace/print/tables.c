@@ -160,7 +160,8 @@ static int read_record(const struct tables *tables, struct pmev_cursor *cursor, 
     const char *own = tables->host ? tables->host : "localhost";
     int code = 0;
 
-    *record = (struct table_record){ .of_fleet = tables->has_hosts };
+    *record =
+        (struct table_record){ .of_fleet = tables->has_hosts, .bare_stacks = tables->bare_stacks };
     while (record->count < TABLE_PARAMS_MAX &&
            (code = pmev_cursor_param(cursor, &record->params[record->count])) > 0)
         record->count++;

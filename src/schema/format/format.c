@@ -7,6 +7,7 @@
 #include "schema/format/format_probe.h"
 #include "schema/format/format_type.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <event-parse.h>
 #include <pthread.h>
@@ -221,6 +222,42 @@ static int name_duplicates(struct format *format)
     return 0;
 }
 
+static size_t render_either_address(void *context, const struct pmev_event *event,
+                                    const void *bytes, size_t length, char *text, size_t size)
+{
+    struct in6_addr address;
+
+    (void)context, (void)event, (void)length;
+    memcpy(&address, bytes, sizeof(address));
+    bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&address);
+    return inet_ntop(is_ipv4 ? AF_INET : AF_INET6,
+                     is_ipv4 ? (void *)&address.s6_addr32[3] : &address, text, (socklen_t)size)
+               ? strlen(text)
+               : 0;
+}
+
+/* Beside NAME_v6, which the kernel fills for both families, NAME would be 0.0.0.0 over IPv6. */
+static void join_address_families(struct format *format)
+{
+    struct pmev_field *end = format->fields + format->count;
+
+    for (struct pmev_field *old = format->fields; old < end; old++) {
+        for (struct pmev_field *both = format->fields; both < end && old->kind == PMEV_IPV4;
+             both++) {
+            size_t length = strlen(old->name);
+
+            if (both->kind != PMEV_IPV6 || both->place != PMEV_INLINE ||
+                old->place != PMEV_INLINE || strncmp(both->name, old->name, length) != 0 ||
+                strcmp(both->name + length, "_v6") != 0)
+                continue;
+            old->kind = PMEV_CUSTOM;
+            old->render = render_either_address;
+            old->offset = both->offset;
+            old->size = both->size;
+        }
+    }
+}
+
 static int build(struct format *format, char *text, struct why *why)
 {
     format->print = cut_print(text);
@@ -231,6 +268,7 @@ static int build(struct format *format, char *text, struct why *why)
         return status;
     format_type_classify(format);
     format_print_refine(format);
+    join_address_families(format);
     if (format_probe_refine(format) < 0 || name_pointees(format) < 0 || name_duplicates(format) < 0)
         return why_no_memory(why);
     return 0;

@@ -145,6 +145,8 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
         return take_text(values, definitions_list(agent));
     case FIXED_SNAPSHOT:
         return take_text(values, snapshot_writer_latest(agent->snapshot_writer));
+    case FIXED_DEFINE_ERROR:
+        return add_text(values, agent->define_error.text);
     case FIXED_FILTER:
         return add_text(values, events ? events->spec.text : NULL);
     case FIXED_ERROR:

@@ -52,7 +52,10 @@ static int store_text(const struct request *request, pmID pmid, char *text, stru
         metrics_find(request, metrics_events(request->agent), &metric);
         return stream_store(request, &metric, text, why);
     case FIXED_DEFINE:
-        return define(request, text, why);
+        code = define(request, text, why);
+        why_set(&request->agent->define_error, 0, "%s", code < 0 ? why->text : "");
+        /* pmstore would say that trace.define is an unknown metric. */
+        return code == PM_ERR_NAME ? PM_ERR_BADSTORE : code;
     case FIXED_SNAPSHOT:
         return snapshot_writer_request(request->agent->snapshot_writer, text, why);
     case FIXED_CHECK:

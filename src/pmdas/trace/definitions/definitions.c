@@ -144,6 +144,7 @@ static int definition_new(struct agent *agent, const char *name, const char *spe
 
     if (code < 0)
         return code;
+    traits.always &= !agent->lazy || strcmp(name, DEFINITION_DEFAULT) != 0;
     struct definition *definition = calloc(1, sizeof(*definition));
     if (definition)
         definition->traits = traits;

@@ -31,6 +31,8 @@ struct side {
     struct rule *rule;
     struct join *join; /* or NULL */
     struct vocabulary vocabulary;
+    const char *stem; /* of its name, which its partner must share if both are globs */
+    size_t stem_length;
 };
 
 /* One clause.  The plan's rules for its starts are from first[0] up to first[1], where those for
@@ -111,17 +113,29 @@ static bool is_glob(const char *probe)
     return strcspn(probe, WILDCARDS) < strcspn(probe, "(");
 }
 
-static bool belong_together(const struct sides *sides, const struct rule *start,
-                            const struct rule *end)
+/* Returns whether only some starts and ends belong together. */
+static bool find_stems(const struct sides *sides)
 {
-    const char *names[2] = { probe_of(start), probe_of(end) };
-
     if (sides->span->sides[0] || sides->span->sides[1] || !is_glob(sides->clause->probe.text) ||
         !is_glob(sides->span->end.text))
-        return true;
-    size_t length = find_stem(sides, false, &names[0]);
-    return length == find_stem(sides, true, &names[1]) && !memcmp(names[0], names[1], length) &&
-           !(sides->call && fnmatch(NEVER_RETURNS, probe_of(start), FNM_EXTMATCH) == 0);
+        return false;
+    for (size_t of_end = 0; of_end < ARRAY_COUNT(sides->each); of_end++) {
+        for (size_t i = 0; i < sides->count[of_end]; i++) {
+            struct side *side = &sides->each[of_end][i];
+
+            side->stem = probe_of(side->rule);
+            side->stem_length = find_stem(sides, of_end, &side->stem);
+        }
+    }
+    return true;
+}
+
+static bool belong_together(const struct sides *sides, const struct side *start,
+                            const struct side *end)
+{
+    return start->stem_length == end->stem_length &&
+           memcmp(start->stem, end->stem, end->stem_length) == 0 &&
+           !(sides->call && fnmatch(NEVER_RETURNS, probe_of(start->rule), FNM_EXTMATCH) == 0);
 }
 
 static int find_fields(const struct side *side, const struct spec_word *names, size_t count,
@@ -494,9 +508,10 @@ static int pair_sides(const struct sides *sides, uint32_t space, const struct la
                           "the spec is too costly: its starts times its ends come to more than %d; "
                           "name fewer probes",
                           PLAN_PAIRS_MAX);
+    bool by_stem = find_stems(sides);
     for (size_t i = 0; i < sides->count[0] && code >= 0; i++) {
         for (size_t j = 0; j < sides->count[1] && code >= 0; j++) {
-            if (belong_together(sides, sides->each[0][i].rule, sides->each[1][j].rule)) {
+            if (!by_stem || belong_together(sides, &sides->each[0][i], &sides->each[1][j])) {
                 code = add_join(sides, &sides->each[0][i], &sides->each[1][j], space, layer);
                 joined = true;
             }

@@ -9,6 +9,7 @@
 
 /* The time between copies grows with the work, so that they take a bounded share of a CPU. */
 #define PAUSE_NSEC 100000000ULL
+#define YOUNG_PAUSE_SHARE 8
 #define PAUSE_NSEC_PER_ROW 50000ULL
 #define PAUSE_NSEC_PER_SPAN 10000ULL
 
@@ -144,6 +145,11 @@ static void push_copy(struct summary_sink *sink, uint64_t nsec, uint64_t until, 
     const struct plan *plan = sink->plan;
     uint64_t pause = PAUSE_NSEC;
 
+    if (!sink->sent.ever)
+        sink->sent.first_at = nsec;
+    /* A watch ends with the next copy, and that of a short command should not wait long for it. */
+    if (plan->open == SPEC_OPEN_TOO)
+        pause = MIN(pause, (nsec - sink->sent.first_at) / YOUNG_PAUSE_SHARE);
     if (plan->open) {
         reset(sink, summary_totals(sink->tables[0]).lost);
         pairer_visit_open(sink->pairer, until, add_open_span, sink);

@@ -25,7 +25,7 @@ struct summary_sink {      /* set the first, and leave the rest zero */
     uint64_t start;        /* of the period; 0 before the first */
     struct {
         bool ever;
-        uint64_t at, reached, changes, lost, pause;
+        uint64_t first_at, at, reached, changes, lost, pause;
     } sent;
 };
 

@@ -6,6 +6,12 @@
 #include "schema/names.h"
 #include "schema/record.h"
 
+struct metric_name {
+    pmID pmid;
+    char *name; /* or NULL */
+    UT_hash_handle hh;
+};
+
 static int make_label(struct label *label, bool json, const char *before, const char *name,
                       const char *after)
 {
@@ -41,9 +47,41 @@ static void read_format(const struct plans *plans, struct line_plan *plan)
     plan->naming = naming_new(plan->probe, plan->format);
     glossary_name_end(&plans->glossary, plan->probe, plan->naming);
     plan->abi = syscall_format_abi(plan->format);
+    free(text);
+}
+
+/* All that the notation of a call needs of a format is the ABI, which they share. */
+static void describe_probe(struct plans *plans, struct line_plan *plan)
+{
     if (plans->as_calls)
         syscall_probe_find(plan->probe, &plan->call);
-    free(text);
+    if (plan->call.call && plans->first_call) {
+        plan->abi = plans->first_call->abi;
+        return;
+    }
+    read_format(plans, plan);
+    if (plan->call.call)
+        plans->first_call = plan;
+}
+
+static void free_name(struct metric_name *known)
+{
+    free(known->name);
+    free(known);
+}
+
+/* The caller frees it.  NULL if there is none. */
+static char *name_metric(struct plans *plans, pmID pmid)
+{
+    struct metric_name *known;
+
+    HASH_FIND(hh, plans->names, &pmid, sizeof(pmid), known);
+    if (!known && (known = calloc(1, sizeof(*known)))) {
+        known->pmid = pmid;
+        known->name = plans->glossary.metric_name(plans->glossary.context, pmid);
+        HASH_ADD(hh, plans->names, pmid, sizeof(pmid), known);
+    }
+    return known && known->name ? strdup(known->name) : NULL;
 }
 
 static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t length)
@@ -58,7 +96,7 @@ static struct line_plan *add_plan(struct plans *plans, const char *probe, size_t
         return NULL;
     }
     if (!plans->json)
-        read_format(plans, plan);
+        describe_probe(plans, plan);
     HASH_ADD_KEYPTR(hh, plans->table, plan->probe, length, plan);
     return plan;
 }
@@ -81,7 +119,7 @@ const struct column *plans_add_column(struct plans *plans, struct line_plan *pla
     if (!columns)
         return NULL;
     plan->columns = columns;
-    char *metric = plans->glossary.metric_name(plans->glossary.context, pmid);
+    char *metric = name_metric(plans, pmid);
     bool is_host = metric && strcmp(metric, NAMES_HOST) == 0;
     const char *name = metric ? names_last_part(metric) : pmIDStr_r(pmid, number, sizeof(number));
     struct column *column = &columns[plan->count];
@@ -106,5 +144,6 @@ const struct column *plans_add_column(struct plans *plans, struct line_plan *pla
 void plans_clear(struct plans *plans)
 {
     HASH_RELEASE(plans->table, plan_free);
-    plans->last = NULL;
+    HASH_RELEASE(plans->names, free_name);
+    plans->first_call = plans->last = NULL;
 }

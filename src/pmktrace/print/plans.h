@@ -37,6 +37,9 @@ struct plans { /* set the first three, and leave the rest zero */
     struct glossary glossary;
     bool json, as_calls;
     struct line_plan *table, *last;
+    /* Each of these saves asking the agent again. */
+    struct metric_name *names;
+    const struct line_plan *first_call;
 };
 
 /* Both return NULL if there is no memory.  A column is lent until the next call. */

@@ -64,7 +64,7 @@ static const struct named_spans statistics[] = {
     { "block_latency", "spans:block | hist duration by device", "block:block_rq_issue" },
     { "runqueue_latency", "spans:runqueue | hist duration", "sched:sched_wakeup" },
     { "tcp_retransmits", "tcp:tcp_retransmit_skb | count by daddr_v6", "tcp:tcp_retransmit_skb" },
-    { "failed_opens", "syscalls:sys_exit_open* if ret < 0 | count by comm, error",
+    { "failed_opens", "syscalls:sys_exit_open* if ret < 0 && ret > -512 | count by comm, error",
       "syscalls:sys_exit_openat" },
 };
 

@@ -195,7 +195,7 @@ static int expand_probe(struct expansion *expansion, const struct spec_word *pro
 
     if (*out) /* the first part of a chain */
         return expand(expansion, *out);
-    if (!name)
+    if (!name || strcasecmp(probe->text, SPEC_OFFCPU) == 0)
         return 0;
     if (expansion->depth == NAMED_DEPTH_MAX || expansion->count++ == EXPANSIONS_MAX)
         return why_set_at(expansion->why, -E2BIG, probe->at,

@@ -20,6 +20,7 @@
 #define SPEC_KEYS_MAX 4
 #define SPEC_LANES_MAX 256
 #define SPEC_FUNCTION_PREFIX "function:"
+#define SPEC_OFFCPU "spans:offcpu" /* a probe, and not a name for a spec */
 #define SPEC_OBJECTS_PREFIX "objects:"
 #define SPEC_SELECT_ALL "*" /* the fields that would be sent with no select */
 #define SPEC_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -130,6 +131,8 @@ enum spec_option {
     SPEC_OPEN,        /* the most spans that may be open */
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
     SPEC_LANES,       /* of a chart: lanes=16; 0 for lanes=cpu */
+    SPEC_STACKS_OVER, /* nanoseconds: shorter waits have no stacks */
+    SPEC_STACK_COPY, /* bytes of a user stack that perf copies */
     SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
     SPEC_PREVIEW,     /* 1: the table of a period is also sent before the period has ended */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */

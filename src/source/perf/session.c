@@ -111,14 +111,20 @@ static uint32_t decode_tracepoint(struct tap *tap, const struct merge_record *re
     return verdict == TAIL_RETURNED ? probe->id : 0;
 }
 
-/* A counter's holds half a second of samples. */
-static size_t ring_bytes(unsigned stacks, const struct counter_probe *counter)
+static uint32_t copy_bytes(const struct plan *plan, uint32_t usual)
 {
-    bool copies = stacks & 1U << SPEC_USER_STACK;
+    return plan->given[SPEC_STACK_COPY] ? plan->settings[SPEC_STACK_COPY] / 8 * 8 : usual;
+}
+
+/* A counter's holds half a second of samples. */
+static size_t ring_bytes(const struct plan *plan, const struct counter_probe *counter)
+{
+    bool copies = plan->stacks & 1U << SPEC_USER_STACK;
+    size_t sample = SAMPLE_BYTES + (copies ? copy_bytes(plan, SAMPLE_COPY_BYTES) : 0);
     size_t most = copies ? COPIES_RING_BYTES : RING_BYTES, bytes = 4 * (size_t)PERF_RING_LEAST;
 
     while (bytes < most &&
-           (!counter || bytes < counter->rate * (copies ? SAMPLE_COPY_BYTES : SAMPLE_BYTES) / 2))
+           (!counter || bytes < counter->rate * sample / 2))
         bytes *= 2;
     return bytes;
 }
@@ -204,7 +210,7 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
         .user = known->user,
     };
     event.attributes.sample_period = 1;
-    samples_shape(&session->samples, wants_stack(plan, rules) ? EVENT_COPY_BYTES : 0,
+    samples_shape(&session->samples, wants_stack(plan, rules) ? copy_bytes(plan, EVENT_COPY_BYTES) : 0,
                   &event.attributes);
     if ((code = perf_scope_add(session->scope, &event, why)) < 0 || !probe->jumps.id)
         return code;
@@ -212,9 +218,10 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     return perf_scope_add(session->scope, &event, why);
 }
 
-static int add_counter(struct perf_session *session, const struct probe *counter, int tree,
+static int add_counter(struct perf_session *session, const struct probe *counter, const struct source_request *request,
                        struct why *why)
 {
+    int tree = request->tree;
     struct perf_scope_event event = { .attributes = counter_probe(counter)->attributes,
                                       .name = pmev_layout_probe(counter->layout),
                                       .rings = session->samples.rings };
@@ -225,7 +232,7 @@ static int add_counter(struct perf_session *session, const struct probe *counter
         return why_no_memory(why);
     session->counted.period = event.attributes.sample_period;
     event.attributes.task = tree != 0;
-    samples_shape(&session->samples, SAMPLE_COPY_BYTES, &event.attributes);
+    samples_shape(&session->samples, copy_bytes(request->plan, SAMPLE_COPY_BYTES), &event.attributes);
     return perf_scope_add(session->scope, &event, why);
 }
 
@@ -288,7 +295,7 @@ static int add_probes(struct perf_session *session, const struct source_run *run
 
     session->tap.decode = counter ? decode_counter : decode_tracepoint;
     if (counter)
-        return add_counter(session, counter, run->request.tree, why);
+        return add_counter(session, counter, &run->request, why);
     for (size_t i = 0; code >= 0 && i < run->nprobes && !*cancelled; i++)
         if (is_served(&run->probes[i], NULL))
             code = add_tracepoint(session, run->request.plan, run->probes[i].rules, why);
@@ -311,7 +318,7 @@ int perf_session_start(struct source_run *run, const struct probe *counter,
                                              .stacks = request->plan->stacks,
                                              .tree = request->tree,
                                              .processes = process_fields_are_in(request->plan) };
-    size_t bytes = ring_bytes(request->plan->stacks, counter ? counter_probe(counter) : NULL);
+    size_t bytes = ring_bytes(request->plan, counter ? counter_probe(counter) : NULL);
     int code = capture_need(session->host->capture, &session->needs, why);
     if (code < 0 || (code = open_rings(session, bytes, why)) < 0 ||
         (code = add_probes(session, run, counter, cancelled, why)) < 0 || *cancelled ||

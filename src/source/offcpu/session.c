@@ -1,0 +1,278 @@
+#include "source/offcpu/session.h"
+
+#include "base/array.h"
+#include "source/offcpu/session.skel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define KIB 1024UL
+#define SWEEP_PERIOD_NSEC (100 * CLOCK_MSEC)
+/* For each CPU, unless all of them together would pass the last. */
+#define RING_BYTES (4096 * KIB)
+#define LEAST_RING_BYTES (128 * KIB)
+#define ALL_RINGS_BYTES (32768 * KIB)
+
+/* A BPF ring buffer, which is mapped twice over so that no record wraps. */
+struct cpu_ring {
+    int fd;
+    size_t size;
+    _Atomic unsigned long *consumer;
+    const _Atomic unsigned long *producer;
+    const char *data;
+    unsigned long next;
+    const volatile __u64 *lost;
+    uint64_t lost_seen;
+    unsigned long gap_at; /* where the losses since lost_seen stand, or 0 */
+};
+
+struct offcpu_session {
+    struct offcpu_options options;
+    struct session_bpf *programs;
+    struct cpu_ring *cpus;
+    struct tap_ring *rings;
+    size_t count, reserved;
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    bool ending;
+};
+
+/* A ring drops what it has no room for, so a loss comes after all that it held then. */
+static uint64_t take_losses(struct cpu_ring *ring, unsigned long written)
+{
+    uint64_t lost = *ring->lost - ring->lost_seen;
+
+    if (lost && !ring->gap_at)
+        ring->gap_at = written + 1;
+    if (!lost || ring->next + 1 < ring->gap_at)
+        return 0;
+    ring->lost_seen += lost;
+    ring->gap_at = 0;
+    return lost;
+}
+
+static bool next_record(void *context, struct merge_record *record)
+{
+    struct cpu_ring *ring = context;
+    unsigned long written = atomic_load_explicit(ring->producer, memory_order_acquire);
+    const char *at = ring->data + (ring->next & (ring->size - 1));
+    uint32_t size = ring->next == written
+                        ? BPF_RINGBUF_BUSY_BIT
+                        : atomic_load_explicit((const _Atomic uint32_t *)at, memory_order_acquire);
+    uint64_t missed = take_losses(ring, written);
+
+    atomic_store_explicit(ring->consumer, ring->next, memory_order_release);
+    if ((size & BPF_RINGBUF_BUSY_BIT) && !missed)
+        return false;
+    record->missed = missed;
+    record->data = at + BPF_RINGBUF_HDR_SZ;
+    if (size & BPF_RINGBUF_BUSY_BIT) {
+        record->size = 0;
+        record->nsec = clock_now(CLOCK_BOOTTIME);
+        return true;
+    }
+    record->size = size;
+    record->nsec = ((const struct offcpu_record *)record->data)->nsec;
+    ring->next += roundup(size + BPF_RINGBUF_HDR_SZ, 8);
+    return true;
+}
+
+static void session_free(struct offcpu_session *session)
+{
+    size_t page = (size_t)getpagesize();
+    atomic_uint *sessions = session->options.sessions;
+
+    session_bpf__destroy(session->programs);
+    for (struct cpu_ring *ring = session->cpus; ring < session->cpus + session->count; ring++) {
+        if (ring->consumer != MAP_FAILED)
+            munmap((void *)ring->consumer, page);
+        if (ring->producer != MAP_FAILED)
+            munmap((void *)ring->producer, page + 2 * ring->size);
+        close(ring->fd);
+    }
+    ring_release_kernel(session->options.account, session->reserved);
+    free(session->cpus);
+    free(session->rings);
+    free(session);
+    --*sessions;
+}
+
+static int add_ring(struct offcpu_session *session, size_t size)
+{
+    uint32_t cpu = (uint32_t)session->count;
+    size_t page = (size_t)getpagesize();
+    struct cpu_ring *ring = &session->cpus[cpu];
+
+    if ((ring->fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ktrace_waits", 0, 0, size, NULL)) < 0)
+        return ring->fd;
+    session->count++;
+    ring->size = size;
+    ring->consumer = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    ring->producer = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, ring->fd, (off_t)page);
+    if (ring->consumer == MAP_FAILED || ring->producer == MAP_FAILED)
+        return -errno;
+    ring->data = (const char *)ring->producer + page;
+    ring->lost = &session->programs->bss->lost[cpu];
+    /* Its descriptor is readable whenever it holds anything, so it is not waited on. */
+    session->rings[cpu] = (struct tap_ring){ { ring, next_record }, (int)cpu, -1 };
+    return bpf_map_update_elem(bpf_map__fd(session->programs->maps.rings), &cpu, &ring->fd, 0);
+}
+
+static bool has_tracepoint(const struct btf *kernel, const char *type)
+{
+    return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+}
+
+static bool has_enumerator(const struct btf *kernel, const char *type, const char *name)
+{
+    int id = btf__find_by_name_kind(kernel, type, BTF_KIND_ENUM);
+    const struct btf_type *found = id > 0 ? btf__type_by_id(kernel, (uint32_t)id) : NULL;
+
+    for (int i = 0; found && i < btf_vlen(found); i++)
+        if (strcmp(btf__name_by_offset(kernel, btf_enum(found)[i].name_off), name) == 0)
+            return true;
+    return false;
+}
+
+static int load(struct offcpu_session *session, size_t cpus)
+{
+    const struct offcpu_options *options = &session->options;
+    struct btf *kernel = btf__load_vmlinux_btf();
+    struct session_bpf *programs = session->programs = kernel ? session_bpf__open() : NULL;
+
+    if (!programs) {
+        btf__free(kernel);
+        return -ENOENT;
+    }
+    bool copies = options->settings.user_over != UINT64_MAX;
+    bool has_exit = has_tracepoint(kernel, "btf_trace_sched_exit_tp");
+    bool can_sleep = has_enumerator(kernel, "bpf_func_id", "BPF_FUNC_copy_from_user_task");
+    btf__free(kernel);
+    programs->rodata->settings = options->settings;
+    programs->rodata->settings.can_sleep = can_sleep;
+    if (!can_sleep)
+        bpf_program__set_flags(programs->progs.ktrace_sweep, 0);
+    bpf_program__set_autoload(programs->progs.ktrace_resumed, copies && has_exit);
+    bpf_program__set_autoload(programs->progs.ktrace_switched, copies && !has_exit);
+    bpf_program__set_autoload(programs->progs.ktrace_sweep, options->finds_long_waits);
+    bpf_map__set_max_entries(programs->maps.rings, cpus);
+    return session_bpf__load(programs);
+}
+
+static int iterate(const struct bpf_link *link)
+{
+    char nothing[8];
+    int fd = bpf_iter_create(bpf_link__fd(link));
+
+    if (fd < 0)
+        return fd;
+    while (read(fd, nothing, sizeof(nothing)) < 0 && errno == EAGAIN)
+        continue;
+    close(fd);
+    return 0;
+}
+
+/* Without this hook a wait has no user stack, and nothing else is lost. */
+static void attach_after_switch(struct session_bpf *programs)
+{
+    static const char *const names[] = { "finish_task_switch.isra.0", "finish_task_switch" };
+    const struct bpf_program *program = programs->progs.ktrace_switched;
+
+    for (size_t i = 0; i < ARRAY_COUNT(names) && bpf_program__autoload(program); i++)
+        if (!programs->links.ktrace_switched)
+            programs->links.ktrace_switched = bpf_program__attach_kprobe(program, false, names[i]);
+}
+
+static int attach(struct offcpu_session *session)
+{
+    int code = session_bpf__attach(session->programs);
+
+    attach_after_switch(session->programs);
+    /* The second round finds those that were born to a parent whom the first had yet to reach. */
+    for (int round = 0; round < 2 && code >= 0; round++)
+        code = iterate(session->programs->links.ktrace_adopt);
+    return code;
+}
+
+static void *run(void *context)
+{
+    struct offcpu_session *session = context;
+    bool sweeps = session->options.finds_long_waits;
+
+    pthread_mutex_lock(&session->lock);
+    while (!session->ending) {
+        if (thread_wait(&session->ended, &session->lock,
+                        sweeps ? clock_now(CLOCK_MONOTONIC) + SWEEP_PERIOD_NSEC : NEVER) ||
+            !sweeps)
+            continue;
+        pthread_mutex_unlock(&session->lock);
+        iterate(session->programs->links.ktrace_sweep);
+        pthread_mutex_lock(&session->lock);
+    }
+    pthread_mutex_unlock(&session->lock);
+    session_free(session);
+    return NULL;
+}
+
+static int assemble(struct offcpu_session *session, struct why *why)
+{
+    struct ring_account *account = session->options.account;
+    size_t cpus = (size_t)MIN(MAX(libbpf_num_possible_cpus(), 1), OFFCPU_CPUS), bytes = RING_BYTES;
+
+    while (bytes > LEAST_RING_BYTES &&
+           bytes * cpus > MIN(ALL_RINGS_BYTES, ring_kernel_room(account) / 4))
+        bytes /= 2;
+    if (!ring_reserve_kernel(account, bytes * cpus))
+        return why_set(why, -ENOMEM,
+                       "there is no room for %zu KiB of buffers; end another stream, or raise "
+                       "memory in the agent's configuration",
+                       bytes * cpus / KIB);
+    session->reserved = bytes * cpus;
+    session->cpus = calloc(cpus, sizeof(*session->cpus));
+    session->rings = calloc(cpus, sizeof(*session->rings));
+    int code = session->cpus && session->rings ? load(session, cpus) : -ENOMEM;
+    while (code >= 0 && session->count < cpus)
+        code = add_ring(session, bytes);
+    if (code < 0 || (code = attach(session)) < 0)
+        return why_set(why, -ENOTSUP,
+                       "cannot follow threads' waits (%s); that needs Linux 5.15, with BPF and "
+                       "BTF (CONFIG_DEBUG_INFO_BTF)",
+                       strerror(-code));
+    return thread_start(NULL, run, session) ? 0 : why_set(why, -EAGAIN, "cannot start a thread");
+}
+
+int offcpu_session_start(const struct offcpu_options *options, struct offcpu_session **out,
+                         struct why *why)
+{
+    struct offcpu_session *session = calloc(1, sizeof(*session));
+
+    if (!session)
+        return why_no_memory(why);
+    session->options = *options;
+    ++*options->sessions;
+    int code = assemble(session, why);
+    if (code < 0)
+        session_free(session);
+    else
+        *out = session;
+    return code;
+}
+
+void offcpu_session_end(struct offcpu_session *session)
+{
+    if (!session)
+        return;
+    pthread_mutex_lock(&session->lock);
+    session->ending = true;
+    pthread_cond_signal(&session->ended);
+    pthread_mutex_unlock(&session->lock);
+}
+
+size_t offcpu_session_rings(const struct offcpu_session *session, const struct tap_ring **rings)
+{
+    *rings = session->rings;
+    return session->count;
+}

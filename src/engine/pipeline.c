@@ -252,11 +252,22 @@ void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes)
 
 void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from)
 {
-    ring_copy(pipeline->ring, from->ring);
+    ring_copy(pipeline->ring, from->ring, 0, 0);
     for (size_t i = 0; i < from->nretired; i++)
         pipeline->retired[pipeline->nretired++] =
             (struct retired){ plan_hold(from->retired[i].plan), ring_stored(pipeline->ring) };
     pipeline->last_span_id = from->last_span_id;
+}
+
+uint64_t pipeline_copy_unseen(struct pipeline *pipeline, const struct pipeline *from,
+                              uint64_t *seen, uint64_t since)
+{
+    uint64_t removed = ring_removed(from->ring), skip = *seen > removed ? *seen - removed : 0;
+
+    if (*seen && *seen < removed)
+        pipeline_lose(pipeline, RING_OVERWRITTEN, since, removed - *seen);
+    *seen = ring_stored(from->ring);
+    return ring_copy(pipeline->ring, from->ring, skip, since);
 }
 
 void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause)

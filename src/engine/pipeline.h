@@ -48,6 +48,10 @@ void pipeline_charge(struct pipeline *pipeline, struct ring_share *share);
 void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes);
 /* Gives a pipeline that has had only one plan what another with that plan holds. */
 void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from);
+/* The same, again and again: *seen starts as 0, and counts the other's events.  Those before a time
+ * are left out.  Returns the time of the first that it gave, or 0. */
+uint64_t pipeline_copy_unseen(struct pipeline *pipeline, const struct pipeline *from,
+                              uint64_t *seen, uint64_t since);
 /* Turns all that is held into a gap. */
 void pipeline_drop_all(struct pipeline *pipeline, enum ring_loss cause);
 

@@ -399,25 +399,30 @@ static void copy_gap(struct ring *ring, uint64_t nsec, uint64_t count)
     ring->in_gaps += count;
 }
 
-void ring_copy(struct ring *ring, const struct ring *from)
+uint64_t ring_copy(struct ring *ring, const struct ring *from, uint64_t skip, uint64_t since)
 {
     size_t at = from->start;
+    uint64_t first = 0;
 
     for (const struct chunk *chunk = from->first; chunk; chunk = chunk->next, at = 0) {
         while (at < chunk->used) {
             const struct entry *entry = (const struct entry *)(chunk->bytes + at);
             struct pmev_event event;
 
-            if (entry->tag) {
+            at += entry_bytes(entry->size);
+            if (skip || (!first && entry->nsec < since)) {
+                skip -= skip && entry->tag;
+            } else if (entry->tag) {
                 read_event(entry, &event);
                 ring_push(ring, entry->tag, &event);
+                first = first ?: entry->nsec;
             } else {
                 copy_gap(ring, entry->nsec, entry->missed);
             }
-            at += entry_bytes(entry->size);
         }
     }
     copy_gap(ring, from->behind.nsec, from->behind.count);
+    return first;
 }
 
 /* A record's count has 31 bits, so a larger gap comes in parts. */

@@ -82,8 +82,9 @@ void ring_push(struct ring *ring, const void *tag, const struct pmev_event *even
 void ring_lose(struct ring *ring, enum ring_loss cause, uint64_t nsec, uint64_t count);
 /* While *counter is given, ring_lose() adds to it in place of marking a gap.  NULL ends that. */
 void ring_divert_losses(struct ring *ring, uint64_t *counter);
-/* Pushes what another ring holds, without the gap in front of it. */
-void ring_copy(struct ring *ring, const struct ring *from);
+/* Pushes what another ring holds, without the gap in front of it.  It leaves out the first skip
+ * events, and all before a time.  Returns the time of the first that it pushed, or 0. */
+uint64_t ring_copy(struct ring *ring, const struct ring *from, uint64_t skip, uint64_t since);
 
 /* Lends the oldest item until the ring next changes. */
 bool ring_peek(const struct ring *ring, struct ring_item *item);

@@ -117,7 +117,7 @@ static int take_snapshot(struct job *job, struct served_plan *served,
 /* A backlog does not keep the cgroups of its events, so a client in a container cannot follow. */
 static bool can_follow(const struct subscription_request *request, const struct served_plan *leader)
 {
-    return leader && !*request->plan.text && !request->container && !leader->request.recording &&
+    return leader && !*request->plan.text && !request->container && !leader->recorder &&
            !served_plan_is_broken(leader);
 }
 
@@ -128,7 +128,7 @@ static int serve(struct job *job, struct served_plan *leader, char **listing, st
     bool snapshots = request->kind == SUBSCRIBE_SNAPSHOT;
     struct served_plan *served;
 
-    if (snapshots && !(leader && leader->request.recording))
+    if (snapshots && !(leader && leader->recorder))
         return why_set(why, PM_ERR_AGAIN, "the flight recorder is not running");
     if (request->kind == SUBSCRIBE_LIVE && can_follow(request, leader))
         return admit(job, leader, why);

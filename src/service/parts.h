@@ -30,6 +30,9 @@ struct served_plan {
     struct source_request request;
     struct source_run *runs[SERVICE_SOURCES_MAX + 1]; /* up to a NULL */
     struct resolved_probes *resolved; /* of a flight recorder, so that snapshots get its probes */
+    /* A flight recorder's events stay in the kernel.  If a source cannot keep them there, they all
+     * go to the definition's own ring. */
+    enum { NOT_A_RECORDER, RECORDS_IN_KERNEL, RECORDS_IN_RING } recorder;
     unsigned users;                   /* under the service's lock */
     struct served_plan *next;
 };

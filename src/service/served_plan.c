@@ -305,6 +305,21 @@ static void stop_runs(struct served_plan *served)
     }
 }
 
+static void place_recorder(const struct service *service, struct served_plan *served)
+{
+    struct source_request *request = &served->request;
+    const struct plan *plan = request->plan;
+
+    request->recording = true;
+    served->recorder = RECORDS_IN_KERNEL;
+    for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
+        const struct source *source = source_serving(service, request, rule->probe);
+        if (source && !source->ops->snapshot)
+            served->recorder = RECORDS_IN_RING;
+    }
+    request->recording = served->recorder == RECORDS_IN_KERNEL;
+}
+
 static int blame_source(const struct shunning *shunning, int code, struct why *why)
 {
     struct why plain = *why;
@@ -341,7 +356,8 @@ int served_plan_new(struct service *service, const struct subscription_request *
     own->viewer = request->viewer;
     own->definition = request->plan.definition;
     own->checking = request->kind != SUBSCRIBE_LIVE;
-    own->recording = own->plan->settings[SPEC_FLIGHT] && !request->plan.triggers;
+    if (own->plan->settings[SPEC_FLIGHT] && !request->plan.triggers)
+        place_recorder(service, served);
     /* A recorder's tree may have died since it started. */
     if (recorder || (code = find_tree(own, why)) >= 0)
         code = prepare_runs(service, served, why);

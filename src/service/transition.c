@@ -112,8 +112,13 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
     /* What is left of an earlier dump becomes a gap. */
     if (plan->objects && subscription->served && subscription->served->request.plan->objects)
         pipeline_drop_all(pipeline, RING_OVERWRITTEN);
+    /* A snapshot holds on to the recorder's current plan, and to no earlier one. */
+    if (served->recorder == RECORDS_IN_RING)
+        pipeline_drop_all(pipeline, RING_OVERWRITTEN);
     int code = pipeline_set_plan(pipeline, plan);
-    if (code >= 0 && subscription->options.backlog)
+    if (code >= 0 && served->recorder == RECORDS_IN_RING)
+        pipeline_keep_recent(pipeline, plan->settings[SPEC_BUFFER]);
+    else if (code >= 0 && subscription->options.backlog)
         pipeline_keep_recent(pipeline, subscription->options.backlog);
     if (code >= 0 && plan->pairing && plan->pairing->follows_tree)
         tree_seed_once(pipeline_tree(pipeline), served->request.tree, NULL);
@@ -130,6 +135,52 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
     subscription->has_begun = true;
     end(subscription, SUBSCRIPTION_RUNNING, served, plan->settings[SPEC_IDLE]);
     return code;
+}
+
+static bool narrows(const char *text)
+{
+    struct spec *spec = NULL;
+    bool parses = spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) >= 0;
+    bool found = !parses || spec->nclauses || spec->kind != SPEC_EVENTS || spec->bare.predicate ||
+                 spec->bare.nlets || spec->bare.nselect || spec->bare.limit;
+
+    spec_free(spec);
+    return found;
+}
+
+/* The events keep the rules of the recorder's plan, and leave in batches of the reader's. */
+static int copy_recorder(struct subscription *subscription, struct plan *plan,
+                         const struct served_plan *recorder, const struct job *job, struct why *why)
+{
+    struct pipeline *pipeline = subscription->pipeline, *from = job->request.leader->pipeline;
+    struct source_position position = subscription->position;
+    uint64_t keep = plan->settings[SPEC_KEEP], now = clock_now(CLOCK_REALTIME), first = 0;
+
+    if (narrows(job->request.plan.text))
+        return why_set(why, -ENOTSUP,
+                       "a recorder of waits or samples gives only whole snapshots; save one with "
+                       "pmktrace snapshot -o, and narrow that");
+    capture_catch_up_stacks(subscription->service->host.capture);
+    begin(subscription);
+    int code = pipeline_set_plan(pipeline, recorder->request.plan);
+    pipeline_lock(from);
+    if (code >= 0 && job->request.leader->served == recorder)
+        first = pipeline_copy_unseen(pipeline, from, &position.until,
+                                     position.until ? position.complete_until
+                                                    : now - (keep && keep < now ? keep : now));
+    pipeline_unlock(from);
+    code = code < 0 ? code : pipeline_set_plan(pipeline, plan);
+    pipeline_keep_recent(pipeline, subscription->options.backlog
+                                       ?: 2 * recorder->request.plan->settings[SPEC_BUFFER]);
+    pipeline_unlock(pipeline);
+    subscription->has_begun = true;
+    end(subscription, SUBSCRIPTION_SNAPSHOT, NULL, plan->settings[SPEC_IDLE]);
+
+    pthread_mutex_lock(&subscription->service->lock);
+    subscription->position =
+        (struct source_position){ position.until, position.complete_since ?: first ?: now, now };
+    pthread_mutex_unlock(&subscription->service->lock);
+    return code < 0 ? why_no_memory(why) : 0;
 }
 
 int transition_to_snapshot(struct subscription *subscription, struct served_plan *served,
@@ -149,6 +200,8 @@ int transition_to_snapshot(struct subscription *subscription, struct served_plan
 
     if (plan->settings[SPEC_TREE] != recorder->request.plan->settings[SPEC_TREE])
         return why_set(why, -ENOTSUP, "a flight recorder's tree is set where it is defined");
+    if (recorder->recorder == RECORDS_IN_RING)
+        return copy_recorder(subscription, plan, recorder, job, why);
     begin(subscription);
     int code = pipeline_set_plan(subscription->pipeline, plan);
     pipeline_keep_recent(subscription->pipeline, subscription->options.backlog ?: room);

@@ -164,7 +164,7 @@ int builder_add_spec(struct builder *builder, const struct spec *spec, const str
             builder->clause = (uint32_t)i;
             builder->clause_starts[i] = first;
         }
-        if (builder->request->triggers && !clause->trigger)
+        if (builder->request->triggers && spec == builder->specs[0] && !clause->trigger)
             continue;
         if (clause->span)
             code = builder_add_spans(builder, spec, i, spaces, &layer, why);

@@ -306,17 +306,36 @@ int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct wh
     return 0;
 }
 
-uint64_t agent_count(const char *metric)
+/* NULL if that fails. */
+static pmResult *fetch_quietly(const char *metric)
 {
     struct why ignored;
     pmResult *result;
     pmID pmid;
 
     if (agent_lookup(metric, &pmid, &ignored) < 0 || agent_fetch(&pmid, 1, &result, &ignored) < 0)
-        return 0;
-    uint64_t count = agent_number(result->vset[0]);
-    pmFreeResult(result);
+        return NULL;
+    return result;
+}
+
+uint64_t agent_count(const char *metric)
+{
+    pmResult *result = fetch_quietly(metric);
+    uint64_t count = result ? agent_number(result->vset[0]) : 0;
+
+    if (result)
+        pmFreeResult(result);
     return count;
+}
+
+uint64_t agent_now(void)
+{
+    pmResult *result = fetch_quietly("trace.agent.pid");
+    uint64_t nsec = result ? result_nsec(result) : 0;
+
+    if (result)
+        pmFreeResult(result);
+    return nsec;
 }
 
 int agent_fetch_text(const char *metric, char **text, struct why *why)

@@ -65,6 +65,8 @@ int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct wh
 uint64_t agent_number(const pmValueSet *values);
 /* Fetches such a metric; 0 if that fails. */
 uint64_t agent_count(const char *metric);
+/* The wall time on the agent's machine; 0 if that fails. */
+uint64_t agent_now(void);
 /* On success the caller frees *text. */
 int agent_fetch_text(const char *metric, char **text, struct why *why);
 /* Stores text and waits until it has been applied.  A refusal gives the agent's own reason. */

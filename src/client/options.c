@@ -140,7 +140,7 @@ static int parse_pid(const char *text, pid_t *pid)
 static int is_ours(int letter, pmOptions *pcp)
 {
     (void)pcp;
-    return letter && strchr("ahKpSsTtzV?", letter);
+    return letter && strchr("OahKpSsTtzV?", letter);
 }
 
 static int add_archive(const char *name, struct options *options)
@@ -334,7 +334,9 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
         return status;
     if (options->command && !options->command[0])
         return report(EXIT_USAGE, "a command must follow --");
-    if (options->pid && (options->command || options->archive || options->nhosts > 1))
+    bool picks_from_archive = strcmp(subcommand->name, "why") == 0;
+    if (options->pid &&
+        (options->command || options->nhosts > 1 || (options->archive && !picks_from_archive)))
         return report(EXIT_USAGE, "-p names one running process, so it cannot go with a command, "
                                   "-a or several -h");
     if (subcommand->takes != ONLY_COMMAND)

@@ -17,5 +17,6 @@ int snapshot_main(const struct options *options);
 int unroll_main(const struct options *options);
 int watch_main(const struct options *options);
 int web_main(const struct options *options);
+int why_main(const struct options *options);
 
 #endif

@@ -24,6 +24,8 @@ static const struct subcommand subcommands[] = {
       COMMAND_AFTER_DASHES, calls_main },
     { "profile", "[SPEC] [-- CMD...]", "Show where the time goes, as a tree or a flame graph",
       "aCfh+OoSTZz", COMMAND_AFTER_DASHES, profile_main },
+    { "why", "[SPANS] [-- CMD...]", "Explain where the time went, and name the cause", "aChjoSTZz",
+      COMMAND_AFTER_DASHES, why_main },
     { "diff", "[SPEC]", "Compare two archives or times, greatest change first", "ajSTZz",
       NO_COMMAND, diff_main },
     { "record", "[SPEC] [-- CMD...]", "Write events, and sampled metrics, to an archive",

@@ -79,7 +79,6 @@ static int write_profile(struct job *job, int end, struct why *why)
     struct profile *profile = &job->profile;
     struct output out = { 0 };
     char total[2 * PUT_NUMBER_MAX];
-    int code = 0;
 
     profile_finish(profile);
     if (end >= 0 && profile->passed_over && !profile->records)
@@ -87,12 +86,7 @@ static int write_profile(struct job *job, int end, struct why *why)
     if (end < 0 && !profile->records)
         return output_file_close(&job->file, false, end, why);
     job->format->write(profile, job->title.text, &out);
-    for (size_t done = 0; done < out.length && code == 0;) {
-        ssize_t size = signals_write(job->file.fd, out.text + done, out.length - done);
-        if (size < 0 && errno != EINTR)
-            code = -errno;
-        done += size > 0 ? (size_t)size : 0;
-    }
+    int code = signals_write_all(job->file.fd, out.text, out.length);
     free(out.text);
     if (code < 0 && code != -EPIPE)
         end = why_set(why, code, "cannot write the profile: %s", strerror(-code));

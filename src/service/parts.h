@@ -33,7 +33,7 @@ struct served_plan {
     /* A flight recorder's events stay in the kernel.  If a source cannot keep them there, they all
      * go to the definition's own ring. */
     enum { NOT_A_RECORDER, RECORDS_IN_KERNEL, RECORDS_IN_RING } recorder;
-    unsigned users;                   /* under the service's lock */
+    unsigned users; /* under the service's lock */
     struct served_plan *next;
 };
 

@@ -132,7 +132,7 @@ enum spec_option {
     SPEC_RESOLUTION,  /* nanoseconds: a chart merges spans that are shorter and closer */
     SPEC_LANES,       /* of a chart: lanes=16; 0 for lanes=cpu */
     SPEC_STACKS_OVER, /* nanoseconds: shorter waits have no stacks */
-    SPEC_STACK_COPY, /* bytes of a user stack that perf copies */
+    SPEC_STACK_COPY,  /* bytes of a user stack that perf copies */
     SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
     SPEC_PREVIEW,     /* 1: the table of a period is also sent before the period has ended */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */

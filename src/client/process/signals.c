@@ -111,3 +111,14 @@ ssize_t signals_write(int fd, const void *bytes, size_t size)
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     return written;
 }
+
+int signals_write_all(int fd, const char *bytes, size_t size)
+{
+    for (const char *end = bytes + size; bytes < end;) {
+        ssize_t written = signals_write(fd, bytes, (size_t)(end - bytes));
+        if (written < 0 && errno != EINTR)
+            return -errno;
+        bytes += written > 0 ? written : 0;
+    }
+    return 0;
+}

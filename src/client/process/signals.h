@@ -21,6 +21,8 @@ int signals_count(void);
 bool signals_wait(int fd, uint64_t nsec);
 /* As write(2), which a signal may cut short. */
 ssize_t signals_write(int fd, const void *bytes, size_t size);
+/* Goes on after a signal.  Returns 0 or -errno. */
+int signals_write_all(int fd, const char *bytes, size_t size);
 
 /* For work that waits for nothing, use one of these instead of all the above. */
 /* A signal sets what this points to. */

@@ -31,9 +31,10 @@ static int subscribe(const struct options *options, struct request *request, str
         return code;
     if (options->nhosts > 1)
         code = fleet_open(options, request, &agent->fleet, why);
+    else if (consumer->subscribe)
+        code = consumer->subscribe(consumer->context, options, agent, tree, why);
     else
-        code = consumer->subscribe ? consumer->subscribe(options->words, tree, why)
-                                   : request_store(request, why);
+        code = request_store(request, why);
     /* What is read once cannot be resumed, and nobody would restart our own pmcd. */
     if (!options->snapshot && !request->has_objects && agent->host != agent->own.host)
         agent->request = request;

@@ -17,7 +17,8 @@ struct consumer {
     int (*consume)(void *context, const struct options *options, struct agent *agent,
                    const struct request *request, const struct child *child);
     /* NULL, or what to do in place of storing the request.  tree is a process id, or 0. */
-    int (*subscribe)(const char *spec, pid_t tree, struct why *why);
+    int (*subscribe)(void *context, const struct options *options, const struct agent *agent,
+                     pid_t tree, struct why *why);
     bool repeats_tables; /* -t gives a table a period */
 };
 

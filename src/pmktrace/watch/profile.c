@@ -60,10 +60,13 @@ static int poll_agent(struct why *why)
     return code;
 }
 
-int profile_begin(const char *spec, pid_t tree, struct why *why)
+int profile_begin(void *context, const struct options *options, const struct agent *agent,
+                  pid_t tree, struct why *why)
 {
+    const char *spec = options->words;
     char *text;
 
+    (void)context, (void)agent;
     if (asprintf(&text, tree ? "%s\nset tree=%d" : "%s", spec, (int)tree) < 0)
         return why_no_memory(why);
     int code = agent_store(STEM "spec", text, why);

@@ -5,7 +5,8 @@
 #include "pmktrace/watch/consumer.h"
 
 /* Returns once the agent is counting.  tree is a process id, or 0. */
-int profile_begin(const char *spec, pid_t tree, struct why *why);
+int profile_begin(void *context, const struct options *options, const struct agent *agent,
+                  pid_t tree, struct why *why);
 /* A consumer's consume. */
 int profile_print(void *context, const struct options *options, struct agent *agent,
                   const struct request *request, const struct child *child);

@@ -71,7 +71,8 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     struct offcpu_run *run = (struct offcpu_run *)base;
     struct source_host *host = base->source->host;
     const struct plan *plan = base->request.plan;
-    struct offcpu_options options = { .settings.tree = base->request.tree ? pid_to_host(base->request.tree) : 0,
+    struct offcpu_options options = { .settings.tree =
+                                          base->request.tree ? pid_to_host(base->request.tree) : 0,
                                       .finds_long_waits = run->decoder.ids[OFFCPU_LONG] != 0,
                                       .account = host->account,
                                       .sessions = &((struct offcpu *)base->source)->sessions };

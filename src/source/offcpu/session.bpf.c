@@ -18,7 +18,7 @@ static struct scratch iterator_scratch; /* one iterator runs at a time, and may 
 
 struct thread {
     __u64 resumed_at, left_at, ready_at; /* the last two are 0 until then */
-    __u64 runtime; /* the kernel's count, when it last left */
+    __u64 runtime;                       /* the kernel's count, when it last left */
     __u32 state;
     __s32 waker_tid, preemptor_tid;
     __s32 throttles[LIMITS]; /* of its nearest cgroups that have a quota, when it became ready */
@@ -249,8 +249,8 @@ static __always_inline void note_leaving(struct thread *thread, struct task_stru
         note_ready(thread, task, now);
 }
 
-/* The kernel can pass over a program, so a switch may go unseen.  The thread's own count of its time
- * still says when the wait ended, though no longer which call it was in. */
+/* The kernel can pass over a program, so a switch may go unseen.  The thread's own count of its
+ * time still says when the wait ended, though no longer which call it was in. */
 static __always_inline void tell_late(struct thread *thread, struct task_struct *task,
                                       struct scratch *scratch, __u64 now)
 {

@@ -123,8 +123,7 @@ static size_t ring_bytes(const struct plan *plan, const struct counter_probe *co
     size_t sample = SAMPLE_BYTES + (copies ? copy_bytes(plan, SAMPLE_COPY_BYTES) : 0);
     size_t most = copies ? COPIES_RING_BYTES : RING_BYTES, bytes = 4 * (size_t)PERF_RING_LEAST;
 
-    while (bytes < most &&
-           (!counter || bytes < counter->rate * sample / 2))
+    while (bytes < most && (!counter || bytes < counter->rate * sample / 2))
         bytes *= 2;
     return bytes;
 }
@@ -210,7 +209,8 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
         .user = known->user,
     };
     event.attributes.sample_period = 1;
-    samples_shape(&session->samples, wants_stack(plan, rules) ? copy_bytes(plan, EVENT_COPY_BYTES) : 0,
+    samples_shape(&session->samples,
+                  wants_stack(plan, rules) ? copy_bytes(plan, EVENT_COPY_BYTES) : 0,
                   &event.attributes);
     if ((code = perf_scope_add(session->scope, &event, why)) < 0 || !probe->jumps.id)
         return code;
@@ -218,8 +218,8 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     return perf_scope_add(session->scope, &event, why);
 }
 
-static int add_counter(struct perf_session *session, const struct probe *counter, const struct source_request *request,
-                       struct why *why)
+static int add_counter(struct perf_session *session, const struct probe *counter,
+                       const struct source_request *request, struct why *why)
 {
     int tree = request->tree;
     struct perf_scope_event event = { .attributes = counter_probe(counter)->attributes,
@@ -232,7 +232,8 @@ static int add_counter(struct perf_session *session, const struct probe *counter
         return why_no_memory(why);
     session->counted.period = event.attributes.sample_period;
     event.attributes.task = tree != 0;
-    samples_shape(&session->samples, copy_bytes(request->plan, SAMPLE_COPY_BYTES), &event.attributes);
+    samples_shape(&session->samples, copy_bytes(request->plan, SAMPLE_COPY_BYTES),
+                  &event.attributes);
     return perf_scope_add(session->scope, &event, why);
 }
 

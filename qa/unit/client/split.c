@@ -1,0 +1,95 @@
+#include "client/explain/explain.h"
+#include "unit/unit.h"
+
+enum { THREADS = 6, WAITS = 40, STEP = 100000, STATES = SPLIT_UNKNOWN + 1, ORIGIN = 1000 };
+
+/* What each thread was doing in each step of time. */
+static enum split_state truth[THREADS + 1][WAITS * 5 * 4 + ORIGIN];
+
+static uint64_t pass(int tid, size_t *step, size_t steps, enum split_state state)
+{
+    while (steps--)
+        truth[tid][(*step)++] = state;
+    return *step * STEP;
+}
+
+/* Some waits are lost, and any thread may wake any other, in cycles too. */
+static size_t invent(struct schedule *schedule, int tid, uint64_t *seed)
+{
+    size_t step = ORIGIN;
+
+    for (int i = 0; i < WAITS; i++) {
+        size_t first = step;
+        struct wait wait = { .ran_since = step * STEP,
+                             .call = schedule_intern(schedule, "read", 4),
+                             .waker_tid = (int32_t)unit_below(seed, THREADS + 2) };
+
+        wait.start = pass(tid, &step, 1 + unit_below(seed, 4), SPLIT_RUNNING);
+        wait.ready = pass(tid, &step, unit_below(seed, 5), SPLIT_BLOCKED);
+        wait.released = pass(tid, &step, unit_below(seed, 3), SPLIT_THROTTLED);
+        wait.end = pass(tid, &step, unit_below(seed, 4), SPLIT_RUNNABLE);
+        if (i > 0 && i < WAITS - 1 && unit_below(seed, 10) == 0)
+            pass(tid, &first, step - first, SPLIT_UNKNOWN);
+        else
+            schedule_add_wait(schedule, schedule_thread(schedule, tid), &wait);
+    }
+    return step;
+}
+
+static void check_parts(const struct finding *parent, int depth)
+{
+    uint64_t sum = 0;
+
+    ck_assert_int_le(depth, 2 * (SPLIT_DEPTH + 1));
+    for (const struct finding *each = parent->child; each; each = each->sibling) {
+        sum += each->nsec;
+        check_parts(each, depth + 1);
+    }
+    if (parent->child)
+        ck_assert_uint_eq(sum, parent->nsec);
+}
+
+START_TEST(every_moment_goes_to_the_state_that_it_had)
+{
+    struct schedule schedule = { 0 };
+    struct split split = { .schedule = &schedule };
+    uint64_t seed = _i, expected[STATES] = { 0 }, found[STATES] = { 0 };
+    size_t end = invent(&schedule, 1, &seed);
+
+    for (int tid = 2; tid <= THREADS; tid++)
+        invent(&schedule, tid, &seed);
+    size_t from = ORIGIN + unit_below(&seed, end - ORIGIN);
+    size_t to = from + 1 + unit_below(&seed, end - from);
+    for (size_t step = from; step < to; step++)
+        expected[truth[1][step]] += STEP;
+
+    split_add(&split, schedule_find(&schedule, 1), from * STEP, to * STEP, false, false);
+    for (const struct finding *each = split.root.child; each; each = each->sibling)
+        found[each->key.state] += each->nsec;
+    ck_assert_mem_eq(found, expected, sizeof(found));
+    check_parts(&split.root, 0);
+    split_clear(&split);
+    schedule_clear(&schedule);
+}
+END_TEST
+
+START_TEST(time_after_a_gap_is_not_taken_for_running)
+{
+    struct schedule schedule = { .last_gap = _i ? 5 * STEP : 0 };
+    struct split split = { .schedule = &schedule };
+    struct thread *thread = schedule_thread(&schedule, 1);
+
+    schedule_add_wait(&schedule, thread, &(struct wait){ STEP, STEP, STEP, STEP, .end = STEP });
+    split_add(&split, thread, STEP, 9 * STEP, true, false);
+    ck_assert_int_eq(split.root.child->key.state, _i ? SPLIT_UNKNOWN : SPLIT_RUNNING);
+    ck_assert_uint_eq(split.root.child->nsec, 8 * STEP);
+    split_clear(&split);
+    schedule_clear(&schedule);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, every_moment_goes_to_the_state_that_it_had, 0, 200);
+    tcase_add_loop_test(tests, time_after_a_gap_is_not_taken_for_running, 0, 2);
+}

@@ -248,6 +248,29 @@ static void run_later(void)
     wait(NULL);
 }
 
+static void *relay(void *argument)
+{
+    long n = leaf((long)argument);
+    pthread_t next;
+
+    pthread_detach(pthread_self());
+    usleep(50);
+    while (pthread_create(&next, NULL, relay, (void *)(n + count)) != 0)
+        continue;
+    return NULL;
+}
+
+/* COUNT chains of threads, in which each makes the next, take turns at the numbers for ever. */
+static void run_relay(void)
+{
+    pthread_t first;
+
+    for (long n = 0; n < count; n++)
+        pthread_create(&first, NULL, relay, (void *)n);
+    fputs("running\n", stderr);
+    pause();
+}
+
 /* Prints a sum of its own code, which a breakpoint changes. */
 static void run_inspect(void)
 {
@@ -288,12 +311,19 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } ways[] = {
-        { "plain", run_plain },         { "deep", run_deep },
-        { "jumps", run_jumps },         { "coroutines", run_coroutines },
-        { "cancelled", run_cancelled }, { "tails", run_tails },
-        { "locked", run_locked },       { "forks", run_forks },
-        { "later", run_later },         { "inspect", run_inspect },
-        { "time-leaf", run_time_leaf }, { "time-caller", run_time_caller },
+        { "plain", run_plain },
+        { "deep", run_deep },
+        { "jumps", run_jumps },
+        { "coroutines", run_coroutines },
+        { "cancelled", run_cancelled },
+        { "tails", run_tails },
+        { "locked", run_locked },
+        { "forks", run_forks },
+        { "later", run_later },
+        { "relay", run_relay },
+        { "inspect", run_inspect },
+        { "time-leaf", run_time_leaf },
+        { "time-caller", run_time_caller },
     };
 
     count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;

@@ -210,6 +210,14 @@ int view_walk_all_mappings(pid_t pid, view_mapping_fn *visit, void *context)
     return walk_mappings(pid, true, visit, context);
 }
 
+bool view_may_map(pid_t pid, const char *path)
+{
+    char program[PATH_MAX];
+
+    return strchr(basename(path), '.') ||
+           (read_proc_link(pid, "exe", program) && view_are_namesakes(program, path));
+}
+
 int view_open_mapping(pid_t pid, const struct view_mapping *mapping)
 {
     char name[64], path[PROC_PATH_MAX];

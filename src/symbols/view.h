@@ -42,6 +42,9 @@ typedef int view_mapping_fn(void *context, const struct view_mapping *mapping);
 int view_walk_mappings(pid_t pid, view_mapping_fn *visit, void *context);
 /* Visits all of them, each with its path as /proc shows it, which may be no file's. */
 int view_walk_all_mappings(pid_t pid, view_mapping_fn *visit, void *context);
+/* Saves reading the mappings of a process that runs another program.  A file with a dot in its name
+ * may be a library, which any process may map. */
+bool view_may_map(pid_t pid, const char *path);
 /* Opens the very file that is mapped, even if it has since been deleted or replaced. */
 int view_open_mapping(pid_t pid, const struct view_mapping *mapping);
 

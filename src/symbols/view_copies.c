@@ -1,4 +1,5 @@
 /* view_copies.c - every file that a name can mean to the processes that are to be traced. */
+#include "base/clock.h"
 #include "base/procfs.h"
 #include "symbols/elf_file.h"
 #include "symbols/library_path.h"
@@ -70,7 +71,8 @@ static void try_process(void *context, int pid)
     struct search *search = context;
 
     search->pid = pid;
-    view_walk_mappings(pid, try_mapping, search);
+    if (search->from.tree || view_may_map(pid, search->path))
+        view_walk_mappings(pid, try_mapping, search);
 }
 
 static void try_first_thread(void *context, int tid)
@@ -145,6 +147,14 @@ static int locate_on_disk(const struct search *search, struct why *why)
     return fd >= 0 ? fd : view_locate(search->from.viewer, search->name, why);
 }
 
+static bool is_newer_than_boot(int fd)
+{
+    uint64_t boot = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+    struct stat status;
+
+    return fstat(fd, &status) < 0 || (uint64_t)status.st_ctime >= boot / CLOCK_SEC;
+}
+
 int view_locate_copies(struct viewpoint from, const char *name, struct view_copies *out,
                        struct why *why)
 {
@@ -160,7 +170,7 @@ int view_locate_copies(struct viewpoint from, const char *name, struct view_copi
     if (from.tree && !out->count && !strchr(name, '/'))
         try_later_libraries(&search, is_held);
     add(&search, on_disk);
-    if (!from.tree && on_disk >= 0)
+    if (!from.tree && on_disk >= 0 && is_newer_than_boot(on_disk))
         procfs_walk_processes(try_process, &search);
     return out->count ? 0 : on_disk;
 }

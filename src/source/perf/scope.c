@@ -188,8 +188,6 @@ static int open_root(struct perf_scope *scope, int tid)
             break;
         }
     }
-    if (code < 0 && !root->count)
-        close_root(scope, root);
     return code;
 }
 
@@ -210,15 +208,17 @@ static void open_if_new(void *context, int tid)
     HASH_FIND_INT(scope->roots, &tid, root);
     if (root || scope->failure)
         return;
+    if (scope->roots)
+        scope->has_doubles = true;
+    scope->new_roots++; /* even if it has ended, as it may have left a successor */
     int code = open_root(scope, tid);
     if (code < 0 && code != -ESRCH)
         scope->failure = code;
     if (code < 0)
         return;
-    scope->new_roots++;
     if (scope->sightings.count && procfs_read_task(tid, &task)) {
         HASH_FIND_INT(scope->roots, &task.pid, root);
-        if (task.pid == tid || !root) /* or its first thread has ended */
+        if (task.pid == tid || !root || !root->count) /* or its first thread has ended */
             adopt_process(scope, task.pid);
     }
 }
@@ -231,17 +231,23 @@ static int open_tree(struct perf_scope *scope, int tree)
         int code = procfs_walk_tree(tree, open_if_new, scope);
         if (code < 0 || scope->failure || !scope->new_roots)
             return code < 0 ? code : scope->failure;
-        if (round > 0)
-            scope->has_doubles = true;
     }
     return 0;
+}
+
+static void adopt_if_process(void *scope, int tid)
+{
+    struct procfs_task task;
+
+    if (procfs_read_task(tid, &task) && task.pid == tid)
+        adopt_process(scope, tid);
 }
 
 static void scan_if_needed(void *context, int pid)
 {
     struct perf_scope *scope = context;
 
-    if (scope->sightings.unseen && pid != getpid())
+    if (sightings_might_gain(&scope->sightings, pid) && pid != getpid())
         sightings_scan(&scope->sightings, pid);
 }
 
@@ -257,8 +263,7 @@ static void close_ended_roots(struct perf_scope *scope)
     struct root *root, *next;
 
     HASH_ITER (hh, scope->roots, root, next) {
-        struct pollfd changes = { .fd = root->descriptors[CHANGES].fd };
-        if (poll(&changes, 1, 0) <= 0)
+        if (root->count && poll(&(struct pollfd){ .fd = root->descriptors[CHANGES].fd }, 1, 0) <= 0)
             continue;
         for (const struct descriptor *each = root->descriptors;
              each < root->descriptors + root->count; each++)
@@ -279,7 +284,6 @@ static void mend_if_alive(struct perf_scope *scope, const struct change *end)
     if (fd < 0)
         return;
     close(fd);
-    note_lapse(scope, end->pid);
     close_ended_roots(scope);
     HASH_FIND_INT(scope->roots, &end->tid, root); // NOLINT(clang-analyzer-*): as above
     if (root) {                                   /* its heirs still use it */
@@ -289,6 +293,7 @@ static void mend_if_alive(struct perf_scope *scope, const struct change *end)
     }
     scope->failure = 0;
     open_tree(scope, end->pid);
+    note_lapse(scope, end->pid);
 }
 
 static void apply(void *context, const struct change *change)
@@ -305,9 +310,8 @@ static void apply(void *context, const struct change *change)
     if (change->kind == CHANGE_LOSS) {
         scope->is_blind = true;
         if (scope->swaps) {
+            procfs_walk_tree(scope->tree, adopt_if_process, scope);
             note_lapse(scope, scope->tree);
-            procfs_walk_tree(scope->tree, open_if_new, scope);
-            scope->has_doubles = true;
         }
     }
 }

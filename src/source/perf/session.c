@@ -278,7 +278,9 @@ static int add_tap(struct perf_session *session, struct why *why)
     if (!(session->tap.router = router_new()))
         return why_no_memory(why);
     capture_lock(capture);
-    if ((session->is_tapped = capture_add(capture, &session->tap) >= 0))
+    /* A counter's rings wake the capture in good time, and naming is cheaper in batches. */
+    session->is_tapped = capture_add(capture, &session->tap) >= 0;
+    if (session->is_tapped && session->samples.of_tracepoints)
         capture_set_active(capture, &session->tap, true);
     capture_unlock(capture);
     return session->is_tapped ? 0 : why_no_memory(why);

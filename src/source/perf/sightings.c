@@ -95,6 +95,14 @@ bool sightings_scan(struct sightings *sightings, int pid)
     return scan.found;
 }
 
+bool sightings_might_gain(const struct sightings *sightings, int pid)
+{
+    for (size_t i = 0; i < sightings->count; i++)
+        if (!sightings->files[i].is_seen && view_may_map(pid, sightings->files[i].path))
+            return true;
+    return false;
+}
+
 static void report(const struct sighting *file, bool of_tree, FILE *out)
 {
     struct why line;

@@ -19,6 +19,8 @@ int sightings_expect(struct sightings *sightings, int file, const char *name);
 /* Both return whether it is, or it has, one of the files. */
 bool sightings_note(struct sightings *sightings, int pid, uint64_t inode, const char *path);
 bool sightings_scan(struct sightings *sightings, int pid);
+/* Whether a scan of the process might find one that has not been seen. */
+bool sightings_might_gain(const struct sightings *sightings, int pid);
 
 /* Writes a line for each file that nothing has mapped.  Within a tree, another copy of a file is
  * worth a line by itself. */

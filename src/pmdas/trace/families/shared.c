@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <utlist.h>
 
+/* Reading a program takes a while, and a client that fetches only once would see no functions. */
+#define FUNCTIONS_EXTRA_NSEC CLOCK_SEC
+
 struct reader {
     const struct client *client;
     struct reader *next;
@@ -127,7 +130,8 @@ int shared_join(const struct request *request, struct shared *shared, struct why
     bool was_running = running(shared), starts = shared->own && subscription_renew(shared->own);
     if (!shared->own || (starts && subscription_start(shared->own, &wanted) < 0))
         return why_no_memory(why);
-    int code = subscription_await(shared->own, request->deadline, why);
+    uint64_t extra = starts && !was_running && is_of_functions(shared) ? FUNCTIONS_EXTRA_NSEC : 0;
+    int code = subscription_await(shared->own, request->deadline + extra, why);
     /* Some tools show only the instances that they find at first, so let the busy keys come. */
     if (code > 0 && starts && !was_running && shared->definition &&
         shared->definition->traits.keyed) {

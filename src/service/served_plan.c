@@ -3,6 +3,7 @@
 #include "schema/key_names.h"
 #include "service/parts.h"
 #include "source/capture/stacks.h"
+#include "source/dynamic/dynamic.h"
 #include "source/objects/container.h"
 #include "source/resolved_probes.h"
 #include "source/tasks/namespaces.h"
@@ -134,6 +135,9 @@ static char *find_spans(void *lookup, enum spec_kind kind, const char *name)
 {
     const struct catalog_namer *namer = namer_of(lookup);
 
+    if (kind == SPEC_FUNCTIONS)
+        return named_function_spans(
+            name, dynamic_function_is_in_kernel(name, named_function_length(name)));
     return namer->find_spans ? namer->find_spans(namer->context, kind, name) : NULL;
 }
 

@@ -138,9 +138,48 @@ static const char *name_in(const struct spec_word *probe)
     return strncasecmp(probe->text, PREFIX, strlen(PREFIX)) ? NULL : probe->text + strlen(PREFIX);
 }
 
+static const char *function_in(const struct spec_word *probe)
+{
+    size_t length = strlen(SPEC_FUNCTION_PREFIX);
+
+    return strncasecmp(probe->text, SPEC_FUNCTION_PREFIX, length) ? NULL : probe->text + length;
+}
+
+size_t named_function_length(const char *function)
+{
+    const char *quote = strrchr(function, '"') ?: strrchr(function, '\'');
+
+    return (size_t)(strchrnul(quote ?: function, '(') - function);
+}
+
+char *named_function_spans(const char *function, bool is_in_kernel)
+{
+    char letter = is_in_kernel ? 'k' : 'u', *text;
+
+    return asprintf(&text, "%cprobe:%s -> %cretprobe:%.*s by common_pid", letter, function, letter,
+                    (int)named_function_length(function), function) < 0
+               ? NULL
+               : text;
+}
+
+/* With nobody to ask, a word before the function is taken for a file, and not for a module. */
+static int parse_function(const struct expansion *expansion, const char *function,
+                          struct spec **out)
+{
+    char *text =
+        expansion->find ? expansion->find(expansion->context, SPEC_FUNCTIONS, function) : NULL;
+
+    if (!text && !(text = named_function_spans(
+                       function, !memchr(function, ':', named_function_length(function)))))
+        return why_no_memory(expansion->why);
+    int code = spec_parse(text, strlen(text), out, expansion->why);
+    free(text);
+    return code;
+}
+
 bool named_is_span(const struct spec_clause *clause)
 {
-    return clause->span || name_in(&clause->probe);
+    return clause->span || name_in(&clause->probe) || function_in(&clause->probe);
 }
 
 bool named_all_spans(const struct spec *spec)
@@ -195,6 +234,12 @@ static int expand_probe(struct expansion *expansion, const struct spec_word *pro
 
     if (*out) /* the first part of a chain */
         return expand(expansion, *out);
+    if (function_in(probe)) {
+        int code = parse_function(expansion, function_in(probe), out);
+
+        expansion->why->at = code < 0 ? probe->at : expansion->why->at;
+        return code;
+    }
     if (!name || strcasecmp(probe->text, SPEC_OFFCPU) == 0)
         return 0;
     if (expansion->depth == NAMED_DEPTH_MAX || expansion->count++ == EXPANSIONS_MAX)

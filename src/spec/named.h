@@ -20,7 +20,14 @@ bool named_is_span(const struct spec_clause *clause);
 /* Whether the spec has clauses, and all of them are. */
 bool named_all_spans(const struct spec *spec);
 
-/* Gives the text of a user's spans or table, for the caller to free, or NULL if there is none. */
+/* With a predicate or a stage, function:F stands for the spans of its calls.  These take what
+ * follows the colon.  The first leaves out the values in parentheses.  The caller frees the text.
+ */
+size_t named_function_length(const char *function);
+char *named_function_spans(const char *function, bool is_in_kernel);
+
+/* Gives the text of a user's spans or table, or of a function's spans, for the caller to free, or
+ * NULL if there is none. */
 typedef char *named_find_fn(void *context, enum spec_kind kind, const char *name);
 
 /* If text starts with stats:NAME, blanks that out and gives the statistic's spec, for the caller to

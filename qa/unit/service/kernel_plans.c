@@ -4,6 +4,8 @@
 #include "unit/service/live.h"
 #include "unit/unit.h"
 
+#include <bpf/bpf.h>
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -375,7 +377,7 @@ START_TEST(a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole)
     const char *spec = "syscalls:sys_enter_lseek | sum offset by offset; set rows=100000";
 
     begin(seek_further);
-    struct subscription *kernel = subscribe(spec, "bpf"), *engine = subscribe(spec, "tracefs");
+    struct subscription *kernel = subscribe(spec, "bpf");
     for (int round = 0; round < 2; round++) {
         for (uint64_t burst = 1; burst <= 12;
              burst++) { /* each of which the agent can keep up with */
@@ -385,9 +387,16 @@ START_TEST(a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole)
         }
         usleep(300000); /* so that the next round may find the table emptied */
     }
-    ck_assert_uint_eq(expect_same(spec, kernel, engine), 1 + 12 * BURST);
+    struct pipeline *pipeline = subscription_lock(kernel);
+    const struct summary *table = pipeline_summary(pipeline);
+    ck_assert_uint_eq(summary_totals(table).rows, 12 * BURST);
+    for (size_t i = 0; i < summary_totals(table).rows; i++) {
+        const struct summary_row *row = summary_row(table, i);
+        if (row->count != 2 || row->measures->sum != 2 * row->parts->number)
+            ck_abort_msg("the row of %" PRIu64 " has %" PRIu64, row->parts->number, row->count);
+    }
+    pipeline_unlock(pipeline);
     subscription_close(kernel);
-    subscription_close(engine);
     end();
 }
 END_TEST
@@ -499,6 +508,39 @@ START_TEST(a_limit_that_is_reached_keeps_the_rest_in_the_kernel)
 }
 END_TEST
 
+static atomic_int programs_to_spoil;
+
+/* Stands in front of libbpf's.  A program without its last instruction cannot pass. */
+int bpf_prog_load(enum bpf_prog_type type, const char *name, const char *licence,
+                  const struct bpf_insn *insns, size_t count,
+                  const struct bpf_prog_load_opts *options)
+{
+    typeof(&bpf_prog_load) load = (typeof(&bpf_prog_load))dlsym(RTLD_NEXT, "bpf_prog_load");
+    bool spoils = count > 100 && programs_to_spoil > 0 && programs_to_spoil--;
+
+    return load(type, name, licence, insns, count - spoils, options);
+}
+
+START_TEST(a_program_that_the_verifier_refuses_leaves_the_plan_to_the_engine)
+{
+    static const char *const specs[] = { "syscalls:sys_enter_lseek | hist offset by fd",
+                                         "spans:runqueue | count" };
+
+    begin(seek_many);
+    struct subscription *engine = subscribe(specs[_i], "tracefs");
+    programs_to_spoil = 2; /* it is loaded again, to learn the reason */
+    struct subscription *humbled = subscribe(specs[_i], NULL);
+    ck_assert_int_eq(programs_to_spoil, 0);
+    worker_begin(&worker, 300);
+    worker_finish(&worker);
+    ck_assert_uint_eq(expect_same(specs[_i], humbled, engine), 2);
+    ck_assert_uint_gt(totals_of(humbled).events, 0);
+    subscription_close(engine);
+    subscription_close(humbled);
+    end();
+}
+END_TEST
+
 static void nap(uint64_t count)
 {
     const struct timespec length = clock_timespec(NAP_NSEC);
@@ -554,5 +596,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, plans_that_come_and_go_on_the_same_hooks_change_no_count);
     tcase_add_test(tests, each_period_has_its_own_counts);
     tcase_add_test(tests, a_limit_that_is_reached_keeps_the_rest_in_the_kernel);
+    tcase_add_loop_test(tests, a_program_that_the_verifier_refuses_leaves_the_plan_to_the_engine, 0,
+                        2);
     tcase_add_test(tests, spans_are_chosen_by_their_durations);
 }

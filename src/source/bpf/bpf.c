@@ -110,21 +110,9 @@ static int check_sites(const struct bpf_source *source, const struct compiled *c
 
     if (compiled->uses_cgroup && (!cgroups_mount() || *cgroups_top(cgroups_mount())))
         return why_set(why, -ENOTSUP, "the agent cannot see every cgroup");
-    for (const struct site *site = compiled->sites; site < compiled->sites + compiled->nsites;
-         site++) {
-        if (!shared_hook_needs_perf(&source->kernel, site))
-            continue;
-        const struct tracefs_probe *probe = tracefs_probe(site->probe);
-        const char *name = pmev_layout_probe(site->probe->layout);
-        if (!probe || probe->dynamic || strncmp(name, "ftrace:", strlen("ftrace:")) == 0)
-            return why_set(why, -ENOTSUP, "%.200s is not one of the kernel's own tracepoints",
-                           name);
-        if (!source->kernel.counts_skipped && !is_forced)
-            return why_set(why, -ENOTSUP,
-                           "before Linux 6.7 the kernel does not count the events of %.200s that "
-                           "it skips",
-                           name);
-    }
+    for (size_t i = 0; i < compiled->nsites; i++)
+        if (shared_hook_check(&source->kernel, &compiled->sites[i], is_forced, why) < 0)
+            return -ENOTSUP;
     return 0;
 }
 
@@ -304,9 +292,11 @@ static void stop(struct source_run *base)
 static uint64_t tend(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
+    uint64_t wall = clock_now(CLOCK_REALTIME);
     bool is_needed = false;
 
     fair_lock(&source->lock);
+    base->horizon = shared_hook_count_misses(source->hooks) ? wall : NEVER;
     for (struct bpf_run *run = source->runs; run; run = run->next) {
         is_needed |= run->compiled->mode == COMPILE_WHOLE || run->compiled->uses_cgroup;
         if (run->compiled->table.rows)

@@ -41,6 +41,21 @@ static void recognise_module(struct probe_text *text)
     }
 }
 
+bool dynamic_function_is_in_kernel(const char *function, size_t length)
+{
+    struct probe_text *parsed = NULL;
+    char *text;
+
+    if (asprintf(&text, SPEC_FUNCTION_PREFIX "%.*s", (int)length, function) < 0)
+        return false;
+    if (probe_text_parse(text, &parsed, &(struct why){ 0 }) >= 0)
+        recognise_module(parsed);
+    bool is_in_kernel = parsed && parsed->kind->family == PROBE_KERNEL;
+    free(parsed);
+    free(text);
+    return is_in_kernel;
+}
+
 struct delivery {
     dynamic_found_fn *found;
     void *context;

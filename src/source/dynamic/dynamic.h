@@ -25,6 +25,9 @@ bool dynamic_names_probe(const char *text);
 /* Whether it starts with "function:".  Such probes are for counting, and make no events. */
 bool dynamic_names_function(const char *text);
 
+/* For that much of what follows "function:", which may name a module or a file. */
+bool dynamic_function_is_in_kernel(const char *function, size_t length);
+
 /* Takes over probe, whatever it returns.  An error ends the walk. */
 typedef int dynamic_found_fn(void *context, struct dynamic_probe *probe, struct why *why);
 

@@ -60,8 +60,8 @@ static int make_dynamic(struct catalog *catalog, struct catalog_entry *entry, co
     int code = dynamic_probe_create(dynamic, group, strchr(event, ':') + 1, why);
     probe->dynamic = true;
     probe->can_miss = name[0] == 'k';
-    if (!probe->can_miss)
-        probe->user = dynamic_probe_hold((struct dynamic_probe *)dynamic);
+    *(probe->can_miss ? &probe->kprobe : &probe->user) =
+        dynamic_probe_hold((struct dynamic_probe *)dynamic);
     return code < 0 ? code : load(catalog, probe, event, name, why);
 }
 
@@ -83,6 +83,7 @@ static void clear_dynamic(struct catalog_entry *entry)
         dynamic_event_remove(group, event);
     free(group);
     dynamic_probe_free(((struct tracefs_probe *)entry)->user);
+    dynamic_probe_free(((struct tracefs_probe *)entry)->kprobe);
 }
 
 static const struct catalog_kind tracepoint_kind = {
@@ -132,10 +133,6 @@ int tracefs_resolve(struct source *source, const char *text, struct viewpoint fr
 {
     struct walk walk = { source->host->catalog, found, context };
 
-    if (dynamic_names_function(text))
-        return why_set_at(why, -EINVAL, 0,
-                          "function: gives statistics and no events; define it in trace.define, "
-                          "or give it alone to pmktrace watch");
     if (dynamic_names_probe(text))
         return dynamic_resolve(text, from, false, found_dynamic, &walk, why);
     return tracepoints_match(text, found_tracepoint, &walk, why);

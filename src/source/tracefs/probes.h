@@ -7,8 +7,9 @@
 
 struct tracefs_probe {
     struct catalog_entry entry;
-    char *event;                /* "system/event" */
-    struct dynamic_probe *user; /* if it is in a program or a library */
+    char *event;                  /* "system/event" */
+    struct dynamic_probe *user;   /* if it is in a program or a library */
+    struct dynamic_probe *kprobe; /* if it is one of ours in the kernel */
     bool dynamic;    /* it will be removed, which empties every buffer that it has been in */
     bool can_miss;   /* the kernel can skip it, and says how often */
     uint64_t missed; /* as last read */

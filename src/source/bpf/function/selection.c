@@ -4,13 +4,6 @@
 
 #include <errno.h>
 
-/* Whether it has nothing after its probe. */
-static bool is_plain(const struct spec_clause *clause)
-{
-    return !clause->predicate && !clause->nselect && !clause->limit && !clause->stack &&
-           !clause->span && !clause->trigger;
-}
-
 static int check_settings(const struct spec_setting *settings, bool definition, struct why *why)
 {
     for (int i = 0; i < SPEC_OPTIONS; i++) {
@@ -26,9 +19,6 @@ static int check_settings(const struct spec_setting *settings, bool definition, 
 
 int selection_check(const struct spec *spec, bool definition, struct why *why)
 {
-    static const char staged[] = "function statistics take no predicate and no stage; narrow them "
-                                 "with set tree, or use kprobe: or uprobe: events";
-
     if (spec->nclauses == 0)
         return why_set(why, -EINVAL, "expected function:[MODULE:|PATH:]FUNCTION");
     for (size_t i = 0; i < spec->nclauses; i++) {
@@ -36,11 +26,11 @@ int selection_check(const struct spec *spec, bool definition, struct why *why)
         if (!dynamic_names_function(probe->text))
             return why_set_at(why, -EINVAL, probe->at,
                               "events cannot share a spec with function statistics");
-        if (!is_plain(&spec->clauses[i]))
-            return why_set_at(why, -EINVAL, probe->at + (int)strlen(probe->text), staged);
     }
-    if (!is_plain(&spec->bare) || spec->summary.kind != SPEC_NO_SUMMARY)
-        return why_set(why, -EINVAL, staged);
+    if (spec->kind != SPEC_FUNCTIONS)
+        return why_set(why, -EINVAL,
+                       "with a predicate or a stage, function: gives spans; store it in "
+                       "trace.events, or define it");
     return check_settings(spec->settings, definition, why);
 }
 

@@ -119,5 +119,5 @@ uint64_t hook_skips(struct hook *hook)
     pthread_mutex_lock(&hook->lock);
     uint64_t skipped = read_skipped(hook);
     pthread_mutex_unlock(&hook->lock);
-    return skipped;
+    return skipped + hook->missed;
 }

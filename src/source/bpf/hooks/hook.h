@@ -19,6 +19,7 @@ struct hook { /* set the first two, and leave the rest zero */
     int programs, stub, link;
     pthread_mutex_t lock; /* for hook_skips(), which any thread may call */
     uint64_t skipped_before;
+    _Atomic uint64_t missed; /* by a kprobe, before any program; the owner keeps it up to date */
 };
 
 /* Loads the code, as loader_load() does, and clears it.  On failure nothing changes. */

@@ -1,16 +1,70 @@
 #include "source/bpf/hooks/shared_hook.h"
 
 #include "source/bpf/compile/scheduler.h"
+#include "source/bpf/hooks/fetches.h"
 #include "source/bpf/hooks/program.h"
+#include "source/tracefs/probes.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <utlist.h>
 
-bool shared_hook_needs_perf(const struct kernel *kernel, const struct site *site)
+static bool needs_perf(const struct kernel *kernel, const struct site *site)
 {
     return site->kind == SITE_TRACEPOINT && !scheduler_find(kernel, site->probe);
+}
+
+static const struct dynamic_probe *kprobe_of(const struct site *site)
+{
+    return site->probe && tracefs_probe(site->probe) ? tracefs_probe(site->probe)->kprobe : NULL;
+}
+
+int shared_hook_check(const struct kernel *kernel, const struct site *site, bool may_skip,
+                      struct why *why)
+{
+    if (!needs_perf(kernel, site))
+        return 0;
+    const struct tracefs_probe *probe = tracefs_probe(site->probe);
+    const char *name = pmev_layout_probe(site->probe->layout);
+    if (!probe || (probe->dynamic && !probe->kprobe) ||
+        strncmp(name, "ftrace:", strlen("ftrace:")) == 0)
+        return why_set(why, -ENOTSUP, "%.200s is not a tracepoint of the kernel, or a kprobe",
+                       name);
+    if (!kernel->counts_skipped && !may_skip)
+        return why_set(
+            why, -ENOTSUP,
+            "before Linux 6.7 the kernel does not count the events of %.200s that it skips", name);
+
+    struct code trial = { 0 };
+    const struct pmev_field *field =
+        probe->kprobe ? fetches_write_image(&trial, probe->kprobe, site->probe->layout, site->needs)
+                      : NULL;
+    code_clear(&trial);
+    return field ? why_set(why, -ENOTSUP, "only tracefs can fetch %s", field->name) : 0;
+}
+
+static void note_misses(void *list, const char *event, uint64_t missed)
+{
+    for (struct shared_hook *hook = list; hook; hook = hook->next) {
+        const struct site *site = hook->pieces->site;
+
+        if (kprobe_of(site) &&
+            strcmp(strchr(tracefs_probe(site->probe)->event, '/') + 1, event) == 0)
+            hook->hook.missed = missed;
+    }
+}
+
+bool shared_hook_count_misses(struct shared_hook *list)
+{
+    const struct shared_hook *hook = list;
+
+    while (hook && !kprobe_of(hook->pieces->site))
+        hook = hook->next;
+    if (hook)
+        dynamic_event_misses(note_misses, list);
+    return hook;
 }
 
 /* The kernel lets a program read no further than the end of the last field. */
@@ -43,7 +97,9 @@ static void write_image(struct code *code, const struct kernel *kernel, const st
         code_load(code, WORD, R1, FP, SLOT_CONTEXT);
         code_load(code, WORD, R1, R1, 0);
         code_store(code, WORD, FP, SLOT_FIRST_TASK, R1);
-    } else if (shared_hook_needs_perf(kernel, site)) {
+    } else if (kprobe_of(site)) {
+        fetches_write_image(code, kprobe_of(site), site->probe->layout, needs);
+    } else if (needs_perf(kernel, site)) {
         write_record(code, site->probe, needs);
     } else {
         scheduler_write_image(code, kernel, site->probe, needs);
@@ -61,13 +117,16 @@ static int rebuild(struct shared_hook *hook, struct why *why)
         needs |= hook->pieces[i].site->needs;
     if (needs & IMAGE_MEMBER(event[0]))
         needs |= IMAGE_MEMBER(tid);
+    /* The scheduler, kprobes and perf call programs with preemption off, on every kernel. */
+    struct kernel kernel = *hook->kernel;
+    kernel.preempt_disable = kernel.preempt_enable = 0;
     program_write_entry(&code);
-    program_write_frame(&code, hook->kernel, hook->frames.fd, needs, missing);
+    program_write_frame(&code, &kernel, hook->frames.fd, needs, missing);
     write_image(&code, hook->kernel, site, needs);
     for (size_t i = 0; i < hook->npieces; i++)
         compile_link(&code, &hook->pieces[i], 1);
-    program_write_exit(&code, hook->kernel, missing,
-                       shared_hook_needs_perf(hook->kernel, site) ? HOOK_PERF_RESULT : 0);
+    program_write_exit(&code, &kernel, missing,
+                       needs_perf(hook->kernel, site) ? HOOK_PERF_RESULT : 0);
     return hook_run(&hook->hook, &code, NULL, why);
 }
 
@@ -88,8 +147,9 @@ static int add(struct shared_hook *hook, const struct piece *piece, struct why *
 
 static struct program_kind kind_of(const struct kernel *kernel, const struct site *site)
 {
-    if (shared_hook_needs_perf(kernel, site))
-        return (struct program_kind){ .type = BPF_PROG_TYPE_TRACEPOINT };
+    if (needs_perf(kernel, site))
+        return (struct program_kind){ .type = kprobe_of(site) ? BPF_PROG_TYPE_KPROBE
+                                                              : BPF_PROG_TYPE_TRACEPOINT };
     enum kernel_tracepoint tracepoint = site->kind == SITE_BIRTHS
                                             ? KERNEL_TASK_NEWTASK
                                             : scheduler_find(kernel, site->probe)->tracepoint;

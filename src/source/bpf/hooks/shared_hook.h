@@ -1,5 +1,5 @@
-/* shared_hook.h - one hook on a tracepoint, whose program runs the code of many plans in turn.
- * Not thread-safe. */
+/* shared_hook.h - one hook on a tracepoint or a kprobe, whose program runs the code of many plans
+ * in turn. Not thread-safe. */
 #ifndef KTRACE_SOURCE_BPF_HOOKS_SHARED_HOOK_H
 #define KTRACE_SOURCE_BPF_HOOKS_SHARED_HOOK_H
 
@@ -18,8 +18,13 @@ struct shared_hook {
     struct shared_hook *next;
 };
 
-/* Whether the site is reached by way of perf, rather than by a hook of its own. */
-bool shared_hook_needs_perf(const struct kernel *kernel, const struct site *site);
+/* Refuses a site that no hook can serve, or, unless it may_skip, one that could lose events
+ * uncounted. */
+int shared_hook_check(const struct kernel *kernel, const struct site *site, bool may_skip,
+                      struct why *why);
+/* Learns how many hits the kernel has missed of the list's kprobes.  Returns whether there are any.
+ */
+bool shared_hook_count_misses(struct shared_hook *list);
 
 /* Runs the piece on a hook of the list, or on a new one, which it lends until the piece leaves. */
 int shared_hook_join(struct shared_hook **list, const struct kernel *kernel,

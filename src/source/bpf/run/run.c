@@ -170,6 +170,7 @@ int run_start(struct bpf_run *run, struct why *why)
     if ((code = join_hooks(run, true, why)) < 0 || (code = call_group_join(run, why)) < 0 ||
         (code = join_hooks(run, false, why)) < 0)
         return code;
+    shared_hook_count_misses(source->hooks);
     run->skipped = run_skipped(run);
     count_probes(source);
     return 0;

@@ -49,7 +49,7 @@ static int print_usage(FILE *to, int status)
 {
     fputs("Usage: pmktrace SUBCOMMAND [options] ...\n\n", to);
     for (size_t i = 0; i < NSUBCOMMANDS; i++)
-        fprintf(to, "  %-8s%-20s%s\n", subcommands[i].name, subcommands[i].arguments,
+        fprintf(to, "  %-9s%-20s%s\n", subcommands[i].name, subcommands[i].arguments,
                 subcommands[i].summary);
     fputs("\nSee pmktrace SUBCOMMAND --help, and pmktrace(1).\n", to);
     return status;

@@ -161,6 +161,7 @@ int pmev_layout_append(const struct pmev_layout *layout, const struct pmev_event
  * with "set dense=1".  The cursor and pmUnpackEventRecords() expand it; stock libpcp cannot. */
 
 #define PMEV_DENSE_VERSION 1
+#define PMEV_DENSE_SHARING 2 /* the version that has each long text, such as a stack, only once */
 
 struct pmev_dense { /* private, as above */
     char *start, *next, *end;
@@ -168,6 +169,7 @@ struct pmev_dense { /* private, as above */
     size_t expanded;
     uint32_t records;
     uint32_t tasks[256];
+    uint16_t text_slots, version;
     struct {
         const struct pmev_layout *layout;
         uint32_t at;
@@ -177,6 +179,8 @@ struct pmev_dense { /* private, as above */
 /* These work as the packer's calls and pmev_layout_pack() do; events are PM_EVENT_FLAG_POINT.
  * An array is full too when its records would not fit in an ordinary one. */
 int pmev_dense_init(struct pmev_dense *dense, void *buffer, size_t size);
+/* Call it straight after that, for a client that has asked with "set dense=2". */
+void pmev_dense_share(struct pmev_dense *dense);
 int pmev_dense_event(struct pmev_dense *dense, const struct pmev_layout *layout,
                      const struct pmev_event *event);
 int pmev_dense_missed(struct pmev_dense *dense, uint64_t nsec, int32_t count);

@@ -70,7 +70,7 @@ int request_add_settings(struct request *request, pid_t tree, bool roomy, struct
         return why_set_at(why, -EINVAL, request->settings[SPEC_TREE].at,
                           "set tree cannot go with a command or -p, whose own tree is traced");
     /* A reply that fits pmcd's socket buffer cannot block pmcd when we are stopped. */
-    char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB, dense=1");
+    char *end = stpcpy(strchr(request->text, '\0'), "\nset batch=120KiB, dense=2");
     if (roomy && !request->settings[SPEC_BUFFER].given)
         end = stpcpy(end, ", buffer=256MiB");
     if (request->has_period)

@@ -60,6 +60,8 @@ static pmValueBlock *pack_dense(struct batcher *batcher, void *buffer, size_t by
     uint64_t records = 0;
 
     pmev_dense_init(&dense, buffer, bytes);
+    if (batcher->dense >= PMEV_DENSE_SHARING)
+        pmev_dense_share(&dense);
     while (records < batcher->records && ring_peek(batcher->ring, &item)) {
         const struct rule *rule = item.tag;
         int code = !rule            ? pmev_dense_missed(&dense, item.event.nsec, item.missed)

@@ -8,7 +8,7 @@
 struct batcher {
     struct ring *ring;       /* borrowed */
     uint64_t records, bytes; /* the most in one batch */
-    bool dense;
+    uint64_t dense;          /* the latest version of that form that the reader knows, or 0 */
     uint64_t delivered, missed;
 };
 

@@ -234,7 +234,7 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
                        settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
         pipeline->batcher.records = settings[SPEC_BATCH];
         pipeline->batcher.bytes = pipeline->batch_bytes = settings[SPEC_BATCH_BYTES];
-        pipeline->batcher.dense = settings[SPEC_DENSE] >= PMEV_DENSE_VERSION;
+        pipeline->batcher.dense = settings[SPEC_DENSE];
         pipeline->keeps_echoes = keeps_echoes(plan);
     }
     return 0;

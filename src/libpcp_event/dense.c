@@ -6,6 +6,8 @@
 #include <errno.h>
 
 #define CARRIER_SIZE (WIRE_ARRAY_HEAD + WIRE_RECORD_HEAD + WIRE_PARAM_HEAD)
+#define SHARED_LEAST 128 /* bytes, in a text that is worth looking for */
+#define TEXT_SLOTS 1024
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 HOT char *put_word(char *out, uint32_t word)
@@ -34,6 +36,38 @@ int pmev_dense_init(struct pmev_dense *dense, void *buffer, size_t size)
     dense->end =
         (char *)buffer + ((size < PMEV_ARRAY_MAX ? size : PMEV_ARRAY_MAX) & ~(WIRE_WORD - 1));
     dense->expanded = WIRE_ARRAY_HEAD;
+    dense->version = PMEV_DENSE_VERSION;
+    return 0;
+}
+
+/* The places of recent texts are kept at the end of the buffer. */
+void pmev_dense_share(struct pmev_dense *dense)
+{
+    if (!dense->start || dense->text_slots || room(dense, dense->next) < 8 * TEXT_SLOTS * WIRE_WORD)
+        return;
+    dense->text_slots = TEXT_SLOTS;
+    dense->end -= TEXT_SLOTS * WIRE_WORD;
+    memset(dense->end, 0, TEXT_SLOTS * WIRE_WORD);
+}
+
+/* Returns the place of the same text, before out; or else 0, and expects it at out.  A slot may be
+ * left from an event that was taken back, but any bytes that read as that text will do. */
+static uint32_t find_text(struct pmev_dense *dense, const char *out, struct bytes text)
+{
+    uint64_t hash = text.size, word, size;
+
+    for (size_t at = 0; at + sizeof(word) <= text.size; at += sizeof(word)) {
+        memcpy(&word, text.data + at, sizeof(word));
+        hash = (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
+    }
+    char *slot = dense->end + (hash >> 40) % TEXT_SLOTS * WIRE_WORD;
+    uint32_t place = wire_load(slot);
+    const char *old = dense->start + place;
+
+    if (place && dense_take_number(&old, out, &size) && size == text.size &&
+        size <= (size_t)(out - old) && memcmp(old, text.data, size) == 0)
+        return place;
+    wire_store(slot, (uint32_t)(out - dense->start));
     return 0;
 }
 
@@ -101,8 +135,9 @@ struct progress {
 };
 
 /* Out of line, so that its scratch space does not weigh on events that have only integers. */
-__attribute__((noinline)) static int
-put_field(struct progress *progress, const struct pmev_field *field, const struct pmev_event *event)
+__attribute__((noinline)) static int put_field(struct pmev_dense *dense, struct progress *progress,
+                                               const struct pmev_field *field,
+                                               const struct pmev_event *event)
 {
     char scratch[PMEV_TEXT_MAX];
     struct bytes value;
@@ -113,6 +148,14 @@ put_field(struct progress *progress, const struct pmev_field *field, const struc
     if (field->kind == PMEV_INTEGER) {
         uint64_t number = field_load(value.data, value.size, field->is_signed);
         progress->out = put_integer(progress->out, number, field->is_signed);
+        return 0;
+    }
+    uint32_t place = dense->text_slots && value.size >= SHARED_LEAST
+                         ? find_text(dense, progress->out, value)
+                         : 0;
+    if (place) {
+        dense->version = PMEV_DENSE_SHARING;
+        progress->out = dense_put_number(progress->out, DENSE_SHARED + place);
         return 0;
     }
     if (value.size > progress->spare)
@@ -159,7 +202,7 @@ int pmev_dense_event(struct pmev_dense *dense, const struct pmev_layout *layout,
             continue;
         }
         progress.out = out;
-        int status = put_field(&progress, field, event);
+        int status = put_field(dense, &progress, field, event);
         if (status < 0)
             return status;
         out = progress.out;
@@ -191,7 +234,7 @@ pmValueBlock *pmev_dense_finish(struct pmev_dense *dense)
     wire_store(array + WIRE_TAG_SIZE, dense->records > 0);
     wire_store(param, DENSE_PMID);
     wire_store(param + sizeof(pmID), wire_tag(PM_TYPE_AGGREGATE, size));
-    put_word(put_word(dense->start, PMEV_DENSE_VERSION), dense->records);
+    put_word(put_word(dense->start, dense->version), dense->records);
     memset(dense->next, 0, wire_padded(size) - size);
     return (pmValueBlock *)array;
 }

@@ -44,7 +44,7 @@ static const struct option {
                            .most = 3600 * NUMBER_SEC },
     [SPEC_STACK_COPY] = { "stack_copy", "a size from 256 to 63KiB",
                           .units = NUMBER_PLAIN | NUMBER_BYTES, .least = 256, .most = 63 << 10 },
-    [SPEC_DENSE] = { "dense", "the version of the dense form, which is 1, or 0 for none",
+    [SPEC_DENSE] = { "dense", "the version of the dense form, which is 1 or 2, or 0 for none",
                      .units = NUMBER_PLAIN, .most = UINT16_MAX },
     [SPEC_PREVIEW] = { "preview", "yes or no", .words = { "no", "yes" } },
     [SPEC_WINDOW] = { "window", "a duration from 1s to 30d, or all", .words = { "all" },

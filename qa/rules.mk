@@ -42,11 +42,15 @@ $(BUILD)/programs/%: qa/programs/%.rs | $(BUILD)/programs
 	MAKEFLAGS= rustc -O -o $@ $<
 $(BUILD)/programs/%: qa/programs/%.go | $(BUILD)/programs
 	GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@ $<
-# Those that are called typed_* are built with DWARF too, optimised and not.
-TYPED = $(foreach name,c cc rs,$(foreach level,0 2,$(BUILD)/programs/typed_$(name)-g$(level))) \
-    $(BUILD)/programs/typed_cc-clang
+# Some are built in other ways too: with DWARF, without optimisation, or by another compiler.
+VARIANTS = $(foreach name,c cc rs,$(foreach level,0 2,$(BUILD)/programs/typed_$(name)-g$(level))) \
+    $(BUILD)/programs/typed_cc-clang $(BUILD)/programs/callers-g2 $(BUILD)/programs/callers-pointers
 $(BUILD)/programs/typed_c-g%: qa/programs/typed_c.c | $(BUILD)/programs
 	gcc -g -O$* -o $@ $<
+$(BUILD)/programs/callers-g2: qa/programs/callers.c | $(BUILD)/programs
+	gcc -g -O2 -pthread -o $@ $<
+$(BUILD)/programs/callers-pointers: qa/programs/callers.c | $(BUILD)/programs
+	gcc -O0 -fno-omit-frame-pointer -pthread -o $@ $<
 $(BUILD)/programs/typed_cc-g%: qa/programs/typed_cc.cc | $(BUILD)/programs
 	g++ -g -O$* -o $@ $<
 $(BUILD)/programs/typed_cc-clang: qa/programs/typed_cc.cc | $(BUILD)/programs
@@ -59,7 +63,7 @@ $(BUILD)/programs/own_zlib.so: qa/programs/loads.c | $(BUILD)/programs
 	gcc -O2 -DLIBRARY -shared -fPIC -o $@ $<
 $(BUILD)/programs:
 	mkdir -p $@
-programs: $(TYPED) $(PROGRAMS) $(PROGRAMS:=-stripped) $(BUILD)/programs/own_zlib.so
+programs: $(VARIANTS) $(PROGRAMS) $(PROGRAMS:=-stripped) $(BUILD)/programs/own_zlib.so
 
 .PHONY: programs units fuzzers tools source-flags check bench
 units: $(UNITS)

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #define CONFINED_NAME "ktrace-symbols"
 #define CONFINED_QUESTION_MAX 8192
@@ -55,6 +56,9 @@ int confined_call(struct confined *child, const struct confined_call *call,
                   struct confined_reply *reply, struct why *why);
 /* Makes the present call and all later ones fail at once.  Any thread may call this. */
 void confined_cancel(struct confined *child);
+
+/* 0 if none is running.  Any thread may call this too. */
+pid_t confined_pid(const struct confined *child);
 
 /* The rest are for the function. */
 bool confined_is_child(void);

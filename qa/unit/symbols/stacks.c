@@ -11,8 +11,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fanotify.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -235,6 +237,38 @@ START_TEST(a_perf_map_is_taken_only_from_its_own_user_and_never_through_a_link)
 }
 END_TEST
 
+/* Permission that is never given stands for a file system that hangs: first on open, then on read.
+ */
+START_TEST(a_file_that_hangs_costs_only_its_own_frames_their_names)
+{
+    char path[] = "/tmp/ktrace-qa.XXXXXX";
+    int fd = mkstemp(path), guard = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY);
+
+    ck_assert_int_gt(sendfile(fd, open("/usr/bin/env", O_RDONLY), NULL, 1 << 20), 0);
+    char *code = mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE, fd, 0);
+    start_namer();
+    name(getpid(), now(), note_named); /* which may be on the same device */
+    int marked = fanotify_mark(guard, FAN_MARK_ADD, _i ? FAN_ACCESS_PERM : FAN_OPEN_PERM, 0, path);
+    unlink(path);
+    ck_assert_int_eq(marked, 0);
+    for (int round = 0; round < 2; round++) {
+        uint64_t began = now(), id,
+                 chain[] = { (uintptr_t)code, (uintptr_t)note_named + 1 + round };
+        struct stack_sample sample = { getpid(), began, .user = chain, .nuser = 2 };
+
+        ck_assert(!namer_submit(namer, &sample, &id));
+        namer_await(namer, id, clock_now(CLOCK_MONOTONIC) + 60 * CLOCK_SEC);
+        ck_assert(namer_redeem(namer, id, &id));
+        text_of(id, STACK_TEXT_MAX);
+        assert_starts(text, "0x0 (/tmp/ktrace-qa.");
+        ck_assert_ptr_nonnull(strstr(text, "note_named"));
+        ck_assert_int_eq(now() - began > 2 * CLOCK_SEC, round == 0);
+    }
+    close(guard);
+    end_namer();
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_table_keeps_within_its_budget_and_never_gives_a_wrong_text);
@@ -247,4 +281,9 @@ void unit_add_tests(TCase *tests)
     }
     tcase_add_test(tests, a_process_that_has_ended_has_what_it_had_at_each_moment);
     tcase_add_test(tests, a_perf_map_is_taken_only_from_its_own_user_and_never_through_a_link);
+    int guard = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY);
+    if (guard >= 0 && close(guard) == 0)
+        tcase_add_loop_test(tests, a_file_that_hangs_costs_only_its_own_frames_their_names, 0, 2);
+    else
+        unit_skip("a file that hangs", "this kernel has no fanotify permission events");
 }

@@ -370,6 +370,8 @@ static int period_msec(const struct capture *capture)
 {
     int period = QUIET_PERIOD_MSEC;
 
+    if (capture->stack_kinds & 1U << SPEC_USER_STACK) /* for the log of mappings */
+        return ACTIVE_PERIOD_MSEC;
     for (const struct tap *tap = capture->taps; tap; tap = tap->next) {
         if (tap->active)
             period = ACTIVE_PERIOD_MSEC;
@@ -604,17 +606,20 @@ static int note_processes(struct capture *capture, bool wanted, struct why *why)
 static int meet_needs(struct capture *capture, struct why *why)
 {
     struct capture_needs all = { 0 };
+    bool has_old_stacks = false;
 
     for (const struct capture_needs *each = capture->needs; each; each = each->next) {
         all.uses |= each->uses;
         all.stacks |= each->stacks;
         all.history |= each->history;
+        has_old_stacks |= each->history && each->stacks;
         all.processes |= each->processes;
     }
     capture_lock(capture);
     int code = track_tasks(capture, all.uses, why);
     if (code >= 0 && (code = name_frames(capture, all.stacks, why)) >= 0)
         code = remember_tasks(capture, all.history, why);
+    stacks_keep_history(capture->stacks, has_old_stacks);
     if (code >= 0)
         code = note_processes(capture, all.processes, why);
     capture_unlock(capture);

@@ -4,7 +4,7 @@
 #define KTRACE_SOURCE_CAPTURE_STACK_RECORDS_H
 
 #include "source/capture/merge.h"
-#include "symbols/stacks/sample.h"
+#include "source/capture/stacks.h"
 
 enum { STACK_RECORD_KINDS = 2, STACK_RECORDS_EVENT_MAX = 32768 };
 
@@ -14,7 +14,7 @@ struct stack_records {
         uint32_t frames_at;
     } forms[STACK_RECORD_KINDS];
     uint64_t frames[STACK_RECORD_KINDS][STACK_FRAMES_MAX];
-    char event[STACK_RECORDS_EVENT_MAX];
+    char event[STACK_RECORDS_EVENT_MAX + sizeof(struct stack_ids)]; /* with room to add those */
 };
 
 /* Reads their formats from tracefs. */

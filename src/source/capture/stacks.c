@@ -19,7 +19,9 @@ enum { RECENT_SLOTS = 8192 };
 struct stacks {
     struct namer_options options;
     struct stack_tools tools;
-    uint64_t seed, unused_since;
+    uint64_t unused_since;
+    uint64_t seed;
+    pthread_mutex_t kernel_lock; /* of the rest */
     struct {
         uint64_t hash, id;
     } recent[RECENT_SLOTS]; /* of the kernel's stacks */
@@ -139,6 +141,12 @@ void stacks_end_tools(struct stack_tools *tools)
     *tools = (struct stack_tools){ 0 };
 }
 
+void stacks_keep_history(struct stacks *stacks, bool wanted)
+{
+    if (stacks->tools.namer)
+        namer_keep_history(stacks->tools.namer, wanted);
+}
+
 void stacks_expect(struct stacks *stacks, int pid)
 {
     if (stacks->tools.namer)
@@ -169,11 +177,14 @@ static uint64_t identify_kernel_stack(struct stacks *stacks, const struct stack_
                                sample->nkernel * sizeof(*sample->kernel));
     __typeof__(*stacks->recent) *slot = &stacks->recent[hash % RECENT_SLOTS];
 
+    pthread_mutex_lock(&stacks->kernel_lock);
     if (slot->hash != hash || !stack_table_touch(stacks->options.table, slot->id)) {
         slot->hash = hash;
         slot->id = name_kernel_stack(stacks, sample);
     }
-    return slot->id;
+    uint64_t id = slot->id;
+    pthread_mutex_unlock(&stacks->kernel_lock);
+    return id;
 }
 
 bool stacks_identify(struct stacks *stacks, const struct stack_sample *sample,
@@ -182,7 +193,9 @@ bool stacks_identify(struct stacks *stacks, const struct stack_sample *sample,
     *out = (struct stack_ids){ STACK_EMPTY, STACK_EMPTY };
     if (sample->nkernel && stacks->tools.kernel_symbols)
         out->kernel = identify_kernel_stack(stacks, sample);
-    return !stacks->tools.namer || namer_submit(stacks->tools.namer, sample, &out->user);
+    if ((!sample->nuser && !sample->registers) || !stacks->tools.namer)
+        return true;
+    return namer_submit(stacks->tools.namer, sample, &out->user);
 }
 
 bool stacks_redeem(struct stacks *stacks, struct stack_ids *ids)
@@ -193,6 +206,19 @@ bool stacks_redeem(struct stacks *stacks, struct stack_ids *ids)
         return false;
     ids->user = id;
     return true;
+}
+
+struct stack_ids stacks_await(struct stacks *stacks, const struct stack_sample *sample,
+                              uint64_t deadline)
+{
+    struct stack_ids ids;
+
+    if (stacks_identify(stacks, sample, &ids))
+        return ids;
+    namer_await(stacks->tools.namer, ids.user, deadline);
+    if (!stacks_redeem(stacks, &ids))
+        ids.user = STACK_UNNAMED;
+    return ids;
 }
 
 void stacks_tend(struct stacks *stacks)

@@ -1,7 +1,8 @@
 /* stacks.h - gives events the ids of their stacks, and reads those back as text.
  *
  * An event with stacks is its own bytes and then a struct stack_ids.  Nothing here reads a user's
- * file or waits for one.  Calls need the capture's lock unless they say otherwise. */
+ * file.  A call needs either the capture's lock, or a run that keeps the tools for its kinds of
+ * stack, unless it says otherwise. */
 #ifndef KTRACE_SOURCE_CAPTURE_STACKS_H
 #define KTRACE_SOURCE_CAPTURE_STACKS_H
 
@@ -40,12 +41,17 @@ void stacks_end_tools(struct stack_tools *tools);
 /* Notes now what a process, or with 0 every one, has mapped, in case it ends as its event comes.
  * The thread that changes the tools calls this, without the lock. */
 void stacks_expect(struct stacks *stacks, int pid);
+/* Whether events may be of processes that ended long ago. */
+void stacks_keep_history(struct stacks *stacks, bool wanted);
 
 /* Returns false if out->user is only a ticket so far. */
 bool stacks_identify(struct stacks *stacks, const struct stack_sample *sample,
                      struct stack_ids *out);
 /* Returns true once the ticket has become an id. */
 bool stacks_redeem(struct stacks *stacks, struct stack_ids *ids);
+/* Both of those in one, for a thread that can wait until a monotonic deadline. */
+struct stack_ids stacks_await(struct stacks *stacks, const struct stack_sample *sample,
+                              uint64_t deadline);
 /* Call after each pass. */
 void stacks_tend(struct stacks *stacks);
 

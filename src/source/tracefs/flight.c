@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "source/capture/fence.h"
 #include "source/capture/record.h"
+#include "source/capture/stack_queue.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/pages.h"
 
 #include <errno.h>
@@ -40,12 +42,15 @@ struct replay {
     struct gaps gaps;
     size_t marked; /* of the gaps */
     unsigned count;
+    struct stacks *stacks;
+    struct stack_records *stack_records; /* NULL if the recorder has no stacks */
+    uint64_t names_deadline;
 };
 
 int flight_check(const struct plan *plan, struct why *why)
 {
-    if (plan->stacks || (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP)))
-        return why_set(why, -ENOTSUP, "a flight recorder keeps no stack, UID or CGROUP");
+    if (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP))
+        return why_set(why, -ENOTSUP, "a flight recorder keeps no UID or CGROUP");
     if (plan->summary || plan->pairing)
         return why_set(why, -ENOTSUP,
                        "a flight recorder gives only events; make spans and statistics from its "
@@ -105,7 +110,47 @@ static void mark_noted_gaps(struct replay *replay, uint64_t until)
     }
 }
 
-static bool deliver(void *context, const struct merge_record *record)
+static struct stack_sample *complete(struct stack_sample *stack, uint64_t nsec, int pid)
+{
+    stack->pid = (pid > 0 ? pid_to_ours(pid) : 0) ?: -1;
+    stack->nsec = nsec;
+    return stack;
+}
+
+/* A first pass asks for all the names, so that the second seldom waits for one. */
+static bool ask_for_names(void *context, const struct merge_record *record,
+                          struct stack_sample *stack)
+{
+    struct replay *replay = context;
+    struct pmev_event event = { .cpu = record->cpu,
+                                .tid = record_head(record->data, record->size).tid };
+    struct stack_ids ids;
+
+    if (stack && stack->nuser) {
+        roster_describe(replay->roster, record->nsec, &event);
+        stacks_identify(replay->stacks, complete(stack, record->nsec, event.pid), &ids);
+    }
+    return !*replay->snapshot->cancelled;
+}
+
+/* The reader's pipeline is let go of before any wait. */
+static void add_stacks(struct replay *replay, const struct stack_sample *stack,
+                       struct pmev_event *event)
+{
+    char *bytes = replay->stack_records->event;
+    struct stack_ids ids;
+
+    if (!stacks_identify(replay->stacks, stack, &ids)) {
+        producer_release(&replay->producer);
+        ids = stacks_await(replay->stacks, stack, replay->names_deadline);
+    }
+    event->size = MIN(event->size, STACK_RECORDS_EVENT_MAX);
+    event->data = memmove(bytes, event->data, event->size);
+    memcpy(bytes + event->size, &ids, sizeof(ids));
+    event->size += sizeof(ids);
+}
+
+static bool deliver(void *context, const struct merge_record *record, struct stack_sample *stack)
 {
     struct replay *replay = context;
     struct record_head head = record_head(record->data, record->size);
@@ -122,10 +167,14 @@ static bool deliver(void *context, const struct merge_record *record)
     mark_noted_gaps(replay, record->nsec);
     if (record->missed)
         mark_gap(replay, record->nsec, record->missed);
+    if (!stack)
+        return true;
     if (process_fields_concern(&replay->process_fields, head.probe))
         process_fields_complete(&replay->process_fields, NULL, head.probe, record->nsec, &event);
     roster_describe(replay->roster, record->nsec, &event);
     replay->producer.unsure = event.pid < 0 ? FILTER_USES_PID | FILTER_USES_COMM : 0;
+    if (replay->stack_records)
+        add_stacks(replay, complete(stack, record->nsec, event.pid), &event);
     router_deliver(replay->router, head.probe, &event);
     return !*replay->snapshot->cancelled;
 }
@@ -152,6 +201,10 @@ static int prepare(struct replay *replay, struct capture *capture)
     capture_unlock(capture);
     if (!replay->roster || !(replay->router = router_new()))
         return -ENOMEM;
+    if (replay->stack_records)
+        stack_records_learn(replay->stack_records);
+    replay->stacks = capture_stacks(capture);
+    replay->names_deadline = clock_now(CLOCK_MONOTONIC) + STACK_QUEUE_PATIENCE_NSEC;
     roster_sort(replay->roster);
     router_set_producer(replay->router, &replay->producer);
     for (const struct rule *rule = plan->rules; rule; rule = plan_next_probe(plan, rule)) {
@@ -174,7 +227,11 @@ static int run_replay(struct replay *replay, struct flight *flight)
     replay->gaps = flight->gaps;
     pthread_mutex_unlock(&flight->gaps_lock);
 
-    int code = pages_replay(flight->pages, replay->after, replay->until, deliver, replay);
+    if (replay->stack_records)
+        pages_replay(flight->pages, replay->after, replay->until, replay->stack_records,
+                     ask_for_names, replay);
+    int code = pages_replay(flight->pages, replay->after, replay->until, replay->stack_records,
+                            deliver, replay);
     if (code < 0 || *replay->snapshot->cancelled) /* the next one starts after what has been sent */
         mark_gap(replay, replay->until, 1);
     else
@@ -194,10 +251,14 @@ int flight_read(const struct tracefs_run *run, struct source_snapshot *snapshot,
     snapshot->until = snapshot->until ?: clock_now(CLOCK_BOOTTIME);
     struct replay replay = { snapshot, .until = snapshot->until };
     int code = pull(flight->pages, replay.until);
+    if (run->run.request.plan->stacks &&
+        !(replay.stack_records = malloc(sizeof(*replay.stack_records))))
+        code = -ENOMEM;
     if (code == 0 && (code = prepare(&replay, run->run.source->host->capture)) == 0)
         code = run_replay(&replay, flight);
     pthread_mutex_unlock(&flight->pages_lock);
     router_free(replay.router);
     roster_free(replay.roster);
+    free(replay.stack_records);
     return code < 0 ? why_no_memory(why) : 0;
 }

@@ -150,8 +150,8 @@ static uint64_t no_overruns(void *context, int cpu)
     return 0;
 }
 
-int pages_replay(struct pages *pages, uint64_t after, uint64_t until,
-                 bool (*visit)(void *context, const struct merge_record *record), void *context)
+int pages_replay(struct pages *pages, uint64_t after, uint64_t until, struct stack_records *stacks,
+                 pages_visit_fn *visit, void *context)
 {
     struct merge *merge = merge_new();
     int code = merge ? 0 : -ENOMEM;
@@ -171,10 +171,15 @@ int pages_replay(struct pages *pages, uint64_t after, uint64_t until,
     for (const struct merge_record *next; code == 0 && (next = merge_next(merge));) {
         struct queue *queue = next->owner;
         struct merge_record record = *next;
+        struct stack_sample stack = { 0 };
 
         record.missed = queue->missed;
         queue->missed = 0;
-        if (record.nsec > after && !visit(context, &record))
+        bool is_event =
+            !stacks || stack_records_take(stacks, merge, &record.data, &record.size, &stack);
+        if (queue->missed) /* so what came next was another event's */
+            stack = (struct stack_sample){ 0 };
+        if (record.nsec > after && !visit(context, &record, is_event ? &stack : NULL))
             break;
     }
     merge_free(merge);

@@ -3,7 +3,7 @@
 #ifndef KTRACE_SOURCE_TRACEFS_PAGES_H
 #define KTRACE_SOURCE_TRACEFS_PAGES_H
 
-#include "source/capture/merge.h"
+#include "source/capture/stack_records.h"
 
 struct pages;
 
@@ -17,9 +17,13 @@ int pages_pull(struct pages *pages, uint64_t until);
 /* Gives up the oldest pages of each CPU that has more than its share. */
 void pages_trim(struct pages *pages);
 
-/* Visits the records between two times in order, for as long as visit returns true.  record->missed
- * counts what its CPU lost just before it. */
-int pages_replay(struct pages *pages, uint64_t after, uint64_t until,
-                 bool (*visit)(void *context, const struct merge_record *record), void *context);
+/* record->missed counts what its CPU lost just before it.  stack is the record's, as far as
+ * stack_records_take() sets it; it is NULL for a stack whose event was lost. */
+typedef bool pages_visit_fn(void *context, const struct merge_record *record,
+                            struct stack_sample *stack);
+/* Visits the records between two times in order, for as long as visit returns true.  stacks is NULL
+ * if there are none. */
+int pages_replay(struct pages *pages, uint64_t after, uint64_t until, struct stack_records *stacks,
+                 pages_visit_fn *visit, void *context);
 
 #endif

@@ -21,8 +21,8 @@
 #define SOCKET_BYTES (1 << 20)
 
 struct confined {
-    struct link link; /* first, so that its wait can find the rest */
-    pid_t pid;        /* 0 if none is running */
+    struct link link;  /* first, so that its wait can find the rest */
+    _Atomic pid_t pid; /* 0 if none is running */
     volatile uint64_t *shared_step;
     atomic_bool cancelled;
     uint64_t step, patience, step_deadline, call_deadline;
@@ -94,6 +94,11 @@ void confined_cancel(struct confined *child)
     child->cancelled = true;
 }
 
+pid_t confined_pid(const struct confined *child)
+{
+    return child->pid;
+}
+
 /* Takes over a descriptor or -1, and gives one that the child's own cannot overwrite. */
 static int move_clear(int fd)
 {
@@ -138,8 +143,10 @@ static int start(struct confined *child, struct why *why)
     bool ready = step >= 0 && share_step(child, step) &&
                  socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
                  (ends[1] = move_clear(ends[1])) >= 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
-    int error = ready ? spawn(&child->pid, ends[1], step) : errno;
+    pid_t pid = 0;
+    int error = ready ? spawn(&pid, ends[1], step) : errno;
 
+    child->pid = error ? 0 : pid;
     child->link.socket = ends[0];
     for (int i = 0; ready && i < 2; i++)
         setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){ SOCKET_BYTES }, sizeof(int));

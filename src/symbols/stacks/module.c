@@ -18,9 +18,14 @@
 #define IDLE_NSEC (60 * CLOCK_SEC) /* an open file keeps its file system busy */
 #define PIECE_MAX 500
 
-static const char *const roots[] = {
-    "main",           "start_thread",  "runtime.goexit",    "runtime.mstart",
-    "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.systemstack"
+/* A stack that has got to one of these has left out nothing of interest. */
+static const struct root {
+    const char *name;
+    bool is_outermost; /* Go has no table to say so, and its frame pointer is then junk */
+} roots[] = {
+    { "main", false },          { "start_thread", false },     { "runtime.systemstack", false },
+    { "runtime.goexit", true }, { "runtime.mstart", true },    { "runtime.rt0_go", true },
+    { "runtime.mcall", true },  { "runtime.morestack", true },
 };
 
 struct module {
@@ -187,16 +192,16 @@ static void learn_go(struct module *module, uint64_t address, struct site *site,
         host->file = go_function_line(table, &function, address, &host->line);
 }
 
-static bool is_root(const char *name)
+static const struct root *root_named(const char *name)
 {
     size_t length = strlen(name);
 
     if (length > strlen(".abi0") && strcmp(name + length - strlen(".abi0"), ".abi0") == 0)
         length -= strlen(".abi0");
     for (size_t i = 0; i < ARRAY_COUNT(roots); i++)
-        if (strncmp(name, roots[i], length) == 0 && !roots[i][length])
-            return true;
-    return false;
+        if (strncmp(name, roots[i].name, length) == 0 && !roots[i].name[length])
+            return &roots[i];
+    return NULL;
 }
 
 /* offset is the pc's, and address is inside the instruction, which for a return is the call. */
@@ -210,7 +215,9 @@ static void describe(struct module *module, const struct site_query *query, uint
 
     learn_go(module, address, site, count == 1 ? lines : NULL);
     rule_find(site->is_go ? NULL : elf_file_cfi(module->elf), address, &site->rule);
-    site->is_root = site->rule.is_outermost || (symbol && is_root(symbol->name));
+    const struct root *root = symbol ? root_named(symbol->name) : NULL;
+    site->rule.is_outermost |= root && root->is_outermost;
+    site->is_root = site->rule.is_outermost || root;
     for (size_t i = 0; i + 1 < count; i++) {
         put_name(text, lines[i].inlined);
         output_print(text, FRAME_INLINED);

@@ -15,7 +15,7 @@ struct site {
     bool is_read; /* its file could be */
     bool is_go;
     int32_t go_frame_size;
-    bool is_root; /* a stack that has got here has left out nothing of interest */
+    bool is_root; /* a stack that has got here counts as whole */
     size_t length;
     UT_hash_handle hh;
     char text[]; /* a line for each inlined function and one for their host, each with its end */

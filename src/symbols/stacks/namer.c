@@ -12,6 +12,8 @@
 #define TICKETS_MAX 65536
 #define EXPECTED_MAX 16
 #define BATCH_STACKS_MAX 1024
+/* Naming causes events of its own, such as switches, which must not keep it busy. */
+#define PAUSE_NSEC (10 * CLOCK_MSEC)
 #define PASSING_NSEC CLOCK_SEC /* for how long a name that may change is used again */
 
 /* A stack as the kernel gave it, in the version of a space. */
@@ -34,11 +36,11 @@ struct namer {
     DIR *processes;
 
     pthread_mutex_t lock; /* of the rest; never held across a system call that can wait */
-    pthread_cond_t work;
+    pthread_cond_t work, progress;
     bool stopping, expects_all, listed_all;
     pid_t expected[EXPECTED_MAX];
     size_t nexpected;
-    uint64_t seed, serials;
+    uint64_t seed, serials, next_batch;
     struct spaces *spaces;
     struct ticket *tickets, *pending, *settled; /* the lists have the oldest first */
     size_t pending_bytes, charged;
@@ -113,14 +115,15 @@ static void list_one_more(struct namer *namer)
 
 static size_t fill_request(struct namer *namer)
 {
+    const struct ticket *ticket = namer->pending;
     size_t count = 0;
 
     request_begin(namer->request);
-    for (const struct ticket *ticket = namer->pending;
-         ticket && count < BATCH_STACKS_MAX &&
-         request_add(namer->request, ticket->space, ticket->nsec, ticket->stack);
+    for (; ticket && count < BATCH_STACKS_MAX &&
+           request_add(namer->request, ticket->space, ticket->nsec, ticket->stack);
          ticket = ticket->next)
         count++;
+    namer->next_batch = ticket ? 0 : clock_now(CLOCK_MONOTONIC) + PAUSE_NSEC;
     return count ? count : 1; /* one that fits in no batch gets no answer */
 }
 
@@ -147,6 +150,7 @@ static void name_some(struct namer *namer)
         at += length + 1;
     }
     free(reply.bytes);
+    pthread_cond_broadcast(&namer->progress);
     namer->options.named(namer->options.context);
     pthread_mutex_lock(&namer->lock);
 }
@@ -157,7 +161,9 @@ static void *run(void *context)
 
     pthread_mutex_lock(&namer->lock);
     while (!namer->stopping) {
-        if (namer->pending)
+        if (namer->pending && clock_now(CLOCK_MONOTONIC) < namer->next_batch)
+            thread_wait(&namer->work, &namer->lock, namer->next_batch);
+        else if (namer->pending)
             name_some(namer);
         else if (namer->nexpected)
             list_process(namer, namer->expected[--namer->nexpected]);
@@ -179,6 +185,7 @@ int namer_new(const struct namer_options *options, struct namer **out, struct wh
     *namer = (struct namer){ .options = *options,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .work = PTHREAD_COND_INITIALIZER,
+                             .progress = PTHREAD_COND_INITIALIZER,
                              .seed = hash_seed() };
     if (!(namer->child = confined_new()) || !(namer->request = request_new()) ||
         !(namer->spaces = spaces_new()) ||
@@ -288,12 +295,20 @@ static bool submit(struct namer *namer, const struct stack_sample *sample, uint6
 bool namer_submit(struct namer *namer, const struct stack_sample *sample, uint64_t *out)
 {
     *out = STACK_EMPTY;
-    if (!sample->nuser && !sample->registers)
+    /* The child's own events would give it more to do, for ever. */
+    if (sample->pid == confined_pid(namer->child) && !sample->is_sample)
         return true;
     pthread_mutex_lock(&namer->lock);
     bool is_named = submit(namer, sample, out);
     pthread_mutex_unlock(&namer->lock);
     return is_named;
+}
+
+void namer_keep_history(struct namer *namer, bool wanted)
+{
+    pthread_mutex_lock(&namer->lock);
+    spaces_keep_ended(namer->spaces, wanted);
+    pthread_mutex_unlock(&namer->lock);
 }
 
 void namer_tend(struct namer *namer)
@@ -308,6 +323,22 @@ void namer_tend(struct namer *namer)
     pthread_mutex_unlock(&namer->lock);
     if (has_work)
         pthread_cond_signal(&namer->work);
+}
+
+static bool is_pending(const struct namer *namer, uint64_t key)
+{
+    const struct ticket *ticket = find(namer, key);
+
+    return ticket && ticket->is_pending;
+}
+
+void namer_await(struct namer *namer, uint64_t ticket, uint64_t deadline)
+{
+    pthread_cond_signal(&namer->work);
+    pthread_mutex_lock(&namer->lock);
+    while (is_pending(namer, ticket) && thread_wait(&namer->progress, &namer->lock, deadline))
+        continue;
+    pthread_mutex_unlock(&namer->lock);
 }
 
 bool namer_redeem(struct namer *namer, uint64_t key, uint64_t *id)

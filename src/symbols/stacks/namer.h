@@ -1,7 +1,7 @@
 /* namer.h - turns stacks into the ids of their texts.
  *
  * Each distinct user stack is named once, by a confined child, which a thread of the namer's own
- * talks to.  The calls after namer_free() read only memory, and are for one thread at a time. */
+ * talks to.  The calls after namer_free() read only memory, and any thread may make them. */
 #ifndef KTRACE_SYMBOLS_STACKS_NAMER_H
 #define KTRACE_SYMBOLS_STACKS_NAMER_H
 
@@ -28,11 +28,16 @@ void namer_free(struct namer *namer); /* accepts NULL */
 
 /* Has the mappings of a process, or with 0 of all, listed when there is nothing else to do. */
 void namer_expect(struct namer *namer, pid_t pid);
-/* Returns true with the id of the user stack in *out, or false with a ticket for it. */
+/* Remembers processes that have ended for as long as there is room, and not just for seconds. */
+void namer_keep_history(struct namer *namer, bool wanted);
+/* Returns true with the id of the user stack, which is not empty, in *out, or false with a ticket
+ * for it. */
 bool namer_submit(struct namer *namer, const struct stack_sample *sample, uint64_t *out);
 /* Starts on what has been submitted, and keeps up with processes.  Call it every few milliseconds.
  */
 void namer_tend(struct namer *namer);
+/* Waits for a ticket, until a monotonic deadline. */
+void namer_await(struct namer *namer, uint64_t ticket, uint64_t deadline);
 /* Returns true once there is an id. */
 bool namer_redeem(struct namer *namer, uint64_t ticket, uint64_t *id);
 

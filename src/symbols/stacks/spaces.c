@@ -35,6 +35,7 @@ struct spaces {
     struct space *running, *ended;
     uint64_t serials, read_to, lost_at;
     size_t memory;
+    bool keeps_ended;
 };
 
 struct spaces *spaces_new(void)
@@ -137,7 +138,7 @@ static void forget_oldest_ended(struct spaces *spaces)
 
 static void forget_old(struct spaces *spaces, uint64_t now, size_t memory)
 {
-    while (spaces->ended && spaces->ended->ended + ENDED_NSEC < now)
+    while (!spaces->keeps_ended && spaces->ended && spaces->ended->ended + ENDED_NSEC < now)
         forget_oldest_ended(spaces);
     while (spaces->memory > memory && (spaces->ended || spaces->running)) {
         if (!spaces->ended)
@@ -277,6 +278,11 @@ void spaces_update(struct spaces *spaces)
         doubt_all(spaces, now);
     spaces->read_to = now;
     forget_old(spaces, now, SPACES_MEMORY_MAX);
+}
+
+void spaces_keep_ended(struct spaces *spaces, bool wanted)
+{
+    spaces->keeps_ended = wanted;
 }
 
 size_t spaces_memory(const struct spaces *spaces)

@@ -34,6 +34,8 @@ struct spaces *spaces_new(void);
 void spaces_free(struct spaces *spaces); /* accepts NULL; none may still be held */
 /* Reads the log up to now, and forgets processes that ended long ago.  Call it often. */
 void spaces_update(struct spaces *spaces);
+/* Has it forget them only when it needs the room. */
+void spaces_keep_ended(struct spaces *spaces, bool wanted);
 size_t spaces_memory(const struct spaces *spaces);
 
 /* Lends the space until the next call with spaces, unless it is held.  NULL if there is no room. */

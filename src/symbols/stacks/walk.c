@@ -106,8 +106,12 @@ static const struct site *visit(struct walk *walk, uint64_t pc, bool is_return)
 
 static void follow_chain(struct walk *walk, size_t first)
 {
-    for (size_t i = first; i < walk->stack->nchain && !walk->is_cut; i++)
-        visit(walk, walk->stack->chain[i], i > 0);
+    for (size_t i = first; i < walk->stack->nchain && !walk->is_cut; i++) {
+        const struct site *site = visit(walk, walk->stack->chain[i], i > 0);
+
+        if (site && site->rule.is_outermost)
+            return;
+    }
 }
 
 /* The kernel has followed frame pointers beyond the copy.  Finds how many of its steps lead from

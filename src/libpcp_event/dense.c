@@ -8,6 +8,7 @@
 #define CARRIER_SIZE (WIRE_ARRAY_HEAD + WIRE_RECORD_HEAD + WIRE_PARAM_HEAD)
 #define SHARED_LEAST 128 /* bytes, in a text that is worth looking for */
 #define TEXT_SLOTS 1024
+#define TRIES_MAX 8
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 HOT char *put_word(char *out, uint32_t word)
@@ -60,15 +61,19 @@ static uint32_t find_text(struct pmev_dense *dense, const char *out, struct byte
         memcpy(&word, text.data + at, sizeof(word));
         hash = (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
     }
-    char *slot = dense->end + (hash >> 40) % TEXT_SLOTS * WIRE_WORD;
-    uint32_t place = wire_load(slot);
-    const char *old = dense->start + place;
+    for (unsigned tries = 1;; tries++) {
+        char *slot = dense->end + ((hash >> 40) + tries) % TEXT_SLOTS * WIRE_WORD;
+        uint32_t place = wire_load(slot);
+        const char *old = dense->start + place;
 
-    if (place && dense_take_number(&old, out, &size) && size == text.size &&
-        size <= (size_t)(out - old) && memcmp(old, text.data, size) == 0)
-        return place;
-    wire_store(slot, (uint32_t)(out - dense->start));
-    return 0;
+        if (place && dense_take_number(&old, out, &size) && size == text.size &&
+            size <= (size_t)(out - old) && memcmp(old, text.data, size) == 0)
+            return place;
+        if (!place || tries == TRIES_MAX) {
+            wire_store(slot, (uint32_t)(out - dense->start));
+            return 0;
+        }
+    }
 }
 
 /* Returns its place, or 0 if there is no room. */

@@ -169,7 +169,7 @@ START_TEST(the_bytes_are_those_of_version_1)
     ck_assert_uint_eq(carrier->ep_len, PM_VAL_HDR_SIZE + sizeof(expected));
     ck_assert_mem_eq(&buffer[8], expected, sizeof(expected));
 
-    *(char *)&buffer[8] = 2;
+    *(char *)&buffer[8] = PMEV_DENSE_SHARING + 1;
     ck_assert_int_eq(pmev_cursor_init(&cursor, &values, 0), PM_ERR_FEATURE);
     pmev_layout_free(layout);
 }

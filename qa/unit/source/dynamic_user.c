@@ -281,7 +281,8 @@ START_TEST(no_text_adds_a_line_or_a_stray_character)
         if (rig_resolve_as(text, 0, false) < 0)
             continue;
         const char *site = strchr(dynamic_probe_key(rig.probes[0]), '\n') + 1;
-        ck_assert_str_eq(site + strspn(site, "abcdefghijklmnopqrstuvwxyz0123456789_ :=%+()"), "\n");
+        ck_assert_str_eq(site + strspn(site, "abcdefghijklmnopqrstuvwxyz0123456789_ :=%+()[]"),
+                         "\n");
         accepted++;
     }
     ck_assert_uint_gt(accepted, 10);

@@ -43,6 +43,7 @@ struct namer {
     uint64_t seed, serials, next_batch;
     struct spaces *spaces;
     struct ticket *tickets, *pending, *settled; /* the lists have the oldest first */
+    struct ticket *unlisted; /* the first pending one whose space has not been seen to */
     size_t pending_bytes, charged;
 };
 
@@ -132,8 +133,8 @@ static void name_some(struct namer *namer)
     struct confined_reply reply;
 
     /* All that wait are listed first, as their processes may end while the child is busy. */
-    for (const struct ticket *ticket = namer->pending; ticket; ticket = ticket->next)
-        list_space(namer, ticket->space);
+    for (; namer->unlisted; namer->unlisted = namer->unlisted->next)
+        list_space(namer, namer->unlisted->space);
     size_t count = fill_request(namer), at = 0;
     pthread_mutex_unlock(&namer->lock);
     if (request_send(namer->request, namer->child, &reply) < 0)
@@ -256,6 +257,8 @@ static bool add_ticket(struct namer *namer, uint64_t key, struct space *space,
     namer->pending_bytes += stack->part.size;
     HASH_ADD_BYHASHVALUE(hh, namer->tickets, key, sizeof(key), (unsigned)key, ticket);
     DL_APPEND(namer->pending, ticket);
+    if (!namer->unlisted)
+        namer->unlisted = ticket;
     return true;
 }
 

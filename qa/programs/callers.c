@@ -39,7 +39,7 @@ KEPT void handler(int number)
 /* Forty of these are more than the copy of the stack holds. */
 KEPT void deep(int depth)
 {
-    volatile char bulk[1000];
+    volatile unsigned char bulk[1000];
 
     bulk[0] = 0;
     if (depth > 1)

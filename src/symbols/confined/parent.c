@@ -216,8 +216,8 @@ static int call_child(struct confined *child, const struct confined_call *call,
 
     if (confined_is_child()) /* asking also links the child's code into the program */
         return why_set(why, -EPERM, "a confined process cannot start another");
-    int result = child->pid ? 0 : start(child, why);
-    if (result < 0)
+    int result = child->shared_step ? 0 : start(child, why);
+    if (!child->shared_step)
         return result;
     *child->shared_step = child->step = 0;
     child->patience = call->patience ? call->patience : PATIENCE_NSEC;

@@ -8,6 +8,7 @@
 #include "pmktrace/commands.h"
 #include "pmktrace/output_file.h"
 #include "pmktrace/watch/consumer.h"
+#include "source/tasks/namespaces.h"
 #include "spec/predicate.h"
 
 #include <errno.h>
@@ -154,7 +155,13 @@ static int subscribe(void *context, const struct options *options, const struct 
     job->context = agent->context;
     if (code < 0 && (code = subscribe_to_waits(GATHER_PLAIN_SPEC, &ignored)) >= 0)
         report(0, "%s; using the scheduler's tracepoints, which say less", why->text);
-    return code >= 0 && job->request.spans ? subscribe_to_spans(job, agent, why) : code;
+    if (code >= 0 && job->request.spans)
+        code = subscribe_to_spans(job, agent, why);
+    if (tree && agent_is_here(agent->host)) { /* events have the host's ids */
+        namespaces_prepare();
+        job->request.pid = pid_to_host(tree) ?: tree;
+    }
+    return code;
 }
 
 /* A wait is told of when it ends or has lasted a while, so the end of the time comes late. */

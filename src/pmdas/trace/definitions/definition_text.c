@@ -61,12 +61,12 @@ static int read_table(const struct spec *spec, struct definition_traits *traits,
 {
     const struct spec_summary *table = &spec->summary;
 
-    if (spec->period || spec->open || table->top || table->rows || table->next)
-        return why_set_at(
-            why, -EINVAL, spec->period ? spec->period_at : table->at,
-            "a definition's table is a set of counters, so it cannot have every, top, "
-            "open, a second table, or \"if\" after it; store such a spec in "
-            "trace.events");
+    if (spec->period) /* then it is a stream, of one table after another */
+        return 0;
+    if (spec->open || table->top || table->rows || table->next)
+        return why_set_at(why, -EINVAL, table->at,
+                          "a definition's table is a set of counters, so it cannot have top, open, "
+                          "a second table, or \"if\" after it; add every, to make it a stream");
     traits->ncolumns = table->ncolumns;
     memcpy(traits->columns, table->columns, sizeof(traits->columns));
     for (size_t i = 0; i < table->nvalues; i++)
@@ -85,9 +85,10 @@ int definition_text_check(const char *name, const char *spec, struct definition_
     const struct spec_setting *settings = parsed->settings;
     *traits = (struct definition_traits){
         /* The default is read through trace.events, and objects are refused when planned. */
-        .kind = strcmp(name, DEFINITION_DEFAULT) == 0 || parsed->kind == SPEC_OBJECTS
-                    ? SPEC_EVENTS
-                    : parsed->kind,
+        .kind =
+            strcmp(name, DEFINITION_DEFAULT) == 0 || parsed->kind == SPEC_OBJECTS || parsed->period
+                ? SPEC_EVENTS
+                : parsed->kind,
         .summary = parsed->summary.kind,
         .keyed = parsed->summary.nkeys > 0,
         .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
@@ -101,7 +102,8 @@ int definition_text_check(const char *name, const char *spec, struct definition_
     if (code >= 0)
         code = read_table(parsed, traits, why);
     read_flight(parsed, traits);
-    if (traits->flight && (traits->kind != SPEC_EVENTS || strcmp(name, DEFINITION_DEFAULT) == 0))
+    if (traits->flight &&
+        (parsed->period || traits->kind != SPEC_EVENTS || strcmp(name, DEFINITION_DEFAULT) == 0))
         code =
             why_set(why, -EINVAL, "a flight recorder holds plain events, and is not the default");
     if (settings[SPEC_DENSE].given)

@@ -10,6 +10,7 @@
 #define SLACK_NSEC 20000
 #define DYING_NSEC 5000000
 enum { HOPS_MAX = 256 }; /* through parents and children, which add no depth */
+enum { LOOK_AHEAD = 64 };
 
 /* One thread's share of a time, on the way along a chain. */
 struct walk {
@@ -150,6 +151,33 @@ static bool waits_for_child(const struct schedule *schedule, const struct wait *
     return false;
 }
 
+static uint64_t birth_of(const struct schedule *schedule, int32_t tid)
+{
+    const struct thread *thread = schedule_find(schedule, tid);
+
+    return thread && thread->nwaits && thread->waits->is_birth ? thread->waits->start : 0;
+}
+
+/* A parent is woken by each child that ends, but what held it up is the last of them, and before that
+ * one was born, whichever it waited for then. */
+static int32_t critical_child(const struct walk *walk, const struct wait *wait)
+{
+    const struct schedule *schedule = walk->split->schedule;
+    const struct wait *end = walk->thread->waits + walk->thread->nwaits, *last = wait;
+    uint64_t before = UINT64_MAX;
+
+    while (last + 1 < end && last - wait < LOOK_AHEAD && last[1].start < walk->to &&
+           (last[1].ready == last[1].start || waits_for_child(schedule, last + 1)))
+        last++;
+    for (; last > wait; last--) {
+        if (last->ready > before || !waits_for_child(schedule, last))
+            continue;
+        if ((before = birth_of(schedule, last->waker_tid)) <= wait->start)
+            break;
+    }
+    return last->waker_tid;
+}
+
 static bool is_in_chain(const struct walk *walk, const struct thread *thread)
 {
     while (walk && walk->thread != thread)
@@ -164,7 +192,7 @@ static void block_until(struct walk *walk, uint64_t until, const struct wait *wa
     uint64_t from = walk->at;
 
     if (until > from && walk->follows_children && waits_for_child(schedule, wait) &&
-        hand_over(walk, wait->waker_tid, until))
+        hand_over(walk, critical_child(walk, wait), until))
         return;
     struct finding *finding = spend(walk, until, SPLIT_BLOCKED, wait);
     if (!finding)

@@ -263,8 +263,9 @@ int shared_visit_functions(const struct request *request, struct shared *shared,
 
     if (!subscription && !figures) {
         subscription = shared->definition ? shared->definition->subscription : shared->own;
-        if (subscription)
-            subscription_await(subscription, request->deadline, &(struct why){ 0 });
+        uint64_t deadline = request->deadline + FUNCTIONS_EXTRA_NSEC;
+        if (subscription && subscription_await(subscription, deadline, &(struct why){ 0 }) == 0)
+            return PM_ERR_AGAIN;
     }
     if (!subscription)
         return 0;

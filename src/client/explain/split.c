@@ -158,8 +158,8 @@ static uint64_t birth_of(const struct schedule *schedule, int32_t tid)
     return thread && thread->nwaits && thread->waits->is_birth ? thread->waits->start : 0;
 }
 
-/* A parent is woken by each child that ends, but what held it up is the last of them, and before that
- * one was born, whichever it waited for then. */
+/* A parent is woken by each child that ends, but what held it up is the last of them, and before
+ * that one was born, whichever it waited for then. */
 static int32_t critical_child(const struct walk *walk, const struct wait *wait)
 {
     const struct schedule *schedule = walk->split->schedule;

@@ -91,6 +91,17 @@ static __always_inline void send(struct scratch *scratch, __u64 now)
         count_loss();
 }
 
+/* A copy of a stack takes the room of a hundred waits, and it is the waits that must not be lost.
+ */
+static __always_inline int has_room_for_copy(void)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+    void *ring = bpf_map_lookup_elem(&rings, &cpu);
+
+    return ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) <
+                       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 2;
+}
+
 static __always_inline int has_quotas(struct task_struct *task)
 {
     return bpf_core_field_exists(task->sched_task_group) &&
@@ -308,7 +319,7 @@ static __always_inline void resume(struct thread *thread, struct task_struct *ta
             __builtin_memcpy(record->holder, thread->preemptor, sizeof(record->holder));
         scratch->pending = now - thread->left_at >= settings.user_over &&
                            !(record->flags & OFFCPU_IN_KERNEL) &&
-                           thread->waker_kind != OFFCPU_PARENT;
+                           thread->waker_kind != OFFCPU_PARENT && has_room_for_copy();
         if (!scratch->pending)
             send(scratch, now);
     } else if (!thread->guessed) {

@@ -12,7 +12,7 @@
 #define KIB 1024UL
 #define SWEEP_PERIOD_NSEC (100 * CLOCK_MSEC)
 /* For each CPU, unless all of them together would pass the last. */
-#define RING_BYTES (4096 * KIB)
+#define RING_BYTES (8192 * KIB)
 #define LEAST_RING_BYTES (128 * KIB)
 #define ALL_RINGS_BYTES (32768 * KIB)
 
@@ -275,4 +275,12 @@ size_t offcpu_session_rings(const struct offcpu_session *session, const struct t
 {
     *rings = session->rings;
     return session->count;
+}
+
+bool offcpu_session_is_filling(const struct offcpu_session *session)
+{
+    for (const struct cpu_ring *ring = session->cpus; ring < session->cpus + session->count; ring++)
+        if (*ring->producer - ring->next > ring->size / 8)
+            return true;
+    return false;
 }

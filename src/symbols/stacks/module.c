@@ -16,6 +16,7 @@
 #define SYMBOLS_MAX 2000000 /* in all modules but the one last used */
 #define SITES_MAX 100000
 #define IDLE_NSEC (60 * CLOCK_SEC) /* an open file keeps its file system busy */
+#define STARTUP_BYTES 128
 #define PIECE_MAX 500
 
 /* A stack that has got to one of these has left out nothing of interest. */
@@ -204,6 +205,14 @@ static const struct root *root_named(const char *name)
     return NULL;
 }
 
+/* The dynamic linker's first instructions have no rule, and no caller. */
+static bool is_startup(const struct module *module, const struct site *site, uint64_t address)
+{
+    uint64_t entry = elf_file_entry(module->elf);
+
+    return !site->rule.is_known && !site->is_go && entry && address - entry < STARTUP_BYTES;
+}
+
 /* offset is the pc's, and address is inside the instruction, which for a return is the call. */
 static void describe(struct module *module, const struct site_query *query, uint64_t offset,
                      uint64_t address, struct site *site, struct output *text)
@@ -216,7 +225,7 @@ static void describe(struct module *module, const struct site_query *query, uint
     learn_go(module, address, site, count == 1 ? lines : NULL);
     rule_find(site->is_go ? NULL : elf_file_cfi(module->elf), address, &site->rule);
     const struct root *root = symbol ? root_named(symbol->name) : NULL;
-    site->rule.is_outermost |= root && root->is_outermost;
+    site->rule.is_outermost |= (root && root->is_outermost) || is_startup(module, site, address);
     site->is_root = site->rule.is_outermost || root;
     for (size_t i = 0; i + 1 < count; i++) {
         put_name(text, lines[i].inlined);

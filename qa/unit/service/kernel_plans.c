@@ -551,6 +551,17 @@ static void nap(uint64_t count)
     }
 }
 
+START_TEST(the_verifier_accepts_every_capture_at_once)
+{
+    begin(seek_many);
+    subscription_close(subscribe("spans:syscall if duration > 1ms && CGROUP != /x | select *, buf, "
+                                 "vec_val, msg_val, envp_val; raw_syscalls:*",
+                                 "bpf"));
+    subscription_close(subscribe("syscalls:* | stack", "bpf"));
+    end();
+}
+END_TEST
+
 START_TEST(spans_are_chosen_by_their_durations)
 {
     static const char *const specs[] = {
@@ -598,5 +609,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_limit_that_is_reached_keeps_the_rest_in_the_kernel);
     tcase_add_loop_test(tests, a_program_that_the_verifier_refuses_leaves_the_plan_to_the_engine, 0,
                         2);
+    tcase_add_test(tests, the_verifier_accepts_every_capture_at_once);
     tcase_add_test(tests, spans_are_chosen_by_their_durations);
 }

@@ -111,6 +111,7 @@ static bool can_share(const struct call_group *group, const struct bpf_run *run)
 int call_group_join(struct bpf_run *run, struct why *why)
 {
     struct bpf_source *source = run_source(run);
+    const struct plan *plan = run->compiled->plan;
     bool has_calls = false;
 
     for (size_t i = 0; i < run->compiled->nsites; i++)
@@ -129,7 +130,9 @@ int call_group_join(struct bpf_run *run, struct why *why)
     group->source = source;
     LL_APPEND(source->groups, group);
     int code = call_hooks_init(&group->hooks, &source->kernel, source->mailbox.fd, why);
-    group->hooks.context.stacks = run->compiled->plan->stacks;
+    group->hooks.context.stacks = plan->stacks;
+    group->hooks.context.stack_copy =
+        plan->given[SPEC_STACK_COPY] ? plan->settings[SPEC_STACK_COPY] : RECORD_MAX;
     if (code >= 0)
         code = join(group, run, why);
     for (size_t i = 0; code >= 0 && group->tap.stacks && i < run->run.nprobes; i++)

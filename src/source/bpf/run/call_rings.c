@@ -10,6 +10,8 @@
 
 enum { RELEASE_BYTES = 16 * 1024 }; /* more often would keep taking a line from the writer */
 
+enum { PREFETCH_BYTES = 1024 };
+
 struct ring_reader {
     const struct call_hooks *hooks;
     struct ring_state *state;
@@ -89,7 +91,8 @@ static bool next(void *context, struct merge_record *record)
             reader->hooks, reader->cpu, reader->position & (reader->hooks->context.shape.size - 1));
         reader->position += (uint64_t)found->words * WORD;
         if (found->audience) {
-            __builtin_prefetch((const char *)found + 512);
+            for (int line = 0; line < 2; line++) /* which is about what one record takes */
+                __builtin_prefetch((const char *)found + PREFETCH_BYTES + 64 * line);
             record->nsec = reader->last_nsec = found->nsec;
             record->data = found;
             record->size = found->words * WORD;

@@ -123,8 +123,9 @@ struct call_context {
     struct ring_shape shape;
     int frames, rings, postponed, mailbox, table; /* maps */
     size_t nbindings;
-    unsigned stacks;  /* as in struct plan; one that has any shares its hooks with no other */
-    unsigned methods; /* a bit for each enum syscall_method that is in the table */
+    unsigned stacks;   /* as in struct plan; one that has any shares its hooks with no other */
+    size_t stack_copy; /* about how many bytes of the user's stack */
+    unsigned methods;  /* a bit for each enum syscall_method that is in the table */
 };
 
 /* In functions, whose first three arguments these are. */

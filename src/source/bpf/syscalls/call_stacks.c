@@ -54,12 +54,12 @@ void call_stacks_write_take(struct code *code, const struct call_context *contex
 }
 
 /* A page at a time, since the stack ends or is not in memory somewhere. */
-static void write_copy(struct code *code)
+static void write_copy(struct code *code, size_t bytes)
 {
     int done = code_label(code);
 
     code_load(code, WORD, R8, CALLS, STACKS_AT(registers[STACK_POINTER]));
-    for (int i = 0; i < CHUNKS; i++) {
+    for (size_t i = 0; i < CHUNKS && i <= (bytes + CHUNK - 1) / CHUNK; i++) {
         CALLS_LOAD(code, R1, at);
         code_if(code, R1, BPF_JGE, RECORD_MAX - CHUNK - WORD, done);
         code_move(code, R9, R8);
@@ -94,7 +94,7 @@ static void write_append(struct code *code, const void *opaque)
     code_set(code, R1, sizeof(struct call_stacks));
     captures_write_advance(code, R1);
     if (context->stacks & 1U << SPEC_USER_STACK)
-        write_copy(code);
+        write_copy(code, context->stack_copy);
     code_return(code, 0);
 }
 

@@ -551,6 +551,40 @@ static void nap(uint64_t count)
     }
 }
 
+static void seek_or_end(uint64_t burst)
+{
+    for (uint64_t i = 0; i < 50; i++) {
+        lseek(FIRST_FD, (off_t)(burst * 50 + i), SEEK_SET);
+        if (burst == 0)
+            lseek(FIRST_FD + 1, (off_t)i, SEEK_SET);
+    }
+}
+
+START_TEST(spans_that_never_end_give_up_their_room)
+{
+    begin(seek_or_end);
+    struct subscription *table =
+        subscribe("syscalls:sys_enter_lseek if fd == 900 -> syscalls:sys_enter_lseek "
+                  "if fd == 901 by offset | count; set open=100",
+                  "bpf");
+    for (uint64_t burst = 1; burst <= 3; burst++) {
+        worker_begin(&worker, burst);
+        worker_finish(&worker);
+    }
+    for (uint64_t given_up = 0; given_up == 0; usleep(10000)) {
+        catch_up(table);
+        const struct pipeline_counts counts = subscription_counts(table);
+        given_up = counts.spans.incomplete;
+    }
+    ck_assert_uint_gt(totals_of(table).lost, 0);
+    worker_begin(&worker, 0);
+    worker_finish(&worker);
+    ck_assert_uint_eq(totals_of(table).events, 50);
+    subscription_close(table);
+    end();
+}
+END_TEST
+
 START_TEST(the_verifier_accepts_every_capture_at_once)
 {
     begin(seek_many);
@@ -610,5 +644,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_program_that_the_verifier_refuses_leaves_the_plan_to_the_engine, 0,
                         2);
     tcase_add_test(tests, the_verifier_accepts_every_capture_at_once);
+    tcase_add_test(tests, spans_that_never_end_give_up_their_room);
     tcase_add_test(tests, spans_are_chosen_by_their_durations);
 }

@@ -293,7 +293,7 @@ static uint64_t tend(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     uint64_t wall = clock_now(CLOCK_REALTIME);
-    bool is_needed = false;
+    bool is_needed = false, is_sweeping = false;
 
     fair_lock(&source->lock);
     base->horizon = shared_hook_count_misses(source->hooks) ? wall : NEVER;
@@ -301,10 +301,12 @@ static uint64_t tend(struct source *base)
         is_needed |= run->compiled->mode == COMPILE_WHOLE || run->compiled->uses_cgroup;
         if (run->compiled->table.rows)
             harvest_tend(run);
-        run_sweep(run);
+        is_sweeping |= sweep_spans(run);
     }
     cgroup_names_prune(&source->cgroups);
     fair_unlock(&source->lock);
+    if (is_sweeping)
+        return 0;
     return is_needed ? clock_now(CLOCK_MONOTONIC) + TEND_PERIOD_NSEC : NEVER;
 }
 

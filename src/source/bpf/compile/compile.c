@@ -260,6 +260,8 @@ int compile_plan(const struct plan *plan, enum compile_mode mode, const struct k
     for (int pass = 0; !compiler.error && !run_pass(&compiler); pass++)
         if (pass == PASSES)
             compiler_decline(&compiler, "its program does not settle");
+    if (compiled->holding == HOLD_BY_KEY)
+        compiled->held_bytes = offsetof(struct held, image) + image_bytes(compiled->start_needs);
     free(compiler.spaces);
     if (compiler.error)
         compile_free(compiled);

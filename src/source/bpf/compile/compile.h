@@ -82,6 +82,7 @@ struct compiled {
     size_t nsites;
     enum { HOLD_NOTHING, HOLD_BY_TASK, HOLD_BY_KEY } holding;
     size_t held_bytes, key_bytes;
+    bool is_keyed_by_cpu; /* so few are open at once */
     uint32_t start_needs;
     struct table_size table;
     const struct pattern *cgroup_tests[CGROUP_TESTS_MAX];

@@ -48,6 +48,12 @@ struct image {
 #define IMAGE_MEMBER(member)                                                                       \
     IMAGE_WORDS(offsetof(struct image, member), CODE_MEMBER(struct image, member))
 
+/* Up to the last of those words, of which there is at least one. */
+static inline size_t image_bytes(uint32_t words)
+{
+    return (32 - (size_t)__builtin_clz(words)) * WORD;
+}
+
 /* A span that has started. */
 struct held {
     uint64_t tag;  /* which start it was; 0 if there is none */
@@ -95,11 +101,13 @@ struct control {
 };
 
 enum area_counter {
-    AREA_LOST,
+    AREA_LOST,   /* messages that found no room */
+    AREA_UNHELD, /* starts that found none */
     AREA_INCOMPLETE,
     AREA_UNPAIRED,
     AREA_POSTED,
     AREA_LIMITED,
+    AREA_CROWDED, /* events that found no row */
     AREA_COUNTERS
 };
 
@@ -107,9 +115,7 @@ enum area_counter {
  * table follow them: first the order in which rows were taken, and then the rows. */
 struct area {
     uint64_t counters[AREA_COUNTERS];
-    uint64_t crowded; /* events that found no row */
-    uint64_t used;    /* rows */
-    uint64_t unused;
+    uint64_t used; /* rows */
 };
 
 /* A row is its key's words, a count, and one of these for each value. */

@@ -4,7 +4,6 @@
 #include "source/bpf/compile/compiler.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/param.h>
 
 enum { WAKE_UP_EVERY = 256 }; /* messages of one CPU; the agent also looks now and then */
@@ -59,10 +58,9 @@ static int32_t message_bytes(const struct compiler *compiler, bool is_span)
 {
     uint32_t needs =
         (is_span ? compiler->compiled->start_needs : compiler->site->needs) | IMAGE_MEMBER(cgroup);
-    size_t words = sizeof(needs) * CHAR_BIT - (size_t)__builtin_clz(needs);
 
-    return (int32_t)(words * WORD + (is_span ? offsetof(struct message, held.image)
-                                             : offsetof(struct message, now)));
+    return (int32_t)(image_bytes(needs) + (is_span ? offsetof(struct message, held.image)
+                                                   : offsetof(struct message, now)));
 }
 
 static void write_message(struct compiler *compiler, const struct outcome *outcome, size_t ordinal)

@@ -104,6 +104,10 @@ static void choose_holding(struct compiler *compiler, const struct rule *rule)
     bool by_task = task_slot(compiler, rule) && half->space <= SPACES_MAX;
     compiled->holding = MAX(compiled->holding, by_task ? HOLD_BY_TASK : HOLD_BY_KEY);
     compiled->held_bytes = MAX(compiled->held_bytes, half->space * sizeof(struct held));
+    bool has_cpu = false;
+    for (size_t i = 0; i < half->nkeys; i++)
+        has_cpu |= filter_is_task_field(half->keys[i], offsetof(struct pmev_event, cpu));
+    compiled->is_keyed_by_cpu &= has_cpu;
     compiled->key_bytes = MAX(compiled->key_bytes, (1 + half->nkeys) * WORD);
 }
 
@@ -116,6 +120,7 @@ void pairing_prepare(struct compiler *compiler)
         compiler->error = why_no_memory(compiler->why);
         return;
     }
+    compiled->is_keyed_by_cpu = true;
     for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++) {
         if (is_half(rule)) {
             compiler->spaces[rule->half->space].mixed |= !is_call_half(compiler, rule);
@@ -125,8 +130,6 @@ void pairing_prepare(struct compiler *compiler)
     for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
         if (is_half(rule) && is_paired(compiler, rule))
             choose_holding(compiler, rule);
-    if (compiled->holding == HOLD_BY_KEY)
-        compiled->held_bytes = sizeof(struct held);
     compiled->start_needs = IMAGE_MEMBER(nsec);
 }
 
@@ -324,7 +327,7 @@ static void write_start(struct compiler *compiler, const struct rule *rule, int 
     }
     code_goto(code, done);
     code_place(code, full);
-    outcome_write_counter(compiler, AREA_LOST);
+    outcome_write_counter(compiler, AREA_UNHELD);
 }
 
 static void write_finish(struct compiler *compiler, struct outcome outcome, int done)

@@ -238,7 +238,7 @@ static void write_find(struct compiler *compiler, size_t words, int crowded)
     code_op(code, R6, BPF_ADD, 1);
     code_op(code, R5, BPF_SUB, 1);
     code_if(code, R5, BPF_JNE, 0, again);
-    code_increment(code, R7, offsetof(struct area, crowded));
+    code_increment(code, R7, AREA_CROWDED * WORD);
     code_goto(code, crowded);
     code_place(code, empty);
     write_claim(compiler, words);

@@ -140,19 +140,27 @@ static void reap_periods(struct reaper *reaper, uint64_t until)
     }
 }
 
+uint64_t harvest_total(const struct bpf_run *run, enum area_counter counter)
+{
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < run->compiled->nsites; i++)
+        for (size_t j = 0; j < run->sites[i].areas.count; j++)
+            total +=
+                peek(&((struct area *)shared_array_at(&run->sites[i].areas, j))->counters[counter]);
+    return total;
+}
+
 static void report_counters(struct bpf_run *run, uint64_t wall)
 {
     uint64_t news[AREA_COUNTERS] = { 0 }, skipped = run_skipped(run);
 
     for (size_t k = 0; k < AREA_COUNTERS; k++) {
-        for (size_t i = 0; i < run->compiled->nsites; i++)
-            for (size_t j = 0; j < run->sites[i].areas.count; j++)
-                news[k] +=
-                    peek(&((struct area *)shared_array_at(&run->sites[i].areas, j))->counters[k]);
-        news[k] -= run->counters[k];
+        news[k] = harvest_total(run, k) - run->counters[k];
         run->counters[k] += news[k];
     }
-    news[AREA_LOST] += skipped - run->skipped;
+    news[AREA_LOST] += news[AREA_UNHELD] + skipped - run->skipped;
+    news[AREA_INCOMPLETE] += atomic_exchange(&run->given_up, 0);
     run->skipped = skipped;
     struct span_faults faults = { .incomplete = news[AREA_INCOMPLETE],
                                   .unpaired = news[AREA_UNPAIRED] };
@@ -227,16 +235,6 @@ void harvest_forget_extremes(struct bpf_run *run)
     }
 }
 
-static uint64_t count_crowded(const struct bpf_run *run)
-{
-    uint64_t crowded = 0;
-
-    for (size_t i = 0; i < run->compiled->nsites; i++)
-        for (size_t j = 0; j < run->sites[i].areas.count; j++)
-            crowded += peek(&((struct area *)shared_array_at(&run->sites[i].areas, j))->crowded);
-    return crowded;
-}
-
 /* The rows of periods that are over are of no more use. */
 static bool has_old_periods(const struct bpf_run *run, size_t half)
 {
@@ -284,7 +282,8 @@ void harvest_tend(struct bpf_run *run)
                                              plan->window / (4 * MEASURE_STEPS)))
         harvest(run);
     uint32_t old = *half;
-    bool is_due = old && (count_crowded(run) != run->crowded || has_old_periods(run, old - 1));
+    bool is_due =
+        old && (harvest_total(run, AREA_CROWDED) != run->crowded || has_old_periods(run, old - 1));
     if (is_due)
         __atomic_store_n(half, 3 - old, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&run->lock);
@@ -296,6 +295,6 @@ void harvest_tend(struct bpf_run *run)
     pthread_mutex_lock(&run->lock);
     harvest(run);
     empty_half(run, old - 1);
-    run->crowded = count_crowded(run);
+    run->crowded = harvest_total(run, AREA_CROWDED);
     pthread_mutex_unlock(&run->lock);
 }

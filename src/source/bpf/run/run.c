@@ -4,13 +4,12 @@
 #include "source/bpf/run/call_group.h"
 #include "source/tasks/namespaces.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum { USUAL_OPEN = 16384, ENTRY_OVERHEAD = 64 };
+enum { ENTRY_OVERHEAD = 64, OPEN_ON_EACH_CPU = 1024 };
 
 int run_reserve(struct bpf_source *source, size_t bytes, size_t *reserved, struct why *why)
 {
@@ -38,8 +37,8 @@ static int open_spans(struct bpf_run *run, struct why *why)
 
     if (compiled->holding == HOLD_BY_TASK)
         return run->spans = maps_new_task_storage(compiled->held_bytes, why);
-    if (!compiled->plan->given[SPEC_OPEN])
-        most = MIN(most, USUAL_OPEN);
+    if (compiled->is_keyed_by_cpu)
+        most = MIN(most, OPEN_ON_EACH_CPU * run_source(run)->kernel.cpus);
     size_t each = compiled->key_bytes + compiled->held_bytes + ENTRY_OVERHEAD;
     int code = run_reserve(run_source(run), most * each, &run->reserved, why);
     if (code < 0)
@@ -156,7 +155,7 @@ int run_start(struct bpf_run *run, struct why *why)
     run->spans = -1;
     if (!(run->sites = calloc(run->compiled->nsites + 1, sizeof(*run->sites))))
         return why_no_memory(why);
-    run->started_at = run->swept_at = clock_now(CLOCK_BOOTTIME);
+    run->started_at = clock_now(CLOCK_BOOTTIME);
     int code = messages_open(source, why);
     if (code < 0 || (code = open_maps(run, why)) < 0)
         return code;
@@ -227,23 +226,4 @@ uint64_t run_skipped(const struct bpf_run *run)
                                                      : &run->sites[i].hook->hook);
     }
     return skipped;
-}
-
-void run_sweep(struct bpf_run *run)
-{
-    uint64_t timeout = run->compiled->plan->settings[SPEC_TIMEOUT];
-    uint64_t now = clock_now(CLOCK_BOOTTIME), key[SPEC_KEYS_MAX + 2], next[SPEC_KEYS_MAX + 2];
-    struct held held;
-
-    if (run->compiled->holding != HOLD_BY_KEY || now - run->swept_at < MAX(timeout / 4, CLOCK_SEC))
-        return;
-    run->swept_at = now;
-    /* A key that goes meanwhile sends the walk back to the start, so it is bounded. */
-    bool more = bpf_map_get_next_key(run->spans, NULL, next) == 0;
-    for (size_t left = USUAL_OPEN; more && left > 0; left--) {
-        memcpy(key, next, sizeof(key));
-        more = bpf_map_get_next_key(run->spans, key, next) == 0;
-        if (bpf_map_lookup_elem(run->spans, key, &held) == 0 && held.image.nsec + timeout < now)
-            bpf_map_delete_elem(run->spans, key);
-    }
 }

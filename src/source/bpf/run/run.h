@@ -44,6 +44,13 @@ struct run_site {
     struct shared_hook *hook; /* NULL for the system calls' */
 };
 
+struct sweep {
+    uint64_t key[SPEC_KEYS_MAX + 2];
+    bool has_key;
+    uint64_t before; /* starts before this boot time are being given up; 0 if none are */
+    uint64_t began, unheld;
+};
+
 struct bpf_run {
     struct source_run run;
     struct compiled *compiled;
@@ -54,7 +61,9 @@ struct bpf_run {
     struct call_group *group;
     unsigned slot;
     struct capture_needs needs;
-    uint64_t started_at, swept_at; /* on the boot clock */
+    uint64_t started_at; /* on the boot clock */
+    struct sweep sweep;
+    _Atomic uint64_t given_up; /* by that, and not yet reported */
     bool is_listed;
     struct bpf_run *next;
 
@@ -79,11 +88,12 @@ static inline struct control *run_control(const struct bpf_run *run)
 int run_start(struct bpf_run *run, struct why *why);
 void run_stop(struct bpf_run *run); /* undoes as much as was done */
 struct piece run_piece(const struct bpf_run *run, size_t site);
-/* Gives up the spans that have been open too long, where they would take the room of others. */
-void run_sweep(struct bpf_run *run);
 /* These two do not. */
 int run_reserve(struct bpf_source *source, size_t bytes, size_t *reserved, struct why *why);
 uint64_t run_skipped(const struct bpf_run *run);
+
+/* sweep.c.  Needs the source's lock.  Returns whether it has more to do. */
+bool sweep_spans(struct bpf_run *run);
 
 /* messages.c.  The first two need the source's lock. */
 int messages_open(struct bpf_source *source, struct why *why);
@@ -113,6 +123,8 @@ bool messages_rebuild(const struct bpf_run *run, const struct outcome *outcome,
 void harvest(struct bpf_run *run);
 /* Has the least and greatest of each row start afresh, for a pipeline that is new. */
 void harvest_forget_extremes(struct bpf_run *run);
+/* Needs no lock. */
+uint64_t harvest_total(const struct bpf_run *run, enum area_counter counter);
 /* The rest take the lock themselves.  This is for the capture, before it offers an event. */
 void harvest_before_event(struct bpf_run *run, uint64_t wall);
 /* Keeps a window's steps up to date, and empties a table that has

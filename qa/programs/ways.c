@@ -254,7 +254,7 @@ static void *relay(void *argument)
     pthread_t next;
 
     pthread_detach(pthread_self());
-    usleep(50);
+    usleep(1000);
     while (pthread_create(&next, NULL, relay, (void *)(n + count)) != 0)
         continue;
     return NULL;

@@ -16,16 +16,17 @@
 #include <unistd.h>
 #include <uthash.h>
 
-#define ROUNDS_MAX 8     /* of looking for threads that were born meanwhile */
-#define FORMAT_LOST 0x10 /* PERF_FORMAT_LOST, which older headers lack */
-#define CHANGES 0        /* the event that follows the tree is the first */
+#define CHASE_NSEC (2 * CLOCK_SEC) /* after threads that are born while others are being opened */
+#define FORMAT_LOST 0x10           /* PERF_FORMAT_LOST, which older headers lack */
+#define CHANGES 0                  /* the event that follows the tree is the first */
 
 struct descriptor {
     int fd, cpu;
     size_t event;
 };
 
-/* The events that were opened on one thread, and that its descendants inherit. */
+/* The events that were opened on one thread, and that its descendants inherit.  It has none if the
+ * thread had ended, or is known to have inherited them. */
 struct root {
     int tid;
     struct descriptor *descriptors;
@@ -43,6 +44,8 @@ struct perf_scope {
     const atomic_bool *cancelled;
     int failure; /* of the present round, with the event that it was for */
     size_t failed_event, new_roots;
+    bool is_starting;
+    bool is_outrun; /* threads came and went faster than they could be opened */
 
     pthread_mutex_t lock; /* for all below, once there is a follower */
     struct root *roots;
@@ -172,23 +175,36 @@ static int open_on_cpus(struct perf_scope *scope, struct root *root, size_t inde
     return code;
 }
 
-static int open_root(struct perf_scope *scope, int tid)
+static struct root *find_root(const struct perf_scope *scope, int tid)
+{
+    struct root *root;
+
+    HASH_FIND_INT(scope->roots, &tid, root); // NOLINT(clang-analyzer-*): it cannot follow uthash
+    return root;
+}
+
+static struct root *add_root(struct perf_scope *scope, int tid)
 {
     struct root *root = calloc(1, sizeof(*root));
-    int code = 0;
 
-    if (!root)
-        return -ENOMEM;
-    root->tid = tid;
-    HASH_ADD_INT(scope->roots, tid, root);
-    for (size_t i = scope->changes.rings ? CHANGES : CHANGES + 1; i < scope->nevents; i++) {
-        code = scope->cancelled && *scope->cancelled ? -ECANCELED : open_on_cpus(scope, root, i);
-        if (code < 0) {
-            scope->failed_event = i;
-            break;
-        }
+    if (root) {
+        root->tid = tid;
+        HASH_ADD_INT(scope->roots, tid, root);
     }
-    return code;
+    return root;
+}
+
+/* The changes come last, so a thread whose birth they tell of has inherited all the rest. */
+static int open_root(struct perf_scope *scope, int tid)
+{
+    struct root *root = add_root(scope, tid);
+    int code = root ? 0 : -ENOMEM;
+
+    for (size_t i = CHANGES + 1; code >= 0 && i < scope->nevents; i++) {
+        scope->failed_event = i;
+        code = scope->cancelled && *scope->cancelled ? -ECANCELED : open_on_cpus(scope, root, i);
+    }
+    return code < 0 || !scope->changes.rings ? code : open_on_cpus(scope, root, CHANGES);
 }
 
 static void adopt_process(struct perf_scope *scope, int pid)
@@ -199,14 +215,31 @@ static void adopt_process(struct perf_scope *scope, int pid)
         anchors_adopt(&scope->anchors, pid, has_file);
 }
 
+static void apply(void *context, const struct change *change);
+
+static void note_heir(void *context, const struct change *change)
+{
+    if (change->kind == CHANGE_FORK && !find_root(context, change->tid))
+        add_root(context, change->tid);
+    apply(context, change);
+}
+
+static bool is_covered(struct perf_scope *scope, int tid)
+{
+    if (scope->is_starting && scope->roots && !find_root(scope, tid)) {
+        scope->is_starting = false; /* as a change can have more threads opened */
+        changes_take(&scope->changes, note_heir, scope);
+        scope->is_starting = true;
+    }
+    return find_root(scope, tid) != NULL;
+}
+
 static void open_if_new(void *context, int tid)
 {
     struct perf_scope *scope = context;
     struct procfs_task task;
-    struct root *root;
 
-    HASH_FIND_INT(scope->roots, &tid, root);
-    if (root || scope->failure)
+    if (scope->failure || is_covered(scope, tid))
         return;
     if (scope->roots)
         scope->has_doubles = true;
@@ -214,23 +247,33 @@ static void open_if_new(void *context, int tid)
     int code = open_root(scope, tid);
     if (code < 0 && code != -ESRCH)
         scope->failure = code;
-    if (code < 0)
-        return;
-    if (scope->sightings.count && procfs_read_task(tid, &task)) {
-        HASH_FIND_INT(scope->roots, &task.pid, root);
-        if (task.pid == tid || !root || !root->count) /* or its first thread has ended */
+    if (code >= 0 && scope->sightings.count && procfs_read_task(tid, &task)) {
+        const struct root *first = find_root(scope, task.pid);
+        if (task.pid == tid || !first || !first->count) /* or its first thread has ended */
             adopt_process(scope, task.pid);
     }
 }
 
-/* A thread that is born to one that is still to be opened inherits nothing, so this looks again. */
-static int open_tree(struct perf_scope *scope, int tree)
+/* A thread that is born to one that is still to be opened inherits nothing, so this looks again
+ * until it finds none.  A listing can skip a thread as others end, so where any have come it takes
+ * three such looks.  Returns 1 if there was no time for that. */
+static int open_tree(struct perf_scope *scope, int tree, uint64_t patience)
 {
-    for (int round = 0; round < ROUNDS_MAX; round++) {
+    uint64_t deadline = NEVER;
+
+    for (int round = 0, looks = 1; looks > 0; round++) {
         scope->new_roots = 0;
         int code = procfs_walk_tree(tree, open_if_new, scope);
-        if (code < 0 || scope->failure || !scope->new_roots)
+        if (code < 0 || scope->failure)
             return code < 0 ? code : scope->failure;
+        if (!round)
+            deadline = clock_now(CLOCK_MONOTONIC) + patience;
+        else if (!scope->new_roots)
+            looks--;
+        else if (clock_now(CLOCK_MONOTONIC) < deadline)
+            looks = 3;
+        else
+            return 1;
     }
     return 0;
 }
@@ -263,7 +306,8 @@ static void close_ended_roots(struct perf_scope *scope)
     struct root *root, *next;
 
     HASH_ITER (hh, scope->roots, root, next) {
-        if (root->count && poll(&(struct pollfd){ .fd = root->descriptors[CHANGES].fd }, 1, 0) <= 0)
+        if (root->count &&
+            poll(&(struct pollfd){ .fd = root->descriptors[root->count - 1].fd }, 1, 0) <= 0)
             continue;
         for (const struct descriptor *each = root->descriptors;
              each < root->descriptors + root->count; each++)
@@ -277,7 +321,6 @@ static void close_ended_roots(struct perf_scope *scope)
 static void mend_if_alive(struct perf_scope *scope, const struct change *end)
 {
     struct perf_event_attr test = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    struct root *root;
 
     test.disabled = 1;
     int fd = perf_open(&test, end->tid, PERF_EVERY);
@@ -285,14 +328,14 @@ static void mend_if_alive(struct perf_scope *scope, const struct change *end)
         return;
     close(fd);
     close_ended_roots(scope);
-    HASH_FIND_INT(scope->roots, &end->tid, root); // NOLINT(clang-analyzer-*): as above
-    if (root) {                                   /* its heirs still use it */
-        HASH_DEL(scope->roots, root);
-        root->tid = -root->descriptors[CHANGES].fd;
+    struct root *root = find_root(scope, end->tid);
+    if (root) {                       /* its heirs still use it */
+        HASH_DEL(scope->roots, root); // NOLINT(clang-analyzer-*): it cannot follow uthash
+        root->tid = -root->descriptors->fd;
         HASH_ADD_INT(scope->roots, tid, root);
     }
     scope->failure = 0;
-    open_tree(scope, end->pid);
+    open_tree(scope, end->pid, 0);
     note_lapse(scope, end->pid);
 }
 
@@ -390,9 +433,13 @@ int perf_scope_start(struct perf_scope *scope, const atomic_bool *cancelled, str
     counting.read_format = FORMAT_LOST;
     scope->counts_lost = is_accepted(counting);
     scope->cancelled = cancelled;
+    scope->is_starting = true;
     if (code >= 0)
-        code = scope->tree ? open_tree(scope, scope->tree) : open_root(scope, PERF_EVERY);
+        code =
+            scope->tree ? open_tree(scope, scope->tree, CHASE_NSEC) : open_root(scope, PERF_EVERY);
     scope->cancelled = NULL;
+    scope->is_starting = false;
+    scope->is_outrun = code > 0;
     if (code >= 0 && !scope->tree && follows)
         procfs_walk_processes(scan_if_needed, scope);
     if (code >= 0 && follows)
@@ -448,7 +495,7 @@ bool perf_scope_has_doubles(const struct perf_scope *scope)
 
 uint64_t perf_scope_lapses(const struct perf_scope *scope)
 {
-    return scope->lapses;
+    return scope->lapses + scope->is_outrun;
 }
 
 int64_t perf_scope_lost(struct perf_scope *scope, int cpu)
@@ -478,6 +525,11 @@ void perf_scope_report(struct perf_scope *scope, FILE *out)
         fprintf(out, "%s\n", scope->left_out);
     if (!scope->is_blind)
         sightings_report(&scope->sightings, scope->tree != 0, out);
+    if (scope->is_outrun)
+        fprintf(out,
+                "threads of process %d came and went faster than they could be probed, so some "
+                "of their successors may have no probes\n",
+                scope->tree);
     if (scope->lapses)
         fprintf(out,
                 "the kernel may have taken the probes off process %d for a moment, as it does at "

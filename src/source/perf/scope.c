@@ -1,11 +1,10 @@
-#include "source/perf/scope.h"
+/* scope.c - finds the threads of a tree, and follows it. */
+#include "source/perf/roots.h"
 
 #include "base/array.h"
 #include "base/procfs.h"
 #include "base/threads.h"
 #include "source/dynamic/dynamic_probe.h"
-#include "source/perf/anchors.h"
-#include "source/perf/sightings.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,52 +13,8 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <uthash.h>
 
 #define CHASE_NSEC (2 * CLOCK_SEC) /* after threads that are born while others are being opened */
-#define FORMAT_LOST 0x10           /* PERF_FORMAT_LOST, which older headers lack */
-#define CHANGES 0                  /* the event that follows the tree is the first */
-
-struct descriptor {
-    int fd, cpu;
-    size_t event;
-};
-
-/* The events that were opened on one thread, and that its descendants inherit.  It has none if the
- * thread had ended, or is known to have inherited them. */
-struct root {
-    int tid;
-    struct descriptor *descriptors;
-    size_t count;
-    UT_hash_handle hh;
-};
-
-struct perf_scope {
-    int tree, ncpus, most_fds;
-    struct perf_scope_event *events;
-    size_t nevents;
-    char *left_out; /* of a glob */
-    bool swaps, counts_lost;
-    atomic_bool has_doubles;
-    const atomic_bool *cancelled;
-    int failure; /* of the present round, with the event that it was for */
-    size_t failed_event, new_roots;
-    bool is_starting;
-    bool is_outrun; /* threads came and went faster than they could be opened */
-
-    pthread_mutex_t lock; /* for all below, once there is a follower */
-    struct root *roots;
-    uint64_t *lost; /* by CPU, in roots that have been closed */
-    struct changes changes;
-    struct sightings sightings;
-    struct anchors anchors;
-    _Atomic uint64_t lapses;
-    int lapsed_pid;
-    bool is_blind; /* some changes were lost */
-
-    pthread_t follower;
-    int stop; /* an eventfd, or 0 if there is no follower */
-};
 
 /* A quarter of the descriptors are kept for the rest of the agent. */
 static int raise_descriptor_limit(void)
@@ -117,96 +72,6 @@ int perf_scope_add(struct perf_scope *scope, const struct perf_scope_event *even
     return 0;
 }
 
-static uint64_t read_lost(const struct descriptor *descriptor)
-{
-    uint64_t values[2];
-
-    if (descriptor->event == CHANGES ||
-        read(descriptor->fd, values, sizeof(values)) != sizeof(values))
-        return 0;
-    return values[1];
-}
-
-static void close_root(struct perf_scope *scope, struct root *root)
-{
-    while (root->count)
-        close(root->descriptors[--root->count].fd);
-    HASH_DEL(scope->roots, root);
-    free(root->descriptors);
-    free(root);
-}
-
-/* A filter only saves work, so one that the kernel refuses is left out. */
-static int open_event(struct perf_scope *scope, struct root *root, size_t index, int cpu)
-{
-    const struct perf_scope_event *event = &scope->events[index];
-    struct perf_event_attr attributes = event->attributes;
-    struct descriptor *descriptors = grow(root->descriptors, root->count, sizeof(*descriptors));
-
-    if (!descriptors)
-        return -ENOMEM;
-    root->descriptors = descriptors;
-    attributes.inherit = root->tid != PERF_EVERY;
-    attributes.disabled = !event->rings;
-    attributes.read_format = scope->counts_lost ? FORMAT_LOST : 0;
-    int fd = perf_open(&attributes, root->tid, cpu);
-    if (fd < 0)
-        return fd == -ENODEV && root->tid == PERF_EVERY ? 0 : fd; /* the CPU is offline */
-    descriptors[root->count++] = (struct descriptor){ fd, cpu, index };
-    if (fd > scope->most_fds)
-        return -EMFILE;
-    if (event->filter)
-        ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter);
-    if (event->rings && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, event->rings[cpu].fd) < 0)
-        return -errno;
-    return 0;
-}
-
-static int open_on_cpus(struct perf_scope *scope, struct root *root, size_t index)
-{
-    size_t before = root->count;
-    int code = 0;
-
-    if (!scope->events[index].rings && root->tid != PERF_EVERY)
-        return open_event(scope, root, index, PERF_EVERY);
-    for (int cpu = 0; code >= 0 && cpu < scope->ncpus; cpu++)
-        if (scope->events[index].rings || root->count == before)
-            code = open_event(scope, root, index, cpu);
-    return code;
-}
-
-static struct root *find_root(const struct perf_scope *scope, int tid)
-{
-    struct root *root;
-
-    HASH_FIND_INT(scope->roots, &tid, root); // NOLINT(clang-analyzer-*): it cannot follow uthash
-    return root;
-}
-
-static struct root *add_root(struct perf_scope *scope, int tid)
-{
-    struct root *root = calloc(1, sizeof(*root));
-
-    if (root) {
-        root->tid = tid;
-        HASH_ADD_INT(scope->roots, tid, root);
-    }
-    return root;
-}
-
-/* The changes come last, so a thread whose birth they tell of has inherited all the rest. */
-static int open_root(struct perf_scope *scope, int tid)
-{
-    struct root *root = add_root(scope, tid);
-    int code = root ? 0 : -ENOMEM;
-
-    for (size_t i = CHANGES + 1; code >= 0 && i < scope->nevents; i++) {
-        scope->failed_event = i;
-        code = scope->cancelled && *scope->cancelled ? -ECANCELED : open_on_cpus(scope, root, i);
-    }
-    return code < 0 || !scope->changes.rings ? code : open_on_cpus(scope, root, CHANGES);
-}
-
 static void adopt_process(struct perf_scope *scope, int pid)
 {
     bool has_file = !procfs_is_held_command(pid) && sightings_scan(&scope->sightings, pid);
@@ -219,19 +84,19 @@ static void apply(void *context, const struct change *change);
 
 static void note_heir(void *context, const struct change *change)
 {
-    if (change->kind == CHANGE_FORK && !find_root(context, change->tid))
-        add_root(context, change->tid);
+    if (change->kind == CHANGE_FORK && !roots_find(context, change->tid))
+        roots_add(context, change->tid);
     apply(context, change);
 }
 
 static bool is_covered(struct perf_scope *scope, int tid)
 {
-    if (scope->is_starting && scope->roots && !find_root(scope, tid)) {
+    if (scope->is_starting && scope->roots && !roots_find(scope, tid)) {
         scope->is_starting = false; /* as a change can have more threads opened */
         changes_take(&scope->changes, note_heir, scope);
         scope->is_starting = true;
     }
-    return find_root(scope, tid) != NULL;
+    return roots_find(scope, tid) != NULL;
 }
 
 static void open_if_new(void *context, int tid)
@@ -244,11 +109,11 @@ static void open_if_new(void *context, int tid)
     if (scope->roots)
         scope->has_doubles = true;
     scope->new_roots++; /* even if it has ended, as it may have left a successor */
-    int code = open_root(scope, tid);
+    int code = roots_open(scope, tid);
     if (code < 0 && code != -ESRCH)
         scope->failure = code;
     if (code >= 0 && scope->sightings.count && procfs_read_task(tid, &task)) {
-        const struct root *first = find_root(scope, task.pid);
+        const struct root *first = roots_find(scope, task.pid);
         if (task.pid == tid || !first || !first->count) /* or its first thread has ended */
             adopt_process(scope, task.pid);
     }
@@ -300,23 +165,6 @@ static void note_lapse(struct perf_scope *scope, int pid)
     scope->lapses++;
 }
 
-/* Those whose thread and all its heirs have ended. */
-static void close_ended_roots(struct perf_scope *scope)
-{
-    struct root *root, *next;
-
-    HASH_ITER (hh, scope->roots, root, next) {
-        if (root->count &&
-            poll(&(struct pollfd){ .fd = root->descriptors[root->count - 1].fd }, 1, 0) <= 0)
-            continue;
-        for (const struct descriptor *each = root->descriptors;
-             each < root->descriptors + root->count; each++)
-            if (each->cpu != PERF_EVERY)
-                scope->lost[each->cpu] += read_lost(each);
-        close_root(scope, root); // NOLINT(clang-analyzer-*): it cannot follow uthash
-    }
-}
-
 /* perf takes its events off a task that runs a set-user-ID program, and calls that an exit. */
 static void mend_if_alive(struct perf_scope *scope, const struct change *end)
 {
@@ -327,8 +175,8 @@ static void mend_if_alive(struct perf_scope *scope, const struct change *end)
     if (fd < 0)
         return;
     close(fd);
-    close_ended_roots(scope);
-    struct root *root = find_root(scope, end->tid);
+    roots_close_ended(scope);
+    struct root *root = roots_find(scope, end->tid);
     if (root) {                       /* its heirs still use it */
         HASH_DEL(scope->roots, root); // NOLINT(clang-analyzer-*): it cannot follow uthash
         root->tid = -root->descriptors->fd;
@@ -436,7 +284,7 @@ int perf_scope_start(struct perf_scope *scope, const atomic_bool *cancelled, str
     scope->is_starting = true;
     if (code >= 0)
         code =
-            scope->tree ? open_tree(scope, scope->tree, CHASE_NSEC) : open_root(scope, PERF_EVERY);
+            scope->tree ? open_tree(scope, scope->tree, CHASE_NSEC) : roots_open(scope, PERF_EVERY);
     scope->cancelled = NULL;
     scope->is_starting = false;
     scope->is_outrun = code > 0;
@@ -465,7 +313,7 @@ bool perf_scope_close_some(struct perf_scope *scope, uint64_t deadline)
         if (root->count) // NOLINT(clang-analyzer-*): it cannot follow uthash
             close(root->descriptors[--root->count].fd);
         else
-            close_root(scope, root);
+            roots_close(scope, root);
     }
     return scope->roots != NULL;
 }
@@ -504,11 +352,7 @@ int64_t perf_scope_lost(struct perf_scope *scope, int cpu)
         return -ENOTSUP;
     if (pthread_mutex_trylock(&scope->lock) != 0)
         return -EAGAIN;
-    uint64_t lost = scope->lost[cpu];
-    for (const struct root *root = scope->roots; root; root = root->hh.next)
-        for (size_t i = 0; i < root->count; i++)
-            if (root->descriptors[i].cpu == cpu)
-                lost += read_lost(&root->descriptors[i]);
+    uint64_t lost = roots_lost(scope, cpu);
     pthread_mutex_unlock(&scope->lock);
     return (int64_t)lost;
 }

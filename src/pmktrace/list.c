@@ -6,8 +6,10 @@
 #include "client/probe_list.h"
 #include "client/report.h"
 #include "pmktrace/commands.h"
+#include "spec/tools.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #define GLOB_MAX 4096
 
@@ -99,6 +101,24 @@ static int list_matches(const char *pattern, struct output *text, struct why *wh
     return count != 0 || strcmp(lower, pattern) == 0 ? count : list_word(lower, text, why);
 }
 
+/* Returns how many match, as probes of the subsystem "tool" would. */
+static int list_tools(const char *pattern)
+{
+    const struct tool *tool;
+    char name[GLOB_MAX];
+    int count = 0;
+
+    for (size_t i = 0; (tool = tools_at(i)); i++) {
+        snprintf(name, sizeof(name), TOOLS_PREFIX "%s", tool->name);
+        if (fnmatch("tool?(s)", pattern, FNM_EXTMATCH | FNM_CASEFOLD) != 0 &&
+            (!strchr(pattern, ':') || fnmatch(pattern, name, 0) != 0))
+            continue;
+        printf("%s\n    %s\n    %s\n", name, tool->help, tool->spec);
+        count++;
+    }
+    return count;
+}
+
 int list_main(const struct options *options)
 {
     const char *pattern = *options->words ? options->words : "*:*";
@@ -108,9 +128,14 @@ int list_main(const struct options *options)
 
     if (options->nwords > 1)
         return report(EXIT_USAGE, "list takes one word or glob; quote a glob against the shell");
+    if (*options->words && strncasecmp(pattern, "tool", strlen("tool")) == 0 &&
+        list_tools(pattern) > 0)
+        return EXIT_SUCCESS;
     int count = agent_open(&agent, options->host, &why);
     if (count >= 0)
         count = list_matches(pattern, &text, &why);
+    if (count >= 0 && !*options->words)
+        list_tools(pattern);
     agent_close(&agent);
     free(text.text);
     if (count == 0)

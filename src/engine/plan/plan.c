@@ -1,6 +1,7 @@
 #include "engine/plan/builder.h"
 
 #include "spec/number.h"
+#include "spec/tools.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -398,16 +399,18 @@ int plan_new(const struct plan_request *request, const struct probe_source *sour
              struct plan **out, struct why *why)
 {
     struct plan_request narrowing = *request;
+    const struct tool *tool = NULL;
     char *text = strdup(request->text), *base = NULL;
     int code = text ? 0 : why_no_memory(why);
 
-    if (text && !request->definition && (!request->base || request->may_replace))
+    if (text && !request->definition && (!request->base || request->may_replace) &&
+        (code = tools_take(text, &tool, why)) == 0 && !tool)
         code = named_take_statistic(text, source->find_spans, source->context, &base, why);
     narrowing.text = text;
-    narrowing.base = base;
+    narrowing.base = tool ? tool->spec : base;
     narrowing.may_replace = false;
     if (code >= 0)
-        code = make_plan(base ? &narrowing : request, source, out, why);
+        code = make_plan(narrowing.base ? &narrowing : request, source, out, why);
     free(text);
     free(base);
     return code;

@@ -61,6 +61,19 @@ static int add_own(struct binding *binding, const char *name, const struct pmev_
     return add_let(binding, copy ? &copy->field : NULL, UINT_MAX, 0);
 }
 
+/* Whether the clause's table has a stack among its keys. */
+static bool counts_stacks(const struct builder *builder)
+{
+    const struct spec_summary *table = builder_tables(builder);
+
+    for (size_t i = builder_table_of(builder, builder->clause); i > 0; i--)
+        table = table->next;
+    for (size_t i = 0; i < table->nkeys && !builder->sides; i++)
+        if (strcmp(table->keys[i].text, STACK) == 0 || strcmp(table->keys[i].text, END_STACK) == 0)
+            return true;
+    return false;
+}
+
 static int add_stack(struct binding *binding, const struct layer *layer)
 {
     const struct probe_source *source = binding->builder->source;
@@ -70,6 +83,11 @@ static int add_stack(struct binding *binding, const struct layer *layer)
 
     for (; layer; layer = layer->outer)
         stack = layer->clause->stack != SPEC_NO_STACK ? layer->clause->stack : stack;
+    /* A source that can take none leaves the key unknown. */
+    if (stack == SPEC_NO_STACK && !recorded && counts_stacks(binding->builder) &&
+        source->stack_field &&
+        source->stack_field(source->context, SPEC_BOTH_STACKS, &field, binding->why) >= 0)
+        stack = SPEC_BOTH_STACKS;
     if (stack == SPEC_NO_STACK || (recorded && recorded->kind == PMEV_STRING))
         return 0;
     binding->builder->plan->stacks |= spec_stack_kinds(stack);

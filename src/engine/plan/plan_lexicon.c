@@ -191,7 +191,7 @@ static const char *needs(struct lexicon *lexicon, const char *name)
     const struct key_namer *namer = find_namer((struct probe_lexicon *)lexicon, name);
 
     if (strcmp(name, "stack") == 0 || strcmp(name, END "stack") == 0)
-        return "\"| stack\" or \"| stack user\" before it";
+        return "events that were traced with \"| stack\"";
     if (strcmp(name, "age") == 0)
         return "\"| open\" before it";
     return namer ? namer->needs : NULL;

@@ -40,7 +40,10 @@ bool measure_merge(struct measure *measure, const struct summary_value *value,
 static inline bool measure_add(struct measure *measure, const struct summary_value *value,
                                uint64_t number, uint64_t copies)
 {
-    if (measure->histogram && !measure_add_to_histograms(measure, value, number, copies))
+    bool is_usual = value->has_histogram && !measure->recent;
+
+    if (is_usual ? !histogram_add_copies(measure->histogram, number, copies)
+                 : measure->histogram && !measure_add_to_histograms(measure, value, number, copies))
         return false;
     measure->sum += number * copies;
     return true;

@@ -236,7 +236,8 @@ static bool holds_key(const struct entry *entry, const uint64_t *key, size_t len
     return same == length; /* no key is the start of another */
 }
 
-static inline struct summary_row *find_row(struct summary *summary, size_t length)
+__attribute__((always_inline)) static inline struct summary_row *find_row(struct summary *summary,
+                                                                          size_t length)
 {
     struct entry *entry = summary->recent;
 
@@ -303,12 +304,13 @@ void summary_reset(struct summary *summary)
         find_row(summary, 0);
 }
 
-void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
-                        const struct pmev_event *event, uint64_t copies)
+__attribute__((always_inline)) static inline void add(struct summary *summary,
+                                                      const struct summary_reader *reader,
+                                                      const struct pmev_event *event,
+                                                      uint64_t copies, size_t count)
 {
     const struct summary_shape *shape = summary->shape;
     uint64_t values[SPEC_TABLE_VALUES_MAX];
-    size_t count = shape->nvalues;
     int length = read_key(summary, reader, event);
 
     if (length == KEY_MALFORMED)
@@ -325,6 +327,24 @@ void summary_add_copies(struct summary *summary, const struct summary_reader *re
     return;
 lost:
     summary->totals.lost += copies;
+}
+
+void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
+                        const struct pmev_event *event, uint64_t copies)
+{
+    add(summary, reader, event, copies, summary->shape->nvalues);
+}
+
+/* The usual tables get code of their own, with no loops over values. */
+void summary_add(struct summary *summary, const struct summary_reader *reader,
+                 const struct pmev_event *event)
+{
+    if (summary->shape->nvalues == 0)
+        add(summary, reader, event, 1, 0);
+    else if (summary->shape->nvalues == 1)
+        add(summary, reader, event, 1, 1);
+    else
+        summary_add_copies(summary, reader, event, 1);
 }
 
 void summary_merge(struct summary *summary, const struct summary_reader *reader,

@@ -47,6 +47,8 @@ void summary_free(struct summary *summary); /* accepts NULL */
 /* Makes it as it was when new. */
 void summary_reset(struct summary *summary);
 
+void summary_add(struct summary *summary, const struct summary_reader *reader,
+                 const struct pmev_event *event);
 void summary_add_copies(struct summary *summary, const struct summary_reader *reader,
                         const struct pmev_event *event, uint64_t copies);
 /* The result is as if each had been added.  Only the fields that the keys are read from need be

@@ -81,8 +81,8 @@ void summary_sink_drop(struct summary_sink *sink, enum ring_loss cause)
         ring_lose(sink->ring, cause, nsec, count);
 }
 
-static void add_to_list(struct summary_sink *sink, const struct rule *rule,
-                        const struct pmev_event *event, uint64_t copies)
+void summary_sink_list(struct summary_sink *sink, const struct rule *rule,
+                       const struct pmev_event *event, uint64_t copies)
 {
     const struct pmev_field *field = rule->reader->values[0];
     struct ranking *list = &sink->lists[rule->reader->table];
@@ -98,19 +98,6 @@ static void add_to_list(struct summary_sink *sink, const struct rule *rule,
     for (uint64_t i = 0; i < MIN(copies, list->most); i++)
         *lost += !ranking_offer(list, value ^ sign, rule, event);
     list->offered += copies - MIN(copies, list->most);
-}
-
-void summary_sink_add(struct summary_sink *sink, const struct rule *rule,
-                      const struct pmev_event *event, uint64_t copies)
-{
-    const struct summary_reader *reader = rule->reader;
-
-    sink->newest = event->nsec;
-    sink->changes++;
-    if (rule->is_listed)
-        add_to_list(sink, rule, event, copies);
-    else
-        summary_add_copies(sink->tables[reader->table], reader, event, copies);
 }
 
 void summary_sink_merge(struct summary_sink *sink, const struct summary_reader *reader,

@@ -44,8 +44,22 @@ static inline void summary_sink_expect(struct summary_sink *sink, uint64_t nsec)
         summary_sink_turn(sink, nsec);
 }
 
-void summary_sink_add(struct summary_sink *sink, const struct rule *rule,
-                      const struct pmev_event *event, uint64_t copies);
+void summary_sink_list(struct summary_sink *sink, const struct rule *rule,
+                       const struct pmev_event *event, uint64_t copies);
+
+static inline void summary_sink_add(struct summary_sink *sink, const struct rule *rule,
+                                    const struct pmev_event *event, uint64_t copies)
+{
+    sink->newest = event->nsec;
+    sink->changes++;
+    if (rule->is_listed)
+        summary_sink_list(sink, rule, event, copies);
+    else if (copies == 1)
+        summary_add(sink->tables[rule->reader->table], rule->reader, event);
+    else
+        summary_add_copies(sink->tables[rule->reader->table], rule->reader, event, copies);
+}
+
 /* As summary_merge(), for events that were counted up to nsec, all in the period that has it. */
 void summary_sink_merge(struct summary_sink *sink, const struct summary_reader *reader,
                         const struct pmev_event *sample, const struct summary_counted *counted,

@@ -155,6 +155,21 @@ static void move_to_member(struct typed_value *value, const struct member *membe
     fetch->bit_width = member->bit_width;
 }
 
+/* The kernel extends a struct by making it the first member of another, as tcp_sock does sock. */
+static bool find_extension(const struct btf *btf, const struct btf_type *type, const char *name,
+                           struct member *out)
+{
+    __s32 id = btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT);
+    const struct btf_type *first = id > 0 ? btf__type_by_id(btf, (__u32)id) : NULL;
+
+    for (int depth = 0; first && first != type && depth < NESTING_MAX; depth++)
+        first = btf_is_struct(first) && btf_vlen(first) && btf_member_bit_offset(first, 0) == 0
+                    ? strip(btf, btf_members(first)->type).type
+                    : NULL;
+    *out = (struct member){ .type = (__u32)id };
+    return first == type;
+}
+
 static int step_to_member(struct typed_value *value, const struct probe_step *step, struct why *why)
 {
     const struct btf_type *type = typed_value_type(value);
@@ -174,7 +189,8 @@ static int step_to_member(struct typed_value *value, const struct probe_step *st
         return why_set_at(why, -EINVAL, step->at, "what comes before \"%s\" is not a struct",
                           step->name);
     nearest_init(&nearest, step->name);
-    if (!find_member(value->btf, type, 0, &nearest, &member)) {
+    if (!find_member(value->btf, type, 0, &nearest, &member) &&
+        !find_extension(value->btf, type, step->name, &member)) {
         why_set_at(why, 0, step->at, "%s %s has no member \"%s\"",
                    btf_is_union(type) ? "union" : "struct", *name ? name : "{...}", step->name);
         nearest_suggest(&nearest, why);

@@ -1,0 +1,90 @@
+#include "spec/tools.h"
+
+#include "base/array.h"
+#include "base/nearest.h"
+
+#include <pcp/pmapi.h>
+#include <string.h>
+
+#define READS "read, readv, pread64, preadv, preadv2"
+#define WRITES "write, writev, pwrite64, pwritev, pwritev2"
+#define BEGUN "sock:inet_sock_set_state if newstate in (TCP_SYN_SENT, TCP_SYN_RECV) -> "
+#define CLOSED "sock:inet_sock_set_state if newstate == TCP_CLOSE by skaddr"
+/* A new socket does not have all of its addresses yet. */
+#define LAST_ADDRESSES                                                                             \
+    "let saddr = end_saddr, sport = end_sport, daddr = end_daddr, dport = end_dport"
+#define EACH_SECOND " | top 20 | every 1s"
+
+static const struct tool tools[] = {
+    { "commands", "each command that is run, with its parent and arguments",
+      "sched:sched_process_exec | select ppid, argv" },
+    { "exits", "each process that ends, with its status or signal",
+      "sched:sched_process_exit if pid == TGID | select ppid, exit_status, exit_signal" },
+    { "signals", "each signal, with its sender and its target",
+      "signal:signal_generate | select sig, comm, pid, result, interrupt" },
+    { "oom_kills", "each process that is killed for want of memory, and who wanted it",
+      "oom:mark_victim" },
+    { "opens", "each file that is opened, or cannot be",
+      "spans:syscall if syscall in (open, openat, openat2, creat) | select filename, pathname, "
+      "flags, ret" },
+    { "slow_files", "each read, write or sync of a file that takes over 10 ms",
+      "spans:syscall if syscall in (" READS ", " WRITES ", fsync, fdatasync) && duration > 10ms "
+      "&& fd_path ~ /* && fd_path !~ /dev/* | select fd_path, ret" },
+    { "top_files", "the files that move the most bytes, each second",
+      "spans:syscall if syscall in (" READS ", " WRITES ") && ret > 0 && fd_path ~ /* "
+      "| sum ret by comm, syscall, fd_path" EACH_SECOND },
+    { "top_disks", "the tasks that move the most bytes to and from each disk, each second",
+      "spans:block | stats sum bytes, count, avg duration by comm, device, rwbs" EACH_SECOND },
+    { "top_peers", "the TCP connections that move the most bytes, each second",
+      "spans:syscall if syscall in (read, readv, recvfrom, recvmsg, write, writev, sendto, "
+      "sendmsg) && ret > 0 && fd_path ~ TCP* | sum ret by comm, syscall, fd_path" EACH_SECOND },
+    { "connections", "each TCP connection as it closes, with its lifetime",
+      BEGUN CLOSED " | " LAST_ADDRESSES " | select saddr, sport, daddr, dport" },
+    { "connection_bytes", "the same, with the bytes that it sent and received; needs kprobes",
+      BEGUN "kprobe:tcp_set_state(sent=sk->tcp_sock.bytes_acked, "
+            "received=sk->tcp_sock.bytes_received) if state == 7 by skaddr=sk -> " CLOSED
+            " | " LAST_ADDRESSES " | select saddr, sport, daddr, dport, sent, received" },
+    { "retransmits", "each TCP segment that is sent again",
+      "tcp:tcp_retransmit_skb | select saddr, sport, daddr, dport, state" },
+    { "leaks", "memory that a command or process has allocated and not freed, by stack",
+      "spans:allocation | stack user | open | sum size by stack | top 20" },
+    { "descriptor_leaks", "files that have been opened and not closed, by stack",
+      "syscalls:sys_enter_openat -> syscalls:sys_exit_openat by tid if ret >= 0 -> "
+      "syscalls:sys_enter_close by TGID, ret=fd | stack user | open | count by filename, stack "
+      "| top 20" },
+    { "lock_waits", "time spent waiting for the locks of programs, by stack",
+      "spans:syscall if syscall in (flock, futex) && duration > 10us | stack user "
+      "| stats sum duration, count, max duration by comm, stack | top 20" },
+    { "kernel_lock_waits", "time spent waiting for the kernel's locks, by stack",
+      "lock:contention_begin -> lock:contention_end by tid, lock_addr first | stack "
+      "| stats sum duration, count, max duration by stack | top 20" },
+};
+
+const struct tool *tools_at(size_t index)
+{
+    return index < ARRAY_COUNT(tools) ? &tools[index] : NULL;
+}
+
+int tools_take(char *text, const struct tool **out, struct why *why)
+{
+    char *word = text + strspn(text, " \t\r\n"), name[NEAREST_NAME_MAX];
+    size_t length = strcspn(word, " \t\r\n;|");
+    struct nearest nearest;
+
+    *out = NULL;
+    if (strncasecmp(word, TOOLS_PREFIX, strlen(TOOLS_PREFIX)) != 0)
+        return 0;
+    snprintf(name, sizeof(name), "%.*s", (int)(length - strlen(TOOLS_PREFIX)),
+             word + strlen(TOOLS_PREFIX));
+    memset(word, ' ', length);
+    nearest_init(&nearest, name);
+    for (size_t i = 0; (*out = tools_at(i)); i++) {
+        if (strcmp((*out)->name, name) == 0)
+            return 0;
+        nearest_offer(&nearest, (*out)->name);
+    }
+    why_set_at(why, 0, (int)(word - text), "no tool is named \"%.64s\"%s", name,
+               nearest.count ? "" : "; pmktrace list tool shows them");
+    nearest_suggest(&nearest, why);
+    return PM_ERR_NAME;
+}

@@ -66,6 +66,7 @@ int request_init(struct request *request, const char *spec, struct why *why)
     memcpy(request->settings, parsed->settings, sizeof(request->settings));
     if (request->kind != SPEC_TABLE && parsed->kind != SPEC_EVENTS)
         request->kind = parsed->kind;
+    request->names_period = parsed->period != 0;
     request->has_period |= parsed->period != 0;
     request->has_objects = parsed->has_objects;
     if (parsed->has_objects)
@@ -76,7 +77,7 @@ int request_init(struct request *request, const char *spec, struct why *why)
 
 void request_add_period(struct request *request, uint64_t nsec)
 {
-    if (nsec == 0 || request->kind != SPEC_TABLE || request->has_objects || request->has_period)
+    if (nsec == 0 || request->kind != SPEC_TABLE || request->has_objects || request->names_period)
         return;
     snprintf(strchr(request->text, '\0'), SETTINGS_ROOM / 3, "\n; | every %lluns",
              (unsigned long long)nsec);

@@ -15,8 +15,8 @@ struct request {
     enum spec_kind kind;                     /* a table too if that was written stats:NAME */
     bool has_objects;                        /* perhaps in a table */
     char collection[REQUEST_METRIC_MAX / 2]; /* then, the NAME of objects:NAME */
-    bool has_period;
-    int length; /* of the user's part of the text */
+    bool has_period, names_period;           /* the latter in its own text, and not a tool's */
+    int length;                              /* of the user's part of the text */
     char text[SPEC_TEXT_MAX + 1];
     struct spec_setting settings[SPEC_OPTIONS]; /* the user's own */
 };

@@ -56,10 +56,28 @@ static bool has_subjects(const struct plan *plan)
     return false;
 }
 
+/* An archive of a quiet time may have no births though they were traced. */
+static bool traced_births(const char *text)
+{
+    struct spec *spec;
+    struct why ignored;
+    bool traced = false;
+
+    if (!text || spec_parse(text, strlen(text), &spec, &ignored) < 0)
+        return false;
+    for (const struct spec_clause *clause = spec->clauses; clause < spec->clauses + spec->nclauses;
+         clause++)
+        for (size_t i = 0; i < ARRAY_COUNT(meanings); i++)
+            traced |= meanings[i].is_birth && !clause->span && !clause->predicate &&
+                      !spec->bare.predicate && named_starts_with(clause, meanings[i].probes);
+    spec_free(spec);
+    return traced;
+}
+
 static int plant_tree(struct replay_tasks *tasks, const struct replay_probes *probes,
                       struct why *why)
 {
-    bool has_births = false;
+    bool has_births = traced_births(probes->notes->spec);
 
     for (const struct shape *shape = probes->shapes->table; shape; shape = shape->hh.next)
         for (size_t i = 0; i < ARRAY_COUNT(meanings) && shape->kind == RECORD_EVENT; i++)

@@ -59,9 +59,14 @@ static const struct option {
                     .least = 1 << 20, .most = 1ULL << 40 },
 };
 
+const char *spec_option_name(enum spec_option option)
+{
+    return options[option].name;
+}
+
 const char *spec_option_word(enum spec_option option, uint64_t value)
 {
-    return options[option].words[value];
+    return value < ARRAY_COUNT(options[option].words) ? options[option].words[value] : NULL;
 }
 
 static bool read_value(const struct option *option, const char *word, uint64_t *value)

@@ -7,6 +7,8 @@
 /* Parses "k=v, k=v" into settings. */
 int spec_parse_settings(struct scan *scan, struct spec_setting settings[SPEC_OPTIONS]);
 
+const char *spec_option_name(enum spec_option option);
+
 /* Refuses what only a flight recorder may have, in a spec that is not one. */
 int spec_check_flight(const struct spec *spec, struct why *why);
 

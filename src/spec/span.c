@@ -14,6 +14,12 @@ static const char *const repeat_words[] = {
     [SPEC_HOLD] = "hold",
 };
 
+const char *spec_repeat_word(size_t index)
+{
+    return index + SPEC_NESTED < ARRAY_COUNT(repeat_words) ? repeat_words[index + SPEC_NESTED]
+                                                           : NULL;
+}
+
 void spec_free_span(struct spec_span *span)
 {
     if (!span)

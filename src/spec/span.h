@@ -7,5 +7,6 @@
 /* Parses what follows the end's probe.  The caller owns what is added, even on failure. */
 int spec_parse_pairing(struct scan *scan, struct spec_span *span);
 void spec_free_span(struct spec_span *span); /* accepts NULL */
+const char *spec_repeat_word(size_t index);  /* NULL after the last */
 
 #endif

@@ -187,6 +187,11 @@ static const struct stage {
     { "every", spec_parse_every },
 };
 
+const char *spec_stage_word(size_t index)
+{
+    return index < ARRAY_COUNT(stages) ? stages[index].name : NULL;
+}
+
 static const struct stage *stage_ahead(const struct scan *scan)
 {
     size_t length = scan_name_length(scan);

@@ -30,6 +30,11 @@ static const struct spec_column usual_columns[] = {
     { "buckets", .figure = SPEC_FIGURE_BUCKETS },
 };
 
+const char *spec_figure_word(size_t index)
+{
+    return index < ARRAY_COUNT(figure_names) ? figure_names[index] : NULL;
+}
+
 const char *spec_summary_name(enum spec_summary_kind kind)
 {
     return kind_names[kind];

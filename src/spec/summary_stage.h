@@ -14,5 +14,6 @@ int spec_parse_every(struct scan *scan, int at, struct spec_clause *clause);
 int spec_finish_summaries(struct spec *spec, struct why *why);
 /* Frees the later tables too. */
 void spec_summary_clear(struct spec_summary *summary);
+const char *spec_figure_word(size_t index); /* NULL after the last; no percentile is among them */
 
 #endif

@@ -35,6 +35,14 @@ static const struct pmev_field default_fields[] = {
     TASK_COMM("comm"),
 };
 
+const char *vocabulary_task_word(size_t index)
+{
+    if (index < ARRAY_COUNT(default_fields))
+        return default_fields[index].name;
+    index -= ARRAY_COUNT(default_fields);
+    return index < ARRAY_COUNT(reserved_fields) ? reserved_fields[index].name : NULL;
+}
+
 static const struct pmev_field *find(const struct pmev_field *fields, size_t count,
                                      const char *name)
 {

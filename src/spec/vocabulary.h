@@ -35,6 +35,8 @@ struct vocabulary { /* borrows all of these */
     struct lexicon *lexicon; /* may be NULL */
 };
 
+/* The names that every probe has; NULL after the last. */
+const char *vocabulary_task_word(size_t index);
 /* A let, else as filter_field(), else a key, else NULL. */
 const struct pmev_field *vocabulary_field(const struct vocabulary *vocabulary, const char *name);
 /* As it was before that let. */

@@ -207,7 +207,9 @@ int conversion_run(struct conversion *conversion, struct why *why)
         label = *pmev_reader_label(conversion->sampled);
     if (code < 0 || (code = recorder_new(conversion->archive, &label, &run.recorder, why)) < 0)
         return code;
-    if (!conversion->compact || (code = recorder_compact(run.recorder, why)) >= 0)
+    if (conversion->summary->origin)
+        code = recorder_origin(run.recorder, (int64_t)conversion->summary->origin, why);
+    if (code >= 0 && (!conversion->compact || (code = recorder_compact(run.recorder, why)) >= 0))
         code = write_all(&run, why);
     charts_free(run.charts);
     free(run.targets);

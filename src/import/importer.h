@@ -48,6 +48,7 @@ struct import_item {
 struct import_summary {
     struct import_probe *probes; /* a list of those that events have */
     uint64_t events, first, last;
+    uint64_t origin;  /* what was added to the files' own times, or 0 if that differs */
     int cpus;         /* one more than the highest that an event names */
     bool damaged;     /* some file was read only in part */
     const char *host; /* that a file names, or NULL */

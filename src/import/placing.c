@@ -97,6 +97,22 @@ static void note_start(struct importer *importer, const char *lead, uint64_t nse
     import_note(importer->files, "%s %s.%09" PRIu64 " UTC%s", lead, text, nsec % NUMBER_SEC, tail);
 }
 
+static uint64_t common_origin(const struct importer *importer)
+{
+    uint64_t origin = 0;
+    bool any = false;
+
+    for (const struct import_file *file = importer->files; file; file = file->next) {
+        if (file->events == 0)
+            continue;
+        if (any && file->origin != origin)
+            return 0;
+        origin = file->origin;
+        any = true;
+    }
+    return origin;
+}
+
 const struct import_summary *importer_place(struct importer *importer, const uint64_t *start)
 {
     share_clocks(importer);
@@ -120,6 +136,7 @@ const struct import_summary *importer_place(struct importer *importer, const uin
     importer->summary.events = dated.events;
     importer->summary.first = dated.events ? dated.first : start ? *start : 0;
     importer->summary.last = dated.events ? dated.last : importer->summary.first;
+    importer->summary.origin = common_origin(importer);
     list_probes(importer);
     return &importer->summary;
 }

@@ -73,6 +73,16 @@ int recorder_spec(struct recorder *recorder, const char *spec, struct why *why)
     return *spec ? describe_note(recorder, &note, why) : 0;
 }
 
+int recorder_origin(struct recorder *recorder, int64_t nsec, struct why *why)
+{
+    char name[NAMES_SIZE], text[32];
+    struct pmev_metric note = { name, .summary = "when the file's own clock read 0", .help = text };
+
+    snprintf(text, sizeof(text), "%lld", (long long)nsec);
+    snprintf(name, sizeof(name), SHAPES_ORIGIN "h%08x", names_hash(text));
+    return describe_note(recorder, &note, why);
+}
+
 static int describe_device(struct recorder *recorder, const char *path, struct why *why)
 {
     char name[NAMES_SIZE] = SHAPES_DEVICE, target[PATH_MAX] = "";

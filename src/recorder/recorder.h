@@ -34,6 +34,8 @@ struct recorder_counts recorder_counts(const struct recorder *recorder);
 uint64_t recorder_latest(const struct recorder *recorder); /* the time of the last event */
 /* Keeps the spec that the events come by. */
 int recorder_spec(struct recorder *recorder, const char *spec, struct why *why);
+/* Keeps the time at which the clock of an imported file read 0, which may be before 1970. */
+int recorder_origin(struct recorder *recorder, int64_t nsec, struct why *why);
 /* Keeps the names that this machine's block devices have now. */
 int recorder_devices(struct recorder *recorder, struct why *why);
 

@@ -20,6 +20,7 @@
 #define SHAPES_FORMAT SHAPES_NOTES "format."   /* the probe; the text of its format file */
 #define SHAPES_SPEC SHAPES_NOTES "spec."       /* the spec that was recorded */
 #define SHAPES_DEVICE SHAPES_NOTES "device."   /* MAJOR:MINOR; the name of that block device */
+#define SHAPES_ORIGIN SHAPES_NOTES "origin."   /* the time of 0 on an imported file's clock */
 #define SHAPES_BLOCKS SHAPES_NOTES "directory" /* has values, if the archive is compact */
 #define SHAPES_LIMITED SHAPES_NOTES "limited"  /* its oldest volumes may be removed */
 

@@ -78,7 +78,7 @@ clean:
 # The rows { "name", "text" } of the files of pmktrace web's page, and of a flame graph.
 FLAME_FILES = $(wildcard src/export/profile/page/*)
 $(BUILD)/generated/flame_files.h: $(FLAME_FILES)
-$(BUILD)/generated/page_files.h: $(wildcard src/web/page/*) src/web/page
+$(BUILD)/generated/page_files.h: $(wildcard src/web/page/*) src/web/page $(FLAME_FILES)
 $(BUILD)/generated/%_files.h:
 	@mkdir -p $(@D)
 	for file in $(filter-out %/page,$^); do echo "{ \"$${file##*/}\"," && \

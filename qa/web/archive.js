@@ -1,6 +1,6 @@
 // An imported trace, as a user goes through it.  Argument: a directory for what is downloaded.
 import assert from 'node:assert/strict';
-import { detailsOf, drawn, sees, shoot, typeSpec, until, url, viewOf, withPage } from './driver.js';
+import { detailsOf, drawn, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [directory] = process.argv.slice(2);
 
@@ -8,6 +8,8 @@ async function showsEverything(page) {
   await page.goto(url);
   await sees(page, '#status', '1,203 events · 42 missed');
   await sees(page, '#summary li', 'Gap: 42 missed');
+  await sees(page, '#entries button', 'What runs on each CPU?');
+  await page.click('#tabs [value=probes]');
   await sees(page, '#entries button', 'sched_switch');
   assert.ok(await page.isHidden('#follow'));
   await shoot(page, 'imported');
@@ -15,10 +17,12 @@ async function showsEverything(page) {
 
 async function filters(page) {
   await typeSpec(page, 'sched:sched_switch if next_pid == 101');
-  await sees(page, '#scope', 'first 200 of 400 in view');
+  await sees(page, '#listed', /^400 events/);
   await page.getByTitle('spans:cpu').click();
+  await page.click('#views [value=latency]');
   await sees(page, '#spans', '800 spans');
-  assert.deepEqual(await page.locator('#histogram span:not(:empty)').allTextContents().then((texts) => texts.filter((text) => !text.startsWith('<'))), ['400', '400']);
+  assert.deepEqual(await page.locator('#histogram .number:not(:empty)').allTextContents(), ['400', '400']);
+  await page.click('#views [value=events]');
 }
 
 async function zoomsByKeysAndReadsASpan(page) {
@@ -48,12 +52,13 @@ async function savesASelection(page) {
   await page.mouse.move(alphas[3].x, alphas[3].y + 100);
   await page.mouse.up();
   await page.keyboard.up('Shift');
-  await sees(page, '#scope', '5 in the selection');
+  await sees(page, '#listed', '4 events, after 1 that began earlier');
   await shoot(page, 'selection');
-  for (const format of ['archive', 'perfetto']) {
-    const [download] = await Promise.all([page.waitForEvent('download'), page.click(`#saves [value=${format}]`)]);
-    await download.saveAs(`${directory}/${download.suggestedFilename()}`);
-  }
+  const downloads = [];
+  page.on('download', (download) => downloads.push(download));
+  await page.evaluate(() => document.querySelectorAll('#saves button').forEach((button) => button.click()));
+  await until('both files', () => downloads.length === 2);
+  for (const download of downloads) await download.saveAs(`${directory}/${download.suggestedFilename()}`);
 }
 
 async function saysWhenThereIsNothingToSave(page) {
@@ -63,7 +68,5 @@ async function saysWhenThereIsNothingToSave(page) {
   await sees(page, '#trouble', 'no events in this range');
 }
 
-await withPage(async (page) => {
-  for (const step of [showsEverything, filters, zoomsByKeysAndReadsASpan, savesASelection,
-    saysWhenThereIsNothingToSave]) await step(page);
-});
+await withSteps(showsEverything, filters, zoomsByKeysAndReadsASpan, savesASelection,
+  saysWhenThereIsNothingToSave);

@@ -1,29 +1,35 @@
-// Opens $KTRACE_URL in the chromium on PATH.  Any error in the page, and any request that it makes
-// to another place, fails the test.  With $KTRACE_SHOTS set, screenshots go to that directory.
+// Opens $KTRACE_URL in $KTRACE_BROWSER, which is on PATH.  Any error in the page, and any request
+// that it makes to another place, fails the test.  With $KTRACE_SHOTS set, screenshots go to that directory.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 
 export const url = process.env.KTRACE_URL;
 const patience = 1000 * Number(process.env.KTRACE_PATIENCE);
 
-export async function withPage(test) {
-  const browser = await chromium.launch({
-    executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
+function launch(name) {
+  const executablePath = execFileSync('sh', ['-c', 'command -v "$0"', name], { encoding: 'utf8' }).trim();
+  if (name !== 'chromium') return firefox.launch({ executablePath, channel: 'moz-firefox' });
+  return chromium.launch({
+    executablePath,
     args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking',
       '--disable-component-update', '--disable-sync', '--no-proxy-server'],
   });
+}
+
+export async function withPage(test) {
+  const browser = await launch(process.env.KTRACE_BROWSER);
   const faults = [];
   const page = await browser.newPage({ viewport: { width: 1360, height: 800 } });
   page.setDefaultTimeout(patience);
   page.on('pageerror', (error) => faults.push(error.stack));
   page.on('dialog', (dialog) => faults.push(`a dialog: ${dialog.message()}`));
-  page.on('request', (request) => request.url().startsWith(url) || faults.push(`a request for ${request.url()}`));
+  page.on('request', (request) => [url, 'blob:'].some((start) => request.url().startsWith(start)) || faults.push(`a request for ${request.url()}`));
   try {
     await test(page);
   } catch (error) {
     await shoot(page, 'failure');
-    console.error(faults, page.url(), await page.locator('header, #toolbar, #trouble, #stage').allTextContents());
+    console.error(faults, page.url(), await page.locator('#status, #trouble, #mistake, #summary li').allTextContents());
     throw error;
   } finally {
     await browser.close();
@@ -31,8 +37,50 @@ export async function withPage(test) {
   assert.deepEqual(faults, []);
 }
 
+/** Runs them all even if one fails, since a browser is slow to start. */
+export function withSteps(...steps) {
+  return withPage(async (page) => {
+    const failed = [];
+    for (const step of steps) {
+      await step(page).catch(async (error) => {
+        failed.push(step.name);
+        console.error(step.name, error.stack, page.url(), await page.locator('#status, #trouble, #mistake, .controls .note, #why-note').allTextContents());
+        await shoot(page, `failure-${step.name}`);
+      });
+    }
+    assert.deepEqual(failed, []);
+  });
+}
+
 export async function shoot(page, name) {
   if (process.env.KTRACE_SHOTS) await page.screenshot({ path: `${process.env.KTRACE_SHOTS}/${name}.png` });
+}
+
+/** The same at each of three widths, in both themes. */
+export async function shootAll(page, name) {
+  if (!process.env.KTRACE_SHOTS) return;
+  const size = page.viewportSize();
+  for (const [width, height] of [[700, 800], [1280, 720], [1920, 1080]]) {
+    await page.setViewportSize({ width, height });
+    for (const colorScheme of ['dark', 'light']) {
+      await page.emulateMedia({ colorScheme });
+      await page.waitForTimeout(300);
+      await shoot(page, `${name}-${width}-${colorScheme}`);
+    }
+  }
+  await page.setViewportSize(size);
+}
+
+/** The text of each cell of each row. */
+export function cellsOf(page, rows) {
+  return page.evaluate((selector) => [...document.querySelectorAll(selector)]
+    .map((row) => [...row.children].filter((cell) => !cell.hidden).map((cell) => cell.textContent)), rows);
+}
+
+/** Opens a view that is given as in the URL. */
+export async function goToView(page, view) {
+  await page.goto(`${url}#${new URLSearchParams(view)}`);
+  await until('the view of the URL', async () => (await viewOf(page)).from === view.from);
 }
 
 /** Waits until an element is shown with that text. */
@@ -64,7 +112,7 @@ export function drawn(page) {
       ({ x: corner.x + layout.place((left + right) / 2), y: corner.y + y + height / 2 });
     return {
       items: layout.lanes.flatMap(({ rows }) => rows.flatMap((box, depth) => box.row.items.map((item) =>
-        ({ ...point(item, box), depth, count: item[2], id: item[3], label: item[6], span: item[7], parent: item[8] })))),
+        ({ ...point(item, box), depth, busy: item[5], count: item[2], id: item[3], label: item[6], span: item[7], parent: item[8] })))),
       gaps: layout.picture.gaps.map((gap) => ({ ...point(gap, { y: layout.height - 60, height: 0 }), missed: gap[2] })),
       charts: layout.charts.map(({ chart, y, height }) => ({ ...chart, y: corner.y + y, height, x: corner.x + 170, width: corner.width - 170 })),
     };
@@ -74,7 +122,7 @@ export function drawn(page) {
 /** The canvas's colours in a box of the page, as [red, green, blue]. */
 export function coloursIn(page, { x, y, width = 1, height = 1 }) {
   return page.evaluate((box) => {
-    const canvas = document.querySelector('canvas'), corner = canvas.getBoundingClientRect();
+    const canvas = document.querySelector('#canvas'), corner = canvas.getBoundingClientRect();
     const { data } = canvas.getContext('2d').getImageData(box.x - corner.x, box.y - corner.y, box.width, box.height);
     const colours = new Set();
     for (let i = 0; i < data.length; i += 4) colours.add(String(data.subarray(i, i + 3)));

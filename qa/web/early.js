@@ -3,5 +3,5 @@ import { sees, url, withPage } from './driver.js';
 
 await withPage(async (page) => {
   await page.goto(url);
-  await sees(page, '#entries button', 'sched_switch');
+  await sees(page, '#summary li', /Lane CPU 1: 1,203/);
 });

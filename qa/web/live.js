@@ -1,10 +1,10 @@
 // A live session, as a user goes through it.  Arguments: the workload, which is named <script>;
-// the process id of an idle task named webidle; that of pmcd.
+// the process id of an idle task named webidle; those of pmcd and its agent.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
-import { coloursIn, detailsOf, drawn, isVivid, sees, shoot, typeSpec, until, url, viewOf, withPage } from './driver.js';
+import { execFileSync, spawn } from 'node:child_process';
+import { cellsOf, coloursIn, detailsOf, drawn, isVivid, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
-const [workload, idle, pmcd] = process.argv.slice(2);
+const [workload, idle, pmcd, agent] = process.argv.slice(2);
 const FD = 6543;
 const run = (...args) => execFileSync(workload, ['-f', FD, ...args].map(String));
 
@@ -36,12 +36,32 @@ async function helpsWithTheSpec(page) {
   await shoot(page, 'mistake');
 }
 
+async function completes(page, text, caret, first) {
+  await page.fill('#spec', text);
+  await page.evaluate((at) => document.querySelector('#spec').setSelectionRange(at, at), caret);
+  await page.keyboard.press(/\s$/.test(text) ? 'Tab' : 'Control+Space');
+  await sees(page, '#completions li:first-child', first);
+  await page.keyboard.press('Tab');
+  return page.inputValue('#spec');
+}
+
+async function completesTheWholeLanguage(page) {
+  const open = 'syscalls:sys_enter_openat';
+  assert.equal(await completes(page, 'sched:sched_swich if x', 15, /:sched_switch$/), 'sched:sched_switch if x');
+  assert.equal(await completes(page, `${open} if filename`, 99, /^filename$/), `${open} if filename`);
+  assert.equal(await completes(page, `${open} if `, 99, /^dfd$/), `${open} if dfd`);
+  for (const [start, word] of [['spans:cpu | ev', 'every'], ['spans:cpu | stats count, av', 'avg'], ['spans:block | count by nr_s', 'nr_sector'],
+    [`${open} | let d = dirn`, 'dirname'], ['spans:cpu; set source=tr', 'tracefs']]) {
+    assert.equal(await completes(page, start, 99, word), start.replace(/\w+$/, word));
+  }
+}
+
 async function showsASpanInFull(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD} -> syscalls:sys_exit_lseek by common_pid`);
   run('-n', 5, '-r', 100);
   await sees(page, '#status', '· 5 events');
   await page.click('#fit');
-  await sees(page, '#spans', /^5 spans/);
+  await sees(page, '#listed', /^5 events/);
   await page.click('#lanes [value=process]');
   await sees(page, '#summary li', 'Lane <script>: 5 events');
 
@@ -52,7 +72,7 @@ async function showsASpanInFull(page) {
   const findSpan = async () => (await drawn(page)).items.find(({ id }) => id === event);
   await page.keyboard.press('f');
   await page.keyboard.press('Escape');
-  await page.locator('#keys').waitFor();
+  await page.locator('#details').waitFor({ state: 'hidden' });
   let span = await findSpan();
   await page.mouse.move(span.x, span.y);
   const framed = await viewOf(page);
@@ -66,7 +86,7 @@ async function showsASpanInFull(page) {
   await sees(page, '#fields', 'offset');
   const { Probe, Task, Duration, fd, offset, whence, ret } = await detailsOf(page);
   assert.deepEqual({ Probe, Task, fd, offset, whence },
-    { Probe: 'syscalls:sys_enter_lseek', Task: '<script>', fd: `${FD}`, offset: '3', whence: '0' });
+    { Probe: 'syscalls:sys_enter_lseek', Task: '<script>', fd: `${FD}`, offset: '3', whence: 'SEEK_SET' });
   assert.match(ret, /^-9|EBADF/);
   assert.match(Duration, /\([\d,]+ ns\)/);
   assert.match(await page.textContent('#rows'), /<script>/);
@@ -88,6 +108,75 @@ async function keepsTheViewInTheUrl(page) {
   assert.deepEqual(await viewOf(page), before);
 }
 
+async function keepsWhatWasCaptured(page) {
+  const { spec } = await viewOf(page), address = page.url();
+  await page.press('#spec', 'Enter');
+  await page.click('#apply');
+  await page.keyboard.press('Space');
+  await sees(page, '#follow', 'Pause');
+  await page.goto(`${url}#spec=sched:sched_switch`);
+  await sees(page, '#trouble', 'not being traced');
+  assert.equal(await page.inputValue('#spec'), 'sched:sched_switch');
+  assert.equal((await (await fetch(`${url}api/state`)).json()).spec, spec);
+  await sees(page, '#status', '· 5 events');
+
+  await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD + 1}`);
+  await sees(page, '#status', '· 0 events');
+  await page.selectOption('#traces', { index: 1 });
+  await sees(page, '#status', 'an earlier trace · 5 events');
+  await page.click('#follow');
+  await sees(page, '#status', '· 0 events');
+  await page.goto(address);
+  await sees(page, '#status', 'an earlier trace · 5 events');
+  await sees(page, '#fields', 'offset');
+}
+
+async function showsTables(page) {
+  await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD} | count by comm`);
+  run('-n', 1234);
+  await until('the row', async () => String(await cellsOf(page, '#tables tbody tr')) === '<script>,1,234,');
+  await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD} | count by comm | every 200ms`);
+  run('-n', 600, '-r', 1000);
+  await sees(page, '#summary li', /^Chart of count: ([6-9]|\d\d+) points/);
+  await until('the periods to add up', () => page.evaluate(async () => {
+    const { tables } = await (await fetch('api/tables')).json();
+    return tables.flatMap(({ rows }) => rows).reduce((sum, { figures }) => sum + figures[0][0], 0) === 600;
+  }));
+  await shoot(page, 'live-table');
+}
+
+async function offersQuestionsThatWork(page) {
+  const questions = await page.evaluate(async () => (await import('./questions.js')).QUESTIONS);
+  for (const { spec } of questions) {
+    assert.deepEqual(await (await fetch(`${url}api/check`, { method: 'POST', body: spec })).json(), {}, spec);
+  }
+  await page.getByText('Which code uses the CPU?').click();
+  await until('a flame graph of the workload', async () => {
+    run('-n', 300000);
+    await page.fill('#flame-graph input', 'lseek');
+    return /% match/.test(await page.textContent('#flame-graph output'));
+  });
+  await shoot(page, 'live-flame');
+}
+
+async function explainsASpan(page) {
+  await typeSpec(page, 'syscalls:sys_enter_read if comm == cat -> syscalls:sys_exit_read by common_pid | if duration > 100ms; wait:* if comm in (cat, sh, sleep)');
+  execFileSync('sh', ['-c', '{ sleep 0.5; echo; } | cat']);
+  await page.click('#views [value=events]');
+  await until('the span', async () => /[1-9]\d* events/.test(await page.textContent('#status')));
+  await page.fill('#find', 'sys_enter_read');
+  await until('its row', async () => {
+    await page.click('#fit');
+    return /^1 event/.test(await page.textContent('#listed'));
+  });
+  await page.click('#rows tr');
+  await page.click('#explain');
+  await sees(page, '#explanation', /read/);
+  assert.match(await page.getAttribute('#path', 'aria-label'), /sh wakes cat/);
+  await shoot(page, 'live-why');
+  await page.click('#views [value=events]');
+}
+
 async function showsAGap(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD} | limit 100/s`);
   run('-n', 3000, '-r', 20000);
@@ -103,6 +192,7 @@ async function showsAGap(page) {
 }
 
 async function browses(page) {
+  await page.click('#tabs [value=probes]');
   await page.fill('#search', 'sys_enter_chroot');
   await page.click('#entries [aria-pressed]');
   await until('the probe', async () => await page.inputValue('#spec') === 'syscalls:sys_enter_chroot');
@@ -110,7 +200,23 @@ async function browses(page) {
   await page.fill('#search', 'kernel.all.load');
   await page.click('#entries [aria-pressed]');
   await sees(page, '#summary li', /^Chart of kernel.all.load: [1-9]/);
+  await page.click('#tabs [value=probes]');
+  await page.click('#tabs [value=metrics]');
+  await page.fill('#search', 'load 15 minute');
+  await page.click('#entries [aria-pressed]');
+  await until('only that instance', () => page.evaluate(async () =>
+    String((await import('./timeline.js')).layout.picture.charts.at(-1).lines.map(({ name }) => name)) === '15 minute'));
   await page.click('#tabs [value=objects]');
+  await sees(page, '#entries button', /./);
+  const threaded = spawn(workload, ['-f', FD + 10, '-t', 2, '-n', 50, '-w'].map(String));
+  await page.fill('#search', `script ${threaded.pid}`);
+  await page.click('#entries [aria-pressed]');
+  await until('the process', async () => (await viewOf(page)).spec.includes(threaded.pid));
+  threaded.stdin.end('go');
+  await until("its threads' calls", async () => {
+    const { lanes } = await (await fetch(`${url}api/view?by=name&top=0&rows=400&width=1`)).json();
+    return lanes.find(({ name }) => name.endsWith('lseek'))?.events >= 100;
+  });
   await page.fill('#search', `webidle ${idle}`);
   await page.click('#entries [aria-pressed]');
   await until('the task', async () => (await viewOf(page)).spec.includes(idle));
@@ -125,19 +231,31 @@ async function outlastsPmcd(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD}`);
   run('-n', 7);
   await sees(page, '#status', '· 7 events');
+  const stopped = performance.now();
+  process.kill(Number(agent), 'SIGSTOP');
+  await sees(page, '#trouble', /reconnecting/);
+  const { unrecorded } = await (await fetch(`${url}api/state`)).json(), seconds = (performance.now() - stopped) / 1000;
+  assert.ok(seconds > 2 && unrecorded / 1e9 > seconds - 1, `${unrecorded} ns are marked of ${seconds} s`);
+  assert.equal(await page.locator('#status .live').count(), 0);
+  process.kill(Number(agent), 'SIGCONT');
   process.kill(Number(pmcd));
-  await sees(page, '#trouble', /pmcd.*reconnecting/);
+  await sees(page, '#trouble', /reconnecting/);
   await sees(page, '#summary li', 'Gap: not recorded');
   await shoot(page, 'outage');
   console.log('pmcd may come back');
   await page.locator('#trouble').waitFor({ state: 'hidden' });
   run('-n', 4);
   await sees(page, '#status', '· 11 events');
+  await sees(page, '#status .bad', /s not recorded/);
   await page.click('#fit');
   assert.deepEqual((await drawn(page)).gaps.map(({ missed }) => missed), [0]);
+
+  await sees(page, '#status .live', /./);
+  await page.route('**/api/**', (route) => route.abort());
+  await sees(page, '#trouble', 'does not answer');
+  assert.equal(await page.locator('#status .live').count(), 0);
 }
 
-await withPage(async (page) => {
-  for (const step of [opensOnSomethingUseful, helpsWithTheSpec, showsASpanInFull, removesAChart,
-    keepsTheViewInTheUrl, showsAGap, browses, outlastsPmcd]) await step(page);
-});
+await withSteps(opensOnSomethingUseful, helpsWithTheSpec, completesTheWholeLanguage, showsASpanInFull,
+  removesAChart, keepsTheViewInTheUrl, keepsWhatWasCaptured, showsTables, offersQuestionsThatWork,
+  explainsASpan, showsAGap, browses, outlastsPmcd);

@@ -3,6 +3,7 @@
 #include "client/process/signals.h"
 #include "client/report.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/print/page_tables.h"
 #include "spec/number.h"
 #include "web/server.h"
 
@@ -29,7 +30,8 @@ int web_main(const struct options *options)
         return report(EXIT_USAGE, "-a and -h cannot go together");
     if (!options->archive && (options->start || options->finish))
         return report(EXIT_USAGE, "-S and -T need an archive");
-    if (server_new(options->port, &server, &why) < 0 || session_new(options, &session, &why) < 0) {
+    if (server_new(options->port, &server, &why) < 0 ||
+        session_new(options, &page_table_reader, &session, &why) < 0) {
         server_free(server);
         return report_why(&why, options->words);
     }

@@ -2,18 +2,20 @@
 #ifndef KTRACE_WEB_API_H
 #define KTRACE_WEB_API_H
 
-#include "web/saving.h"
+#include "web/jobs.h"
 
 struct call {
     struct session *session;
-    struct saving *saving;
+    struct jobs *jobs;
     /* Lends an argument of the URL, or returns NULL. */
     const char *(*argument)(void *context, const char *name);
     void *context;
     const char *body;
 
-    struct output out; /* the members of the answer */
-    int file;          /* or else this, if it is not left at -1; the caller closes it */
+    struct trace *trace; /* that the question is about */
+    struct output out;   /* the members of the answer */
+    int file;            /* or else this, if it is not left at -1; the caller closes it */
+    char file_name[JOB_FILE_SIZE];
     struct why why;
 };
 
@@ -23,5 +25,6 @@ struct endpoint {
 };
 
 const struct endpoint *api_find(const char *name); /* or NULL */
+int api_answer(const struct endpoint *endpoint, struct call *call);
 
 #endif

@@ -2,6 +2,12 @@
  * its other fields.  A task or string is the place of a length, which those bytes follow. */
 #include "web/events.h"
 
+#include "base/sorter.h"
+
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#define SPILL_MAX ((size_t)1 << (sizeof(size_t) > 4 ? 38 : 30)) /* of addresses, not of memory */
 #define VARINT_MAX 10
 #define TASK_IDS (2 * sizeof(int32_t))
 #define TASK_COMM_MAX 255
@@ -187,13 +193,66 @@ void events_forget(struct events *events, uint32_t chunks)
     events->count -= chunks * EVENTS_PER_CHUNK;
 }
 
+static int open_spill(struct events *events)
+{
+    int fd = sorter_scratch(getenv("TMPDIR") ?: "/tmp");
+
+    if (fd < 0)
+        return fd;
+    void *map = mmap(NULL, SPILL_MAX, PROT_READ, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    if (map == MAP_FAILED) {
+        close(fd);
+        return -ENOMEM;
+    }
+    events->spill_fd = fd;
+    events->spill_map = map;
+    return 0;
+}
+
+/* The file has the chunk and then its bytes, to which it points as they will be mapped. */
+static int spill_chunk(struct events *events)
+{
+    struct chunk *chunk = events->chunks[events->nspilled];
+    struct output bytes = chunk->bytes;
+    char *place = events->spill_map + events->spill_size;
+    const struct iovec parts[] = { { chunk, sizeof(*chunk) }, { bytes.text, bytes.length } };
+    size_t size = sizeof(*chunk) + bytes.length;
+
+    if (size + sizeof(uint64_t) > SPILL_MAX - events->spill_size)
+        return -EFBIG;
+    chunk->bytes.text = place + sizeof(*chunk);
+    ssize_t written = pwritev(events->spill_fd, parts, 2, (off_t)events->spill_size);
+    chunk->bytes = bytes;
+    if (written != (ssize_t)size)
+        return written < 0 ? -errno : -ENOSPC;
+    events->spill_size += size + -size % sizeof(uint64_t);
+    events->size -= sizeof(*chunk) + bytes.capacity;
+    events->chunks[events->nspilled++] = (struct chunk *)(void *)place;
+    chunk_free(chunk);
+    return 0;
+}
+
+int events_spill(struct events *events, size_t size)
+{
+    int code = 0;
+
+    while (code == 0 && events->size > size && events->nspilled + 1 < count_chunks(events))
+        if (events->spill_map || (code = open_spill(events)) == 0)
+            code = spill_chunk(events);
+    return code;
+}
+
 /* Ids go on from where they were, so that an old one is not taken for a new event. */
 void events_clear(struct events *events)
 {
     uint32_t all = count_chunks(events);
 
-    for (uint32_t i = 0; i < all; i++)
+    for (uint32_t i = events->nspilled; i < all; i++)
         chunk_free(events->chunks[i]);
+    if (events->spill_map) {
+        munmap(events->spill_map, SPILL_MAX);
+        close(events->spill_fd);
+    }
     free(events->chunks);
     *events = (struct events){ .first = events->first + all * EVENTS_PER_CHUNK };
 }
@@ -206,6 +265,15 @@ static const char *bytes_of(const struct events *events, uint32_t id)
 uint64_t events_duration(const struct events *events, uint32_t id)
 {
     return take_varint(&(const char *){ bytes_of(events, id) });
+}
+
+bool events_is_span(const struct events *events, uint32_t id)
+{
+    const char *from = bytes_of(events, id);
+
+    take_varint(&from);
+    take_varint(&from);
+    return take_varint(&from) & PM_EVENT_FLAG_START;
 }
 
 struct event_task events_task(const struct events *events, uint32_t id)

@@ -24,7 +24,11 @@ struct chunk {
 struct events { /* starts as all zeros, but that first may be any multiple of a chunk */
     struct chunk **chunks;
     uint32_t first, count;
-    size_t size;                    /* in bytes, less those of the last chunk's fields */
+    size_t size;       /* in bytes, less those of the last chunk's fields */
+    uint32_t nspilled; /* the first chunks are in a file, and not in that size */
+    int spill_fd;
+    char *spill_map; /* NULL until there is such a file */
+    size_t spill_size;
     uint32_t recent[EVENTS_RECENT]; /* by hash: where a string is in the last chunk, plus one */
 };
 
@@ -38,6 +42,8 @@ struct event_task {
 int events_add(struct events *events, const struct kind *kind, const struct shaped *record);
 /* Forgets the oldest chunks, and keeps at least one. */
 void events_forget(struct events *events, uint32_t chunks);
+/* Moves chunks to a file in $TMPDIR until the rest take no more than size.  Forget none after. */
+int events_spill(struct events *events, size_t size);
 void events_clear(struct events *events);
 
 static inline bool events_has(const struct events *events, uint32_t id)
@@ -57,6 +63,7 @@ static inline const struct event *events_get(const struct events *events, uint32
 }
 
 uint64_t events_duration(const struct events *events, uint32_t id); /* 0 for an instant */
+bool events_is_span(const struct events *events, uint32_t id);
 struct event_task events_task(const struct events *events, uint32_t id);
 /* A span's own identifier and its parent's; 0 for none. */
 void events_family(const struct events *events, uint32_t id, uint64_t family[2]);

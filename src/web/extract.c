@@ -1,13 +1,18 @@
 #include "web/extract.h"
 
-#include "recorder/recorder.h"
+#include "web/samples.h"
 
 #define BATCH_BYTES ((size_t)128 * 1024)
 #define BATCH_RECORDS 1000
 
 struct extractor {
+    const struct extract *extract;
     struct timeline *timeline;
-    struct recorder *recorder;
+    extract_take_fn *take;
+    void *context;
+    struct recorder *recorder; /* this and the next may be NULL */
+    struct graphs *graphs;
+    uint64_t next_sample;
     struct pmev_packer packer;
     char *buffer;
     unsigned records;
@@ -29,21 +34,19 @@ static int describe(void *context, pmID pmid, struct pmev_writer *writer, struct
     return recorder_describe_field(writer, pmid, PM_TYPE_UNKNOWN, NULL, why);
 }
 
-static char *format_text(void *context, const char *probe)
+static int record_batch(void *context, const pmValueSet *batch, struct why *why)
 {
-    const struct kinds *kinds = context;
+    const struct extractor *extractor = context;
+    struct kinds *kinds = extractor->timeline->kinds;
+    const struct recorder_source source = { kinds, describe, kinds_glossary(kinds).format_text };
 
-    for (size_t i = 0; i < kinds->count; i++)
-        if (kinds->list[i]->format_text && strcmp(kinds->list[i]->shape->probe, probe) == 0)
-            return strdup(kinds->list[i]->format_text);
-    return NULL;
+    return recorder_batch(extractor->recorder, batch, &source, why);
 }
 
 static int flush(struct extractor *extractor, struct why *why)
 {
-    const struct recorder_source source = { extractor->timeline->kinds, describe, format_text };
     pmValueSet batch = arrays_set(pmev_packer_finish(&extractor->packer));
-    int code = recorder_batch(extractor->recorder, &batch, &source, why);
+    int code = extractor->take(extractor->context, &batch, why);
 
     pmev_packer_init(&extractor->packer, extractor->buffer, PMEV_ARRAY_MAX);
     extractor->records = 0;
@@ -60,24 +63,34 @@ static int note_packed(struct extractor *extractor, int code, struct why *why)
     return is_full ? flush(extractor, why) : 0;
 }
 
-static int write_gap(struct extractor *extractor, const struct gap *gap, struct why *why)
+static int write_samples(struct extractor *extractor, uint64_t until, struct why *why)
 {
-    uint64_t left = gap->missed;
-    int code;
+    int code = 0;
 
-    do {
-        int32_t part = left > INT32_MAX ? INT32_MAX : (int32_t)left;
-        code = note_packed(extractor, pmev_packer_missed(&extractor->packer, gap->period.to, part),
-                           why);
-        left -= (uint64_t)part;
-    } while (code >= 0 && left > 0);
+    while (code >= 0 && extractor->next_sample < until && (code = flush(extractor, why)) >= 0) {
+        code = samples_write_next(extractor->graphs, extractor->recorder, why);
+        extractor->next_sample = samples_next(extractor->graphs);
+    }
     return code;
 }
 
-static int write_gaps(struct extractor *extractor, struct period period, uint64_t until,
-                      struct why *why)
+static int write_gap(struct extractor *extractor, uint64_t nsec, uint64_t left, struct why *why)
+{
+    int code = write_samples(extractor, nsec, why);
+
+    while (code >= 0) {
+        int32_t part = left > INT32_MAX ? INT32_MAX : (int32_t)left;
+        code = note_packed(extractor, pmev_packer_missed(&extractor->packer, nsec, part), why);
+        if ((left -= (uint64_t)part) == 0)
+            break;
+    }
+    return code;
+}
+
+static int write_gaps(struct extractor *extractor, uint64_t until, struct why *why)
 {
     const struct timeline *timeline = extractor->timeline;
+    struct period period = extractor->extract->excerpt->period;
     int code = 0;
 
     while (code >= 0 && extractor->gap < timeline->ngaps &&
@@ -85,54 +98,99 @@ static int write_gaps(struct extractor *extractor, struct period period, uint64_
         const struct gap *gap = &timeline->gaps[extractor->gap++];
 
         if (gap->period.to >= period.from && gap->period.from < period.to)
-            code = write_gap(extractor, gap, why);
+            code = write_gap(extractor, gap->period.to < period.to ? gap->period.to : period.to,
+                             gap->missed, why);
     }
     return code;
 }
 
-static int write_events(struct extractor *extractor, struct period period, struct why *why)
+static int write_event(struct extractor *extractor, uint32_t id, struct why *why)
 {
     struct timeline *timeline = extractor->timeline;
-    const struct events *events = &timeline->events;
     struct shaped *record = &timeline->record;
-    int code = 0;
+    uint64_t end =
+        events_get(&timeline->events, id)->start + events_duration(&timeline->events, id);
+    int code;
 
-    for (uint32_t id = events->first; events_has(events, id) && code >= 0; id++) {
-        uint64_t start = events_get(events, id)->start, end = start + events_duration(events, id);
-
-        if (start >= period.to || (start < period.from && end <= period.from) ||
-            (code = write_gaps(extractor, period, end, why)) < 0)
-            continue;
-        events_read(events, timeline->kinds, id, record);
-        code = shapes_pack(record, &extractor->packer);
-        if (code >= 0 && record->shape->kind == RECORD_SPAN)
-            code =
-                shapes_pack_end(&timeline->kinds->shapes, record->leading ? record->fields : NULL,
-                                end, &extractor->packer);
-        code = note_packed(extractor, code, why);
-    }
-    if (code < 0 || (code = write_gaps(extractor, period, UINT64_MAX, why)) < 0 ||
-        (code = flush(extractor, why)) < 0)
+    if ((code = write_gaps(extractor, end, why)) < 0 ||
+        (code = write_samples(extractor, end, why)) < 0)
         return code;
-    if (recorder_counts(extractor->recorder).events == 0)
-        return why_set(why, PM_ERR_VALUE, "there are no events in this range");
-    return 0;
+    events_read(&timeline->events, timeline->kinds, id, record);
+    code = shapes_pack(record, &extractor->packer);
+    if (code >= 0 && record->shape->kind == RECORD_SPAN)
+        code = shapes_pack_end(&timeline->kinds->shapes, record->leading ? record->fields : NULL,
+                               end, &extractor->packer);
+    return note_packed(extractor, code, why);
 }
 
-int extract_archive(struct timeline *timeline, struct period period, const char *host,
+/* How many of the events that were let go lay in the range is not known, so all are counted. */
+static int write_events(struct extractor *extractor, const uint64_t *members, struct why *why)
+{
+    const struct extract *extract = extractor->extract;
+    const struct timeline *timeline = extractor->timeline;
+    uint64_t from = extract->excerpt->period.from;
+    int code = 0;
+
+    if (timeline_lacks_forgotten(timeline, extract->excerpt->period))
+        code = write_gap(extractor, from > timeline->began ? from : timeline->began,
+                         timeline->forgotten, why);
+    for (uint64_t i = 0; code >= 0 && excerpt_next_member(&timeline->events, members, &i); i++) {
+        uint32_t id = timeline->events.first + (uint32_t)i;
+
+        if (!extract->wants || extract->wants(timeline_kind(timeline, id)))
+            code = write_event(extractor, id, why);
+    }
+    if (code < 0 || (code = write_gaps(extractor, UINT64_MAX, why)) < 0 ||
+        (code = write_samples(extractor, UINT64_MAX, why)) < 0)
+        return code;
+    return flush(extractor, why);
+}
+
+static int run(struct extractor *extractor, struct why *why)
+{
+    const struct extract *extract = extractor->extract;
+    uint64_t *members = excerpt_members(extract->excerpt, extract->earlier_too);
+    int code;
+
+    extractor->timeline = extract->excerpt->timeline;
+    extractor->next_sample = extractor->graphs ? samples_next(extractor->graphs) : UINT64_MAX;
+    if (members && (extractor->buffer = malloc(PMEV_ARRAY_MAX))) {
+        pmev_packer_init(&extractor->packer, extractor->buffer, PMEV_ARRAY_MAX);
+        code = write_events(extractor, members, why);
+    } else {
+        code = why_no_memory(why);
+    }
+    free(extractor->buffer);
+    free(members);
+    return code;
+}
+
+int extract_batches(const struct extract *extract, extract_take_fn *take, void *context,
+                    struct why *why)
+{
+    return run(&(struct extractor){ .extract = extract, .take = take, .context = context }, why);
+}
+
+int extract_archive(const struct extract *extract, struct graphs *graphs, const char *host,
                     const char *archive, struct why *why)
 {
-    struct extractor extractor = { timeline, .buffer = malloc(PMEV_ARRAY_MAX) };
+    const struct excerpt *excerpt = extract->excerpt;
+    struct extractor extractor = {
+        .extract = extract, .take = record_batch, .context = &extractor, .graphs = graphs
+    };
     struct why ignored;
 
-    if (!extractor.buffer)
-        return why_no_memory(why);
-    pmev_packer_init(&extractor.packer, extractor.buffer, PMEV_ARRAY_MAX);
+    if (excerpt->total == 0 && !(extract->earlier_too && excerpt->nearlier))
+        return why_set(why, PM_ERR_VALUE, "%s",
+                       timeline_lacks_forgotten(excerpt->timeline, excerpt->period)
+                           ? "the events of this range have been let go; -M keeps more"
+                           : "there are no events in this range");
     int code =
         recorder_new(archive, &(struct pmev_label){ .host = host }, &extractor.recorder, why);
+    if (code >= 0 && graphs)
+        code = samples_start(graphs, excerpt->period, extractor.recorder, why);
     if (code >= 0)
-        code = write_events(&extractor, period, why);
+        code = run(&extractor, why);
     int finished = recorder_finish(extractor.recorder, NULL, code < 0 ? &ignored : why);
-    free(extractor.buffer);
     return code < 0 ? code : finished;
 }

@@ -1,11 +1,22 @@
-/* extract.h - writes part of a timeline as an archive. */
+/* extract.h - packs part of a timeline as records again, with a gap wherever it lacks some. */
 #ifndef KTRACE_WEB_EXTRACT_H
 #define KTRACE_WEB_EXTRACT_H
 
-#include "web/timeline.h"
+#include "web/excerpt.h"
+#include "web/graphs.h"
 
-/* Writes the events and gaps that touch the period.  Never overwrites. */
-int extract_archive(struct timeline *timeline, struct period period, const char *host,
+struct extract {
+    const struct excerpt *excerpt;
+    bool earlier_too;
+    bool (*wants)(const struct kind *kind); /* NULL for all */
+};
+
+typedef int extract_take_fn(void *context, const pmValueSet *batch, struct why *why);
+
+int extract_batches(const struct extract *extract, extract_take_fn *take, void *context,
+                    struct why *why);
+/* With the samples of the graphs, which may be NULL.  Never overwrites. */
+int extract_archive(const struct extract *extract, struct graphs *graphs, const char *host,
                     const char *archive, struct why *why);
 
 #endif

@@ -1,5 +1,6 @@
 #include "web/graphs.h"
 
+#include "base/array.h"
 #include "base/by_address.h"
 #include "web/json.h"
 
@@ -8,7 +9,7 @@
 
 #define UNITS_TEXT_MAX 128
 
-static struct graph *find(struct graphs *graphs, const char *metric)
+struct graph *graphs_find(struct graphs *graphs, const char *metric)
 {
     for (size_t i = 0; i < graphs->count; i++)
         if (strcmp(graphs->list[i].metric, metric) == 0)
@@ -18,7 +19,7 @@ static struct graph *find(struct graphs *graphs, const char *metric)
 
 int graphs_add(struct graphs *graphs, const char *metric, const pmDesc *desc, struct why *why)
 {
-    if (find(graphs, metric))
+    if (graphs_find(graphs, metric))
         return 0;
     if (desc->type < PM_TYPE_32 || desc->type > PM_TYPE_DOUBLE)
         return why_set(why, PM_ERR_TYPE, "%.200s is not a number, so it has no chart", metric);
@@ -33,7 +34,7 @@ int graphs_add(struct graphs *graphs, const char *metric, const pmDesc *desc, st
 
 void graphs_remove(struct graphs *graphs, const char *metric)
 {
-    struct graph *graph = find(graphs, metric);
+    struct graph *graph = graphs_find(graphs, metric);
 
     if (!graph)
         return;
@@ -41,6 +42,7 @@ void graphs_remove(struct graphs *graphs, const char *metric)
         free(graph->lines[i].name);
         free(graph->lines[i].points);
     }
+    free(graph->lines);
     free(graph->metric);
     memmove(graph, graph + 1, (size_t)(graphs->list + --graphs->count - graph) * sizeof(*graph));
 }
@@ -51,9 +53,10 @@ void graphs_clear(struct graphs *graphs)
         graphs_remove(graphs, graphs->list[0].metric);
 }
 
-static int append(const struct graphs *graphs, struct line *line, struct point point)
+static int append(const struct graphs *graphs, const struct graph *graph, struct line *line,
+                  struct point point)
 {
-    if (line->count >= graphs->points_max) {
+    if (line->count >= graphs->points_max / ((graph->nlines - 1) / GRAPH_LINES_SHOWN + 1)) {
         size_t kept = line->count / 2;
         memmove(line->points, line->points + line->count - kept, kept * sizeof(point));
         line->count = kept;
@@ -69,41 +72,53 @@ static int append(const struct graphs *graphs, struct line *line, struct point p
     return 0;
 }
 
-/* A point of NAN breaks the line. */
-static int extend(const struct graphs *graphs, const pmDesc *desc, struct line *line,
+static int extend(const struct graphs *graphs, const struct graph *graph, struct line *line,
                   struct point point)
 {
-    struct point before = line->previous;
+    struct point before = line->count ? line->points[line->count - 1] : (struct point){ 0 };
+    double value = point.value;
 
-    if (point.nsec <= before.nsec ||
-        (line->count && point.nsec <= line->points[line->count - 1].nsec))
+    if (point.nsec <= before.nsec || (!point.was_read && !before.was_read))
         return 0;
-    line->previous = isfinite(point.value) ? point : (struct point){ 0 };
-    if (!before.nsec && (desc->sem == PM_SEM_COUNTER || !isfinite(point.value)))
-        return 0;
-    if (desc->sem == PM_SEM_COUNTER)
-        point.value = point.value >= before.value
-                          ? (point.value - before.value) * 1e9 / (double)(point.nsec - before.nsec)
+    if (graph->desc.sem == PM_SEM_COUNTER)
+        point.value = before.was_read && value >= line->previous
+                          ? (value - line->previous) * 1e9 / (double)(point.nsec - before.nsec)
                           : NAN;
+    line->previous = value;
     point.value = isfinite(point.value) ? point.value : NAN;
-    return append(graphs, line, point);
+    return append(graphs, graph, line, point);
 }
 
-static struct line *line_for(const struct graphs *graphs, struct graph *graph, int instance,
-                             uint64_t nsec)
+/* Breaks each line that has no value at that time. */
+static int break_lines(const struct graphs *graphs, struct graph *graph, uint64_t nsec)
 {
-    struct line *line = graph->lines;
+    int code = 0;
 
-    while (line < graph->lines + graph->nlines && line->instance != instance)
-        line++;
-    if (line == graph->lines + GRAPH_LINES_MAX)
+    for (size_t i = 0; i < graph->nlines && code == 0; i++)
+        code =
+            extend(graphs, graph, &graph->lines[i], (struct point){ .nsec = nsec, .value = NAN });
+    return code;
+}
+
+/* Instances mostly come in the same order, so the search starts at a guess. */
+static struct line *line_for(const struct graphs *graphs, struct graph *graph, int instance,
+                             size_t guess, uint64_t nsec)
+{
+    for (size_t i = 0; i < graph->nlines; i++)
+        if (graph->lines[(guess + i) % graph->nlines].instance == instance)
+            return &graph->lines[(guess + i) % graph->nlines];
+    struct line *lines =
+        graph->nlines < GRAPH_LINES_MAX ? grow(graph->lines, graph->nlines, sizeof(*lines)) : NULL;
+    if (!lines)
         return NULL;
-    if (line == graph->lines + graph->nlines) {
-        graph->nlines++;
-        line->instance = instance;
-        if (graph->desc.indom != PM_INDOM_NULL)
-            line->name = graphs->instance_name(graphs->context, graph->desc.indom, instance, nsec);
-    }
+    graph->lines = lines;
+    struct line *line = &lines[graph->nlines];
+    *line = (struct line){ .instance = instance };
+    if (graph->desc.indom != PM_INDOM_NULL &&
+        !(line->name = graphs->instance_name(graphs->context, graph->desc.indom, instance, nsec)) &&
+        asprintf(&line->name, "%d", instance) < 0)
+        return NULL;
+    graph->nlines++;
     return line;
 }
 
@@ -125,15 +140,16 @@ static int take_values(const struct graphs *graphs, struct graph *graph, uint64_
 
     graph->instances = values->numval > graph->instances ? values->numval : graph->instances;
     for (int i = 0; i < values->numval && code == 0; i++) {
-        struct line *line = line_for(graphs, graph, values->vlist[i].inst, nsec);
+        struct line *line = line_for(graphs, graph, values->vlist[i].inst, (size_t)i, nsec);
 
         if (line &&
             pmExtractValue(values->valfmt, &values->vlist[i], graph->desc.type, &read,
                            PM_TYPE_DOUBLE) >= 0 &&
             pmConvScale(PM_TYPE_DOUBLE, &read, &graph->desc.units, &plain, &units) >= 0)
-            code = extend(graphs, &graph->desc, line, (struct point){ nsec, plain.d });
+            code = extend(graphs, graph, line, (struct point){ nsec, plain.d, read, true });
     }
-    return code;
+    graph->error = values->numval < 0 ? values->numval : 0;
+    return code < 0 ? code : break_lines(graphs, graph, nsec);
 }
 
 int graphs_take(struct graphs *graphs, uint64_t nsec, pmValueSet *const *sets, int count)
@@ -141,8 +157,8 @@ int graphs_take(struct graphs *graphs, uint64_t nsec, pmValueSet *const *sets, i
     int code = 0;
 
     for (struct graph *graph = graphs->list; graph < graphs->list + graphs->count; graph++) {
-        for (size_t i = 0; count == 0 && i < graph->nlines && code == 0; i++)
-            code = extend(graphs, &graph->desc, &graph->lines[i], (struct point){ nsec, NAN });
+        if (count == 0 && code == 0)
+            code = break_lines(graphs, graph, nsec);
         for (int i = 0; i < count && code == 0; i++)
             if (sets[i]->pmid == graph->desc.pmid)
                 code = take_values(graphs, graph, nsec, sets[i]);
@@ -150,8 +166,7 @@ int graphs_take(struct graphs *graphs, uint64_t nsec, pmValueSet *const *sets, i
     return code;
 }
 
-/* The last point before the view, or else the first. */
-static size_t first_point(const struct line *line, uint64_t nsec)
+size_t line_first_point(const struct line *line, uint64_t nsec)
 {
     size_t before = count_up_to(nsec - 1, line->points, line->count, sizeof(struct point),
                                 offsetof(struct point, nsec));
@@ -166,16 +181,22 @@ static double pixel_of(const struct view *view, uint64_t nsec)
            (double)(view->period.to - view->period.from);
 }
 
-static void write_line(const struct line *line, const struct view *view, struct output *out)
+/* A rate is level across the time that it measures, which ends at its point. */
+static void write_line(const struct line *line, bool is_rate, const struct view *view,
+                       struct output *out)
 {
     const struct point *points = line->points;
+    size_t first = line_first_point(line, view->period.from);
 
     output_print(out, "{");
     json_text(out, "name", line->name ? line->name : "");
     output_print(out, "\"points\":[");
-    for (size_t i = first_point(line, view->period.from); i < line->count;) {
+    for (size_t i = first + is_rate; i < line->count;) {
         double x = pixel_of(view, points[i].nsec), least = points[i].value, most = least;
 
+        if (is_rate && !isnan(least))
+            output_print(out, "[%.0f,%.6g,%.6g],", pixel_of(view, points[i - 1].nsec) * VIEW_UNITS,
+                         least, most);
         for (i++; i < line->count && pixel_of(view, points[i].nsec) < x + 1; i++) {
             least = fmin(least, points[i].value);
             most = fmax(most, points[i].value);
@@ -191,9 +212,47 @@ static void write_line(const struct line *line, const struct view *view, struct 
     json_close(out, '}');
 }
 
+static double peak_of(const struct line *line, const struct view *view)
+{
+    double peak = -INFINITY;
+
+    for (size_t i = line_first_point(line, view->period.from); i < line->count; i++) {
+        peak = fmax(peak, line->points[i].value);
+        if (line->points[i].nsec >= view->period.to)
+            break;
+    }
+    return peak;
+}
+
+/* Marks those that were chosen, or else the few that go highest.  Returns whether any was chosen.
+ */
+static bool pick_lines(const struct graph *graph, const struct view *view,
+                       bool shown[GRAPH_LINES_MAX])
+{
+    double peaks[GRAPH_LINES_MAX];
+    bool has_choice = false, all_fit = graph->nlines <= GRAPH_LINES_SHOWN;
+
+    for (size_t i = 0; i < graph->nlines; i++)
+        has_choice |= graph->lines[i].is_chosen;
+    for (size_t i = 0; i < graph->nlines; i++) {
+        shown[i] = has_choice ? graph->lines[i].is_chosen : all_fit;
+        peaks[i] = has_choice || all_fit ? 0 : peak_of(&graph->lines[i], view);
+    }
+    for (int picked = 0; !has_choice && !all_fit && picked < GRAPH_LINES_SHOWN; picked++) {
+        size_t best = SIZE_MAX;
+
+        for (size_t i = 0; i < graph->nlines; i++)
+            if (!shown[i] && (best == SIZE_MAX || peaks[i] > peaks[best]))
+                best = i;
+        shown[best] = true;
+    }
+    return has_choice;
+}
+
 void graphs_write(const struct graphs *graphs, const struct view *view, struct output *out)
 {
     char text[UNITS_TEXT_MAX];
+    bool shown[GRAPH_LINES_MAX];
 
     output_print(out, "\"charts\":[");
     for (const struct graph *graph = graphs->list; graph < graphs->list + graphs->count; graph++) {
@@ -203,9 +262,12 @@ void graphs_write(const struct graphs *graphs, const struct view *view, struct o
                      graph->desc.sem == PM_SEM_COUNTER ? "true" : "false", graph->instances);
         json_text(out, "metric", graph->metric);
         json_text(out, "units", pmUnitsStr_r(&units, text, sizeof(text)));
-        output_print(out, "\"lines\":[");
+        json_text(out, "error", graph->error ? pmErrStr(graph->error) : "");
+        output_print(out, "\"chosen\":%s,\"lines\":[",
+                     pick_lines(graph, view, shown) ? "true" : "false");
         for (size_t i = 0; i < graph->nlines; i++)
-            write_line(&graph->lines[i], view, out);
+            if (shown[i])
+                write_line(&graph->lines[i], graph->desc.sem == PM_SEM_COUNTER, view, out);
         json_close(out, ']');
         json_close(out, '}');
     }

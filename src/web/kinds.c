@@ -1,5 +1,6 @@
 #include "web/kinds.h"
 
+#include "schema/frame.h"
 #include "schema/names.h"
 
 #include <pcp/event_archive.h>
@@ -60,6 +61,7 @@ static bool name_field(struct kinds *kinds, struct kind *kind, size_t index)
     field->style = kind->naming ? naming_find(kind->naming, field->name) : NULL;
     if (field->metric && strcmp(field->metric, NAMES_HOST) == 0)
         kind->host = index;
+    kind->has_stack |= strcmp(field->name, FRAME_FIELD) == 0;
     return true;
 }
 
@@ -96,4 +98,33 @@ const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
         }
     }
     return shape->user = kinds->list[kinds->count++] = kind;
+}
+
+static char *known_metric_name(void *context, pmID pmid)
+{
+    const struct kinds *kinds = context;
+
+    for (size_t i = 0; i < kinds->count; i++) {
+        const struct kind *kind = kinds->list[i];
+
+        for (size_t j = 0; j < kind->shape->count; j++)
+            if (kind->shape->fields[j].pmid == pmid && kind->fields[j].metric)
+                return strdup(kind->fields[j].metric);
+    }
+    return NULL;
+}
+
+static char *known_format_text(void *context, const char *probe)
+{
+    const struct kinds *kinds = context;
+
+    for (size_t i = 0; i < kinds->count; i++)
+        if (kinds->list[i]->format_text && strcmp(kinds->list[i]->shape->probe, probe) == 0)
+            return strdup(kinds->list[i]->format_text);
+    return NULL;
+}
+
+struct glossary kinds_glossary(struct kinds *kinds)
+{
+    return (struct glossary){ kinds, known_metric_name, .format_text = known_format_text };
 }

@@ -20,8 +20,9 @@ struct kind {
     uint16_t number, probe_number; /* the second is that of the first kind with this probe */
     const char *title;             /* the probe's name, shortened */
     bool is_task;                  /* its spans are better known by their task than their probe */
-    size_t host;                   /* which field that is, or KIND_NO_FIELD */
-    char *format_text;             /* this and the next two may be NULL */
+    bool has_stack;
+    size_t host;       /* which field that is, or KIND_NO_FIELD */
+    char *format_text; /* this and the next two may be NULL */
     struct format *format;
     struct naming *naming;
     struct kind_field fields[];
@@ -40,6 +41,9 @@ void kinds_init(struct kinds *kinds);
 void kinds_clear(struct kinds *kinds);
 /* shape is one of kinds->shapes.  Returns NULL if there is no memory. */
 const struct kind *kinds_of(struct kinds *kinds, struct shape *shape);
+
+/* Knows the records that have been seen, and asks nobody. */
+struct glossary kinds_glossary(struct kinds *kinds);
 
 /* The number of a record's host, or 0 unless there are several. */
 static inline unsigned kinds_host(struct kinds *kinds, const struct kind *kind,

@@ -8,8 +8,12 @@
 #include "spec/number.h"
 #include "web/json.h"
 #include "web/session.h"
+#include "web/words.h"
+
+#include <sys/param.h>
 
 #define PAUSE (20 * NUMBER_MSEC)
+#define TABLE_INTERVAL (250 * NUMBER_MSEC) /* since each fetch brings a whole copy */
 #define SAMPLE_INTERVAL (200 * NUMBER_MSEC)
 #define RETRY_INTERVAL (500 * NUMBER_MSEC)
 #define OBJECTS_PATIENCE (5 * NUMBER_SEC)
@@ -22,8 +26,9 @@ struct live {
     struct private_pmcd own; /* all zeros unless we had to start it */
     const char *host;
     struct agent subscriber;
-    uint64_t next_sample, next_retry; /* on session_clock() */
-    uint64_t lost_clock, lost_time;   /* when the connection went, by that and by the agent's */
+    uint64_t next_fetch, next_sample, next_retry; /* on session_clock() */
+    uint64_t heard_clock, heard_time; /* when the agent last answered, by that and by its own */
+    uint64_t lost_time;               /* from when events are missing; 0 once they come again */
 };
 
 static char *instance_name(void *context, pmInDom indom, int instance, uint64_t nsec)
@@ -127,7 +132,7 @@ static int live_start(struct session *session, const char *spec, struct why *why
         return code;
     agent_close(&live->subscriber);
     live->subscriber = subscriber;
-    live->lost_clock = 0;
+    live->lost_time = live->next_fetch = 0;
     return 0;
 }
 
@@ -146,15 +151,19 @@ static int live_check(struct session *session, const char *spec, struct why *why
 }
 
 /* Returns whether the agent holds more. */
-static int fetch_events(struct agent *subscriber, struct timeline *timeline, struct why *why)
+static int fetch_events(struct session *session, struct why *why)
 {
+    struct live *live = session->state;
+    struct timeline *timeline = &session->trace->timeline;
     struct agent_batch batch;
-    int code = agent_fetch_stream(subscriber, &batch, why);
+    int code = agent_fetch_stream(&live->subscriber, &batch, why);
 
     if (code < 0)
         return code;
-    uint64_t nsec = result_nsec(batch.result);
-    if ((code = timeline_add(timeline, batch.events)) < 0)
+    uint64_t nsec = live->heard_time = result_nsec(batch.result);
+    live->heard_clock = session_clock();
+    live->lost_time = 0;
+    if ((code = session_take(session, batch.events)) < 0)
         why_set(why, code, "cannot take the agent's events: %s", pmErrStr(code));
     if (code >= 0 && !timeline->period.from)
         timeline->period = (struct period){ nsec, nsec + 1 };
@@ -188,10 +197,14 @@ static void lose_connection(struct session *session, const struct why *why)
     struct live *live = session->state;
 
     agent_close(&live->subscriber);
-    live->lost_clock = session_clock();
-    live->lost_time = session->timeline.period.to ?: session->origin;
-    live->next_retry = live->lost_clock + RETRY_INTERVAL;
-    graphs_take(&session->graphs, live->lost_time + NUMBER_SEC, NULL, 0);
+    session_interrupt(session);
+    if (!live->heard_clock) {
+        live->heard_clock = session_clock();
+        live->heard_time = session->origin;
+    }
+    live->lost_time = live->lost_time ?: session->trace->timeline.period.to ?: live->heard_time;
+    live->next_retry = session_clock() + RETRY_INTERVAL;
+    graphs_take(&session->graphs, live->heard_time + NUMBER_SEC, NULL, 0);
     why_set(&session->trouble, 0, "%.400s; reconnecting", why->text);
 }
 
@@ -201,19 +214,21 @@ static void reconnect(struct session *session)
     struct why why;
 
     if (session_clock() >= live->next_retry) {
-        int code = subscribe(session, session->spec, &live->subscriber, &why);
+        int code = subscribe(session, session->trace->spec, &live->subscriber, &why);
 
         if (code < 0 && live->host == live->own.host && why.at == WHY_NOWHERE &&
             (code = start_own_pmcd(live, &why)) >= 0)
-            code = subscribe(session, session->spec, &live->subscriber, &why);
+            code = subscribe(session, session->trace->spec, &live->subscriber, &why);
         live->next_retry = session_clock() + RETRY_INTERVAL;
         if (code >= 0)
             *session->trouble.text = '\0';
         else if (why.at != WHY_NOWHERE)
             why_set(&session->trouble, 0, "pmcd is back, but refuses the spec: %.400s", why.text);
     }
-    uint64_t now = live->lost_time + (session_clock() - live->lost_clock);
-    timeline_add_outage(&session->timeline, (struct period){ live->lost_time, now });
+    /* An agent that hangs is given up only after a timeout, and that time is lost too. */
+    uint64_t now = live->heard_time + (session_clock() - live->heard_clock);
+    timeline_add_outage(&session->trace->timeline,
+                        (struct period){ live->lost_time, MAX(live->lost_time, now) });
 }
 
 static uint64_t live_step(struct session *session)
@@ -226,12 +241,15 @@ static uint64_t live_step(struct session *session)
         return PAUSE;
     }
     pmUseContext(live->subscriber.context);
-    int holds = fetch_events(&live->subscriber, &session->timeline, &why);
+    bool is_due = session_clock() >= live->next_fetch;
+    int holds = is_due ? fetch_events(session, &why) : 0;
+    if (is_due && holds == 0 && session->trace->tables)
+        live->next_fetch = session_clock() + TABLE_INTERVAL;
     if (holds < 0)
         lose_connection(session, &why);
     else
         sample(session);
-    timeline_limit(&session->timeline, session->memory);
+    session_limit(session);
     return holds > 0 ? 0 : PAUSE;
 }
 
@@ -274,7 +292,7 @@ static int live_write_probes(struct session *session, struct output *out, struct
     int code = connect_agent(session, &agent, why);
 
     for (size_t i = 0; (spans = named_ready_made(i)); i++)
-        output_print(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
+        words_write_spans(spans, out);
     if (code >= 0)
         code = probe_list_walk("*:*", write_probe, out, why);
     agent_close(&agent);
@@ -287,6 +305,20 @@ static bool has_all_objects(const struct timeline *objects)
 
     return events->count > 0 &&
            timeline_kind(objects, events->first + events->count - 1)->shape->kind == RECORD_NOTE;
+}
+
+/* Returns whether the agent holds more. */
+static int fetch_objects(struct agent *subscriber, struct timeline *objects, struct why *why)
+{
+    struct agent_batch batch;
+    int code = agent_fetch_stream(subscriber, &batch, why);
+
+    if (code < 0)
+        return code;
+    if ((code = timeline_add(objects, batch.events)) < 0)
+        why_set(why, code, "cannot take the agent's objects: %s", pmErrStr(code));
+    pmFreeResult(batch.result);
+    return code < 0 ? code : batch.held > 0;
 }
 
 static int live_list_objects(struct session *session, const char *spec, struct timeline *objects,
@@ -303,7 +335,7 @@ static int live_list_objects(struct session *session, const char *spec, struct t
             code = why_set(why, PM_ERR_TIMEOUT,
                            "the scan is too slow for the page; narrow it, "
                            "or use pmktrace watch");
-        else if ((code = fetch_events(&subscriber, objects, why)) == 0)
+        else if ((code = fetch_objects(&subscriber, objects, why)) == 0)
             usleep(OBJECTS_PAUSE_USEC);
     }
     agent_close(&subscriber);

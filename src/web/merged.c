@@ -44,10 +44,10 @@ static int merged_check(struct session *session, const char *spec, struct why *w
 
 static uint64_t merged_step(struct session *session)
 {
-    struct timeline *timeline = &session->timeline;
+    struct timeline *timeline = &session->trace->timeline;
     const pmValueSet *batch = NULL;
     int taken = fleet_next(session->state, &batch, &session->trouble);
-    int code = taken < 0 ? 0 : timeline_add(timeline, batch);
+    int code = taken < 0 ? 0 : session_take(session, batch);
     uint64_t horizon = host_merge_horizon(fleet_merge(session->state));
 
     if (code < 0)
@@ -56,7 +56,7 @@ static uint64_t merged_step(struct session *session)
         timeline->period.from = horizon;
     if (taken == 0)
         timeline_reach(timeline, horizon);
-    timeline_limit(timeline, session->memory);
+    session_limit(session);
     return taken > 0 ? 0 : PAUSE;
 }
 

@@ -2,13 +2,14 @@
 
 #include "base/array.h"
 #include "web/json.h"
+#include "web/totals.h"
 
 #include <inttypes.h>
 
 #define CELL_PIXELS 2 /* what starts within one cell is drawn as one */
 #define MARGIN_PIXELS 8
 #define LABEL_PIXELS 14
-#define SAMPLES 3 /* of a cell's events, by which it is coloured and shaded */
+#define SAMPLES 3 /* of a cell's events, by which it is coloured */
 #define COLOURS 10
 
 struct painter {
@@ -45,8 +46,8 @@ static const char *label_of(const struct painter *painter, uint32_t id, bool is_
     return kind->title;
 }
 
-/* Returns the longest of a few, and estimates the time that all of them take. */
-static uint32_t sample(const struct painter *painter, struct stretch cell, double *busy)
+/* Returns the longest of a few. */
+static uint32_t sample(const struct painter *painter, struct stretch cell)
 {
     uint64_t count = cell.past - cell.first, samples = count < SAMPLES ? count : SAMPLES, most = 0;
     uint32_t longest = cell.row->ids[cell.first];
@@ -55,7 +56,6 @@ static uint32_t sample(const struct painter *painter, struct stretch cell, doubl
         uint32_t id = cell.row->ids[cell.first + i * count / samples];
         uint64_t duration = events_duration(painter->events, id);
 
-        *busy += (double)duration * (double)count / (double)samples;
         if (duration > most) {
             most = duration;
             longest = id;
@@ -81,19 +81,19 @@ static void write_item(const struct painter *painter, struct stretch cell)
     uint64_t start = events_get(events, cell.row->ids[cell.first])->start;
     uint64_t end =
         events_get(events, last)->start + (cell.has_spans ? events_duration(events, last) : 0);
-    double busy = 0;
+    double busy = cell.has_spans ? (double)totals_busy(cell, events) : 0;
     size_t size;
-    uint32_t id = sample(painter, cell, &busy);
+    uint32_t id = sample(painter, cell);
     const char *label = label_of(painter, id, cell.has_spans, &size);
 
     HASH_VALUE(label, size, colour);
-    busy = 100 * busy / (double)painter->cell;
+    busy = 1000 * busy / (double)(end - start > painter->cell ? end - start : painter->cell);
     const int64_t numbers[] = { view_place(painter->view, start),
                                 view_place(painter->view, end),
                                 count,
                                 id,
                                 colour % COLOURS,
-                                busy < 100 ? (int64_t)busy : 100 };
+                                (int64_t)busy };
     char *to = PUT_LITERAL(output_reserve(painter->out, 8 * PUT_NUMBER_MAX), "[");
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
         to = PUT_LITERAL(put_signed(to, numbers[i]), ",");
@@ -137,7 +137,9 @@ static void write_row(const struct painter *painter, struct stretch rest)
 static void write_lane(const struct painter *painter, const struct track *track,
                        const struct stretch *stretches, size_t count)
 {
-    struct event_task task = events_task(painter->events, track->newest);
+    struct event_task task =
+        events_task(painter->events,
+                    events_has(painter->events, track->leader) ? track->leader : track->newest);
     struct output *out = painter->out;
     uint64_t events = 0;
 
@@ -171,19 +173,35 @@ static void write_gaps(const struct timeline *timeline, const struct view *view,
         int64_t left = view_place(view, gaps[i].period.from), right;
         uint64_t missed = 0;
         unsigned host = gaps[i].host;
+        bool is_unread = gaps[i].is_unread;
 
         do {
             right = view_place(view, gaps[i].period.to);
             missed += gaps[i++].missed;
         } while (i < timeline->ngaps && gaps[i].period.from < view->period.to &&
                  !gaps[i].missed == !missed && gaps[i].host == host &&
+                 gaps[i].is_unread == is_unread &&
                  view_place(view, gaps[i].period.from) - right < CELL_PIXELS * VIEW_UNITS);
-        output_print(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 ",", left, right, missed);
+        output_print(out, "[%" PRId64 ",%" PRId64 ",%" PRId64 ",", left, right,
+                     is_unread ? -1 : (int64_t)missed);
         if (host)
             json_text(out, NULL, hosts_name(&timeline->kinds->hosts, host));
         json_close(out, ']');
     }
     json_close(out, ']');
+}
+
+static uint32_t find_top(struct timeline *timeline, const struct view *view)
+{
+    struct stretch stretches[TRACK_ROWS_MAX];
+    uint32_t above = 0;
+
+    if (!view->anchor)
+        return view->top;
+    for (const struct track *track = timeline_tracks(timeline, view->grouping);
+         track && track != view->anchor; track = track->hh.next)
+        above += track_stretches(track, &timeline->events, view->period, stretches) > 0;
+    return above > view->top ? above - view->top : 0;
 }
 
 void picture_write(struct timeline *timeline, const struct view *view, struct output *out)
@@ -192,16 +210,19 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
     struct painter painter = { timeline, &timeline->events, view, cell, out };
     struct stretch stretches[TRACK_ROWS_MAX];
     size_t lanes = 0, rows = 0;
+    uint32_t top = find_top(timeline, view);
+    bool is_past_anchor = !view->anchor;
 
-    output_print(out, "\"lanes\":[");
+    output_print(out, "\"top\":%u,\"lanes\":[", top);
     for (const struct track *track = timeline_tracks(timeline, view->grouping); track;
          track = track->hh.next) {
         size_t count = track_stretches(track, painter.events, view->period, stretches);
 
-        if (count > 0 && lanes++ >= view->top && rows < view->rows) {
+        if ((count > 0 || track == view->anchor) && lanes++ >= top && rows < view->rows) {
             write_lane(&painter, track, stretches, count);
-            rows += count;
+            rows += is_past_anchor ? count : 0;
         }
+        is_past_anchor |= track == view->anchor;
     }
     json_close(out, ']');
     output_print(out, "\"laneCount\":%zu,", lanes);

@@ -12,15 +12,17 @@ struct view {
     uint32_t width;       /* in pixels; not 0 */
     enum grouping grouping;
     uint32_t top, rows; /* the lanes to pass over, and about how many rows there is room for */
+    /* Unless this is NULL, top counts back from it, and it is shown even if it is empty. */
+    const struct track *anchor;
 };
 
 /* Where a time lies.  What is outside the view is just outside it. */
 int64_t view_place(const struct view *view, uint64_t nsec);
 
-/* Writes the members "lanes", "laneCount" and "gaps".  A row's item is
- * [left, right, events, id of one, colour, percent busy], to which a span that is wide enough
+/* Writes the members "lanes", "laneCount", "top" and "gaps".  A row's item is
+ * [left, right, events, id of one, colour, permille busy], to which a span that is wide enough
  * adds its label, its identifier and its parent's.  A gap is [left, right, missed], and its host if
- * there are several. */
+ * there are several; -1 are missed where an archive was not read. */
 void picture_write(struct timeline *timeline, const struct view *view, struct output *out);
 
 #endif

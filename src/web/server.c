@@ -44,7 +44,7 @@ static const char *const fixed_headers[][2] = {
 struct server {
     struct MHD_Daemon *daemon;
     struct session *session;
-    struct saving saving;
+    struct jobs jobs;
     char token[GUARD_TOKEN_LENGTH + 1], url[GUARD_TOKEN_LENGTH + 32];
 };
 
@@ -144,7 +144,7 @@ static const char *argument(void *connection, const char *name)
 static struct reply call_api(struct server *server, struct MHD_Connection *connection,
                              const struct endpoint *endpoint, struct output *body)
 {
-    struct call call = { server->session, &server->saving, argument, connection, .file = -1 };
+    struct call call = { server->session, &server->jobs, argument, connection, .file = -1 };
 
     if (body->length > BODY_MAX)
         return refusal(HTTP_TOO_LARGE, "the body is longer than a spec may be");
@@ -153,11 +153,11 @@ static struct reply call_api(struct server *server, struct MHD_Connection *conne
         return refusal(MHD_HTTP_BAD_REQUEST, "the body has a NUL in it");
     call.body = body->text;
     output_print(&call.out, "{");
-    int code = endpoint->answer(&call);
+    int code = api_answer(endpoint, &call);
     if (code >= 0 && call.file < 0)
         return json_reply(MHD_HTTP_OK, &call.out);
     free(call.out.text);
-    return code >= 0 ? download(call.file, server->saving.file)
+    return code >= 0 ? download(call.file, call.file_name)
                      : refusal_at(status_of(code, &call.why), call.why.text, call.why.at);
 }
 
@@ -281,7 +281,7 @@ void server_free(struct server *server)
         return;
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    saving_clear(&server->saving);
+    jobs_clear(&server->jobs);
     free(server);
 }
 

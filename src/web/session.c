@@ -8,15 +8,17 @@
 #define LIVE_SPEC "spans:cpu; sched:sched_process_exec; sched:sched_process_exit"
 
 /* Bad syntax is left for the source to report. */
-static int check_drawable(const char *spec, struct why *why)
+static enum spec_kind kind_of(const char *spec)
 {
     struct request request;
+    struct why ignored;
 
-    if (request_init(&request, spec, why) < 0)
-        return 0;
-    if (request.kind == SPEC_TABLE)
-        return why_set(why, -EINVAL, "statistics have no timeline; pmktrace watch shows them");
-    if (request.kind == SPEC_OBJECTS)
+    return request_init(&request, spec, &ignored) < 0 ? SPEC_EVENTS : request.kind;
+}
+
+static int check_drawable(const char *spec, struct why *why)
+{
+    if (kind_of(spec) == SPEC_OBJECTS)
         return why_set(why, -EINVAL, "objects have no timeline; the Objects tab lists them");
     return 0;
 }
@@ -28,22 +30,84 @@ int session_check(struct session *session, const char *spec, struct why *why)
     return code < 0 ? code : session->source->check(session, spec, why);
 }
 
+/* Returns the one before it. */
+static struct trace *trace_free(const struct session *session, struct trace *trace)
+{
+    struct trace *earlier = trace->earlier;
+
+    if (trace->tables)
+        session->table_reader->close(trace->tables);
+    timeline_clear(&trace->timeline);
+    free(trace->spec);
+    free(trace);
+    return earlier;
+}
+
+/* An archive can be read again, so only what was captured live is kept. */
+static void retire(struct session *session)
+{
+    const struct trace *trace = session->trace;
+
+    session_interrupt(session);
+    if (!session->source->is_live ||
+        !(trace->timeline.events.count || trace->timeline.missed || trace->tables))
+        session->trace = trace_free(session, session->trace);
+}
+
 int session_start(struct session *session, const char *spec, struct why *why)
 {
-    char *copy = strdup(spec);
-    int code = copy ? check_drawable(spec, why) : why_no_memory(why);
-
+    if (session->trace && strcmp(session->trace->spec, spec) == 0)
+        return 0;
+    struct trace *trace = calloc(1, sizeof(*trace));
+    if (!trace)
+        return why_no_memory(why);
+    int code = (trace->spec = strdup(spec)) ? check_drawable(spec, why) : why_no_memory(why);
     if (code < 0 || (code = session->source->start(session, spec, why)) < 0) {
-        free(copy);
+        trace_free(session, trace);
         return code;
     }
-    free(session->spec);
-    session->kinds.glossary.specs[0] = session->spec = copy;
-    session->generation++;
+    session->kinds.glossary.specs[0] = trace->spec;
+    trace->generation = session->trace ? session->trace->generation + 1 : 1;
+    trace->timeline.kinds = &session->kinds;
+    if (session->trace)
+        retire(session);
+    trace->earlier = session->trace;
+    session->trace = trace;
     *session->trouble.text = '\0';
-    timeline_clear(&session->timeline);
+    size_t nhosts = session->options->nhosts > 1 ? (size_t)session->options->nhosts : 0;
+    if (kind_of(spec) == SPEC_TABLE && !(trace->tables = session->table_reader->open(
+                                             session->kinds.glossary, nhosts, session->origin)))
+        why_no_memory(&session->trouble);
     session->source->step(session);
     return 0;
+}
+
+int session_take(struct session *session, const pmValueSet *records)
+{
+    struct trace *trace = session->trace;
+
+    return trace->tables ? session->table_reader->take(trace->tables, records)
+                         : timeline_add(&trace->timeline, records);
+}
+
+void session_interrupt(struct session *session)
+{
+    if (session->trace->tables)
+        session->table_reader->finish(session->trace->tables);
+}
+
+/* The earlier traces give way to the newest, oldest first, but only down to half of the memory. */
+void session_limit(struct session *session)
+{
+    struct timeline *newest = &session->trace->timeline;
+    size_t half = session->memory / 2, size = timeline_size(newest);
+    size_t room = session->memory - (size < half ? size : half), used = 0;
+
+    for (struct trace *each = session->trace->earlier; each; each = each->earlier) {
+        timeline_limit(&each->timeline, room > used ? room - used : 0);
+        used += timeline_size(&each->timeline);
+    }
+    timeline_limit(newest, used < half ? session->memory - used : half);
 }
 
 static int open_source(struct session *session, struct why *why)
@@ -60,7 +124,8 @@ static int open_source(struct session *session, struct why *why)
                          why);
 }
 
-int session_new(const struct options *options, struct session **out, struct why *why)
+int session_new(const struct options *options, const struct table_reader *table_reader,
+                struct session **out, struct why *why)
 {
     struct session *session = calloc(1, sizeof(*session));
 
@@ -72,7 +137,7 @@ int session_new(const struct options *options, struct session **out, struct why 
                                             : &live_source;
     session->memory = options->memory ?: options->archive ? STORED_MEMORY : LIVE_MEMORY;
     session->graphs.points_max = options->archive ? SIZE_MAX : LIVE_POINTS;
-    session->timeline.kinds = &session->kinds;
+    session->table_reader = table_reader;
     kinds_init(&session->kinds);
     int code = open_source(session, why);
     if (code < 0) {
@@ -90,8 +155,8 @@ void session_free(struct session *session)
     if (session->state)
         session->source->close(session);
     graphs_clear(&session->graphs);
-    timeline_clear(&session->timeline);
+    while (session->trace)
+        session->trace = trace_free(session, session->trace);
     kinds_clear(&session->kinds);
-    free(session->spec);
     free(session);
 }

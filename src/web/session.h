@@ -1,4 +1,4 @@
-/* session.h - the one trace that the server shows, and where its events come from.
+/* session.h - the traces that the server holds, and where the newest gets its events.
  * Everything runs in one thread: the source takes steps between requests. */
 #ifndef KTRACE_WEB_SESSION_H
 #define KTRACE_WEB_SESSION_H
@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "client/options.h"
 #include "web/graphs.h"
+#include "web/tables.h"
 
 #define SESSION_IDLE UINT64_MAX
 
@@ -33,29 +34,47 @@ struct source {
 
 extern const struct source live_source, merged_source, stored_source;
 
+/* All that came by one spec. */
+struct trace {
+    char *spec;
+    unsigned generation;
+    struct timeline timeline;   /* has only a period and gaps, if the spec gives tables */
+    struct page_tables *tables; /* NULL unless it does */
+    struct trace *earlier;
+};
+
 struct session {
+    const struct table_reader *table_reader;
     const struct options *options;
     const struct source *source;
     void *state; /* the source's */
     char host[MAXHOSTNAMELEN];
-    uint64_t origin; /* the page counts time from here, as its numbers have only 53 bits */
-    size_t memory;   /* that the timeline may take */
-    char *spec;
-    unsigned generation; /* of the spec */
-    uint64_t loaded;     /* the time up to which an archive has been read; 0 when all has */
-    struct why trouble;  /* what is wrong now, or empty */
+    uint64_t origin;    /* the page counts time from here, as its numbers have only 53 bits */
+    int64_t own_origin; /* when the clock of an imported file read 0; or 0 */
+    size_t memory;      /* that the timelines may take */
+    uint64_t loaded;    /* the time up to which an archive has been read; 0 when all has */
+    struct why trouble; /* what is wrong now, or empty */
 
     struct kinds kinds;
-    struct timeline timeline;
+    struct trace *trace; /* the newest */
     struct graphs graphs;
 };
 
 /* Borrows the options.  On success the caller owns *out. */
-int session_new(const struct options *options, struct session **out, struct why *why);
+int session_new(const struct options *options, const struct table_reader *table_reader,
+                struct session **out, struct why *why);
 void session_free(struct session *session); /* accepts NULL */
-/* Starts an empty timeline.  A refusal changes nothing. */
+/* Starts a new trace, unless it has that spec already.  Live, the old one is kept.  A refusal
+ * changes nothing. */
 int session_start(struct session *session, const char *spec, struct why *why);
 int session_check(struct session *session, const char *spec, struct why *why);
+
+/* For a source: adds records to the newest trace, and returns how many there were or an error. */
+int session_take(struct session *session, const pmValueSet *records);
+/* Its records have ended, or will come from another agent. */
+void session_interrupt(struct session *session);
+/* Lets the oldest events go, if need be, to stay within its memory. */
+void session_limit(struct session *session);
 
 static inline uint64_t session_clock(void)
 {

@@ -5,6 +5,7 @@
 #include "spec/number.h"
 #include "web/json.h"
 #include "web/session.h"
+#include "web/words.h"
 
 #define USUAL_GRAPHS 2
 #define RESULTS_PER_STEP 16
@@ -72,6 +73,15 @@ static void add_usual_graphs(struct session *session)
         stored_add_graph(session, found[i]->name, &ignored);
 }
 
+static int64_t find_own_origin(const struct pmev_reader *reader)
+{
+    for (const struct pmev_metric *note = NULL; (note = pmev_reader_metrics(reader, note));)
+        if (names_after(note->name, SHAPES_ORIGIN) && note->help &&
+            pmev_reader_everywhere(reader, note->desc.pmid))
+            return strtoll(note->help, NULL, 10);
+    return 0;
+}
+
 static int stored_open(struct session *session, struct why *why)
 {
     struct stored *stored = session->state = calloc(1, sizeof(*stored));
@@ -91,6 +101,7 @@ static int stored_open(struct session *session, struct why *why)
     session->origin = period->from - period->from % NUMBER_SEC;
     snprintf(session->host, sizeof(session->host), "%s",
              pmev_reader_label(stored->samples.reader)->host);
+    session->own_origin = find_own_origin(stored->samples.reader);
     session->graphs.instance_name = instance_name;
     session->graphs.context = stored;
     if (!session->options->nmetrics)
@@ -142,30 +153,46 @@ static int stored_check(struct session *session, const char *spec, struct why *w
     return code;
 }
 
+/* Events go to a file when memory is short, but their index cannot. */
+static int make_room(struct timeline *timeline, size_t memory, struct why *why)
+{
+    size_t index = timeline_size(timeline) - timeline->events.size;
+
+    if (index > memory)
+        return why_set(why, -ENOMEM,
+                       "the index of the rest of the archive does not fit in memory; narrow the "
+                       "spec, or run again with -S, -T or a larger --memory");
+    int code = events_spill(&timeline->events, memory - index);
+    if (code < 0)
+        return why_set(why, code,
+                       "the rest of the archive fits neither in memory nor in $TMPDIR: %s",
+                       strerror(-code));
+    return 0;
+}
+
 /* Returns whether there may be more. */
 static bool read_events(struct session *session)
 {
     struct stored *stored = session->state;
-    struct timeline *timeline = &session->timeline;
+    struct timeline *timeline = &session->trace->timeline;
     const pmValueSet *batch;
     struct why why;
 
     if (!timeline->period.from)
         timeline->period = stored->period;
     int code = replay_next(stored->events.replay, &batch, &why);
+    bool has_batch = code > 0;
+    if (has_batch && (code = session_take(session, batch)) < 0)
+        why_set(&why, code, "cannot take the archive's events: %s", pmErrStr(code));
+    else if (has_batch && (code = make_room(timeline, session->memory, &why)) >= 0)
+        return true;
+    session_interrupt(session);
     if (code == 0)
         return false;
-    if (code > 0 && (code = timeline_add(timeline, batch)) < 0)
-        why_set(&why, code, "cannot take the archive's events: %s", pmErrStr(code));
-    if (code >= 0 && timeline_size(timeline) > session->memory)
-        code = why_set(&why, -ENOMEM,
-                       "the rest of the archive does not fit in memory; narrow the "
-                       "spec, or run again with -S, -T or a larger --memory");
-    if (code >= 0)
-        return true;
     session->trouble = why;
-    if (timeline->latest && timeline->latest < stored->period.to)
-        timeline_add_outage(timeline, (struct period){ timeline->latest, stored->period.to });
+    if (timeline->latest && timeline->latest < stored->period.to &&
+        timeline_add_outage(timeline, (struct period){ timeline->latest, stored->period.to }) == 0)
+        timeline->gaps[timeline->ngaps - 1].is_unread = true;
     return false;
 }
 
@@ -194,7 +221,7 @@ static uint64_t stored_step(struct session *session)
 
     stored->events_left = stored->events_left && read_events(session);
     stored->samples_left = stored->samples_left && read_samples(session);
-    session->loaded = stored->events_left    ? session->timeline.latest ?: stored->period.from
+    session->loaded = stored->events_left ? session->trace->timeline.latest ?: stored->period.from
                       : stored->samples_left ? stored->period.to
                                              : 0;
     return stored->events_left || stored->samples_left ? 0 : SESSION_IDLE;
@@ -218,7 +245,7 @@ static void write_spans_of(const char *probe, struct output *out)
 
     for (size_t i = 0; (spans = named_ready_made(i)); i++)
         if (strcmp(spans->needs, probe) == 0)
-            output_print(out, "[\"spans:%s\",[\"duration\"]],", spans->name);
+            words_write_spans(spans, out);
 }
 
 /* Those that the archive lists, and any others that have been seen in it. */

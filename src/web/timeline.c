@@ -76,6 +76,18 @@ static void stretch_open_gaps(struct timeline *timeline, uint64_t nsec, unsigned
     }
 }
 
+unsigned timeline_keys(struct timeline *timeline, const struct kind *kind,
+                       const struct shaped *record, int64_t keys[GROUPINGS])
+{
+    unsigned host = kinds_host(timeline->kinds, kind, record);
+    int32_t pid = record->common[PMEV_PID].atom.l;
+
+    keys[BY_CPU] = timeline_key(host, (int16_t)record->common[PMEV_CPU].atom.l);
+    keys[BY_PROCESS] = timeline_key(host, pid < 0 ? record->common[PMEV_TID].atom.l : pid);
+    keys[BY_NAME] = timeline_key(host, kind->probe_number);
+    return host;
+}
+
 static int add_event(struct timeline *timeline, const struct shaped *record)
 {
     const struct kind *kind = kinds_of(timeline->kinds, record->shape);
@@ -87,16 +99,13 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
         return code;
     bool is_span = record->shape->kind == RECORD_SPAN;
     uint64_t end = later(record->nsec, record->nsec + events_duration(events, id));
-    unsigned host = kinds_host(timeline->kinds, kind, record);
-    int32_t pid = record->common[PMEV_PID].atom.l;
-    const int32_t keys[GROUPINGS] = { [BY_CPU] = events_get(events, id)->cpu,
-                                      [BY_PROCESS] =
-                                          pid < 0 ? record->common[PMEV_TID].atom.l : pid,
-                                      [BY_NAME] = kind->probe_number };
+    int64_t keys[GROUPINGS];
+    unsigned host = timeline_keys(timeline, kind, record, keys);
 
     for (int i = 0; i < GROUPINGS && code == 0; i++)
-        code = tracks_add(&timeline->tracks[i], events, timeline_key(host, keys[i]), id,
-                          is_span ? &end : NULL);
+        code = tracks_add(&timeline->tracks[i], events, keys[i], id, is_span ? &end : NULL);
+    if (code == 0 && record->common[PMEV_TID].atom.l == (int32_t)keys[BY_PROCESS])
+        timeline->tracks[BY_PROCESS].last->leader = id;
     if (timeline->gap_is_open)
         timeline->gaps[timeline->ngaps - 1].period.to = later(timeline->latest, record->nsec);
     timeline->gap_is_open = false;
@@ -139,6 +148,26 @@ size_t timeline_size(const struct timeline *timeline)
     return size;
 }
 
+uint64_t timeline_missed(const struct timeline *timeline, struct period period)
+{
+    uint64_t missed = timeline_lacks_forgotten(timeline, period) ? timeline->forgotten : 0;
+
+    for (size_t i = 0; i < timeline->ngaps; i++)
+        if (timeline->gaps[i].period.to >= period.from && timeline->gaps[i].period.from < period.to)
+            missed += timeline->gaps[i].missed;
+    return missed;
+}
+
+uint64_t timeline_unrecorded(const struct timeline *timeline)
+{
+    uint64_t nsec = 0;
+
+    for (size_t i = 0; i < timeline->ngaps; i++)
+        if (!timeline->gaps[i].missed && !timeline->gaps[i].is_unread)
+            nsec += timeline->gaps[i].period.to - timeline->gaps[i].period.from;
+    return nsec;
+}
+
 static void forget_gaps(struct timeline *timeline)
 {
     size_t gone = 0;
@@ -158,6 +187,7 @@ void timeline_limit(struct timeline *timeline, size_t size)
     while (timeline_size(timeline) > size && events->count > EVENTS_PER_CHUNK) {
         uint32_t before = events->count;
 
+        timeline->began = timeline->began ?: timeline->period.from;
         events_forget(events, before / EVENTS_PER_CHUNK / FORGET_PART + 1);
         timeline->forgotten += before - events->count;
         timeline->period.from =
@@ -186,6 +216,9 @@ static int compare(const struct timeline *timeline, enum grouping grouping, cons
 
     if (order == 0 && grouping == BY_NAME)
         return strcmp(kinds[left]->shape->probe, kinds[right]->shape->probe);
+    /* Only by powers of two, so that lanes seldom change places as they grow. */
+    if (order == 0 && grouping == BY_PROCESS)
+        order = __builtin_clzll(a->weight) - __builtin_clzll(b->weight);
     return order ? order : (left > right) - (left < right);
 }
 

@@ -12,6 +12,7 @@ struct gap {
     struct period period;
     uint64_t missed; /* 0 where nothing was being recorded */
     unsigned host;   /* 0 unless it is that of one among several */
+    bool is_unread;  /* an archive has events there, for which there was no room */
     bool is_open;    /* that host was lost, and has not been heard from since */
 };
 
@@ -26,6 +27,7 @@ struct timeline { /* set kinds, and leave the rest zero */
     unsigned gap_host;            /* whose the next gap is, if a note has just said so */
     struct period period;         /* what it holds; the source may widen this */
     uint64_t latest;              /* the end of the last event or gap */
+    uint64_t began;               /* where its period did, once some events are forgotten */
     uint64_t missed, forgotten;
     struct shaped record; /* scratch */
 };
@@ -53,7 +55,24 @@ static inline const char *timeline_host(const struct timeline *timeline, const s
     return hosts_name(&timeline->kinds->hosts, (unsigned)(track->key >> 32));
 }
 
-/* Lends the tracks, linked by hh.next, in the order in which they are shown. */
+/* Gives a record's track in each grouping, and returns the number of its host. */
+unsigned timeline_keys(struct timeline *timeline, const struct kind *kind,
+                       const struct shaped *record, int64_t keys[GROUPINGS]);
+
+/* Whether some of the events that it forgot may have been in the period. */
+static inline bool timeline_lacks_forgotten(const struct timeline *timeline, struct period period)
+{
+    return timeline->forgotten && period.from < timeline->period.from &&
+           period.to > timeline->began;
+}
+
+/* At most how many events of the period it lacks, of those that were counted. */
+uint64_t timeline_missed(const struct timeline *timeline, struct period period);
+/* The nanoseconds for which nothing was recorded. */
+uint64_t timeline_unrecorded(const struct timeline *timeline);
+
+/* Lends the tracks, linked by hh.next, in the order in which they are shown.  The busiest processes
+ * come first. */
 const struct track *timeline_tracks(struct timeline *timeline, enum grouping grouping);
 
 static inline const struct kind *timeline_kind(const struct timeline *timeline, uint32_t id)

@@ -2,6 +2,8 @@
 
 #include "base/array.h"
 
+#include <sys/param.h>
+
 static uint64_t start_of(const struct row *row, const struct events *events, uint32_t index)
 {
     return events_get(events, row->ids[index])->start;
@@ -101,6 +103,8 @@ static struct row *choose_row(struct tracks *tracks, struct track *track, struct
     if (index == TRACK_ROWS_MAX || (index == track->nrows && add_row(tracks, track) < 0))
         index = 0;
     track->rows->has_strays |= index == 0;
+    if (index == 0 && span.to - span.from > track->rows->longest)
+        track->rows->longest = span.to - span.from;
     return &track->rows[index];
 }
 
@@ -112,6 +116,12 @@ int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, 
 
     if (!track && !(track = add_track(tracks, key)))
         return -ENOMEM;
+    if (track->weight == 0)
+        track->leader = id;
+    uint64_t weight = track->weight + 1 + (end ? *end - start : 0);
+    if ((weight ^ track->weight) > track->weight) /* it has passed a power of two */
+        tracks->is_sorted = false;
+    track->weight = weight;
     tracks->last = track;
     struct row *row = end ? choose_row(tracks, track, (struct period){ start, *end }) : track->rows;
     if (row->count == row->capacity && resize(tracks, row) < 0)
@@ -120,6 +130,8 @@ int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, 
     if (start < row->start) {
         index = first_from(row, events, 0, row->count, start + 1);
         memmove(row->ids + index + 1, row->ids + index, (row->count - index) * sizeof(id));
+        row->nbusy = MIN(row->nbusy, index / TOTALS_BUSY_BLOCK + 1);
+        row->nbuckets = MIN(row->nbuckets, index / TOTALS_BUCKETS_BLOCK + 1);
     } else {
         row->start = start;
         row->end = end ? *end : start;
@@ -134,6 +146,8 @@ static void track_free(struct tracks *tracks, struct track *track)
     for (uint32_t i = 0; i < track->nrows; i++) {
         tracks->size -= sizeof(struct row) + track->rows[i].capacity * sizeof(uint32_t);
         free(track->rows[i].ids);
+        free(track->rows[i].busy);
+        free(track->rows[i].buckets);
     }
     tracks->size -= sizeof(*track);
     free(track->rows);
@@ -148,6 +162,7 @@ static void prune_row(struct tracks *tracks, struct row *row, const struct event
         if (events_has(events, row->ids[i]))
             row->ids[kept++] = row->ids[i];
     row->count = kept;
+    row->nbusy = row->nbuckets = 0;
     if (row->capacity / 2 > kept)
         resize(tracks, row); /* it is as good as it was, if that fails */
 }
@@ -178,7 +193,7 @@ void tracks_clear(struct tracks *tracks)
 static struct stretch stretch_of(const struct track *track, uint32_t index,
                                  const struct events *events, struct period period)
 {
-    const struct row *row = &track->rows[index];
+    struct row *row = &track->rows[index];
     uint32_t first = first_from(row, events, 0, row->count, period.from);
     struct stretch stretch = { row, first, first_from(row, events, first, row->count, period.to),
                                index > 0 };

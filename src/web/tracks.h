@@ -8,16 +8,25 @@
 
 #define TRACK_ROWS_MAX 33 /* a span that fits in none goes with the instants */
 
+#define TOTALS_BUCKETS 65
+#define TOTALS_BUSY_BLOCK 32U
+#define TOTALS_BUCKETS_BLOCK 1024U
+
 struct row {
     uint32_t *ids;
     uint32_t count, capacity;
-    uint64_t start, end; /* of the last */
-    bool has_strays;     /* spans among instants */
+    uint64_t start, end;      /* of the last */
+    bool has_strays;          /* spans among instants */
+    uint64_t longest;         /* of those */
+    uint32_t nbusy, nbuckets; /* how many of the next two are up to date; see totals.h */
+    uint64_t *busy, (*buckets)[TOTALS_BUCKETS];
 };
 
 struct track {
     int64_t key;
     uint32_t newest; /* an event that it has, or had */
+    uint32_t leader; /* the last of a main thread, or else its first */
+    uint64_t weight; /* the nanoseconds of its spans, and one for each event */
     uint32_t nrows;
     int64_t outward; /* above 0 if spans tend to come after those that they enclose */
     struct row *rows;
@@ -36,12 +45,12 @@ struct period {
 
 /* Some of a row: the indexes from first up to past. */
 struct stretch {
-    const struct row *row;
+    struct row *row;
     uint32_t first, past;
     bool has_spans;
 };
 
-/* end is NULL for an instant. */
+/* end is NULL for an instant.  Afterwards tracks->last is its track. */
 int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, uint32_t id,
                const uint64_t *end);
 /* Leaves out what events no longer has, and so any track that had nothing else. */

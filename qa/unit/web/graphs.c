@@ -32,7 +32,7 @@ static void expect_points(struct graphs *graphs, struct view view, const char *p
     graphs_clear(graphs);
 }
 
-START_TEST(a_counter_breaks_at_a_reset_and_at_a_mark)
+START_TEST(a_rate_covers_its_interval_and_breaks_at_a_reset_and_at_a_mark)
 {
     static const int values[] = { 10, 12, 15, 1, 2, -1, 50, 54 };
     struct graphs graphs = { .points_max = 100 };
@@ -42,7 +42,8 @@ START_TEST(a_counter_breaks_at_a_reset_and_at_a_mark)
         for (uint64_t i = 0; i < sizeof(values) / sizeof(values[0]); i++)
             take(&graphs, i + 1, values[i]);
     expect_points(&graphs, (struct view){ { 0, 10 * SECOND }, 10 },
-                  ":[[8,2048,2048],[12,3072,3072],null,[20,1024,1024],null,[32,4096,4096]]");
+                  ":[[4,2048,2048],[8,2048,2048],[8,3072,3072],[12,3072,3072],null,"
+                  "[16,1024,1024],[20,1024,1024],null,null,[28,4096,4096],[32,4096,4096]]");
 }
 END_TEST
 
@@ -71,9 +72,23 @@ START_TEST(a_break_shows_though_it_shares_a_pixel)
 }
 END_TEST
 
+START_TEST(a_metric_that_fails_breaks_its_line_and_says_why)
+{
+    pmValueSet failed = { 7, PM_ERR_NOAGENT };
+    struct graphs graphs = { .points_max = 100 };
+
+    add_graph(&graphs, PM_SEM_INSTANT);
+    take(&graphs, 1, 1);
+    ck_assert_int_eq(graphs_take(&graphs, 5 * SECOND, &(pmValueSet *){ &failed }, 1), 0);
+    expect_points(&graphs, (struct view){ { 0, 10 * SECOND }, 10 },
+                  _i ? ":[[4,1024,1024],null]" : "\"error\":\"No PMCD agent");
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_break_shows_though_it_shares_a_pixel);
-    tcase_add_test(tests, a_counter_breaks_at_a_reset_and_at_a_mark);
+    tcase_add_test(tests, a_rate_covers_its_interval_and_breaks_at_a_reset_and_at_a_mark);
+    tcase_add_loop_test(tests, a_metric_that_fails_breaks_its_line_and_says_why, 0, 2);
     tcase_add_test(tests, a_pixel_keeps_its_extremes_and_a_line_its_newest);
 }

@@ -2,6 +2,7 @@
 #include "unit/unit.h"
 #include "web/excerpt.h"
 #include "web/picture.h"
+#include "web/totals.h"
 
 #define EPOCH UINT64_C(1700000000000000000)
 #define BUFFER_SIZE 4096
@@ -200,15 +201,76 @@ END_TEST
 START_TEST(spans_that_have_no_row_are_still_counted)
 {
     struct output out = { 0 };
+    struct excerpt excerpt;
 
     for (uint64_t i = 0; i < 100; i++)
         add(&(struct made){ EPOCH + 100 - i, 3000 });
+    ck_assert_int_eq(excerpt_init(&excerpt, timeline, timeline->period, NULL), 0);
+    excerpt_write_latency(&excerpt, EPOCH, 1, &out);
+    ck_assert_str_eq(out.text, "\"columns\":[[1,12,100]],");
+    excerpt_clear(&excerpt);
     ck_assert_int_eq(
-        excerpt_write(timeline, &(struct excerpt){ EPOCH, timeline->period, NULL, 1 }, &out), 0);
-    ck_assert(strstr(out.text, "\"histogram\":[0,0,0,0,0,0,0,0,0,0,100,0,"));
-    ck_assert(strstr(out.text, "\"total\":100,"));
-    ck_assert(strstr(out.text, "\"time\":1,"));
+        excerpt_init(&excerpt, timeline, (struct period){ EPOCH + 900, EPOCH + 901 }, NULL), 0);
+    ck_assert_uint_eq(excerpt.total, 0);
+    ck_assert_uint_eq(excerpt.nearlier, 100);
+    excerpt_clear(&excerpt);
     free(out.text);
+}
+END_TEST
+
+static void expect_excerpt(const struct made *all, size_t count, struct period period,
+                           uint64_t *seed)
+{
+    uint64_t expected[TOTALS_BUCKETS] = { 0 }, buckets[TOTALS_BUCKETS] = { 0 };
+    uint64_t total = 0, earlier = 0, busy = 0;
+    struct excerpt excerpt;
+    uint32_t ids[2];
+
+    ck_assert_int_eq(excerpt_init(&excerpt, timeline, period, NULL), 0);
+    for (const struct made *made = all; made < all + count; made++) {
+        bool is_in = made->start >= period.from && made->start < period.to;
+
+        total += is_in;
+        busy += is_in * made->duration;
+        earlier += made->start < period.from && made->start + made->duration > period.from;
+        if (is_in && made->duration)
+            expected[64 - __builtin_clzll(made->duration)]++;
+    }
+    for (size_t i = 0; i < excerpt.count; i++) {
+        totals_count(excerpt.stretches[i], &timeline->events, buckets);
+        busy -= totals_busy(excerpt.stretches[i], &timeline->events);
+    }
+    ck_assert_uint_eq(busy, 0);
+    ck_assert_uint_eq(excerpt.total, total);
+    ck_assert_uint_eq(excerpt.nearlier, earlier);
+    ck_assert_mem_eq(buckets, expected, sizeof(buckets));
+    if (total > 1) {
+        uint64_t place = unit_below(seed, earlier + total - 1);
+        ck_assert_uint_eq(excerpt_list(&excerpt, place, ids, 2), 2);
+        ck_assert_uint_eq(excerpt_place(&excerpt, ids[0]), place);
+        ck_assert_uint_eq(excerpt_place(&excerpt, ids[1]), place + 1);
+        ck_assert_uint_le(events_get(&timeline->events, ids[0])->start,
+                          events_get(&timeline->events, ids[1])->start);
+    }
+    excerpt_clear(&excerpt);
+}
+
+START_TEST(a_range_agrees_with_a_plain_count_from_memory_or_a_file)
+{
+    const size_t count = 40000;
+    struct made *all = add_many(5, count);
+    uint64_t seed = 6, whole = all[count - 1].start - EPOCH;
+
+    if (_i) {
+        ck_assert_int_eq(events_spill(&timeline->events, 0), 0);
+        ck_assert_uint_eq(timeline->events.size, sizeof(struct chunk));
+    }
+    for (int trial = 0; trial < 60; trial++) {
+        uint64_t from = EPOCH - 1000 + unit_below(&seed, whole);
+        expect_excerpt(all, count,
+                       (struct period){ from, from + 1 + (whole >> unit_below(&seed, 12)) }, &seed);
+    }
+    free(all);
 }
 END_TEST
 
@@ -255,6 +317,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_picture_counts_each_event_in_range_once_in_bounded_items);
     tcase_add_loop_test(tests, spans_nest_whichever_end_comes_first, 0, 2);
     tcase_add_test(tests, spans_that_have_no_row_are_still_counted);
+    tcase_add_loop_test(tests, a_range_agrees_with_a_plain_count_from_memory_or_a_file, 0, 2);
     tcase_add_test(tests, the_limit_forgets_the_oldest_and_counts_them);
     tcase_add_test(tests, a_gap_runs_from_the_event_before_to_the_event_after);
 }

@@ -92,7 +92,9 @@ static void draw(struct tables *tables, bool only_final, bool counts, bool json,
 
         if (!table || (table->kind == SPEC_LIST && tables->hides_lists))
             continue;
-        if (json)
+        if (tables->take_table)
+            tables->take_table(tables->context, table);
+        else if (json)
             table_draw_json(table, tables->nsec, output);
         else
             table_draw_text(table, height, follows, output);

@@ -10,6 +10,9 @@ struct tables {       /* starts as all zeros, but for what the caller sets */
     size_t nhosts;    /* how many to wait for at the end of a period, if there are several */
     bool bare_stacks; /* a stack shows only its functions */
     const char *host; /* borrowed; what the key "host" shows when there is one */
+    /* Unless it is NULL, this gets each table in place of the output. */
+    void (*take_table)(void *context, const struct table *table);
+    void *context;
 
     uint64_t events;  /* counted in all of them so far */
     uint64_t missed;  /* of those that have been printed */

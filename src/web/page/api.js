@@ -1,21 +1,27 @@
 // The server's answers.  Times are nanoseconds from State.origin, which is in seconds.
+// State.ownOrigin is what an imported file's own clock read then, as seconds and nanoseconds.
+import { view } from './view.js';
 
 /**
  * @typedef {{live: boolean, origin: number, generation: number, held: number, missed: number,
  *   forgotten: number, source: string, spec: string, trouble: string, first: number, last: number,
- *   loaded?: number}} State
+ *   began: number, unrecorded: number, hasTables: boolean, loaded?: number, ownOrigin?: number[],
+ *   traces: {generation: number, spec: string, first: number}[]}} State
  * @typedef {[left: number, right: number, count: number, id: number, colour: number, busy: number,
  *   label?: string, span?: number, parent?: number]} Item
  * @typedef {{spans: boolean, items: Item[]}} Row
  * @typedef {{key: number, number: number, host: string, name?: string, rows: Row[], events: number}} Lane
  * @typedef {{name: string, points: ([x: number, least: number, most: number] | null)[]}} Line
- * @typedef {{metric: string, units: string, rate: boolean, instances: number, lines: Line[]}} Chart
+ * @typedef {{metric: string, units: string, rate: boolean, instances: number, lines: Line[],
+ *   error?: string, chosen?: boolean, ofTable?: boolean}} Chart
  * @typedef {[left: number, right: number, missed: number, host?: string]} Gap
  * @typedef {State & {from: number, to: number, lanes: Lane[], laneCount: number, charts: Chart[],
- *   gaps: Gap[]}} Picture
+ *   gaps: Gap[], top: number, places: number}} Picture
  * @typedef {{id: number, time: number, duration?: number, probe: string, comm: string, pid: number,
- *   host: string, tid: number, cpu: number, fields: [name: string, value: string][]}} TraceEvent
- * @typedef {{total: number, events: TraceEvent[], histogram: number[], estimated: boolean}} Excerpt
+ *   host: string, tid: number, cpu: number, fields: [name: string, value: string][],
+ *   lanes: Record<string, number>}} TraceEvent
+ * @typedef {{total: number, earlier: number, offset: number, events: TraceEvent[]}} Listing
+ * @typedef {Record<string, string | number | null>} Arguments
  */
 
 /** Places in a picture are in this part of a pixel. */
@@ -37,13 +43,13 @@ export class Refusal extends Error {
 
 /**
  * @param {string} name
- * @param {Record<string, string | number>} [args]
+ * @param {Arguments} [args] those that are null are left out
  * @param {string} [body] makes it a POST
  * @returns {Promise<any>}
  */
 export async function ask(name, args = {}, body = undefined) {
-  const query = new URLSearchParams(Object.entries(args).map(([key, value]) =>
-    [key, String(typeof value === 'number' ? Math.round(value) : value)]));
+  const query = new URLSearchParams(Object.entries({ trace: view.trace, ...args }).filter(([, value]) => value !== null)
+    .map(([key, value]) => [key, String(typeof value === 'number' ? Math.round(value) : value)]));
   let response, answer;
   try {
     response = await fetch(`api/${name}?${query}`, { method: body === undefined ? 'GET' : 'POST', body });
@@ -74,15 +80,15 @@ export function coalesce(job) {
   };
 }
 
-/** @type {Map<string, string[]> | undefined} */
+/** @type {import('./complete.js').Probes | undefined} */
 let knownProbes;
 
-/** Each probe's fields. */
+/** Each probe's fields, and the spec that it stands for if it is a name for spans. */
 export async function probes() {
   if (knownProbes) return knownProbes;
   const [{ list }, state] = await Promise.all([ask('probes'), ask('state')]);
-  const found = /** @type {Map<string, string[]>} */ (new Map());
-  for (const [name, fields] of list) found.set(name, [...new Set([...found.get(name) ?? [], ...fields])]);
+  const found = /** @type {import('./complete.js').Probes} */ (new Map());
+  for (const [name, fields, spec] of list) found.set(name, { fields: [...new Set([...found.get(name)?.fields ?? [], ...fields])], spec });
   if (state.live) knownProbes = found; // an archive shows more of its probes as it is read
   return found;
 }

@@ -1,4 +1,10 @@
 // Elements.  Text goes into the page only as text nodes: nothing here or elsewhere parses markup.
+import { visible } from './flame.js';
+
+/** Only a line's end is left as it is. @param {string} text */
+function visibleLines(text) {
+  return text.split('\n').map(visible).join('\n');
+}
 
 /** @param {string} id */
 export function byId(id) {
@@ -13,7 +19,8 @@ export function byId(id) {
  */
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.map((child) => (typeof child === 'string' ? visibleLines(child) : child)));
+  if (properties.title) made.title = visibleLines(properties.title);
   return made;
 }
 
@@ -21,7 +28,7 @@ export function element(tag, properties, ...children) {
  * @param {string} id @param {string} text */
 export function say(id, text) {
   const place = byId(id);
-  if (place.textContent !== text) place.textContent = text;
+  if (place.textContent !== visibleLines(text)) place.textContent = visibleLines(text);
   place.hidden = !text;
 }
 

@@ -11,7 +11,7 @@ import { view } from './view.js';
  *   left: number, right: number, y: number, height: number}} Bar
  */
 
-const CELL = 2, CROWD = 6;
+const CELL = 2, CROWD = 6, PALEST = 0.3;
 const PARENT_LINES_MAX = 300;
 
 /** @param {Pen} pen @param {Layout} layout */
@@ -31,11 +31,11 @@ export function drawLaneNames(pen, layout) {
   }
 }
 
-/** Many spans in one cell are as pale as they are short.
+/** Spans that are narrower than their bar are as pale as the part of it that they fill.
  * @param {Pen} pen @param {Bar} bar */
-function drawSpan(pen, { item: [, , , , colour, busy, label], left, right, y, height }) {
+function drawSpan(pen, { item: [, , count, , colour, busy, label], left, right, y, height }) {
   const width = right - left;
-  pen.context.globalAlpha = width > CELL + 1 ? 1 : 0.6 + 0.4 * busy / 100;
+  pen.context.globalAlpha = count === 1 && width > CELL + 1 ? 1 : PALEST + (1 - PALEST) * busy / 1000;
   pen.box(pen.spans[colour], left, y, width > 2 * CELL ? width - 1 : width, height);
   pen.context.globalAlpha = 1;
   const start = Math.max(left, GUTTER) + 4;
@@ -84,9 +84,11 @@ function barsOf(layout, host, { row: { spans, items }, y, height }) {
  * @param {Pen} pen @param {Layout} layout */
 export function drawLanes(pen, layout) {
   const bars = layout.lanes.flatMap(({ lane, rows }) => rows.flatMap((box) => barsOf(layout, lane.host, box)));
-  const spans = new Map(bars.filter(({ item }) => item[7]).map((bar) => [`${bar.item[7]} ${bar.host}`, bar]));
+  const spans = bars.filter(({ item }) => item[7]);
   for (const child of bars.filter(({ item }) => item[8]).slice(0, PARENT_LINES_MAX)) {
-    const parent = spans.get(`${child.item[8]} ${child.host}`);
+    // Each recording numbers its spans afresh, so only one that is open at the child's start will do.
+    const [start, , , , , , , , wanted] = child.item;
+    const parent = spans.find(({ item, host }) => item[7] === wanted && host === child.host && item[0] <= start && start <= item[1]);
     if (parent) drawParentLine(pen, parent, child);
   }
   for (const bar of bars) (bar.isSpan ? drawSpan : drawInstant)(pen, bar);

@@ -37,26 +37,48 @@ function drawAxis(pen, layout) {
   pen.box(pen.theme.line, GUTTER - 1, 0, 1, layout.height);
 }
 
+/** @param {Pen} pen @param {[number, number, number, number]} box @param {string} ground @param {string} stripes */
+function hatch(pen, box, ground, stripes) {
+  const { context } = pen, [left, top, width, height] = box;
+  pen.within(box, () => {
+    pen.box(ground, ...box);
+    context.globalAlpha = 0.22;
+    if (width < 6) return pen.box(stripes, ...box);
+    context.strokeStyle = stripes;
+    context.lineWidth = 1;
+    context.beginPath();
+    for (let x = left - height; x < left + width; x += 10) {
+      context.moveTo(x, top + height);
+      context.lineTo(x + height, top);
+    }
+    context.stroke();
+  });
+}
+
+/** Time outside of what is held, which must not look idle. @param {Pen} pen @param {Layout} layout */
+function drawUnheld(pen, layout) {
+  const { began, first, last, loaded, live } = layout.picture, { height } = layout;
+  const top = layout.charts.find(({ chart }) => chart.ofTable)?.y ?? layout.lanesTop;
+  const isTracing = live && view.trace === null;
+  /** @type {[number, number, string][]} */
+  const stretches = [[-Infinity, began, 'before the trace'], [began, first, 'let go, to stay within -M'],
+    [loaded ?? last, last, 'reading…'], [last, view.follow ? last : Infinity, isTracing ? 'not yet' : 'after the trace']];
+  for (const [from, to, name] of stretches) {
+    const left = Math.max(layout.xOf(from), GUTTER), width = Math.min(layout.xOf(to), layout.width) - left;
+    if (width < 1 || height - top < 20) continue;
+    hatch(pen, [left, top, width, height - top], `${pen.theme.line}55`, pen.theme.soft);
+    if (width > 7 * name.length) pen.badge(name, left + width / 2, height - 18, pen.theme.soft);
+  }
+}
+
 /** @param {Pen} pen @param {Layout} layout */
 function drawGaps(pen, layout) {
-  const { context } = pen, height = layout.height - AXIS;
   let labelled = -Infinity;
   for (const gap of layout.picture.gaps) {
     const [from, to] = gap;
     const left = Math.max(Math.round(layout.place(from)), GUTTER);
     const width = Math.max(Math.min(Math.round(layout.place(to)), layout.width) - left, 2);
-    pen.within([left, AXIS, width, height], () => {
-      pen.box(pen.theme['bad-wash'], left, AXIS, width, height);
-      context.globalAlpha = 0.22;
-      if (width < 6) return pen.box(pen.theme.bad, left, AXIS, width, height);
-      context.strokeStyle = pen.theme.bad;
-      context.beginPath();
-      for (let x = left - height; x < left + width; x += 10) {
-        context.moveTo(x, layout.height);
-        context.lineTo(x + height, AXIS);
-      }
-      context.stroke();
-    });
+    hatch(pen, [left, AXIS, width, layout.height - AXIS], pen.theme['bad-wash'], pen.theme.bad);
     pen.box(pen.theme.bad, left, AXIS - 2, width, 3);
     const middle = Math.min(Math.max(left + width / 2, GUTTER + 56), layout.width - 56);
     if (middle - labelled < 120) continue;
@@ -77,22 +99,25 @@ function drawSelection(pen, layout) {
   pen.badge(duration(to - from), (left + right) / 2, AXIS / 2 + 1, pen.theme.accent);
 }
 
+/** @param {import('./api.js').Picture} picture */
+function whyEmpty({ hasTables, held, live, gaps, first, last }) {
+  if (hasTables) return 'This spec gives a table, and no events to draw.';
+  if (held && (gaps.length || view.from < first || view.to > last)) return 'No events are held for this range. Fit shows those that are.';
+  if (held) return 'No events in this range. Fit shows them all.';
+  return live ? 'Waiting for events…' : 'No events match.';
+}
+
 /** @param {Pen} pen @param {Layout} layout */
 function drawNotes(pen, layout) {
   const { picture, lanesTop, width, height } = layout, room = height - lanesTop;
   const shown = layout.lanesShown();
-  if (picture.loaded !== undefined) {
-    const x = Math.max(layout.xOf(picture.loaded), GUTTER);
-    pen.box(pen.theme.panel, x, lanesTop, width, room);
-    pen.text('reading…', x + 10, lanesTop + 18, { colour: pen.theme.soft });
-  } else if (picture.laneCount === 0) {
-    const text = picture.held ? 'No events in this range. Fit shows them all.' : picture.live ? 'Waiting for events…' : 'No events match.';
-    pen.text(text, (GUTTER + width) / 2, lanesTop + room / 2, { colour: pen.theme.soft, align: 'center', size: 13 });
+  if (picture.laneCount === 0 && picture.loaded === undefined && room > 40) {
+    pen.text(whyEmpty(picture), (GUTTER + width) / 2, lanesTop + room / 2 - 8, { colour: pen.theme.soft, align: 'center', size: 13 });
   }
   if (shown >= picture.laneCount) return;
   const length = Math.max(room * shown / picture.laneCount, 20);
-  pen.box(pen.theme.soft, 2, lanesTop + (room - length) * Math.min(view.top / (picture.laneCount - shown), 1), 3, length);
-  const below = picture.laneCount - view.top - shown;
+  pen.box(pen.theme.soft, 2, lanesTop + (room - length) * Math.min(layout.top / (picture.laneCount - shown), 1), 3, length);
+  const below = picture.laneCount - layout.top - shown;
   if (below <= 0) return;
   pen.box(pen.theme.line, 0, height - 21, GUTTER, 1);
   pen.box(pen.theme.panel, 0, height - 20, GUTTER - 1, 20);
@@ -104,8 +129,9 @@ export function draw(canvas, layout) {
   const pen = new Pen(canvas);
   drawAxis(pen, layout);
   layout.charts.forEach((box, number) => drawChart(pen, layout, box, number));
-  drawLaneNames(pen, layout);
-  pen.within([GUTTER, AXIS, layout.width, layout.height], () => drawLanes(pen, layout));
+  pen.within([0, layout.lanesTop, layout.width, layout.height], () => drawLaneNames(pen, layout));
+  drawUnheld(pen, layout);
+  pen.within([GUTTER, layout.lanesTop, layout.width, layout.height], () => drawLanes(pen, layout));
   drawNotes(pen, layout);
   pen.within([GUTTER, 0, layout.width, layout.height], () => {
     drawGaps(pen, layout);

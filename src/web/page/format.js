@@ -49,6 +49,29 @@ export function date(origin, nsec) {
   return new Date(origin * 1000 + nsec / 1e6).toLocaleDateString('sv');
 }
 
+/** A time as an imported file has it. @param {number[]} ownOrigin @param {number} time */
+export function ownTime([seconds, nsec], time) {
+  const whole = Math.floor((nsec + time) / 1e9);
+  return `${seconds + whole}.${String(nsec + time - whole * 1e9).padStart(9, '0')}`;
+}
+
+/** Reads a time of day or an imported file's own seconds.  Returns undefined unless that is in the range.
+ * @param {string} text @param {import('./api.js').State} state @param {import('./view.js').Range} range */
+export function parseTime(text, { origin, ownOrigin }, range) {
+  const [, whole, fraction = ''] = text.match(/^@?(\d+|\d\d?:\d\d(?::\d\d)?)(?:[.,](\d{1,9}))?:?$/) ?? [];
+  if (!whole) return undefined;
+  const [hours, minutes, seconds = 0] = whole.split(':').map(Number), nsec = Number(fraction.padEnd(9, '0'));
+  const onDayOf = (/** @type {number} */ time) =>
+    (new Date(origin * 1000 + time / 1e6).setHours(hours, minutes, seconds, 0) / 1000 - origin) * 1e9 + nsec;
+  const times = whole.includes(':') ? [range.from, range.to].map(onDayOf) : [ownOrigin ? (hours - ownOrigin[0]) * 1e9 + nsec - ownOrigin[1] : NaN];
+  return times.find((time) => time > range.from - 1e9 && time < range.to);
+}
+
+/** @param {string} field */
+export function isStack(field) {
+  return /^(\w+_)?stack$/.test(field);
+}
+
 /** @param {string} probe @param {boolean} isSpan */
 export function eventName(probe, isSpan) {
   return probe.replace(isSpan ? /^.*:(sys_enter_)?/ : /^.*:/, '');
@@ -61,6 +84,7 @@ export function onHost(host, text) {
 
 /** @param {import('./api.js').Gap} gap */
 export function gapName([, , missed, host]) {
+  if (missed < 0) return 'not read';
   return onHost(host, missed ? `${count(missed)} missed` : 'not recorded');
 }
 
@@ -68,5 +92,5 @@ export function gapName([, , missed, host]) {
 export function laneName({ number, name, rows }, by) {
   if (by === 'cpu') return number < 0 ? 'No CPU' : `CPU ${number}`;
   if (by === 'process') return number === 0 ? 'idle' : name || (number < 0 ? 'No task' : 'unknown');
-  return eventName(name ?? '', rows[0].spans);
+  return eventName(name ?? '', rows[0]?.spans);
 }

@@ -1,5 +1,4 @@
 // Where things are on the canvas, for drawing them and for finding what is under the pointer.
-import { UNITS } from './api.js';
 import { view } from './view.js';
 
 export const GUTTER = 168;
@@ -17,7 +16,13 @@ const REACH = 4; // pixels by which a click may miss
  * @typedef {{lane: import('./api.js').Lane, y: number, height: number, rows: RowBox[],
  *   startsHost?: boolean}} LaneBox
  * @typedef {{chart: import('./api.js').Chart, y: number, height: number}} ChartBox
+ * @typedef {{key: number, y: number}} Anchor
  */
+
+/** The most lanes that could fit. @param {number} height */
+export function lanesFor(height) {
+  return Math.ceil(height / LANE_MIN);
+}
 
 /** The most rows that could fit. @param {number} height */
 export function rowsFor(height) {
@@ -37,34 +42,46 @@ function placeLane(lane, y, scale) {
 
 export class Layout {
   /** The picture may be of an earlier view: it is stretched until the next one comes.
-   * @param {Picture} picture @param {number} pictureWidth @param {string} by
-   * @param {number} width @param {number} height */
-  constructor(picture, pictureWidth, by, width, height) {
+   * @param {Picture} picture @param {string} by
+   * @param {number} width @param {number} height @param {Anchor} [anchor] */
+  constructor(picture, by, width, height, anchor) {
     this.picture = picture;
     this.by = by;
     this.width = width;
     this.height = height;
     this.perNsec = (width - GUTTER) / (view.to - view.from);
     this.offset = this.xOf(picture.from);
-    this.perUnit = (picture.to - picture.from) * this.perNsec / pictureWidth / UNITS;
+    this.perUnit = (picture.to - picture.from) * this.perNsec / picture.places;
 
-    const chartHeight = Math.min(CHART, Math.floor(height / 2 / Math.max(picture.charts.length, 1)));
+    const ofTables = picture.charts.filter(({ ofTable }) => ofTable).length;
+    const usual = Math.min(CHART, Math.floor(height / 2 / Math.max(picture.charts.length, 1)));
+    const spare = picture.hasTables ? Math.floor((height - AXIS - usual * picture.charts.length) / ofTables) : usual / 2;
+    this.lanesTop = AXIS;
     /** @type {ChartBox[]} */
-    this.charts = picture.charts.map((chart, index) => ({ chart, y: AXIS + index * chartHeight, height: chartHeight }));
-    this.lanesTop = AXIS + this.charts.length * chartHeight;
-    this.lanes = this.placeLanes(ROOMY);
-    if (this.lanesShown() < picture.laneCount) this.lanes = this.placeLanes(1);
+    this.charts = picture.charts.map((chart) => {
+      const box = { chart, y: this.lanesTop, height: Math.round(usual + (chart.ofTable ? spare : 0)) };
+      this.lanesTop += box.height;
+      return box;
+    });
+    let boxes = this.placeLanes(ROOMY, this.lanesTop), scale = ROOMY;
+    const last = boxes.at(-1);
+    if (boxes.length < picture.laneCount || (last && last.y + last.height > height)) boxes = this.placeLanes(scale = 1, this.lanesTop);
+    const held = boxes.find(({ lane }) => lane.key === anchor?.key);
+    if (held && anchor) boxes = this.placeLanes(scale, this.lanesTop + anchor.y - held.y);
+    const above = boxes.filter((box) => box.y + box.height <= this.lanesTop).length;
+    /** The lanes above the first that is shown. */
+    this.top = picture.top + above;
+    this.lanes = boxes.slice(above).filter((box) => box.y < height);
   }
 
-  /** @param {number} scale */
-  placeLanes(scale) {
-    let y = this.lanesTop;
+  /** @param {number} scale @param {number} y @returns {LaneBox[]} */
+  placeLanes(scale, y) {
     return this.picture.lanes.map((lane, index, lanes) => {
       const startsHost = lane.host !== (lanes[index - 1]?.host ?? '');
       const box = placeLane(lane, y + (startsHost ? HOST_ROW : 0), scale);
       y = box.y + box.height;
       return { ...box, startsHost };
-    }).filter((box) => box.y < this.height);
+    });
   }
 
   /** How many are shown whole. */
@@ -90,7 +107,7 @@ export class Layout {
   /** @param {number} x @param {number} y */
   hit(x, y) {
     const holds = (/** @type {{y: number, height: number}} */ box) => y >= box.y && y < box.y + box.height;
-    const lane = this.lanes.find(holds), chart = this.charts.find(holds);
+    const lane = y < this.lanesTop ? undefined : this.lanes.find(holds), chart = this.charts.find(holds);
     const distance = (/** @type {[number, number, ...unknown[]]} */ [left, right]) =>
       Math.max(this.place(left) - x, x - this.place(right), 0);
     let item, gap;
@@ -100,7 +117,7 @@ export class Layout {
       }
       gap = this.picture.gaps.find((each) => distance(each) < REACH);
     }
-    const onCross = chart && x < GUTTER && x > GUTTER - 24 && y > chart.y + chart.height - 24;
+    const onCross = chart && !chart.chart.ofTable && x < GUTTER && x > GUTTER - 24 && y > chart.y + chart.height - 24;
     return { lane: lane?.lane, chart: chart?.chart, item, gap, removed: onCross ? chart.chart.metric : undefined };
   }
 }

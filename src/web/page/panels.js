@@ -1,138 +1,110 @@
-// Below the canvas: the range's events, their latency, and one event in full.
-import { Refusal, ask, coalesce } from './api.js';
-import { byId, element } from './dom.js';
-import { clock, count, duration, eventName, laneName, onHost, plural, short } from './format.js';
+// Below the canvas: which panel is shown, how large it is, and when it is brought up to date.
+import { Refusal } from './api.js';
+import { byId, onChoice, say, showChoice } from './dom.js';
+import { showEvents, startEvents } from './event-list.js';
+import { showFlame, startFlame } from './flame-panel.js';
+import { duration, laneName, onHost } from './format.js';
+import { showLatency, startLatency } from './latency.js';
+import { showTables, startTables } from './tables.js';
 import { layout } from './timeline.js';
-import { chosenRange, frame, onUpdate, pan, update, view } from './view.js';
+import { chosenRange, onUpdate, scope, update, view } from './view.js';
+import { showWhy, startWhy } from './why.js';
 
-/** @typedef {import('./api.js').TraceEvent} TraceEvent */
+/** @typedef {import('./api.js').Picture} Picture */
 
-const ROWS = 200, ROWS_WHILE_FOLLOWING = 20;
-const BUSY_INTERVAL = 500;
+const SPLITTER_STEP = 24;
+/** Each panel, the place for its failure, and the least time between updates while events arrive.
+ * @type {Record<string, {show: (picture: Picture) => Promise<unknown>, note: string, interval: number}>} */
+const PANELS = {
+  events: { show: showEvents, note: 'listed', interval: 500 },
+  latency: { show: showLatency, note: 'spans', interval: 500 },
+  table: { show: showTables, note: 'table-note', interval: 1000 },
+  flame: { show: showFlame, note: 'flame-note', interval: 2000 },
+  why: { show: showWhy, note: 'why-note', interval: 2000 },
+};
 
-let origin = 0;
-/** @type {TraceEvent[]} */
-let listed = [];
-/** @type {TraceEvent | undefined} */
-let selected;
-let shownKey = '', shownAt = 0;
+let shownKey = '', shownAt = 0, running = 0;
 
-function markSelectedRow() {
-  [...byId('rows').children].forEach((row, index) => { row.ariaCurrent = String(listed[index].id === view.event); });
-}
-
-/** @param {TraceEvent} event */
-function rowOf(event) {
-  const fields = event.fields.filter(([name]) => !name.startsWith('span_')).map((field) => field.join('=')).join('  ');
-  return element('tr', { onclick: () => update({ event: event.id, follow: false }) },
-    element('td', {}, clock(origin, event.time, 6)),
-    element('td', { hidden: !event.host }, event.host),
-    element('td', { className: 'number' }, event.duration === undefined ? '' : duration(event.duration)),
-    element('td', { title: event.probe }, eventName(event.probe, event.duration !== undefined)),
-    element('td', {}, event.comm, element('span', { className: 'note' }, event.tid < 0 ? '' : ` ${event.tid}`)),
-    element('td', { className: 'number' }, event.cpu < 0 ? '' : String(event.cpu)),
-    element('td', { title: fields }, fields));
-}
-
-/** A power of ten gets one bar and not three, if that is what it takes to fit.
- * @param {import('./api.js').Excerpt} excerpt */
-function showHistogram({ histogram, estimated }) {
-  const place = byId('histogram'), total = histogram.reduce((sum, each) => sum + each, 0);
-  byId('spans').textContent = total ? `${estimated ? 'sample of ' : ''}${plural(total, 'span')}` : '';
-  if (!total) return place.replaceChildren(element('p', { className: 'note' }, 'No spans in this range.'));
-  const first = histogram.findIndex(Boolean), past = histogram.findLastIndex(Boolean) + 1;
-  const step = past - first > (byId('latency').clientHeight - 48) / 15 ? 3 : 1;
-  const bars = [];
-  for (let bucket = first - first % step; bucket < past; bucket += step) {
-    bars.push({
-      under: [2, 5, 10][(bucket + step - 1) % 3] * 10 ** Math.floor(bucket / 3),
-      spans: histogram.slice(bucket, bucket + step).reduce((sum, each) => sum + each),
-    });
-  }
-  const most = Math.max(...bars.map((bar) => bar.spans));
-  place.replaceChildren(...bars.flatMap(({ under, spans }) => {
-    const bar = element('div', { className: 'bar' });
-    bar.style.width = spans ? `max(${100 * spans / most}%, 2px)` : '0';
-    return [element('span', { className: 'note number' }, `< ${duration(under)}`), bar,
-      element('span', { className: 'number' }, spans ? short(spans) : '')];
-  }));
-}
-
-function laneArguments() {
-  return /** @type {Record<string, string | number>} */ (view.lane === null ? {} : { by: view.by, lane: view.lane });
-}
-
-const showExcerpt = coalesce(async () => {
-  /** @type {import('./api.js').Excerpt | undefined} */
-  const excerpt = await ask('events', { ...chosenRange(), ...laneArguments(), limit: view.follow ? ROWS_WHILE_FOLLOWING : ROWS })
-    .catch((error) => { Refusal.from(error); }); // the timeline reports it
-  if (!excerpt) return;
-  const lane = layout?.picture.lanes.find(({ key }) => key === view.lane);
-  const where = (view.selection ? 'in the selection' : 'in view') + (view.lane === null ? '' : `, in ${lane ? onHost(lane.host, laneName(lane, view.by)) : 'one lane'}`);
-  listed = excerpt.events;
-  byId('scope').textContent = `${listed.length < excerpt.total ? `first ${listed.length} of ` : ''}${count(excerpt.total)} ${where}`;
-  byId('host-heading').hidden = !listed[0]?.host;
-  byId('rows').replaceChildren(...listed.map(rowOf));
-  markSelectedRow();
-  showHistogram(excerpt);
-});
-
-/** @param {TraceEvent} event */
-function detailsOf({ host, probe, time, duration: nsec, comm, pid, tid, cpu, fields }) {
-  return [...(host ? [['Host', host]] : []), ['Probe', probe], ['Time', clock(origin, time, 9)],
-    ...(nsec === undefined ? [] : [['Duration', `${duration(nsec)} (${count(nsec)} ns)`]]),
-    ...(tid < 0 && !comm ? [] : [['Task', comm], ['PID / TID', `${pid < 0 ? 'unknown' : pid} / ${tid}`]]),
-    ...(cpu < 0 ? [] : [['CPU', String(cpu)]]), ...fields];
-}
-
-const showDetails = coalesce(async () => {
-  let pairs = /** @type {string[][]} */ ([]);
-  selected = undefined;
-  try {
-    if (view.event !== null) pairs = detailsOf(selected = (await ask('event', { id: view.event })).event);
-  } catch (error) {
-    pairs = [['Event', Refusal.from(error).message]];
-  }
-  byId('fields').replaceChildren(...pairs.flatMap(([name, value]) => [element('dt', {}, name), element('dd', {}, value)]));
-  markSelectedRow();
-});
-
-/** Selects the next or previous event of the table.  Past its end, the view moves on.
- * @param {number} step */
-export function stepEvent(step) {
-  const index = listed.findIndex(({ id }) => id === view.event), next = index < 0 ? 0 : index + step;
-  if (!listed[next]) {
-    if (selected && !view.selection) pan(selected.time - (step > 0 ? view.from : view.to - 1));
-    return;
-  }
-  update({ event: listed[next].id, follow: false });
-  byId('rows').children[next].scrollIntoView({ block: 'nearest' });
-}
-
-export function frameSelection() {
-  if (view.selection) frame(view.selection, 0.05);
-  else if (selected) frame({ from: selected.time, to: selected.time + (selected.duration ?? 1000) }, 1);
-}
-
-/** Brings the panels up to date with a new picture.
- * @param {import('./api.js').Picture} picture */
-export function showPanels(picture) {
-  const range = chosenRange(), growing = view.follow || picture.loaded !== undefined;
-  const key = JSON.stringify([range, laneArguments(), view.follow, picture.generation, picture.forgotten,
-    picture.live && range.to < picture.last - 1e9 ? 0 : picture.held]);
+/** @param {Picture} picture */
+function showScope({ lanes }) {
+  const lane = lanes.find(({ key }) => key === view.lane), { from, to } = chosenRange();
+  const where = view.lane === null ? '' : `, in ${lane ? onHost(lane.host, laneName(lane, view.by)) : 'one lane'}`;
+  byId('scope').textContent = `${duration(to - from)} ${view.selection ? 'selected' : 'in view'}${where}`;
   byId('unselect').hidden = !view.selection && view.lane === null;
-  if (key === shownKey || (growing && performance.now() - shownAt < BUSY_INTERVAL)) return;
+}
+
+/** All that the shown panel depends on. @param {Picture} picture */
+function keyOf(picture) {
+  const isOpenEnded = picture.loaded !== undefined || (picture.live && chosenRange().to > picture.last - 1e9);
+  if (view.panel === 'why') return JSON.stringify([view.panel, picture.generation, view.event, picture.loaded === undefined]);
+  if (picture.hasTables && view.panel === 'table') return JSON.stringify([view.panel, picture.generation, scope(), picture.last, picture.loaded]);
+  return JSON.stringify([view.panel, picture.generation, scope(), view.follow,
+    chosenRange().from < picture.first && picture.forgotten, isOpenEnded && picture.held]);
+}
+
+/** Brings the shown panel up to date with a new picture.
+ * @param {Picture} picture @param {boolean} asked whether the user has just done something */
+export async function showPanels(picture, asked = false) {
+  const panel = PANELS[view.panel], key = keyOf(picture), growing = view.follow || picture.loaded !== undefined;
+  showScope(picture);
+  if (!panel || key === shownKey || byId('panels').classList.contains('folded')) return;
+  if (growing && !asked && (running || performance.now() - shownAt < panel.interval)) return;
   shownKey = key;
+  running++;
+  await panel.show(picture).catch((error) => say(panel.note, Refusal.from(error).message));
+  running--;
   shownAt = performance.now();
-  showExcerpt();
+}
+
+/** For a panel whose own controls have changed. */
+export function refreshPanel() {
+  shownKey = '';
+  if (layout) showPanels(layout.picture, true);
+}
+
+/** @param {boolean} [folded] */
+export function foldPanels(folded) {
+  byId('fold').ariaExpanded = String(!byId('panels').classList.toggle('folded', folded));
+  refreshPanel();
+}
+
+/** Lets a line be dragged, or moved by the arrows, to size the element that follows it.
+ * @param {string} id @param {'height' | 'width'} size */
+function startSplitter(id, size) {
+  const line = byId(id), sized = /** @type {HTMLElement} */ (line.nextElementSibling);
+  const resize = (/** @type {number} */ pixels) => {
+    sized.style[size] = `${pixels}px`;
+    line.ariaValueNow = String(Math.round(100 * pixels / (size === 'height' ? innerHeight : innerWidth)));
+  };
+  line.onpointerdown = ({ pointerId }) => line.setPointerCapture(pointerId);
+  line.onpointermove = ({ pointerId, clientX, clientY }) => {
+    if (line.hasPointerCapture(pointerId)) resize(size === 'height' ? innerHeight - clientY : innerWidth - clientX);
+  };
+  line.onkeydown = (event) => {
+    const step = { ArrowUp: 1, ArrowLeft: 1, ArrowDown: -1, ArrowRight: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    resize(sized.getBoundingClientRect()[size] + step * SPLITTER_STEP);
+  };
+}
+
+function showChosenPanel() {
+  showChoice('views', view.panel);
+  for (const section of byId('answers').querySelectorAll('section')) section.hidden = section.id !== view.panel;
+  byId('panels').classList.toggle('tall', view.panel === 'flame' || (view.panel === 'table' && Boolean(layout?.picture.hasTables)));
 }
 
 /** @param {import('./api.js').State} state */
 export function startPanels(state) {
-  ({ origin } = state);
+  for (const start of [startEvents, startLatency, startTables, startFlame, startWhy]) start(state);
+  startSplitter('split-panels', 'height');
+  startSplitter('split-details', 'width');
+  onChoice('views', (panel) => update({ panel }));
+  byId('fold').onclick = () => foldPanels();
   byId('unselect').onclick = () => update({ selection: null, lane: null });
   onUpdate((changes) => {
-    if ('event' in changes) showDetails();
-    if (layout && ('lane' in changes || 'selection' in changes)) showPanels(layout.picture);
+    showChosenPanel();
+    if ('panel' in changes) foldPanels(false);
+    else if (layout && ['lane', 'selection', 'event'].some((key) => key in changes)) showPanels(layout.picture, true);
   });
 }

@@ -1,4 +1,5 @@
 // A canvas context with the theme's colours, and the strokes that every part of the picture uses.
+import { visible } from './flame.js';
 
 export class Pen {
   /** Clears the canvas. @param {HTMLCanvasElement} canvas */
@@ -16,6 +17,7 @@ export class Pen {
     this.marks = read('marks').split(' ');
     this.context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.context.textBaseline = 'middle';
+    this.context.globalAlpha = 1;
     this.box(this.theme.paper, 0, 0, width, height);
   }
 
@@ -30,6 +32,7 @@ export class Pen {
    * @param {{colour?: string, room?: number, align?: CanvasTextAlign, size?: number, bold?: boolean}} how */
   text(text, x, y, { colour = this.theme.ink, room = Infinity, align = 'left', size = 12, bold = false } = {}) {
     const { context } = this;
+    text = visible(text);
     context.font = `${bold ? '600 ' : ''}${size}px ${this.family}`;
     let { width } = context.measureText(text);
     for (let kept = Math.floor(text.length * room / width); width > room; kept--) {

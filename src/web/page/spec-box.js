@@ -4,11 +4,13 @@ import { complete } from './complete.js';
 import { byId, element, say } from './dom.js';
 import { LIVE_SPAN, onUpdate, update, view } from './view.js';
 
-const CHECK_DELAY = 350;
+const CHECK_DELAY = 350, TABLE_SPAN = 30e9;
 
 const box = /** @type {HTMLTextAreaElement} */ (byId('spec'));
-let offer = { start: 0, words: /** @type {string[]} */ ([]) };
-let chosen = -1, checkTimer = 0, edits = 0;
+let offer = { start: 0, end: 0, words: /** @type {string[]} */ ([]) };
+/** @type {import('./complete.js').Words | undefined} */
+let language;
+let chosen = -1, checkTimer = 0, edits = 0, wasEager = false;
 
 /** @param {string} message empty for none @param {number} at a byte of the spec, or -1 */
 function showMistake(message = '', at = -1) {
@@ -40,7 +42,7 @@ function showOffer() {
 
 function withdrawOffer() {
   edits++;
-  offer = { start: 0, words: [] };
+  offer = { start: 0, end: 0, words: [] };
   chosen = -1;
   showOffer();
 }
@@ -48,8 +50,9 @@ function withdrawOffer() {
 /** @param {boolean} eager */
 async function makeOffer(eager) {
   const asked = ++edits, known = await probes().catch(() => new Map());
-  if (asked !== edits) return;
-  offer = complete(box.value, box.selectionStart, known, eager);
+  language ??= await ask('words').catch(() => undefined);
+  if (asked !== edits || !language) return;
+  offer = complete(box.value, box.selectionStart, known, language, eager);
   chosen = -1;
   showOffer();
 }
@@ -61,6 +64,7 @@ const check = coalesce(async () => {
 });
 
 function edited() {
+  wasEager = false;
   withdrawOffer();
   showMistake();
   clearTimeout(checkTimer);
@@ -69,25 +73,39 @@ function edited() {
 
 /** @param {string} word */
 function accept(word) {
-  box.setRangeText(word, offer.start, box.selectionStart, 'end');
+  box.setRangeText(word, offer.start, offer.end, 'end');
   edited();
 }
 
-/** Starts again with a spec.  If it is refused, the box shows why and the old one goes on.
- * @param {string} spec */
-export async function trace(spec) {
+/** Puts a spec in the box, and leaves it to the user to trace it. @param {string} spec */
+export function propose(spec) {
   clearTimeout(checkTimer);
   box.value = spec;
   withdrawOffer();
   showMistake();
+}
+
+/** Starts a trace, unless that spec is being traced already.  If it is refused, the box shows why
+ * and the old one goes on.
+ * @param {string} spec @param {Partial<typeof view>} look how to show it */
+export async function trace(spec, look = {}) {
+  propose(spec);
   try {
-    const { live } = await ask('spec', {}, spec);
-    if (live && !view.follow) update({ from: view.to - LIVE_SPAN, follow: true });
-    update({ spec, top: 0, event: null, lane: null, selection: null });
+    /** @type {import('./api.js').State} */
+    const { live, hasTables } = await ask('spec', {}, spec);
+    if (spec === view.spec && view.trace === null) return update(look);
+    if (live) update({ from: view.to - (hasTables ? TABLE_SPAN : LIVE_SPAN), follow: true, trace: null });
+    update({ spec, top: 0, event: null, lane: null, selection: null, ...look, ...(hasTables && { panel: 'table' }) });
   } catch (error) {
     const { message, at } = Refusal.from(error);
     showMistake(message, at);
   }
+}
+
+/** Tab goes on to the next control only where there is nothing to complete. */
+function wantsWord() {
+  return box.selectionStart === box.selectionEnd && box.value !== view.spec &&
+    /(\b(if|by|select|set|stack|stats|hist|sum)\s|[|&,(]|->)\s*$/.test(box.value.slice(0, box.selectionStart));
 }
 
 /** Returns whether the key has been dealt with. @param {KeyboardEvent} event */
@@ -104,7 +122,8 @@ function press({ key, shiftKey, ctrlKey }) {
     if (!words.length) byId('canvas').focus();
     withdrawOffer();
     check();
-  } else if (key === ' ' && ctrlKey) {
+  } else if ((key === ' ' && ctrlKey) || (key === 'Tab' && !shiftKey && !wasEager && wantsWord())) {
+    wasEager = true;
     makeOffer(true);
   } else {
     if (/^(Arrow|Home|End)/.test(key)) withdrawOffer();
@@ -123,7 +142,10 @@ export function startSpecBox({ live }) {
   box.onkeydown = (event) => { if (!event.isComposing && press(event)) event.preventDefault(); };
   box.onblur = withdrawOffer;
   box.onscroll = () => { byId('spec-marks').scrollTop = box.scrollTop; };
-  byId('apply').onclick = () => trace(box.value);
+  byId('apply').onclick = (event) => {
+    trace(box.value);
+    if (event.detail) byId('canvas').focus(); // so that Space pauses, and does not press this again
+  };
   byId('apply').textContent = live ? 'Trace' : 'Apply';
   onUpdate(({ spec }) => {
     if (spec === undefined) return;

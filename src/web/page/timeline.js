@@ -1,19 +1,39 @@
 // Keeps the canvas showing the view: asks the server for pictures, and draws the latest.
-import { Refusal, ask, coalesce } from './api.js';
+import { Refusal, UNITS, ask, coalesce } from './api.js';
 import { byId, element } from './dom.js';
 import { draw } from './draw.js';
 import { gapName, laneName, onHost, plural } from './format.js';
-import { GUTTER, Layout, rowsFor } from './layout.js';
-import { bounds, onUpdate, update, view } from './view.js';
+import { GUTTER, Layout, lanesFor, rowsFor } from './layout.js';
+import { bounds, onUpdate, pan, update, view } from './view.js';
 
-const BUSY_POLL = 100, QUIET_POLL = 700;
+const BUSY_POLL = 100, QUIET_POLL = 700, LANE_SEEN = 44;
 
 export const canvas = /** @type {HTMLCanvasElement} */ (byId('canvas'));
 /** @type {Layout | undefined} */
 export let layout;
-/** @type {{picture: import('./api.js').Picture, width: number, by: string} | undefined} */
+/** @type {{picture: import('./api.js').Picture, by: string} | undefined} */
 let latest;
 let frameAsked = false;
+/** A lane that keeps its place on the canvas while others come and go.
+ * @type {import('./layout.js').Anchor | undefined} */
+let anchor;
+/** @typedef {{name: string, units: string, instances: number,
+ *   lines: {name: string, steps: {from: number, to: number, value: number}[]}[]}} Series */
+/** @type {Series[]} */
+let series = [];
+
+/** A table's column over time, as a chart of that picture.
+ * @param {import('./api.js').Picture} picture @param {Series} column @returns {import('./api.js').Chart} */
+function chartOf({ from, to, places }, { name: metric, units, instances, lines }) {
+  const pointAt = (/** @type {number} */ time, /** @type {number} */ value) =>
+    /** @type {[number, number, number]} */ ([(time - from) * places / (to - from), value, value]);
+  const pointsOf = (/** @type {Series['lines'][0]['steps']} */ steps) => steps.flatMap((step, index) => {
+    if (Number.isNaN(step.value)) return [null];
+    const isAfterBreak = step.from - steps[index - 1]?.to > (step.to - step.from) / 2;
+    return [...(isAfterBreak ? [null] : []), pointAt(step.from, step.value), pointAt(step.to, step.value)];
+  });
+  return { metric, units, instances, rate: false, ofTable: true, lines: lines.map(({ name, steps }) => ({ name, points: pointsOf(steps) })) };
+}
 
 function redraw() {
   if (frameAsked) return;
@@ -21,26 +41,51 @@ function redraw() {
   requestAnimationFrame(() => {
     frameAsked = false;
     if (!latest) return;
-    layout = new Layout(latest.picture, latest.width, latest.by, canvas.clientWidth, canvas.clientHeight);
+    const { picture, by } = latest, charts = [...picture.charts, ...series.map((column) => chartOf(picture, column))];
+    layout = new Layout({ ...picture, charts }, by, canvas.clientWidth, canvas.clientHeight, anchor);
+    summarise(layout.picture, by);
     draw(canvas, layout);
   });
 }
 
 /** The picture in words, for a screen reader.
  * @param {import('./api.js').Picture} picture @param {string} by */
-function summarise({ charts, lanes, gaps }, by) {
+function summarise({ charts, lanes, gaps, forgotten, from, first }, by) {
   byId('summary').replaceChildren(...[
-    ...charts.map(({ metric, lines }) => `Chart of ${metric}: ${plural(lines[0]?.points.length ?? 0, 'point')}`),
+    ...charts.map(({ metric, lines, error }) => `Chart of ${metric}: ${plural(lines[0]?.points.length ?? 0, 'point')}${error ? `; ${error}` : ''}`),
+    ...(forgotten && from < first ? ['Gap: let go'] : []),
     ...lanes.map((lane) => `Lane ${onHost(lane.host, laneName(lane, by))}: ${plural(lane.events, 'event')}`),
     ...gaps.slice(0, 10).map((gap) => `Gap: ${gapName(gap)}`),
   ].map((text) => element('li', {}, text)));
 }
 
+/** @param {Series[]} columns */
+export function setSeries(columns) {
+  series = columns;
+  redraw();
+}
+
+/** Keeps a lane where it is, or brings it in, for the pictures that follow. @param {number} key */
+export function holdLane(key) {
+  const box = layout?.lanes.find(({ lane }) => lane.key === key);
+  if (box && layout && box.y >= layout.lanesTop && box.y < layout.height - LANE_SEEN) anchor = { key, y: box.y };
+  else if (layout) anchor = { key, y: layout.lanesTop };
+}
+
+/** Moves no more than it must to show an event. @param {import('./api.js').TraceEvent} event */
+export function reveal({ time, duration = 0, lanes }) {
+  const span = view.to - view.from;
+  holdLane(lanes[view.by]);
+  if (time >= view.to) pan(time - view.from - 0.2 * span);
+  else if (time + duration < view.from) pan(time - view.to + 0.2 * span);
+  else update({ follow: false });
+}
+
 /** @param {number} lanes how many to move down by */
 export function scrollLanes(lanes) {
   if (!layout) return;
-  const below = layout.picture.laneCount - view.top - Math.max(layout.lanesShown(), 1);
-  update({ top: Math.max(view.top + Math.min(lanes, Math.max(below, 0)), 0) });
+  const top = anchor ? layout.top : view.top, below = layout.picture.laneCount - top - Math.max(layout.lanesShown(), 1);
+  update({ top: Math.max(top + Math.min(lanes, Math.max(below, 0)), 0) });
 }
 
 /** @param {(picture: import('./api.js').Picture) => void} onPicture @param {(message: string) => void} onFailure */
@@ -49,12 +94,13 @@ export function startTimeline(onPicture, onFailure) {
   const fetchPicture = async () => {
     if (view.follow) update({ from: bounds.to - (view.to - view.from), to: bounds.to });
     const { from, to, by, top } = view, width = Math.min(Math.max(canvas.clientWidth - GUTTER, 1), 8192);
+    const held = anchor && { anchor: anchor.key, top: lanesFor(anchor.y) };
     /** @type {import('./api.js').Picture} */
-    const picture = await ask('view', { from, to, by, top, width, rows: rowsFor(canvas.clientHeight) });
-    latest = { picture, width, by };
+    const picture = await ask('view', { from, to, by, top, width, rows: rowsFor(canvas.clientHeight), ...held });
+    picture.places = width * UNITS;
+    latest = { picture, by };
     Object.assign(bounds, { from: picture.first, to: picture.last });
-    if (view.top > 0 && view.top >= picture.laneCount) update({ top: Math.max(picture.laneCount - 1, 0) });
-    summarise(picture, by);
+    if (!anchor && view.top > 0 && view.top >= picture.laneCount) update({ top: Math.max(picture.laneCount - 1, 0) });
     redraw();
     onPicture(picture);
     return view.follow || picture.loaded !== undefined;
@@ -65,7 +111,8 @@ export function startTimeline(onPicture, onFailure) {
     timer = window.setTimeout(refresh, busy && !document.hidden ? BUSY_POLL : QUIET_POLL);
   });
   onUpdate((changes) => {
-    if (['follow', 'by', 'top', 'spec', 'metrics'].some((key) => key in changes)) refresh();
+    if ('top' in changes || changes.follow) anchor = undefined;
+    if (['follow', 'by', 'top', 'trace', 'spec', 'metrics'].some((key) => key in changes)) refresh();
     if (!('to' in changes) || 'follow' in changes) redraw(); // a step of following waits for its picture
   });
   new ResizeObserver(() => {

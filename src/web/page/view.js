@@ -3,6 +3,7 @@
 /** @typedef {{from: number, to: number}} Range */
 
 export const LIVE_SPAN = 5e9;
+export const PANEL_NAMES = ['events', 'latency', 'table', 'flame', 'why', 'keys'];
 const SPAN_MIN = 100;
 const SAVE_DELAY = 200;
 
@@ -19,6 +20,9 @@ export const view = {
   lane: null,
   /** @type {number | null} */
   event: null,
+  panel: 'events',
+  /** The generation of an earlier trace, or null for the newest. @type {number | null} */
+  trace: null,
   spec: '',
   /** @type {string[]} */
   metrics: [],
@@ -56,15 +60,17 @@ export function fromFragment(fragment) {
     return from !== null && to !== null && from < to ? { from, to } : null;
   };
   const last = range(['0', args.get('last')]), shown = range([args.get('from'), args.get('to')]);
-  const by = args.get('by') ?? '', spec = args.get('spec'), metrics = args.get('metrics');
+  const by = args.get('by') ?? '', panel = args.get('panel') ?? '', spec = args.get('spec'), metrics = args.get('metrics');
   return {
     ...(last && { ...last, follow: true }),
     ...(shown && { ...shown, follow: false }),
     ...(['cpu', 'process', 'name'].includes(by) && { by }),
+    ...(PANEL_NAMES.includes(panel) && { panel }),
     ...(spec !== null && { spec }),
     ...(metrics !== null && { metrics: metrics.split(',').filter(Boolean) }),
     selection: range((args.get('selection') ?? '').split('_')),
     top: Math.max(number(args.get('top')) ?? 0, 0),
+    trace: number(args.get('trace')),
     lane: number(args.get('lane')),
     event: number(args.get('event')),
     theme: args.get('theme') ?? '',
@@ -115,4 +121,9 @@ export function frame({ from, to }, margin) {
 /** The selection, or else what is in view. */
 export function chosenRange() {
   return view.selection ?? { from: view.from, to: view.to };
+}
+
+/** That range and the chosen lane, as the server is told them. @returns {Range & {by?: string, lane?: number}} */
+export function scope() {
+  return { ...chosenRange(), ...(view.lane !== null && { by: view.by, lane: view.lane }) };
 }

@@ -39,7 +39,7 @@ function element(tag, properties, ...children) {
 }
 
 /** Escapes what would be invisible, or would reorder the text around it. @param {string} text */
-const visible = (text) => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+export const visible = (text) => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
   (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 
 /** @param {number} share */

@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/param.h>
 
 struct job {
@@ -216,8 +217,12 @@ static int consume(void *context, const struct options *options, struct agent *a
 
 static int explain_live(struct job *job)
 {
+    pid_t pid = job->options->pid;
+
     if (job->options->start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
+    if (pid && agent_is_here(job->options->host) && kill(pid, 0) < 0 && errno == ESRCH)
+        return report(EXIT_FAILURE, "there is no process %d", (int)pid);
     int status =
         consumer_run(job->options, &(struct consumer){ job, prepare, consume, subscribe, false });
     if (job->of_spans)
@@ -263,10 +268,10 @@ static int explain_archive(struct job *job)
                                      archive.window };
     if (code >= 0 && job->request.spans)
         code = gather_archive(job, &archive, &wanted, NULL, &why);
-    /* The waits that cover the end of a window are told of after it. */
-    wanted = (struct replay_request){ "", NULL, archive.window };
+    /* A wait that covers a window may have been told of long before it, or just after. */
+    wanted = (struct replay_request){ "", NULL, { .finish = archive.window.finish } };
     job->request.pid = options->pid;
-    job->request.from = archive.window.start;
+    job->request.from = job->schedule.since = archive.window.start;
     if (options->finish) {
         job->request.to = archive.window.finish;
         wanted.window.finish += GATHER_LONG_NSEC;

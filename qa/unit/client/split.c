@@ -24,6 +24,8 @@ static size_t invent(struct schedule *schedule, int tid, uint64_t *seed)
                              .call = schedule_intern(schedule, "read", 4),
                              .waker_tid = (int32_t)unit_below(seed, THREADS + 2) };
 
+        /* Causes of one name are one finding, and only some of those could be followed. */
+        wait.waker = schedule_intern(schedule, &"01234567"[wait.waker_tid], 1);
         wait.start = pass(tid, &step, 1 + unit_below(seed, 4), SPLIT_RUNNING);
         wait.ready = pass(tid, &step, unit_below(seed, 5), SPLIT_BLOCKED);
         wait.released = pass(tid, &step, unit_below(seed, 3), SPLIT_THROTTLED);
@@ -88,8 +90,50 @@ START_TEST(time_after_a_gap_is_not_taken_for_running)
 }
 END_TEST
 
+enum { IDLER, SPINNER, HUNG_READER, HUNG_WRITER, KINDS };
+
+/* The first thread is plainly busy, and the second is of each kind in turn. */
+START_TEST(only_a_thread_that_waits_for_work_is_left_out)
+{
+    struct schedule schedule = { .sure_until = 1000 * STEP };
+    const char *call = _i == HUNG_WRITER ? "write" : "read";
+    struct wait wait = { STEP, STEP, 2 * STEP, 2 * STEP, .end = 2 * STEP };
+    struct explanation explanation;
+    struct why why;
+
+    wait.call = schedule_intern(&schedule, call, strlen(call));
+    wait.is_open = _i != SPINNER;
+    wait.is_uninterruptible = _i == HUNG_READER;
+    schedule_add_wait(
+        &schedule, schedule_thread(&schedule, 1),
+        &(struct wait){ STEP, 900 * STEP, 900 * STEP, 900 * STEP, .end = 900 * STEP });
+    schedule_add_wait(&schedule, schedule_thread(&schedule, 2), &wait);
+    ck_assert_int_eq(
+        explain(&(struct explain_request){ &schedule, .from = STEP }, &explanation, &why), 0);
+    ck_assert_uint_eq(explanation.others, _i == IDLER);
+    explanation_clear(&explanation);
+    schedule_clear(&schedule);
+}
+END_TEST
+
+START_TEST(what_comes_before_a_window_takes_no_more_room_as_it_grows)
+{
+    struct schedule schedule = { .since = 1000 * STEP };
+    struct thread *thread = schedule_thread(&schedule, 1);
+
+    for (uint64_t at = STEP; at < schedule.since; at += STEP) {
+        schedule_add_wait(&schedule, thread, &(struct wait){ at, at, at, at, .end = at });
+        schedule_add_sample(&schedule, thread, (struct sample){ .nsec = at });
+    }
+    ck_assert_uint_eq(schedule.nwaits + schedule.nsamples, 1);
+    schedule_clear(&schedule);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, only_a_thread_that_waits_for_work_is_left_out, 0, KINDS);
+    tcase_add_test(tests, what_comes_before_a_window_takes_no_more_room_as_it_grows);
     tcase_add_loop_test(tests, every_moment_goes_to_the_state_that_it_had, 0, 200);
     tcase_add_loop_test(tests, time_after_a_gap_is_not_taken_for_running, 0, 2);
 }

@@ -15,16 +15,30 @@ void explanation_clear(struct explanation *explanation)
     split_clear(&explanation->split);
 }
 
+static bool starts_with_any(const char *call, const char *const *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(call, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 static bool is_idle_call(const char *call)
 {
     static const char *const starts[] = { "epoll_",  "poll",   "ppoll",        "select",
                                           "pselect", "accept", "futex",        "pause",
                                           "rt_sig",  "wait",   "io_getevents", "io_pgetevents" };
 
-    for (size_t i = 0; i < ARRAY_COUNT(starts); i++)
-        if (strncmp(call, starts[i], strlen(starts[i])) == 0)
-            return true;
-    return false;
+    return starts_with_any(call, starts, ARRAY_COUNT(starts));
+}
+
+/* Whether a wait that has not ended keeps the thread from work that it has in hand. */
+static bool is_stuck(const struct wait *wait, const char *call)
+{
+    static const char *const starts[] = { "write", "pwrite", "send", "connect" };
+
+    return wait->is_lock || wait->is_uninterruptible ||
+           starts_with_any(call, starts, ARRAY_COUNT(starts));
 }
 
 bool explain_is_idle(const struct schedule *schedule, const struct finding *finding)
@@ -65,7 +79,7 @@ static bool split_command(const struct explain_request *request, int32_t pid,
     const struct schedule *schedule = request->schedule;
     const struct thread *main = schedule_find(schedule, pid), *last = main;
 
-    if (!schedule_death(main))
+    if (!schedule_death(main) || schedule_death(main)->end < request->from)
         return false;
     for (const struct thread *each = schedule->threads; each; each = each->hh.next)
         if (each->pid == pid && schedule_death(each) &&
@@ -83,17 +97,30 @@ static bool split_command(const struct explain_request *request, int32_t pid,
     return true;
 }
 
+/* No wait tells of this time, which is all that a thread has that never leaves its CPU. */
+static uint64_t ran_after_last_wait(const struct schedule *schedule, const struct thread *thread)
+{
+    const struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
+    uint64_t until = thread->nsamples ? thread->samples[thread->nsamples - 1].nsec : 0;
+
+    if (!last || last->is_open || last->is_death)
+        return 0;
+    if (last->end >= schedule->last_gap)
+        until = MAX(until, schedule->sure_until);
+    return until - MIN(until, last->end);
+}
+
 /* Whether it did anything but sleep, or wake now and then to find nothing to do. */
 static bool is_active(const struct schedule *schedule, const struct thread *thread, uint64_t window)
 {
-    uint64_t busy = 0;
+    uint64_t busy = ran_after_last_wait(schedule, thread);
 
     for (const struct wait *wait = thread->waits; wait < thread->waits + thread->nwaits; wait++) {
         const char *call = schedule_text(schedule, wait->call);
-        bool sleeps = wait->is_open ? !wait->is_lock : !wait->waker_tid && strstr(call, "sleep");
+        bool sleeps = wait->is_open || (!wait->waker_tid && strstr(call, "sleep"));
 
         busy += wait->start - wait->ran_since + wait->end - wait->ready;
-        if (wait->is_open && wait->is_lock)
+        if (wait->is_open && is_stuck(wait, call))
             return true;
         if (!sleeps && !schedule->lacks_calls && (wait->is_lock || !is_idle_call(call)) && *call)
             busy += wait->ready - wait->start;
@@ -112,16 +139,17 @@ static void add_threads(const struct explain_request *request, bool idle_too,
 
     out->others = 0;
     for (const struct thread *each = schedule->threads; each; each = each->hh.next) {
-        if (request->pid && !descends(schedule, each, request->pid))
+        uint64_t born = each->nwaits && each->waits->is_birth ? each->waits->start : 0;
+        uint64_t died = schedule_death(each) ? schedule_death(each)->end : UINT64_MAX;
+
+        if (born > to || died < from || (request->pid && !descends(schedule, each, request->pid)))
             continue;
         if (!idle_too && !is_active(schedule, each, to - from)) {
             out->others++;
             continue;
         }
-        uint64_t born = each->nwaits && each->waits->is_birth ? each->waits->start : 0;
         out->count++;
-        split_add(&out->split, each, MAX(from, born),
-                  schedule_death(each) ? MIN(schedule_death(each)->end, to) : to, false, false);
+        split_add(&out->split, each, MAX(from, born), MIN(died, to), false, false);
     }
 }
 

@@ -61,6 +61,7 @@ struct gatherer *gatherer_new(struct glossary glossary, struct schedule *schedul
     gatherer->glossary = glossary;
     gatherer->schedule = schedule;
     gatherer->spans = spans;
+    gatherer->switches.since = schedule ? schedule->since : 0;
     for (int i = 0; i < PMEV_COMMONS; i++)
         gatherer->shapes.common[i] = shapes_common(i)->desc.pmid;
     return gatherer;
@@ -172,6 +173,7 @@ static void take_wait(struct gatherer *gatherer, bool is_open)
         .is_birth = says(gatherer, FIELD_state, "new"),
         .is_death = says(gatherer, FIELD_state, "X"),
         .is_lock = number_of(gatherer, FIELD_is_lock),
+        .is_uninterruptible = says(gatherer, FIELD_state, "D"),
         .is_open = is_open,
     };
 
@@ -293,7 +295,8 @@ static void take_record(struct gatherer *gatherer)
     const struct shaped *record = &gatherer->record;
 
     if (!record->shape) {
-        gatherer->missed += MAX(record->head.missed, 1);
+        if (record->nsec >= gatherer->switches.since)
+            gatherer->missed += MAX(record->head.missed, 1);
         gatherer->switches.last_gap = record->nsec + 1;
         if (gatherer->schedule)
             gatherer->schedule->last_gap = MAX(record->nsec, gatherer->schedule->last) + 1;

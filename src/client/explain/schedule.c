@@ -98,11 +98,12 @@ void schedule_add_wait(struct schedule *schedule, struct thread *thread, const s
 {
     struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
     bool overlaps = last && wait->start < last->end;
+    bool replaces = last && (last->is_open ? overlaps : last->end < schedule->since);
 
     cover(schedule, wait->end);
     if (overlaps && wait->is_open) /* it was told of as it ended */
         return;
-    if (!overlaps || !last->is_open) {
+    if (!replaces) {
         thread->waits = schedule_grow(thread->waits, thread->nwaits, sizeof(*wait));
         last = &thread->waits[thread->nwaits++];
         schedule->nwaits++;
@@ -114,6 +115,8 @@ void schedule_add_wait(struct schedule *schedule, struct thread *thread, const s
 void schedule_add_sample(struct schedule *schedule, struct thread *thread, struct sample sample)
 {
     cover(schedule, sample.nsec);
+    if (sample.nsec < schedule->since)
+        return;
     thread->samples = schedule_grow(thread->samples, thread->nsamples, sizeof(sample));
     thread->samples[thread->nsamples++] = sample;
     schedule->nsamples++;

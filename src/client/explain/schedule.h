@@ -20,7 +20,7 @@ struct wait {
     text_id comm, call, object, waker, holder, quota, stack;
     int32_t waker_tid; /* 0 unless a thread woke it, or holds the lock that it still waits for */
     int32_t holder_tid;
-    bool is_birth, is_death, is_lock;
+    bool is_birth, is_death, is_lock, is_uninterruptible;
     bool is_open; /* it was still going on at end, and the rest was never seen */
 };
 
@@ -42,6 +42,7 @@ struct schedule { /* starts as all zeros */
     struct thread *threads;
     size_t nwaits, nsamples;
     uint64_t first, last; /* of all that it holds */
+    uint64_t since;       /* of what is over by then, only each thread's last wait is kept */
     uint64_t last_gap;
     /* Up to this time, a thread that is in no wait after its last one is known to have run. */
     uint64_t sure_until;

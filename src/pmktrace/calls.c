@@ -3,9 +3,9 @@
 #include "client/archive.h"
 #include "client/report.h"
 #include "pmktrace/commands.h"
+#include "pmktrace/output_file.h"
 #include "pmktrace/watch/printing.h"
 
-#include <fcntl.h>
 #include <signal.h>
 
 #define CALLS "spans:syscall"
@@ -68,15 +68,15 @@ static char *make_spec(const struct options *options, const char *others, bool w
 /* The command has been started by now, and keeps the output that we were given. */
 static int open_output(void *context, const struct options *options, struct why *why)
 {
+    struct output_file file;
+    int code = output_file_open(&file, options->output, why);
+
     (void)context;
-    if (!options->output)
-        return 0;
-    int fd = open(options->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return why_set(why, -errno, "cannot make %s: %s", options->output, strerror(errno));
-    dup2(fd, STDOUT_FILENO);
-    close(fd);
-    return 0;
+    if (code >= 0 && file.fd != STDOUT_FILENO) {
+        dup2(file.fd, STDOUT_FILENO);
+        close(file.fd);
+    }
+    return code;
 }
 
 /* An archive may lack the calls that make no span, and if it has finished spans it has none that

@@ -16,6 +16,8 @@
 #define ON_CPU "profile:99hz"
 #define RECORDED_ON_CPU "profile:*"
 #define OFF_CPU "spans:offcpu"
+/* A command is held, stopped, until tracing is on, and that wait is not its own. */
+#define OFF_CPU_IN_COMMAND OFF_CPU " if !(state == T && comm == pmktrace)"
 
 struct job {
     const struct profile_format *format;
@@ -59,12 +61,10 @@ static char *make_spec(const char *words, const char *probe, bool adds_stack)
     return spec.text;
 }
 
-static void make_title(const struct options *options, struct output *title)
+static void make_title(const struct options *options, const char *subject, struct output *title)
 {
-    if (mentions_of(options->words).probes)
-        output_print(title, "%s", options->words);
-    else
-        output_print(title, "%s", options->off_cpu ? "Off the CPU" : "On the CPU");
+    title->length = 0;
+    output_print(title, "%s", mentions_of(options->words).probes ? options->words : subject);
     for (char **word = options->command; word && *word; word++)
         output_print(title, "%s%s", word == options->command ? ", in " : " ", *word);
     if (options->pid)
@@ -146,7 +146,8 @@ static int profile_live(struct job *job, const struct options *given)
 
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    options.words = make_spec(given->words, options.off_cpu ? OFF_CPU : ON_CPU, true);
+    const char *off_cpu = options.command ? OFF_CPU_IN_COMMAND : OFF_CPU;
+    options.words = make_spec(given->words, options.off_cpu ? off_cpu : ON_CPU, true);
     int status = consumer_run(&options, &(struct consumer){ job, prepare, .consume = consume });
     output_file_close(&job->file, false, 0, NULL);
     free(options.words);
@@ -180,8 +181,10 @@ static int profile_archive(struct job *job, const struct options *options)
     if (code >= 0 &&
         (code = replay_stacks(&archive, options, options->off_cpu ? OFF_CPU : RECORDED_ON_CPU,
                               &why)) < 0 &&
-        !options->off_cpu)
+        !options->off_cpu) {
+        make_title(options, "Every stack", &job->title);
         code = replay_stacks(&archive, options, NULL, &why);
+    }
     if (code >= 0 && (code = prepare(job, options, &why)) >= 0) {
         signals_remove_file(job->file.made);
         profile_init(&job->profile, replay_glossary(archive.replay));
@@ -205,7 +208,7 @@ int profile_main(const struct options *options)
         return report(EXIT_USAGE, "%s is not text; add -o FILE", job.format->name);
     if (options->off_cpu && mentions_of(options->words).probes)
         return report(EXIT_USAGE, "--off-cpu chooses the probe, so the spec can only narrow it");
-    make_title(options, &job.title);
+    make_title(options, options->off_cpu ? "Off the CPU" : "On the CPU", &job.title);
     int status = options->archive ? profile_archive(&job, options) : profile_live(&job, options);
     profile_clear(&job.profile);
     free(job.title.text);

@@ -105,7 +105,7 @@ int consumer_run(const struct options *options, const struct consumer *consumer)
         code = child_start(&child, options->command, &options->inheritance, NULL, &why);
     if (options->pid && agent_is_here(options->host) && procfs_read_task(options->pid, &task))
         signals_await_end(task.pid);
-    if (options->output)
+    if (options->output && strcmp(options->output, "-") != 0)
         process_give_up_output();
     pid_t tree = options->command ? child.pid : options->pid;
     if (code < 0 || subscribe(options, &request, &agent, tree, consumer, &why) < 0 ||

@@ -12,10 +12,12 @@ enum {
     SEGMENT_BYTES = 1 << 20,
 };
 
-static struct ring_shape stream_shape(const struct ring_account *account, unsigned cpus)
+/* Streams with stacks cannot share rings, so each leaves more room for the next. */
+static struct ring_shape stream_shape(const struct ring_account *account, bool has_stacks,
+                                      unsigned cpus)
 {
-    size_t most =
-        MIN(MAX(ALL_RINGS_BYTES / cpus, USUAL_LEAST_BYTES), ring_kernel_room(account) / 4 / cpus);
+    size_t share = ring_kernel_room(account) / (has_stacks ? 16 : 4);
+    size_t most = MIN(MAX(ALL_RINGS_BYTES / cpus, USUAL_LEAST_BYTES), share / cpus);
     size_t size = RING_BYTES;
 
     while (size > most && size > LEAST_BYTES)
@@ -37,9 +39,9 @@ static int open_rings(struct call_group *group, const struct source_request *req
                       struct why *why)
 {
     unsigned cpus = MIN(procfs_cpus(), group->source->kernel.cpus);
-    struct ring_shape shape = request->recording
-                                  ? recorder_shape(request->plan, cpus)
-                                  : stream_shape(group->source->source.host->account, cpus);
+    struct ring_shape shape = request->recording ? recorder_shape(request->plan, cpus)
+                                                 : stream_shape(group->source->source.host->account,
+                                                                request->plan->stacks, cpus);
     int code = 0;
 
     if (!group->reserved)

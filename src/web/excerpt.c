@@ -50,7 +50,7 @@ static int add_earlier(struct excerpt *excerpt, const struct stretch *stretch)
     return 0;
 }
 
-static int add_track(struct excerpt *excerpt, struct track *track)
+int excerpt_add_track(struct excerpt *excerpt, struct track *track)
 {
     for (struct row *row = track->rows; row < track->rows + track->nrows; row++) {
         if (row->count == 0)
@@ -77,7 +77,7 @@ int excerpt_init(struct excerpt *excerpt, struct timeline *timeline, struct peri
     *excerpt = (struct excerpt){ .timeline = timeline, .period = period };
     for (struct track *each = track ?: timeline->tracks[BY_CPU].table; each && code == 0;
          each = track ? NULL : each->hh.next)
-        code = add_track(excerpt, each);
+        code = excerpt_add_track(excerpt, each);
     if (excerpt->nearlier)
         qsort_r(excerpt->earlier, excerpt->nearlier, sizeof(uint32_t), compare_events, excerpt);
     return code;

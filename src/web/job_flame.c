@@ -18,6 +18,34 @@ static int take(void *profile, const pmValueSet *batch, struct why *why)
     return profile_take(profile, batch, UINT64_MAX, why);
 }
 
+static bool may_have(const struct kinds *kinds, const struct track *track,
+                     bool (*wants)(const struct kind *kind))
+{
+    for (size_t i = 0; i < kinds->count; i++)
+        if (kinds->list[i]->probe_number == (int32_t)track->key && wants(kinds->list[i]))
+            return true;
+    return false;
+}
+
+/* Only the probes that have stacks are read, as those may be few among many. */
+static int weigh_stacks(struct profile *profile, const struct job_request *request,
+                        bool (*wants)(const struct kind *kind), struct why *why)
+{
+    struct timeline *timeline = request->excerpt.timeline;
+    struct excerpt probes = { .timeline = timeline, .period = request->excerpt.period };
+    const struct extract extract = { request->is_narrowed ? &request->excerpt : &probes,
+                                     .wants = wants };
+    int code = 0;
+
+    for (struct track *track = timeline->tracks[BY_NAME].table; track && code == 0;
+         track = track->hh.next)
+        if (may_have(timeline->kinds, track, wants))
+            code = excerpt_add_track(&probes, track);
+    code = code < 0 ? why_no_memory(why) : extract_batches(&extract, take, profile, why);
+    excerpt_clear(&probes);
+    return code;
+}
+
 static int weigh_span(struct call_tree *tree, const struct excerpt *excerpt, uint32_t id)
 {
     const struct events *events = &excerpt->timeline->events;
@@ -53,17 +81,15 @@ static int weigh_tasks(struct profile *profile, const struct excerpt *excerpt, s
 
 int job_flame(struct job_request *request, struct output *out, struct why *why)
 {
-    struct extract extract = { &request->excerpt, .wants = is_sample };
+    bool of_spans = strcmp(request->choice, "spans") == 0;
     struct profile profile;
     int code;
 
-    if (strcmp(request->choice, "spans") == 0)
-        extract.wants = is_timed;
     profile_init(&profile, kinds_glossary(&request->session->kinds));
     if (strcmp(request->choice, "tasks") == 0)
         code = weigh_tasks(&profile, &request->excerpt, why);
     else
-        code = extract_batches(&extract, take, &profile, why);
+        code = weigh_stacks(&profile, request, of_spans ? is_timed : is_sample, why);
     if (code >= 0)
         profile_write_json(&profile, "", out);
     profile_clear(&profile);

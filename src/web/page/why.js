@@ -13,7 +13,7 @@ import { Work } from './work.js';
  *   wakings: [time: number, waker: number, woken: number][]}} Answer times count from the span's start
  */
 
-const HEAD = 28, ROW = 30, MARGIN = 14;
+const HEAD = 28, ROW = 30, MARGIN = 14, ARROW_SPACING = 16, LEGEND = 350;
 /** Each state's name and which of the theme's colours it has. @type {[string, number][]} */
 const STATES = [['running', 5], ['runnable', 2], ['throttled', 3], ['blocked', 0]];
 
@@ -37,7 +37,7 @@ function drawArrow({ context, theme }, x, from, to) {
 
 /** @param {Pen} pen @param {number} nsec */
 function drawLegend(pen, nsec) {
-  let x = GUTTER;
+  let x = Math.max(Math.min(GUTTER, canvas.clientWidth - LEGEND), 70);
   pen.text(duration(nsec), 12, HEAD / 2, { bold: true });
   for (const [name, colour] of STATES) {
     pen.box(pen.spans[colour], x, HEAD / 2 - 5, 10, 10);
@@ -62,7 +62,13 @@ export function drawPath() {
       if (width > 30) pen.text(call || STATES[state][0], left + 6, y + 0.5, { colour: pen.theme['on-span'], room: width - 10, size: 11 });
     }
   }
-  for (const [time, waker, woken] of wakings) drawArrow(pen, xOf(time) + 0.5, yOf(waker), yOf(woken));
+  const lastAt = new Map();
+  for (const [time, waker, woken] of wakings) { // in a crowd, one arrow stands for its neighbours
+    const x = xOf(time), pair = `${waker} ${woken}`;
+    if (Math.abs(x - lastAt.get(pair)) < ARROW_SPACING) continue;
+    lastAt.set(pair, x);
+    drawArrow(pen, x + 0.5, yOf(waker), yOf(woken));
+  }
 }
 
 export async function showWhy() {

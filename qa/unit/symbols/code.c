@@ -59,7 +59,8 @@ START_TEST(instructions_start_where_objdump_says)
             continue;
         const struct instruction *at = body_find(&body, address);
         bool returns = strstr(end, "\tret") || strstr(end, " ret");
-        ck_assert_msg(at && returns == (at->flow == FLOW_RETURN), "in %s:%s", path, line);
+        if (!at || returns != (at->flow == FLOW_RETURN)) /* an assertion costs a write */
+            ck_abort_msg("in %s:%s", path, line);
         agreed++;
     }
     ck_assert_int_eq(pclose(listing), 0);

@@ -83,9 +83,6 @@ static int prepare(struct source_run *run, struct why *why)
     run->sifts = STAGE_BIT(STAGE_FILTER);
     for (size_t i = 0; i < run->nprobes; i++) {
         const struct probe *probe = run->probes[i].rules->probe;
-        if (run->request.recording)
-            return why_set(why, -ENOTSUP, "a flight recorder cannot keep the samples of %s",
-                           pmev_layout_probe(probe->layout));
         for (size_t j = 0; j < i && counter_probe(probe); j++)
             if (run->probes[j].rules->probe->id == probe->id)
                 return why_set(why, -EINVAL, "%s and %s sample the same thing; keep one",

@@ -14,7 +14,7 @@ struct table_slot {
 
 static bool is_of(const struct table_slot *slot, const struct pmev_param *host)
 {
-    return record_text_is(host->data, host->size, slot->host);
+    return host->data && record_text_is(host->data, host->size, slot->host);
 }
 
 static struct table_slot *find_slot(struct tables *tables, const struct pmev_param *host,
@@ -57,8 +57,8 @@ static const struct table *combine(struct tables *tables, size_t index, bool onl
 {
     bool is_first = true;
 
-    for (const struct table_slot *slot = tables->slots; slot < tables->slots + tables->nslots;
-         slot++)
+    for (const struct table_slot *slot = tables->slots;
+         slot && slot < tables->slots + tables->nslots; slot++)
         if (slot->index == index && (only_final ? is_final(slot) : slot->has_whole) &&
             table_add_part(&tables->combined, &slot->whole, is_first) == 0)
             is_first = false;
@@ -109,7 +109,8 @@ static void draw(struct tables *tables, bool only_final, bool counts, bool json,
 static void print_period(struct tables *tables, bool json, struct output *output)
 {
     draw(tables, true, true, json, output);
-    for (struct table_slot *slot = tables->slots; slot < tables->slots + tables->nslots; slot++) {
+    for (struct table_slot *slot = tables->slots; slot && slot < tables->slots + tables->nslots;
+         slot++) {
         if (is_final(slot)) {
             tables->past_events += slot->whole.head[SUMMARY_EVENTS];
             slot->has_whole = false;
@@ -122,8 +123,8 @@ static size_t count_final(const struct tables *tables, uint64_t before)
 {
     size_t count = 0;
 
-    for (const struct table_slot *slot = tables->slots; slot < tables->slots + tables->nslots;
-         slot++)
+    for (const struct table_slot *slot = tables->slots;
+         slot && slot < tables->slots + tables->nslots; slot++)
         count += is_final(slot) && slot->whole.head[SUMMARY_START] < before;
     return count;
 }
@@ -152,7 +153,7 @@ static void complete(struct tables *tables, struct table_slot *slot, bool json,
     else if (tables->in_place && !tables->has_printed && slot->index + 1 == head[SUMMARY_TABLES])
         draw(tables, false, false, json, output);
     tables->events = tables->past_events;
-    for (slot = tables->slots; slot < tables->slots + tables->nslots; slot++)
+    for (slot = tables->slots; slot && slot < tables->slots + tables->nslots; slot++)
         tables->events += slot->has_whole ? slot->whole.head[SUMMARY_EVENTS] : 0;
 }
 
@@ -251,8 +252,8 @@ void tables_finish(struct tables *tables, bool json, struct output *output)
 
     if (count_final(tables, UINT64_MAX))
         print_period(tables, json, output);
-    for (const struct table_slot *slot = tables->slots; slot < tables->slots + tables->nslots;
-         slot++)
+    for (const struct table_slot *slot = tables->slots;
+         slot && slot < tables->slots + tables->nslots; slot++)
         has_news |=
             slot->has_whole && (!slot->whole.head[SUMMARY_START] || !tables->has_printed ||
                                 slot->whole.head[SUMMARY_EVENTS] || slot->whole.head[SUMMARY_LOST]);

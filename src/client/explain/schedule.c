@@ -101,7 +101,7 @@ void schedule_add_wait(struct schedule *schedule, struct thread *thread, const s
     bool replaces = last && (last->is_open ? overlaps : last->end < schedule->since);
 
     cover(schedule, wait->end);
-    if (overlaps && wait->is_open) /* it was told of as it ended */
+    if (overlaps && wait->is_open && !last->is_open) /* it was told of as it ended */
         return;
     if (!replaces) {
         thread->waits = schedule_grow(thread->waits, thread->nwaits, sizeof(*wait));

@@ -62,7 +62,7 @@ const char *schedule_text(const struct schedule *schedule, text_id id);
 
 struct thread *schedule_find(const struct schedule *schedule, int32_t tid); /* or NULL */
 struct thread *schedule_thread(struct schedule *schedule, int32_t tid);     /* finds or adds it */
-/* A wait that was open is replaced by the same one, once that has ended. */
+/* A wait that was open is replaced by any later word of the same one. */
 void schedule_add_wait(struct schedule *schedule, struct thread *thread, const struct wait *wait);
 void schedule_add_sample(struct schedule *schedule, struct thread *thread, struct sample sample);
 

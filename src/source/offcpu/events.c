@@ -18,7 +18,6 @@
 
 /* The kernel keeps these numbers for records of its own, which are no probes. */
 enum { FIRST_ID = 7 };
-enum { INTERRUPTIBLE = 1, UNINTERRUPTIBLE = 2, STOPPED = 4, TRACED = 8, NO_LOAD = 0x400 };
 
 static const char *const names[OFFCPU_PROBES] = {
     [OFFCPU_SPAN] = SPEC_OFFCPU,
@@ -203,10 +202,10 @@ static const char *state_of(const struct offcpu_record *record)
         return "new";
     if (record->state & OFFCPU_DEAD)
         return "X";
-    if (record->state & (STOPPED | TRACED))
+    if (record->state & (OFFCPU_STOPPED | OFFCPU_TRACED))
         return "T";
-    if (record->state & UNINTERRUPTIBLE)
-        return record->state & NO_LOAD ? "I" : "D";
+    if (record->state & OFFCPU_UNINTERRUPTIBLE)
+        return record->state & OFFCPU_NO_LOAD ? "I" : "D";
     return record->state ? "S" : "R";
 }
 
@@ -220,7 +219,8 @@ static void name_call(const struct offcpu_record *record, char *name, size_t siz
     else if (!(record->state & ~OFFCPU_DEAD) || (record->flags & OFFCPU_IN_KERNEL))
         *name = '\0';
     else if (record->call < 0)
-        pmstrncpy(name, size, record->state & (STOPPED | TRACED) ? "stopped" : "page fault");
+        pmstrncpy(name, size,
+                  record->state & (OFFCPU_STOPPED | OFFCPU_TRACED) ? "stopped" : "page fault");
     else if (abi != SYSCALL_ABIS && syscall_by_number(abi, record->call, &binding))
         pmstrncpy(name, size, binding.call->name);
     else

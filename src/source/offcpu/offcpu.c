@@ -87,6 +87,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
 
     (void)cancelled;
     choose_stacks(plan, &options.settings);
+    options.settings.repeats = plan->settings[SPEC_FLIGHT] != 0;
     offcpu_classify_calls(&options.settings);
     run->needs =
         (struct capture_needs){ .uses = plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP),

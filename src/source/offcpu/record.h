@@ -13,8 +13,11 @@
 #define OFFCPU_COPY_PAGES 4
 #define OFFCPU_WAKER_SIZE 24
 #define OFFCPU_LONG_NSEC 200000000
+#define OFFCPU_REPEAT_NSEC 1000000000
 
-#define OFFCPU_DEAD 0x80 /* as a state */
+/* The bits of a task's state. */
+enum { OFFCPU_UNINTERRUPTIBLE = 2, OFFCPU_STOPPED = 4, OFFCPU_TRACED = 8 };
+enum { OFFCPU_DEAD = 0x80, OFFCPU_NO_LOAD = 0x400 };
 
 /* The kernel's struct pt_regs, as words. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -66,6 +69,7 @@ struct offcpu_settings {
     __u64 kernel_over, user_over; /* the least waits whose stacks are taken */
     __s32 tree;
     __u8 can_sleep;
+    __u8 repeats; /* tells again and again of a stuck thread, since a recorder forgets */
     __u8 calls[2][OFFCPU_CALLS]; /* an enum offcpu_call for each native call, and each 32-bit one */
 };
 

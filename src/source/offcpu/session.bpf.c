@@ -19,10 +19,11 @@ static struct scratch iterator_scratch; /* one iterator runs at a time, and may 
 struct thread {
     __u64 resumed_at, left_at, ready_at; /* the last two are 0 until then */
     __u64 runtime;                       /* the kernel's count, when it last left */
+    __u64 tell_at;                       /* when the sweep is next to tell of this wait */
     __u32 state;
     __s32 waker_tid, preemptor_tid;
     __s32 throttles[LIMITS]; /* of its nearest cgroups that have a quota, when it became ready */
-    __u8 waker_kind, flags, reported, guessed, woken_early;
+    __u8 waker_kind, flags, guessed, woken_early;
     char waker[OFFCPU_WAKER_SIZE], preemptor[16];
 };
 
@@ -253,7 +254,8 @@ static __always_inline void note_leaving(struct thread *thread, struct task_stru
 
     thread->left_at = now;
     thread->runtime = task->se.sum_exec_runtime;
-    thread->ready_at = thread->waker_kind = thread->waker_tid = thread->reported = 0;
+    thread->ready_at = thread->waker_kind = thread->waker_tid = 0;
+    thread->tell_at = now + OFFCPU_LONG_NSEC;
     thread->state = state;
     thread->flags = stalls || (task->flags & PF_MEMALLOC) ? OFFCPU_RECLAIMS : 0;
     if (!state)
@@ -504,7 +506,7 @@ struct mutex {
     __s32 lock, count, owner;
 };
 
-/* Tells once of each wait that has grown long, with the holder of its lock if that is evident. */
+/* Tells of each wait that has grown long, with the holder of its lock if that is evident. */
 SEC("iter.s/task")
 int ktrace_sweep(struct bpf_iter__task *context)
 {
@@ -514,11 +516,11 @@ int ktrace_sweep(struct bpf_iter__task *context)
     struct mutex mutex = { 0 };
     struct file *file = NULL;
 
-    if (!thread || thread->reported || (task->__state & OFFCPU_DEAD))
+    if (!thread || (task->__state & OFFCPU_DEAD))
         return 0;
     struct thread seen = *thread;
     __u64 now = bpf_ktime_get_boot_ns();
-    if (!seen.left_at || now - seen.left_at < OFFCPU_LONG_NSEC)
+    if (!seen.left_at || now < seen.tell_at)
         return 0;
     int kind = describe(scratch, &seen, task, now, &file);
     if (kind == OFFCPU_FILE_LOCK && file)
@@ -530,7 +532,10 @@ int ktrace_sweep(struct bpf_iter__task *context)
     scratch->record.flags |= OFFCPU_STILL_WAITS;
     if (thread->left_at != seen.left_at) /* it has run meanwhile */
         return 0;
-    thread->reported = 1;
+    int is_stuck =
+        (scratch->record.flags & OFFCPU_LOCK) ||
+        (seen.state & (OFFCPU_UNINTERRUPTIBLE | OFFCPU_NO_LOAD)) == OFFCPU_UNINTERRUPTIBLE;
+    thread->tell_at = settings.repeats && is_stuck ? now + OFFCPU_REPEAT_NSEC : ~0ULL;
     send(scratch, bpf_ktime_get_boot_ns());
     return 0;
 }

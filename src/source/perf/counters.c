@@ -28,6 +28,7 @@ static const struct counter {
     { USUAL_CLOCK, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
     { "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 20000003 },
     { "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 20000003 },
+    { "cache_references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, 100003 },
     { "cache_misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, 100003 },
     { "branch_misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, 100003 },
     { "page_faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 1009 },
@@ -99,7 +100,7 @@ static int parse(const char *text, struct choice *choice, struct why *why)
     }
     return why_set_at(why, -ENOENT, (int)strlen(PREFIX),
                       "expected a rate such as " USUAL_CLOCK ", or cycles, instructions, "
-                      "cache_misses, branch_misses or page_faults");
+                      "cache_references, cache_misses, branch_misses or page_faults");
 }
 
 static int choose(const char *text, struct choice *choice, struct why *why)

@@ -90,18 +90,19 @@ START_TEST(time_after_a_gap_is_not_taken_for_running)
 }
 END_TEST
 
-enum { IDLER, SPINNER, HUNG_READER, HUNG_WRITER, KINDS };
+enum { IDLER, BUSY_BEFORE, SPINNER, HUNG_READER, HUNG_WRITER, KINDS };
 
 /* The first thread is plainly busy, and the second is of each kind in turn. */
 START_TEST(only_a_thread_that_waits_for_work_is_left_out)
 {
     struct schedule schedule = { .sure_until = 1000 * STEP };
     const char *call = _i == HUNG_WRITER ? "write" : "read";
-    struct wait wait = { STEP, STEP, 2 * STEP, 2 * STEP, .end = 2 * STEP };
+    struct wait wait = { 100 * STEP, 100 * STEP, 101 * STEP, 101 * STEP, .end = 101 * STEP };
     struct explanation explanation;
     struct why why;
 
     wait.call = schedule_intern(&schedule, call, strlen(call));
+    wait.ran_since = _i == BUSY_BEFORE ? STEP : wait.start;
     wait.is_open = _i != SPINNER;
     wait.is_uninterruptible = _i == HUNG_READER;
     schedule_add_wait(
@@ -109,8 +110,8 @@ START_TEST(only_a_thread_that_waits_for_work_is_left_out)
         &(struct wait){ STEP, 900 * STEP, 900 * STEP, 900 * STEP, .end = 900 * STEP });
     schedule_add_wait(&schedule, schedule_thread(&schedule, 2), &wait);
     ck_assert_int_eq(
-        explain(&(struct explain_request){ &schedule, .from = STEP }, &explanation, &why), 0);
-    ck_assert_uint_eq(explanation.others, _i == IDLER);
+        explain(&(struct explain_request){ &schedule, .from = wait.start }, &explanation, &why), 0);
+    ck_assert_uint_eq(explanation.others, _i == IDLER || _i == BUSY_BEFORE);
     explanation_clear(&explanation);
     schedule_clear(&schedule);
 }

@@ -97,8 +97,16 @@ static bool split_command(const struct explain_request *request, int32_t pid,
     return true;
 }
 
+static uint64_t overlap(const struct interval *window, uint64_t start, uint64_t end)
+{
+    start = MAX(start, window->start);
+    end = MIN(end, window->end);
+    return end - MIN(start, end);
+}
+
 /* No wait tells of this time, which is all that a thread has that never leaves its CPU. */
-static uint64_t ran_after_last_wait(const struct schedule *schedule, const struct thread *thread)
+static uint64_t ran_after_last_wait(const struct schedule *schedule, const struct thread *thread,
+                                    const struct interval *window)
 {
     const struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
     uint64_t until = thread->nsamples ? thread->samples[thread->nsamples - 1].nsec : 0;
@@ -107,25 +115,28 @@ static uint64_t ran_after_last_wait(const struct schedule *schedule, const struc
         return 0;
     if (last->end >= schedule->last_gap)
         until = MAX(until, schedule->sure_until);
-    return until - MIN(until, last->end);
+    return overlap(window, last->end, until);
 }
 
 /* Whether it did anything but sleep, or wake now and then to find nothing to do. */
-static bool is_active(const struct schedule *schedule, const struct thread *thread, uint64_t window)
+static bool is_active(const struct schedule *schedule, const struct thread *thread,
+                      const struct interval *window)
 {
-    uint64_t busy = ran_after_last_wait(schedule, thread);
+    uint64_t busy = ran_after_last_wait(schedule, thread, window);
 
     for (const struct wait *wait = thread->waits; wait < thread->waits + thread->nwaits; wait++) {
         const char *call = schedule_text(schedule, wait->call);
         bool sleeps = wait->is_open || (!wait->waker_tid && strstr(call, "sleep"));
 
-        busy += wait->start - wait->ran_since + wait->end - wait->ready;
-        if (wait->is_open && is_stuck(wait, call))
+        busy +=
+            overlap(window, wait->ran_since, wait->start) + overlap(window, wait->ready, wait->end);
+        if (wait->is_open && wait->start < window->end && is_stuck(wait, call))
             return true;
         if (!sleeps && !schedule->lacks_calls && (wait->is_lock || !is_idle_call(call)) && *call)
-            busy += wait->ready - wait->start;
+            busy += overlap(window, wait->start, wait->ready);
     }
-    return busy >= window / 100 || (thread->nsamples > 1 && thread->nwaits == 0);
+    return busy >= (window->end - window->start) / 100 ||
+           (thread->nsamples > 1 && thread->nwaits == 0);
 }
 
 static void add_threads(const struct explain_request *request, bool idle_too,
@@ -144,7 +155,8 @@ static void add_threads(const struct explain_request *request, bool idle_too,
 
         if (born > to || died < from || (request->pid && !descends(schedule, each, request->pid)))
             continue;
-        if (!idle_too && !is_active(schedule, each, to - from)) {
+        if (!idle_too &&
+            !is_active(schedule, each, &(struct interval){ .start = from, .end = to })) {
             out->others++;
             continue;
         }

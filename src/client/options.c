@@ -27,6 +27,7 @@ static const pmLongOptions all_options[] = {
     { "host", 1, 'h', "HOST", "use the agent of the pmcd on HOST" },
     { "json", 0, 'j', NULL, "print JSON Lines" },
     { "keep", 1, 'k', "LIMIT", "remove the oldest volumes beyond a size or an age: 10GiB, 7d" },
+    { "last-boot", 0, 'L', NULL, "read what a persistent recorder held when the kernel crashed" },
     { "memory", 1, 'M', "SIZE", "keep events in at most SIZE, such as 1GiB" },
     { "metric", 1, 'm', "METRIC", "also sample METRIC, or all that are below it" },
     { "off-cpu", 0, 'O', NULL, "profile the time that threads wait, not the time that they run" },
@@ -140,7 +141,7 @@ static int parse_pid(const char *text, pid_t *pid)
 static int is_ours(int letter, pmOptions *pcp)
 {
     (void)pcp;
-    return letter && strchr("OahKpSsTtzV?", letter);
+    return letter && strchr("LOahKpSsTtzV?", letter);
 }
 
 static int add_archive(const char *name, struct options *options)
@@ -212,6 +213,9 @@ static int take_option(int letter, char *argument, struct options *options)
         return OPTIONS_RUN;
     case 'k':
         return parse_limit(letter, argument, KEEP_MIN, &options->keep);
+    case 'L':
+        options->last_boot = true;
+        return OPTIONS_RUN;
     case 'O':
         options->off_cpu = true;
         return OPTIONS_RUN;

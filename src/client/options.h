@@ -21,7 +21,7 @@ struct options {
     char *archive;      /* all of those, joined by commas; the caller frees it */
     const char *output; /* this and that are NULL if they are not given */
     struct options_limit volume, keep;
-    bool compact;
+    bool compact, last_boot;
     const char *start, *finish; /* -S and -T as written, for an archive */
     struct {
         const char *start, *finish;

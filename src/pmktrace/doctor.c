@@ -9,6 +9,7 @@
 #include "source/tasks/namespaces.h"
 #include "source/tracefs/mount.h"
 #include "source/tracefs/policy.h"
+#include "source/tracefs/reserved.h"
 
 #include <sys/utsname.h>
 
@@ -105,6 +106,11 @@ static int check_namespaces(struct why *why)
     return namespaces_check_pids(why) ?: namespaces_check_cgroups(why);
 }
 
+static int check_reserved(struct why *why)
+{
+    return reserved_check(NULL, why);
+}
+
 static const struct check {
     const char *name;
     enum item needs;  /* it is made only if this one is fine */
@@ -135,6 +141,7 @@ static const struct check {
       .run = features_check_fentry },
     { "BPF iterators", TRACEFS, "the object collections that use them are refused",
       .run = features_check_iterators },
+    { "reserved buffer", TRACEFS, "persist=yes is refused", .run = check_reserved },
     { "namespaces", TRACEFS, "an agent started here cannot follow a command or filter on a task",
       .run = check_namespaces },
 };

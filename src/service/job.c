@@ -18,6 +18,7 @@ void job_free(struct job *job)
     free((char *)job->request.plan.text);
     free((char *)job->request.plan.base);
     free((char *)job->request.container);
+    free((char *)job->request.notes);
     subscription_close(job->request.leader);
     free(job);
 }
@@ -40,6 +41,7 @@ struct job *job_new(struct subscription *subscription, const struct subscription
     bool copied = copy_text(&job->request.plan.text);
     copied &= copy_text(&job->request.plan.base);
     copied &= copy_text(&job->request.container);
+    copied &= copy_text(&job->request.notes);
     if (copied)
         return job;
     job_free(job);

@@ -362,6 +362,9 @@ int served_plan_new(struct service *service, const struct subscription_request *
     own->checking = request->kind != SUBSCRIBE_LIVE;
     if (own->plan->settings[SPEC_FLIGHT] && !request->plan.triggers)
         place_recorder(service, served);
+    if (own->plan->settings[SPEC_PERSIST] && own->recording && request->notes &&
+        (!(own->notes = strdup(request->notes)) || !(own->spec = strdup(request->plan.text))))
+        return why_no_memory(why);
     /* A recorder's tree may have died since it started. */
     if (recorder || (code = find_tree(own, why)) >= 0)
         code = prepare_runs(service, served, why);
@@ -454,5 +457,7 @@ void served_plan_free(struct served_plan *served)
     stop_runs(served);
     resolved_probes_free(served->resolved);
     plan_release(served->request.plan);
+    free(served->request.notes);
+    free(served->request.spec);
     free(served);
 }

@@ -42,6 +42,7 @@ struct subscription_request {
     struct plan_request plan;
     int viewer;            /* the process whose paths and pids the request means, or 0 */
     const char *container; /* the name of the one that it is confined to, or NULL */
+    const char *notes;     /* where a persistent recorder keeps its notes, or NULL */
     size_t probe_bound;    /* a plan must have fewer probes than this, unless it is 0 */
     /* One that is running plan.base, or NULL.  A live request with no text of its own shares that
      * one's probes, and if it is the first, starts with a copy of its backlog. */

@@ -27,9 +27,16 @@ struct catalog {
 
 int catalog_new(const struct catalog_namer *namer, struct catalog **out, struct why *why)
 {
+    return catalog_new_with(namer, addresses_new(), out, why);
+}
+
+int catalog_new_with(const struct catalog_namer *namer, struct addresses *addresses,
+                     struct catalog **out, struct why *why)
+{
     struct catalog *catalog = calloc(1, sizeof(*catalog));
 
-    if (!catalog || !(catalog->addresses = addresses_new())) {
+    if (!catalog || !(catalog->addresses = addresses)) {
+        addresses_free(addresses);
         free(catalog);
         return why_no_memory(why);
     }

@@ -36,6 +36,10 @@ struct catalog_kind {
 };
 
 int catalog_new(const struct catalog_namer *namer, struct catalog **out, struct why *why);
+/* The same for the probes of another boot.  Takes over addresses, where NULL means no memory. */
+struct addresses;
+int catalog_new_with(const struct catalog_namer *namer, struct addresses *addresses,
+                     struct catalog **out, struct why *why);
 void catalog_free(struct catalog *catalog); /* accepts NULL; no probe may still be held */
 const struct catalog_namer *catalog_namer(const struct catalog *catalog);
 

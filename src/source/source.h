@@ -34,12 +34,13 @@ struct source { /* the first member of a source's own struct */
 
 struct source_request {
     struct plan *plan;
-    int viewer;      /* the process whose paths the spec means, or 0 */
-    int tree;        /* a process, by our id for it, or 0 */
-    bool definition; /* the spec has a name */
-    bool checking;   /* it will only be prepared */
-    bool is_humbled; /* a run that may_yield has failed to start */
-    bool recording;  /* it is a flight recorder, which gives events only in snapshots */
+    int viewer;         /* the process whose paths the spec means, or 0 */
+    int tree;           /* a process, by our id for it, or 0 */
+    bool definition;    /* the spec has a name */
+    bool checking;      /* it will only be prepared */
+    bool is_humbled;    /* a run that may_yield has failed to start */
+    bool recording;     /* it is a flight recorder, which gives events only in snapshots */
+    char *notes, *spec; /* if it persists: a directory that is named for it, and its text */
 };
 
 struct source_probe {

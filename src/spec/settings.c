@@ -51,6 +51,7 @@ static const struct option {
                       .units = NUMBER_NSEC, .least = NUMBER_SEC, .most = 30 * NUMBER_DAY },
     [SPEC_SOURCE] = { "source", "tracefs, bpf or perf", .words = { "tracefs", "bpf", "perf" } },
     [SPEC_FLIGHT] = { "flight", "yes or no", .words = { "no", "yes" } },
+    [SPEC_PERSIST] = { "persist", "yes or no", .words = { "no", "yes" } },
     [SPEC_KEEP] = { "keep", "a duration from 1ms to 30d", .units = NUMBER_NSEC,
                     .least = NUMBER_MSEC, .most = 30 * NUMBER_DAY },
     [SPEC_EVERY] = { "every", "a duration from 100ms to 30d", .units = NUMBER_NSEC,
@@ -147,7 +148,20 @@ int spec_parse_settings(struct scan *scan, struct spec_setting settings[SPEC_OPT
     return status;
 }
 
-int spec_check_flight(const struct spec *spec, struct why *why)
+static int settle_source(struct spec *spec, struct why *why)
+{
+    struct spec_setting *source = &spec->settings[SPEC_SOURCE];
+    const struct spec_setting *persist = &spec->settings[SPEC_PERSIST];
+
+    if (!persist->value)
+        return 0;
+    if (source->given && source->value != SPEC_TRACEFS)
+        return why_set_at(why, -EINVAL, source->at, "only tracefs can serve persist=yes");
+    *source = (struct spec_setting){ true, SPEC_TRACEFS, persist->at };
+    return 0;
+}
+
+int spec_check_flight(struct spec *spec, struct why *why)
 {
     bool triggered = false;
 
@@ -156,12 +170,12 @@ int spec_check_flight(const struct spec *spec, struct why *why)
     if (spec->bare.trigger)
         return why_set(why, -EINVAL, "trigger has to follow a probe");
     if (spec->settings[SPEC_FLIGHT].value)
-        return 0;
+        return settle_source(spec, why);
     if (triggered)
         return why_set(why, -EINVAL, "trigger needs a flight recorder: add set flight=yes");
     for (int i = SPEC_KEEP; i <= SPEC_DISK; i++)
         /* A spec with no probe may be narrowing a flight recorder. */
-        if (spec->settings[i].given && (i >= SPEC_EVERY || (i == SPEC_KEEP && spec->nclauses)))
+        if (spec->settings[i].given && (i >= SPEC_PERSIST || (i == SPEC_KEEP && spec->nclauses)))
             return why_set_at(why, -EINVAL, spec->settings[i].at,
                               "%s needs a flight recorder: add set flight=yes", options[i].name);
     return 0;

@@ -9,7 +9,8 @@ int spec_parse_settings(struct scan *scan, struct spec_setting settings[SPEC_OPT
 
 const char *spec_option_name(enum spec_option option);
 
-/* Refuses what only a flight recorder may have, in a spec that is not one. */
-int spec_check_flight(const struct spec *spec, struct why *why);
+/* Refuses what only a flight recorder may have, in a spec that is not one.  One that persists
+ * gets tracefs as its source. */
+int spec_check_flight(struct spec *spec, struct why *why);
 
 #endif

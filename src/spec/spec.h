@@ -142,6 +142,7 @@ enum spec_option {
     SPEC_ALWAYS,  /* 1: a definition runs with no reader, and keeps a backlog */
     SPEC_WINDOW,  /* nanoseconds that percentiles cover as metrics; 0 for window=all */
     SPEC_FLIGHT,  /* 1: a definition is a flight recorder */
+    SPEC_PERSIST, /* 1: it also records in a buffer that outlasts a crash */
     SPEC_EVERY,   /* nanoseconds that must pass between its saved snapshots */
     SPEC_DISK,    /* bytes that those may take */
     SPEC_OPTIONS

@@ -4,6 +4,7 @@
 #include "base/procfs.h"
 #include "pmdas/trace/client.h"
 #include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/definitions/salvage.h"
 #include "pmdas/trace/definitions/snapshot_writer.h"
 #include "pmdas/trace/metrics.h"
 #include "pmdas/trace/quotas.h"
@@ -73,6 +74,7 @@ int agent_start(struct agent *agent, struct why *why)
         return code;
     state_anchor(&agent->disk, agent->state);
     if ((code = service_new(&config, &agent->service, why)) < 0 ||
+        (code = salvage_new(agent, &config.namer, &agent->salvage, why)) < 0 ||
         (code = definitions_load(agent, why)) < 0)
         return code;
     return snapshot_writer_new(agent, &agent->snapshot_writer, why);
@@ -80,6 +82,7 @@ int agent_start(struct agent *agent, struct why *why)
 
 void agent_stop(struct agent *agent)
 {
+    salvage_free(agent->salvage);
     agent->stopping = true;
     snapshot_writer_free(agent->snapshot_writer);
     while (agent->clients)

@@ -26,6 +26,7 @@ struct agent {
     unsigned cpus;
     struct user_quota *quotas;
     struct snapshot_writer *snapshot_writer;
+    struct salvage *salvage;
     char pmcd[48];    /* tells this pmcd from any other, in the journal */
     uint64_t started; /* wall time */
     _Atomic bool stopping;

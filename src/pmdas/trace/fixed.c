@@ -143,6 +143,10 @@ static const struct fixed table[] = {
       "triggers that came too soon after the last to save a snapshot", NULL },
     { AGENT("snapshots.failed", 82), COUNTER(failed),
       "snapshots that could not be saved whole; the log says why", NULL },
+    { "trace.agent.last_boot", CLUSTER_AGENT, 83, ACCESS_ADMIN, TEXT(FIXED_LAST_BOOT),
+      "what persistent flight recorders held when an earlier boot ended",
+      "A line for each: \"NAME saved ARCHIVE\", or \"NAME failed REASON\".  While the agent is\n"
+      "still saving them the value is \"saving\"." },
 
     NAMES_COMMONS(COMMON),
 

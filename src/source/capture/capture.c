@@ -660,6 +660,11 @@ struct roster *capture_roster(const struct capture *capture)
     return roster_new(capture->history);
 }
 
+void capture_write_roster(const struct capture *capture, size_t most_changes, FILE *out)
+{
+    roster_write(capture->history, most_changes, out);
+}
+
 struct wallclock capture_clock(const struct capture *capture)
 {
     return capture->clock;

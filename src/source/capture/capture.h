@@ -72,6 +72,7 @@ void capture_let_go(struct capture *capture, struct pipeline *pipeline);
 struct producer *capture_producer(struct capture *capture);
 /* A copy of the task table with its past, if that is needed. */
 struct roster *capture_roster(const struct capture *capture);
+void capture_write_roster(const struct capture *capture, size_t most_changes, FILE *out);
 struct wallclock capture_clock(const struct capture *capture);
 
 /* These are called without it. */

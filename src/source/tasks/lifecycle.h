@@ -5,6 +5,8 @@
 #include "schema/probe.h"
 #include "source/tasks/tasks.h"
 
+#define LIFECYCLE_NAMING_PROBES 3 /* the first so many are enough to name every task */
+
 struct lifecycle;
 
 /* Holds those of the probes that this kernel has.  On success the caller owns *out. */

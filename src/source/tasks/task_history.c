@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,6 +93,42 @@ struct roster *roster_new(const struct task_history *history)
     return roster;
 }
 
+static void write_present(void *out, int tid, int pid, const char *comm)
+{
+    struct identity identity;
+
+    set_identity(&identity, UINT64_MAX, tid, pid, comm);
+    fwrite(&identity, sizeof(identity), 1, out);
+}
+
+void roster_write(const struct task_history *history, size_t most_changes, FILE *out)
+{
+    uint64_t first = history->changes > most_changes ? history->changes - most_changes : 0;
+    uint64_t since = first ? history->past[(first - 1) % TASK_HISTORY_CHANGES].until : 0;
+
+    fwrite(&since, sizeof(since), 1, out);
+    for (uint64_t i = first; i < history->changes; i++)
+        fwrite(&history->past[i % TASK_HISTORY_CHANGES], sizeof(struct identity), 1, out);
+    tasks_walk(history->tasks, write_present, out);
+}
+
+struct roster *roster_read(const char *bytes, size_t size)
+{
+    size_t head = sizeof(uint64_t);
+
+    if (size < head || (size - head) % sizeof(struct identity))
+        return NULL;
+    struct roster *roster = calloc(1, sizeof(*roster) + size - head);
+    if (!roster)
+        return NULL;
+    memcpy(&roster->since, bytes, head);
+    memcpy(roster->all, bytes + head, size - head);
+    roster->count = (size - head) / sizeof(struct identity);
+    for (size_t i = 0; i < roster->count; i++)
+        roster->all[i].comm[PMEV_COMM_SIZE - 1] = '\0';
+    return roster;
+}
+
 void roster_sort(struct roster *roster)
 {
     qsort(roster->all, roster->count, sizeof(struct identity), compare_identities);
@@ -138,5 +175,17 @@ void roster_describe(struct roster *roster, uint64_t time, struct pmev_event *ev
     if (found && event->tid != 0) {
         event->pid = found->pid;
         memcpy(event->comm, found->comm, sizeof(event->comm));
+    }
+}
+
+void roster_seed(const struct roster *roster, uint64_t time, struct tasks *tasks)
+{
+    /* A thread takes the id of its process from its leader, so those go first. */
+    for (int threads = 0; threads < 2; threads++) {
+        for (const struct identity *each = roster->all; each < roster->all + roster->count; each++)
+            if (each->tid > 0 && each->pid > 0 && (each->tid != each->pid) == threads &&
+                look_up(roster, each->tid, time) == each)
+                tasks_born(tasks, each->pid, each->tid, threads ? CLONE_THREAD : 0, each->comm,
+                           sizeof(each->comm));
     }
 }

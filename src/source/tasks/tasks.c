@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "source/tasks/namespaces.h"
+#include "source/tasks/past_tasks.h"
 #include "spec/filter.h"
 
 #include <linux/sched.h>
@@ -41,7 +42,7 @@ struct tasks {
     struct procfs_cursor seeding;
     unsigned next_host_tid;     /* the same for when /proc is a container's; 0 between seedings */
     struct task *last_detailed; /* new tasks join the end of the table, and so come after it */
-    bool proc_is_whole, detailed;
+    bool proc_is_whole, detailed, is_past;
     uint64_t now, doubt_until; /* wall times: of the last event, and of the end of the last loss */
     tasks_visit_fn *watcher;
     void *watcher_context;
@@ -53,6 +54,15 @@ struct tasks *tasks_new(bool proc_is_whole)
 
     if (tasks)
         tasks->proc_is_whole = proc_is_whole;
+    return tasks;
+}
+
+struct tasks *tasks_new_past(void)
+{
+    struct tasks *tasks = tasks_new(false);
+
+    if (tasks)
+        tasks->is_past = true;
     return tasks;
 }
 
@@ -201,7 +211,7 @@ static void read_task(struct tasks *tasks, struct task *task, int pid)
 
     task->cgroup = NULL;
     if (tasks->proc_is_whole ? !procfs_read_comm(task->tid, task->comm)
-                             : !read_from_kernel(tasks, task, task->comm))
+                             : tasks->is_past || !read_from_kernel(tasks, task, task->comm))
         set_unknown(task);
     else if (pid && !tasks->detailed)
         task->pid = pid;

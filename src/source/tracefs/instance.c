@@ -24,6 +24,7 @@ struct instance {
     size_t ncpus;
     int *readers; /* by CPU number */
     size_t page_size;
+    bool is_borrowed; /* we did not make it */
 };
 
 int instance_write(struct instance *instance, const char *file, const char *text)
@@ -138,19 +139,17 @@ static int open_readers(struct instance *instance)
     return code;
 }
 
-static int configure(struct instance *instance, struct why *why)
+static int set_options(struct instance *instance, struct why *why)
 {
     /* A new instance copies its options from the top level, where anyone may have set them. */
     static const struct {
         const char *file, *text;
         bool needed;
     } settings[] = {
-        { "options/disable_on_free", "1", true }, { "options/overwrite", "1", true },
-        { "options/stacktrace", "0", false },     { "options/userstacktrace", "0", false },
-        { "options/markers", "0", false },        { "buffer_percent", "25", false },
-        { "trace_clock", "boot", true },
+        { "options/overwrite", "1", true },       { "options/stacktrace", "0", false },
+        { "options/userstacktrace", "0", false }, { "options/markers", "0", false },
+        { "buffer_percent", "25", false },        { "trace_clock", "boot", true },
     };
-    long long subbuffer_kib;
 
     for (size_t i = 0; i < ARRAY_COUNT(settings); i++) {
         int code = instance_write(instance, settings[i].file, settings[i].text);
@@ -158,18 +157,68 @@ static int configure(struct instance *instance, struct why *why)
             return why_set(why, code, "cannot set %s in a tracefs instance: %s", settings[i].file,
                            strerror(-code));
     }
+    return 0;
+}
+
+static int open_buffers(struct instance *instance, struct why *why)
+{
+    long long subbuffer_kib;
+
     instance->page_size = (size_t)sysconf(_SC_PAGESIZE);
     if (tracefs_file_exists(instance->tracefs, "buffer_subbuf_size_kb") &&
         !tracefs_instance_file_read_number(instance->tracefs, "buffer_subbuf_size_kb",
                                            &subbuffer_kib))
         instance->page_size = (size_t)subbuffer_kib * 1024;
 
-    instance->keeper =
-        tracefs_instance_file_open(instance->tracefs, "free_buffer", O_WRONLY | O_CLOEXEC);
-    int code = instance->keeper < 0 ? -errno : open_readers(instance);
+    int code = open_readers(instance);
     if (code < 0)
         return why_set(why, code, "cannot open a tracefs instance: %s", strerror(-code));
     return why_lack_of_descriptors(WHY_SPARE_DESCRIPTORS, why);
+}
+
+static int configure(struct instance *instance, struct why *why)
+{
+    int code = instance_write(instance, "options/disable_on_free", "1");
+
+    if (code < 0)
+        return why_set(why, code, "cannot set options/disable_on_free in a tracefs instance: %s",
+                       strerror(-code));
+    if ((code = set_options(instance, why)) < 0)
+        return code;
+    instance->keeper =
+        tracefs_instance_file_open(instance->tracefs, "free_buffer", O_WRONLY | O_CLOEXEC);
+    if (instance->keeper < 0)
+        return why_set(why, -errno, "cannot open a tracefs instance: %s", strerror(errno));
+    return open_buffers(instance, why);
+}
+
+int instance_open(const char *name, struct instance **out, struct why *why)
+{
+    struct instance *instance = calloc(1, sizeof(*instance));
+
+    if (!instance)
+        return why_no_memory(why);
+    instance->keeper = -1;
+    instance->is_borrowed = true;
+    instance->tracefs = tracefs_instance_alloc(NULL, name);
+    int code = instance->tracefs ? open_buffers(instance, why)
+                                 : why_set(why, -ENOENT, "there is no tracefs instance %s", name);
+    if (code < 0) {
+        instance_free(instance);
+        return code;
+    }
+    *out = instance;
+    return 0;
+}
+
+int instance_reset(struct instance *instance, struct why *why)
+{
+    int code = instance_write(instance, "events/enable", "0");
+
+    if (code < 0 || tracefs_instance_file_clear(instance->tracefs, "trace") < 0 ||
+        instance_write(instance, "tracing_on", "1") < 0)
+        return why_set(why, -EIO, "cannot empty a tracefs instance: %s", strerror(errno));
+    return set_options(instance, why);
 }
 
 int instance_new(const char *suffix, struct instance **out, struct why *why)
@@ -217,7 +266,7 @@ void instance_free(struct instance *instance)
         close(instance->keeper);
     }
     if (instance->tracefs) {
-        if (destroy(instance->tracefs) < 0)
+        if (!instance->is_borrowed && destroy(instance->tracefs) < 0)
             instance_write(instance, "events/enable", "0"); /* someone else has it open */
         tracefs_instance_free(instance->tracefs);
     }
@@ -244,10 +293,8 @@ static bool read_page(void *context, int cpu, void *page)
     return read(instance->readers[cpu], page, instance->page_size) > 0;
 }
 
-static uint64_t read_overruns(void *context, int cpu)
+static uint64_t read_statistic(const struct instance *instance, int cpu, const char *label)
 {
-    static const char label[] = "\noverrun:";
-    const struct instance *instance = context;
     char path[64];
 
     snprintf(path, sizeof(path), "per_cpu/cpu%d/stats", cpu);
@@ -256,6 +303,27 @@ static uint64_t read_overruns(void *context, int cpu)
     uint64_t count = line ? strtoull(line + strlen(label), NULL, 10) : 0;
     free(stats);
     return count;
+}
+
+static uint64_t read_overruns(void *instance, int cpu)
+{
+    return read_statistic(instance, cpu, "\noverrun:");
+}
+
+bool instance_is_empty(struct instance *instance)
+{
+    for (size_t i = 0; i < instance->ncpus; i++)
+        if (read_statistic(instance, instance->cpus[i], "entries:"))
+            return false;
+    return true;
+}
+
+uint64_t instance_cpu_bytes(struct instance *instance)
+{
+    long long kib = 0;
+
+    tracefs_instance_file_read_number(instance->tracefs, "per_cpu/cpu0/buffer_size_kb", &kib);
+    return (uint64_t)kib * 1024;
 }
 
 struct merge_source instance_source(struct instance *instance)

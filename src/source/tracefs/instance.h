@@ -11,6 +11,10 @@ struct instance;
 
 /* On success the caller owns *out, which records nothing and has the kernel's default buffers. */
 int instance_new(const char *suffix, struct instance **out, struct why *why);
+/* Opens one that the kernel made at boot, and changes nothing in it.  It outlasts us. */
+int instance_open(const char *name, struct instance **out, struct why *why);
+/* Turns off such a one's probes, empties it, and gives it our options. */
+int instance_reset(struct instance *instance, struct why *why);
 void instance_free(struct instance *instance); /* accepts NULL */
 
 /* The CPUs that can ever be online. */
@@ -18,6 +22,8 @@ size_t instance_cpus(const struct instance *instance, const int **cpus);
 /* A descriptor that polls readable when that CPU's buffer is filling up. */
 int instance_fd(const struct instance *instance, int cpu);
 struct merge_source instance_source(struct instance *instance);
+bool instance_is_empty(struct instance *instance);
+uint64_t instance_cpu_bytes(struct instance *instance); /* the size of each buffer */
 
 /* Gives each CPU a buffer of that size, or of the least there can be. */
 int instance_resize(struct instance *instance, size_t kib, struct why *why);

@@ -15,7 +15,8 @@
 struct tracefs_run {
     struct source_run run; /* the pool fills in its taps */
     struct capture_needs needs;
-    struct flight *flight; /* what has been read from a flight recorder */
+    struct flight *flight;     /* what has been read from a flight recorder */
+    struct reserved *reserved; /* if that persists */
     struct tracefs_run *prev, *next;
 };
 

@@ -7,6 +7,7 @@
 #include "source/tracefs/flight.h"
 #include "source/tracefs/mount.h"
 #include "source/tracefs/probes.h"
+#include "source/tracefs/reserved.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -211,6 +212,8 @@ static int prepare(struct source_run *run, struct why *why)
                            "cannot follow; record its entry, or stream it",
                            user->name);
     }
+    if (run->request.notes && (code = reserved_check_run(run, why)) < 0)
+        return code;
     return run->request.recording ? flight_check(plan, why) : 0;
 }
 
@@ -242,6 +245,8 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     if (code < 0)
         remove_run(tracefs, run);
     fair_unlock(&tracefs->turn);
+    if (code == 0 && request->notes)
+        code = reserved_start(base, tracefs->lifecycle, &run->reserved, why);
     return MIN(code, 0);
 }
 
@@ -265,6 +270,7 @@ static void stop(struct source_run *base)
     fair_lock(&tracefs->turn);
     remove_run(tracefs, run);
     fair_unlock(&tracefs->turn);
+    reserved_stop(run->reserved);
     capture_drop_needs(base->source->host->capture, &run->needs);
     flight_free(run->flight);
 }

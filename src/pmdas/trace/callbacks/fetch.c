@@ -1,6 +1,7 @@
 #include "pmdas/trace/callbacks/callbacks.h"
 
 #include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/definitions/salvage.h"
 #include "pmdas/trace/definitions/snapshot_writer.h"
 #include "pmdas/trace/families/shared.h"
 #include "pmdas/trace/reply.h"
@@ -145,6 +146,8 @@ static int add_fixed(struct fetch *fetch, const struct metric *metric, struct va
         return take_text(values, definitions_list(agent));
     case FIXED_SNAPSHOT:
         return take_text(values, snapshot_writer_latest(agent->snapshot_writer));
+    case FIXED_LAST_BOOT:
+        return add_text(values, salvage_outcomes(agent->salvage) ?: "saving");
     case FIXED_DEFINE_ERROR:
         return add_text(values, agent->define_error.text);
     case FIXED_FILTER:

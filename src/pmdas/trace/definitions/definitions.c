@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "pmdas/trace/definitions/salvage.h"
 #include "pmdas/trace/families/shared.h"
 #include "pmdas/trace/state/state.h"
 #include "source/tracefs/tracepoints.h"
@@ -111,6 +112,7 @@ static int subscribe(struct agent *agent, const struct definition *definition, b
     const struct subscription_options options = { .backlog = backlog,
                                                   .persistent = traits->always,
                                                   .shared = true };
+    char notes[PATH_MAX];
     const struct subscription_request request = {
         .kind = traits->always ? SUBSCRIBE_LIVE : SUBSCRIBE_CHECK,
         .plan = { .text = definition->spec,
@@ -118,6 +120,7 @@ static int subscribe(struct agent *agent, const struct definition *definition, b
                   .functions = traits->kind == SPEC_FUNCTIONS,
                   .triggers = triggers,
                   .lanes = definitions_lanes(agent, definition) },
+        .notes = salvage_notes(agent, definition->name, notes),
         .once = traits->tree,
     };
 

@@ -15,12 +15,20 @@
 
 enum { METADATA_ROOM = 256 * 1024 };
 
+static char *read_running_format(void *context, const char *probe)
+{
+    (void)context;
+    return tracepoints_read(probe, "format");
+}
+
 void snapshot_dir_init(struct snapshot_dir *dir, const struct agent *agent, const char *name,
                        uint64_t limit)
 {
     const char *configured = agent->config.snapshots;
 
-    *dir = (struct snapshot_dir){ .pmids = agent->pmids, .limit = limit };
+    *dir = (struct snapshot_dir){ .pmids = agent->pmids,
+                                  .limit = limit,
+                                  .read_format = read_running_format };
     snprintf(dir->directory, sizeof(dir->directory), "%s%s/%s",
              configured ? configured : agent->state, configured ? "" : "/snapshots", name);
 }
@@ -63,14 +71,17 @@ static void prune(struct snapshot_dir *dir, uint64_t room)
     free(files);
 }
 
-static int make_directories(char *path)
+int snapshot_dir_make(struct snapshot_dir *dir, struct why *why)
 {
+    char *path = dir->directory;
     char *slash = strrchr(path, '/');
 
     *slash = '\0';
     mkdir(path, 0700);
     *slash = '/';
-    return mkdir(path, 0700) < 0 && errno != EEXIST ? -errno : 0;
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return why_set(why, -errno, "%s", strerror(errno));
+    return 0;
 }
 
 static int open_archive(struct snapshot_dir *dir, struct why *why)
@@ -81,9 +92,9 @@ static int open_archive(struct snapshot_dir *dir, struct why *why)
 
     if (dir->recorder)
         return 0;
-    int code = make_directories(dir->directory);
+    int code = snapshot_dir_make(dir, why);
     if (code < 0)
-        return why_set(why, code, "%s", strerror(-code));
+        return code;
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
     snprintf(dir->archive, sizeof(dir->archive), "%s/%s_%03uZ", dir->directory, stamp,
              (unsigned)(dir->time % CLOCK_SEC / CLOCK_MSEC));
@@ -111,8 +122,9 @@ static int describe_field(void *context, pmID pmid, struct pmev_writer *writer, 
 
 static char *read_format(void *context, const char *probe)
 {
-    (void)context;
-    return tracepoints_read(probe, "format");
+    const struct snapshot_dir *dir = context;
+
+    return dir->read_format(dir->context, probe);
 }
 
 int snapshot_dir_add(struct snapshot_dir *dir, pmValueBlock *batch, uint64_t left, struct why *why)

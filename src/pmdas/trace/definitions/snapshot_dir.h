@@ -7,6 +7,9 @@
 
 #include <limits.h>
 
+/* An event takes about this many times as much room in an archive as in a ring. */
+#define SNAPSHOT_DIR_GROWTH 3
+
 struct snapshot_dir {
     struct pmids *pmids;
     uint64_t limit;
@@ -14,10 +17,14 @@ struct snapshot_dir {
     char directory[PATH_MAX - 64], archive[PATH_MAX];
     struct recorder *recorder;
     uint64_t others; /* bytes of the older snapshots */
+    /* Gives a probe's format file, to be freed; at first, the running kernel's. */
+    char *(*read_format)(void *context, const char *probe);
+    void *context;
 };
 
 void snapshot_dir_init(struct snapshot_dir *dir, const struct agent *agent, const char *name,
                        uint64_t limit);
+int snapshot_dir_make(struct snapshot_dir *dir, struct why *why); /* adding does this too */
 /* Adds a batch to the new snapshot.  If there is no room, marks it and the left events that
  * would follow as a gap, and fails. */
 int snapshot_dir_add(struct snapshot_dir *dir, pmValueBlock *batch, uint64_t left, struct why *why);

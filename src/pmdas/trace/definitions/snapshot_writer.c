@@ -7,9 +7,6 @@
 
 #define TRIGGER_PERIOD_NSEC (20 * CLOCK_MSEC)
 
-/* An event takes about this many times as much room in an archive as in a ring. */
-enum { ARCHIVE_GROWTH = 3 };
-
 struct snapshot_writer {
     struct agent *agent;
     pthread_t thread;
@@ -72,7 +69,7 @@ static struct subscription *ask_for_snapshot(struct agent *agent, const struct d
     };
     /* The newest events matter most. */
     const struct subscription_options options = { .backlog =
-                                                      recorder->traits.disk / ARCHIVE_GROWTH };
+                                                      recorder->traits.disk / SNAPSHOT_DIR_GROWTH };
     struct subscription *snapshot = subscription_open(agent->service, &options);
 
     if (snapshot && subscription_start(snapshot, &request) == 0)

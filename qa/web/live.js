@@ -2,7 +2,8 @@
 // the process id of an idle task named webidle; those of pmcd and its agent.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
-import { cellsOf, coloursIn, detailsOf, drawn, isVivid, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
+import { readFileSync } from 'node:fs';
+import { cellsOf, coloursIn, detailsOf, drawn, goToView, isVivid, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [workload, idle, pmcd, agent] = process.argv.slice(2);
 const FD = 6543;
@@ -177,6 +178,19 @@ async function explainsASpan(page) {
   await page.click('#views [value=events]');
 }
 
+async function listsASpanThatEndsWhilePaused(page) {
+  await typeSpec(page, 'syscalls:sys_enter_read if count == 6543 -> syscalls:sys_exit_read by common_pid');
+  const state = async () => (await fetch(`${url}api/state`)).json();
+  const reader = spawn('dd', ['bs=6543', 'count=1', 'of=/dev/null']);
+  await until('the read to begin', () => / 0x0 \S+ 0x198f /.test(readFileSync(`/proc/${reader.pid}/syscall`, 'utf8')));
+  const { first, last } = await state();
+  await goToView(page, { from: first, to: last + 5e8, panel: 'events' });
+  await until('the view to be in the past', async () => (await state()).last > last + 2.5e9);
+  await sees(page, '#listed', /^0 events/);
+  reader.stdin.end('x');
+  await sees(page, '#rows tr', 'dd');
+}
+
 async function showsAGap(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD} | limit 100/s`);
   run('-n', 3000, '-r', 20000);
@@ -227,6 +241,11 @@ async function browses(page) {
   await shoot(page, 'objects');
 }
 
+async function saysWhenAMetricFails(page) {
+  process.kill(Number(execFileSync('pgrep', ['-P', pmcd, '-x', 'pmdalinux'], { encoding: 'utf8' })), 'SIGKILL');
+  await sees(page, '#summary li', /^Chart of kernel.all.load: .*; No PMCD agent/);
+}
+
 async function outlastsPmcd(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD}`);
   run('-n', 7);
@@ -258,4 +277,5 @@ async function outlastsPmcd(page) {
 
 await withSteps(opensOnSomethingUseful, helpsWithTheSpec, completesTheWholeLanguage, showsASpanInFull,
   removesAChart, keepsTheViewInTheUrl, keepsWhatWasCaptured, showsTables, offersQuestionsThatWork,
-  explainsASpan, showsAGap, browses, outlastsPmcd);
+  explainsASpan, listsASpanThatEndsWhilePaused, showsAGap, browses, saysWhenAMetricFails,
+  outlastsPmcd);

@@ -210,6 +210,7 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
     struct painter painter = { timeline, &timeline->events, view, cell, out };
     struct stretch stretches[TRACK_ROWS_MAX];
     size_t lanes = 0, rows = 0;
+    uint64_t touching = 0;
     uint32_t top = find_top(timeline, view);
     bool is_past_anchor = !view->anchor;
 
@@ -222,9 +223,11 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
             write_lane(&painter, track, stretches, count);
             rows += is_past_anchor ? count : 0;
         }
+        for (size_t i = 0; i < count; i++)
+            touching += stretches[i].past - stretches[i].first;
         is_past_anchor |= track == view->anchor;
     }
     json_close(out, ']');
-    output_print(out, "\"laneCount\":%zu,", lanes);
+    output_print(out, "\"laneCount\":%zu,\"touching\":%" PRIu64 ",", lanes, touching);
     write_gaps(timeline, view, out);
 }

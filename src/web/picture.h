@@ -19,7 +19,8 @@ struct view {
 /* Where a time lies.  What is outside the view is just outside it. */
 int64_t view_place(const struct view *view, uint64_t nsec);
 
-/* Writes the members "lanes", "laneCount", "top" and "gaps".  A row's item is
+/* Writes the members "lanes", "laneCount", "top", "touching" (the events of all lanes) and
+ * "gaps".  A row's item is
  * [left, right, events, id of one, colour, permille busy], to which a span that is wide enough
  * adds its label, its identifier and its parent's.  A gap is [left, right, missed], and its host if
  * there are several; -1 are missed where an archive was not read. */

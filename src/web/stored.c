@@ -5,6 +5,7 @@
 #include "spec/number.h"
 #include "web/json.h"
 #include "web/session.h"
+#include "web/totals.h"
 #include "web/words.h"
 
 #define USUAL_GRAPHS 2
@@ -180,6 +181,7 @@ static bool read_events(struct session *session)
 
     if (!timeline->period.from)
         timeline->period = stored->period;
+    totals_prepare(&timeline->tracks[BY_CPU], &timeline->events);
     int code = replay_next(stored->events.replay, &batch, &why);
     bool has_batch = code > 0;
     if (has_batch && (code = session_take(session, batch)) < 0)

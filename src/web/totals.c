@@ -90,3 +90,15 @@ void totals_count(struct stretch stretch, const struct events *events,
     for (size_t i = 0; i < TOTALS_BUCKETS; i++)
         buckets[i] += row->buckets[high][i] - row->buckets[low][i];
 }
+
+void totals_prepare(struct tracks *tracks, const struct events *events)
+{
+    for (struct track *track = tracks->table; track; track = track->hh.next) {
+        for (struct row *row = track->rows + 1; row < track->rows + track->nrows; row++) {
+            uint32_t block = row->count / TOTALS_BUCKETS_BLOCK;
+
+            if (block >= row->nbuckets && extend_buckets(row, events, block))
+                extend_busy(row, events, row->count / TOTALS_BUSY_BLOCK);
+        }
+    }
+}

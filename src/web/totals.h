@@ -10,5 +10,7 @@ uint64_t totals_busy(struct stretch stretch, const struct events *events);
 /* Adds its spans to the buckets of their durations. */
 void totals_count(struct stretch stretch, const struct events *events,
                   uint64_t buckets[TOTALS_BUCKETS]);
+/* Does now what the next question about these tracks would have to. */
+void totals_prepare(struct tracks *tracks, const struct events *events);
 
 #endif

@@ -16,7 +16,7 @@ import { view } from './view.js';
  *   error?: string, chosen?: boolean, ofTable?: boolean}} Chart
  * @typedef {[left: number, right: number, missed: number, host?: string]} Gap
  * @typedef {State & {from: number, to: number, lanes: Lane[], laneCount: number, charts: Chart[],
- *   gaps: Gap[], top: number, places: number}} Picture
+ *   gaps: Gap[], top: number, touching: number, places: number}} Picture
  * @typedef {{id: number, time: number, duration?: number, probe: string, comm: string, pid: number,
  *   host: string, tid: number, cpu: number, fields: [name: string, value: string][],
  *   lanes: Record<string, number>}} TraceEvent

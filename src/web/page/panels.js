@@ -24,6 +24,7 @@ const PANELS = {
 };
 
 let shownKey = '', shownAt = 0, running = 0;
+const late = { sight: '', touching: 0, count: 0 };
 
 /** @param {Picture} picture */
 function showScope({ lanes }) {
@@ -33,13 +34,21 @@ function showScope({ lanes }) {
   byId('unselect').hidden = !view.selection && view.lane === null;
 }
 
+/** Changes when a span that began in a paused view has ended. @param {Picture} picture */
+function lateSpans({ live, from, to, touching }) {
+  const sight = `${from} ${to}`;
+  late.count += Number(live && sight === late.sight && touching !== late.touching);
+  Object.assign(late, { sight, touching });
+  return late.count;
+}
+
 /** All that the shown panel depends on. @param {Picture} picture */
 function keyOf(picture) {
   const isOpenEnded = picture.loaded !== undefined || (picture.live && chosenRange().to > picture.last - 1e9);
   if (view.panel === 'why') return JSON.stringify([view.panel, picture.generation, view.event, picture.loaded === undefined]);
   if (picture.hasTables && view.panel === 'table') return JSON.stringify([view.panel, picture.generation, scope(), picture.last, picture.loaded]);
   return JSON.stringify([view.panel, picture.generation, scope(), view.follow,
-    chosenRange().from < picture.first && picture.forgotten, isOpenEnded && picture.held]);
+    chosenRange().from < picture.first && picture.forgotten, isOpenEnded ? picture.held : lateSpans(picture)]);
 }
 
 /** Brings the shown panel up to date with a new picture.

@@ -136,7 +136,7 @@ export async function showTables({ hasTables }) {
   /** @type {{tables: Table[], omitted: number} | undefined} */
   let answer;
   try {
-    answer = await (hasTables ? ask('tables', { from: view.from, to: view.to }) : work.answer(scope(), stages.value.replace(/^(?=\s*(count|sum|hist|stats|top|let)\b)/, '| ')));
+    answer = await (hasTables ? ask('tables', { from: view.from, to: view.to }) : work.answer(scope(), stages.value.replace(/^(?=\s*(count|sum|hist|stats|top|let)\b)/i, '| ')));
   } catch (error) {
     tables = [];
     drawTables();

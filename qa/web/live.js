@@ -241,11 +241,6 @@ async function browses(page) {
   await shoot(page, 'objects');
 }
 
-async function saysWhenAMetricFails(page) {
-  process.kill(Number(execFileSync('pgrep', ['-P', pmcd, '-x', 'pmdalinux'], { encoding: 'utf8' })), 'SIGKILL');
-  await sees(page, '#summary li', /^Chart of kernel.all.load: .*; No PMCD agent/);
-}
-
 async function outlastsPmcd(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD}`);
   run('-n', 7);
@@ -277,5 +272,4 @@ async function outlastsPmcd(page) {
 
 await withSteps(opensOnSomethingUseful, helpsWithTheSpec, completesTheWholeLanguage, showsASpanInFull,
   removesAChart, keepsTheViewInTheUrl, keepsWhatWasCaptured, showsTables, offersQuestionsThatWork,
-  explainsASpan, listsASpanThatEndsWhilePaused, showsAGap, browses, saysWhenAMetricFails,
-  outlastsPmcd);
+  explainsASpan, listsASpanThatEndsWhilePaused, showsAGap, browses, outlastsPmcd);

@@ -80,15 +80,23 @@ export function coalesce(job) {
   };
 }
 
-/** @type {import('./complete.js').Probes | undefined} */
+/** @type {Promise<import('./complete.js').Probes> | undefined} */
 let knownProbes;
 
-/** Each probe's fields, and the spec that it stands for if it is a name for spans. */
-export async function probes() {
-  if (knownProbes) return knownProbes;
+async function fetchProbes() {
   const [{ list }, state] = await Promise.all([ask('probes'), ask('state')]);
   const found = /** @type {import('./complete.js').Probes} */ (new Map());
   for (const [name, fields, spec] of list) found.set(name, { fields: [...new Set([...found.get(name)?.fields ?? [], ...fields])], spec });
-  if (state.live) knownProbes = found; // an archive shows more of its probes as it is read
+  if (!state.live) knownProbes = undefined; // an archive shows more of its probes as it is read
   return found;
+}
+
+/** Each probe's fields, and the spec that it stands for if it is a name for spans.
+ * The list is slow to make, so those who ask meanwhile share it. */
+export function probes() {
+  knownProbes ??= fetchProbes().catch((error) => {
+    knownProbes = undefined;
+    throw error;
+  });
+  return knownProbes;
 }

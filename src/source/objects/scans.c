@@ -253,11 +253,14 @@ static void *finish(struct scan *scan, struct pass *pass, int code)
     return NULL;
 }
 
+#define THREAD_NAME "ktrace-scan"
+
 static void *run_dump(void *context)
 {
     struct object_walk *walk = context;
     struct scan *scan = walk->context;
 
+    pthread_setname_np(pthread_self(), THREAD_NAME);
     walk->take = deliver;
     walk_want_delivered(walk);
     int code = walk_run(walk);
@@ -278,6 +281,7 @@ static void *run_count(void *context)
     struct object_walk *walk = context;
     struct scan *scan = walk->context;
 
+    pthread_setname_np(pthread_self(), THREAD_NAME);
     walk->take = count_object;
     for (size_t i = 0; i < walk->collection->nfields; i++)
         walk->wanted |= walk->collection->fields[i].breakdown ? WALK_BIT(i) : 0;

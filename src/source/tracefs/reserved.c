@@ -16,9 +16,11 @@
 #define NOTES_PERIOD_NSEC (5 * CLOCK_SEC)
 
 struct reserved {
+    const struct source_run *run;
+    const struct lifecycle *lifecycle;
     const char *notes;
     struct capture *capture;
-    struct instance *instance; /* NULL once it has ended */
+    struct instance *instance; /* NULL while a later run has it */
     struct boot_tasks noted;
     pthread_t thread;
     pthread_mutex_t lock; /* of stopping */
@@ -29,7 +31,7 @@ struct reserved {
 
 /* The kernel's buffers belong to the whole process. */
 static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct reserved *running;
+static struct reserved *running; /* the newest first */
 
 int reserved_check(const char *recorder, struct why *why)
 {
@@ -123,6 +125,8 @@ static void release(struct reserved *reserved)
     instance_free(reserved->instance);
     reserved->instance = NULL;
     boot_notes_remove(reserved->notes);
+    free(reserved->noted.bytes);
+    reserved->noted = (struct boot_tasks){ 0 };
 }
 
 static void end(struct reserved *reserved)
@@ -132,19 +136,19 @@ static void end(struct reserved *reserved)
     pthread_cond_signal(&reserved->wake);
     pthread_mutex_unlock(&reserved->lock);
     pthread_join(reserved->thread, NULL);
+    reserved->stopping = false;
     release(reserved);
-    LL_DELETE(running, reserved);
 }
 
 /* The notes reach the disk before the first event that they describe is recorded. */
-static int record(struct reserved *reserved, const struct source_run *run,
-                  const struct lifecycle *lifecycle, struct why *why)
+static int record(struct reserved *reserved, struct why *why)
 {
+    const struct source_run *run = reserved->run;
     int code = instance_reset(reserved->instance, why);
 
-    if (code < 0 || (code = boot_notes_write(run, lifecycle, why)) < 0 ||
+    if (code < 0 || (code = boot_notes_write(run, reserved->lifecycle, why)) < 0 ||
         (code = boot_notes_update(reserved->notes, reserved->capture, &reserved->noted, why)) < 0 ||
-        (code = enable(reserved->instance, run, lifecycle, why)) < 0)
+        (code = enable(reserved->instance, run, reserved->lifecycle, why)) < 0)
         return code;
     /* Tasks may have been born between the first table and the first event. */
     if ((code = boot_notes_update(reserved->notes, reserved->capture, &reserved->noted, why)) < 0)
@@ -154,50 +158,73 @@ static int record(struct reserved *reserved, const struct source_run *run,
                : why_set(why, -EAGAIN, "cannot start a thread");
 }
 
-static int claim(struct reserved *reserved, struct why *why)
+static int begin(struct reserved *reserved, struct why *why)
 {
     const char *name = boot_notes_recorder(reserved->notes);
-    struct reserved *earlier = running;
+    struct instance *instance = NULL;
+    int code = reserved_open(name, &instance, why);
 
-    while (earlier && strcmp(earlier->notes, reserved->notes) != 0)
-        earlier = earlier->next;
-    if (earlier)
-        end(earlier);
-    int code = reserved_open(name, &reserved->instance, why);
-    if (code < 0 || instance_is_empty(reserved->instance) ||
-        boot_notes_age(reserved->notes) == BOOT_NOTES_CURRENT)
+    if (code < 0)
         return code;
-    instance_free(reserved->instance);
-    return why_set(why, -EBUSY,
-                   "the reserved buffer holds events that this agent could not save; to give them "
-                   "up, run: echo >/sys/kernel/tracing/instances/" PREFIX "%s/trace",
-                   name);
+    if (!instance_is_empty(instance) && boot_notes_age(reserved->notes) != BOOT_NOTES_CURRENT) {
+        instance_free(instance);
+        return why_set(why, -EBUSY,
+                       "the reserved buffer holds events that this agent could not save; to give "
+                       "them up, run: echo >/sys/kernel/tracing/instances/" PREFIX "%s/trace",
+                       name);
+    }
+    reserved->instance = instance;
+    if ((code = record(reserved, why)) < 0)
+        release(reserved);
+    return code;
+}
+
+static struct reserved *find_newest(const char *notes)
+{
+    struct reserved *each = running;
+
+    while (each && strcmp(each->notes, notes) != 0)
+        each = each->next;
+    return each;
+}
+
+/* A new definition can be refused after it has taken the buffer, and then the old one goes on. */
+static void give_back(const char *notes)
+{
+    struct reserved *earlier = find_newest(notes);
+    struct why why;
+
+    if (earlier && !earlier->instance && begin(earlier, &why) < 0)
+        pmNotifyErr(LOG_ERR, "%s will not outlast a crash: %s", boot_notes_recorder(notes),
+                    why.text);
 }
 
 int reserved_start(const struct source_run *run, const struct lifecycle *lifecycle,
                    struct reserved **out, struct why *why)
 {
-    struct reserved *reserved = calloc(1, sizeof(*reserved));
+    struct reserved *reserved = malloc(sizeof(*reserved));
 
     if (!reserved)
         return why_no_memory(why);
-    reserved->notes = run->request.notes;
-    reserved->capture = run->source->host->capture;
+    *reserved = (struct reserved){ .run = run,
+                                   .lifecycle = lifecycle,
+                                   .notes = run->request.notes,
+                                   .capture = run->source->host->capture };
     boot_notes_await();
     pthread_mutex_lock(&running_lock);
-    int code = claim(reserved, why);
-    if (code >= 0 && (code = record(reserved, run, lifecycle, why)) < 0)
-        release(reserved);
-    if (code >= 0)
-        LL_PREPEND(running, reserved);
-    pthread_mutex_unlock(&running_lock);
+    struct reserved *earlier = find_newest(reserved->notes);
+    if (earlier && earlier->instance)
+        end(earlier);
+    int code = begin(reserved, why);
     if (code < 0) {
-        free(reserved->noted.bytes);
+        give_back(reserved->notes);
         free(reserved);
-        return code;
+    } else {
+        LL_PREPEND(running, reserved);
+        *out = reserved;
     }
-    *out = reserved;
-    return 0;
+    pthread_mutex_unlock(&running_lock);
+    return code;
 }
 
 void reserved_stop(struct reserved *reserved)
@@ -205,9 +232,11 @@ void reserved_stop(struct reserved *reserved)
     if (!reserved)
         return;
     pthread_mutex_lock(&running_lock);
-    if (reserved->instance)
+    LL_DELETE(running, reserved);
+    if (reserved->instance) {
         end(reserved);
+        give_back(reserved->notes);
+    }
     pthread_mutex_unlock(&running_lock);
-    free(reserved->noted.bytes);
     free(reserved);
 }

@@ -22,7 +22,8 @@ int reserved_check_run(const struct source_run *run, struct why *why);
  * events of another boot.  It borrows the run.  On success the caller owns *out. */
 int reserved_start(const struct source_run *run, const struct lifecycle *lifecycle,
                    struct reserved **out, struct why *why);
-/* Empties the buffer, unless it has been taken over.  Accepts NULL. */
+/* Empties the buffer, unless it has been taken over, and gives it back to any earlier run.  Accepts
+ * NULL. */
 void reserved_stop(struct reserved *reserved);
 
 #endif

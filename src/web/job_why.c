@@ -191,6 +191,7 @@ int job_why(struct job_request *request, struct output *out, struct why *why)
     struct interval span = { .tid = events_task(events, request->event).tid,
                              .start = events_get(events, request->event)->start };
     span.end = span.start + events_duration(events, request->event);
+    schedule.since = span.start;
     int code = options->archive
                    ? gather_archive(options, span.end + GATHER_LONG_NSEC, &schedule, why)
                    : gather_timeline(timeline, span.end + GATHER_LONG_NSEC, &schedule, why);

@@ -30,7 +30,7 @@ int importer_new(const struct importer_host *host, struct importer **out, struct
         return why_no_memory(why);
     importer->host = *host;
     if (!(importer->sorter = sorter_new(host->folder, host->memory)) ||
-        !(importer->tasks = tasks_new(false)) || !(importer->rows = rows_new())) {
+        !(importer->tasks = tasks_new_past()) || !(importer->rows = rows_new())) {
         importer_free(importer);
         return why_no_memory(why);
     }

@@ -167,7 +167,7 @@ START_TEST(a_copy_has_the_inner_gaps_and_takes_nothing)
         push(&from, 1000);
     }
     lose(&from, 2);
-    ring_copy(to.ring, from.ring);
+    ring_copy(to.ring, from.ring, 0, 0);
     to.next = 2;
     to.sent = from.sent;
     finish(&to);

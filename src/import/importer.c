@@ -1,6 +1,7 @@
 /* importer.c - gives each file to its reader, and names the tasks of the events once sorted. */
 #include "import/rows.h"
 #include "import/state.h"
+#include "source/tasks/past_tasks.h"
 #include "source/tasks/tasks.h"
 
 #include <inttypes.h>

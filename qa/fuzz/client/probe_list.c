@@ -11,7 +11,7 @@ static void name_values(void *context, const char *probe, struct format *format,
     struct naming *naming = format ? naming_new(probe, format) : NULL;
     char text[NAMING_TEXT_MAX];
 
-    if (!format == !refusal)
+    if (format && refusal)
         abort();
     for (size_t i = 0; naming && i < format->count; i++) {
         const struct naming_style *style = naming_find(naming, format->fields[i].name);

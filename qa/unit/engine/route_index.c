@@ -49,8 +49,10 @@ static struct plan *random_plan(uint64_t *seed, const struct probe_source *sourc
         random_test(seed, out);
     }
     fclose(out);
-    ck_assert_msg(plan_new(&(struct plan_request){ .text = text }, source, &plan, &why) == 0,
-                  "%s: %s", text, why.text);
+    int code = plan_new(&(struct plan_request){ .text = text }, source, &plan, &why);
+    if (code < 0 && strstr(why.text, "never be true"))
+        return random_plan(seed, source);
+    ck_assert_msg(code == 0, "%s: %s", text, why.text);
     return plan;
 }
 

@@ -121,8 +121,8 @@ static int fake_make(struct catalog *catalog, struct catalog_entry *entry, const
     return catalog_lay_out_text(catalog, entry, name, format, why);
 }
 
-static int fake_resolve(struct source *source, const char *text, struct viewpoint from, probe_found_fn *found,
-                        void *context, struct why *why)
+static int fake_resolve(struct source *source, const char *text, struct viewpoint from,
+                        probe_found_fn *found, void *context, struct why *why)
 {
     static const struct catalog_kind kind = { sizeof(struct catalog_entry), fake_make };
 

@@ -485,7 +485,7 @@ void pool_isolate_flood(struct pool *pool, const struct tracefs_run *runs)
         if (flooder || !floods || (member->role != SHARED && member->role != DYNAMIC))
             continue;
         if ((flooder = find_flooder(runs, &member->tap, probe)) &&
-            claim(pool, member->role, flooder, &own, &ignored) >= 0 && !own->enabled.wanted)
+            claim(pool, member->role, flooder, &own, &ignored) >= 0 && own && !own->enabled.wanted)
             hand_over(pool, runs, &member->tap, &own->tap, probe);
     }
     if (flooder && pool_reconcile(pool, runs, &ignored) >= 0 && own)

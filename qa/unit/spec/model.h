@@ -156,10 +156,12 @@ static inline struct answers model_string(struct model *model, const struct pmev
     do
         model_read_text(field, model_any_event(model), text);
     while (model->kernel_dialect && strlen(text) > 64);
+    /* We cut a task's name to the length that the kernel keeps, and its filters do not. */
+    bool may_grow = !model->kernel_dialect || strlen(text) != PMEV_COMM_SIZE - 1;
     if (is_glob)
         model_glob(model, text, constant);
     else
-        sprintf(constant, "%s%s", text, model_chance(model, 6) ? "ef" : "");
+        sprintf(constant, "%s%s", text, model_chance(model, 6) && may_grow ? "ef" : "");
     fprintf(model->out, strchr(constant, '"') ? " %s '%s'" : " %s \"%s\"", op, constant);
 
     bool inverted = is_glob && *constant == '!';

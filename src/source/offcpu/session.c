@@ -1,11 +1,11 @@
 #include "source/offcpu/session.h"
 
 #include "base/array.h"
+#include "source/bpf/run/mailbox.h"
 #include "source/offcpu/session.skel.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -16,14 +16,8 @@
 #define LEAST_RING_BYTES (128 * KIB)
 #define ALL_RINGS_BYTES (32768 * KIB)
 
-/* A BPF ring buffer, which is mapped twice over so that no record wraps. */
 struct cpu_ring {
-    int fd;
-    size_t size;
-    _Atomic unsigned long *consumer;
-    const _Atomic unsigned long *producer;
-    const char *data;
-    unsigned long next;
+    struct mailbox mailbox;
     const volatile __u64 *lost;
     uint64_t lost_seen;
     unsigned long gap_at; /* where the losses since lost_seen stand, or 0 */
@@ -41,58 +35,47 @@ struct offcpu_session {
 };
 
 /* A ring drops what it has no room for, so a loss comes after all that it held then. */
-static uint64_t take_losses(struct cpu_ring *ring, unsigned long written)
+static uint64_t take_losses(struct cpu_ring *ring, uint64_t end)
 {
     uint64_t lost = *ring->lost - ring->lost_seen;
 
     if (lost && !ring->gap_at)
-        ring->gap_at = written + 1;
-    if (!lost || ring->next + 1 < ring->gap_at)
+        ring->gap_at = end + 1;
+    if (!lost || ring->mailbox.position + 1 < ring->gap_at)
         return 0;
     ring->lost_seen += lost;
     ring->gap_at = 0;
     return lost;
 }
 
+static uint64_t written(const struct cpu_ring *ring)
+{
+    return __atomic_load_n(ring->mailbox.producer, __ATOMIC_ACQUIRE);
+}
+
 static bool next_record(void *context, struct merge_record *record)
 {
     struct cpu_ring *ring = context;
-    unsigned long written = atomic_load_explicit(ring->producer, memory_order_acquire);
-    const char *at = ring->data + (ring->next & (ring->size - 1));
-    uint32_t size = ring->next == written
-                        ? BPF_RINGBUF_BUSY_BIT
-                        : atomic_load_explicit((const _Atomic uint32_t *)at, memory_order_acquire);
-    uint64_t missed = take_losses(ring, written);
+    uint64_t missed = take_losses(ring, written(ring));
+    uint32_t size;
+    const struct offcpu_record *next = mailbox_next(&ring->mailbox, &size);
 
-    atomic_store_explicit(ring->consumer, ring->next, memory_order_release);
-    if ((size & BPF_RINGBUF_BUSY_BIT) && !missed)
+    if (!next && !missed)
         return false;
     record->missed = missed;
-    record->data = at + BPF_RINGBUF_HDR_SZ;
-    if (size & BPF_RINGBUF_BUSY_BIT) {
-        record->size = 0;
-        record->nsec = clock_now(CLOCK_BOOTTIME);
-        return true;
-    }
-    record->size = size;
-    record->nsec = ((const struct offcpu_record *)record->data)->nsec;
-    ring->next += roundup(size + BPF_RINGBUF_HDR_SZ, 8);
+    record->data = next ? (const void *)next : ring->mailbox.data;
+    record->size = next ? size : 0;
+    record->nsec = next ? next->nsec : clock_now(CLOCK_BOOTTIME);
     return true;
 }
 
 static void session_free(struct offcpu_session *session)
 {
-    size_t page = (size_t)getpagesize();
     atomic_uint *sessions = session->options.sessions;
 
     session_bpf__destroy(session->programs);
-    for (struct cpu_ring *ring = session->cpus; ring < session->cpus + session->count; ring++) {
-        if (ring->consumer != MAP_FAILED)
-            munmap((void *)ring->consumer, page);
-        if (ring->producer != MAP_FAILED)
-            munmap((void *)ring->producer, page + 2 * ring->size);
-        close(ring->fd);
-    }
+    for (size_t i = 0; i < session->count; i++)
+        mailbox_close(&session->cpus[i].mailbox);
     ring_release_kernel(session->options.account, session->reserved);
     free(session->cpus);
     free(session->rings);
@@ -100,25 +83,20 @@ static void session_free(struct offcpu_session *session)
     --*sessions;
 }
 
-static int add_ring(struct offcpu_session *session, size_t size)
+static int add_ring(struct offcpu_session *session, size_t size, struct why *why)
 {
     uint32_t cpu = (uint32_t)session->count;
-    size_t page = (size_t)getpagesize();
     struct cpu_ring *ring = &session->cpus[cpu];
+    int code = mailbox_open(&ring->mailbox, size, why);
 
-    if ((ring->fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ktrace_waits", 0, 0, size, NULL)) < 0)
-        return ring->fd;
+    if (code < 0)
+        return code;
     session->count++;
-    ring->size = size;
-    ring->consumer = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
-    ring->producer = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, ring->fd, (off_t)page);
-    if (ring->consumer == MAP_FAILED || ring->producer == MAP_FAILED)
-        return -errno;
-    ring->data = (const char *)ring->producer + page;
     ring->lost = &session->programs->bss->lost[cpu];
     /* Its descriptor is readable whenever it holds anything, so it is not waited on. */
     session->rings[cpu] = (struct tap_ring){ { ring, next_record }, (int)cpu, -1 };
-    return bpf_map_update_elem(bpf_map__fd(session->programs->maps.rings), &cpu, &ring->fd, 0);
+    return bpf_map_update_elem(bpf_map__fd(session->programs->maps.rings), &cpu, &ring->mailbox.fd,
+                               0);
 }
 
 static bool has_tracepoint(const struct btf *kernel, const char *type)
@@ -235,7 +213,7 @@ static int assemble(struct offcpu_session *session, struct why *why)
     session->rings = calloc(cpus, sizeof(*session->rings));
     int code = session->cpus && session->rings ? load(session, cpus) : -ENOMEM;
     while (code >= 0 && session->count < cpus)
-        code = add_ring(session, bytes);
+        code = add_ring(session, bytes, why);
     if (code < 0 || (code = attach(session)) < 0)
         return why_set(why, -ENOTSUP,
                        "cannot follow threads' waits (%s); that needs Linux 5.15, with BPF and "
@@ -280,7 +258,7 @@ size_t offcpu_session_rings(const struct offcpu_session *session, const struct t
 bool offcpu_session_is_filling(const struct offcpu_session *session)
 {
     for (const struct cpu_ring *ring = session->cpus; ring < session->cpus + session->count; ring++)
-        if (*ring->producer - ring->next > ring->size / 8)
+        if (written(ring) - ring->mailbox.position > ring->mailbox.size / 8)
             return true;
     return false;
 }

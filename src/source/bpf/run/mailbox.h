@@ -1,5 +1,5 @@
-/* mailbox.h - the one ring that all CPUs and plans share, for what is seldom sent: wake-ups, new
- * cgroups, and the events that the kernel leaves for the engine. */
+/* mailbox.h - a BPF ring buffer, read a message at a time.  All CPUs and plans share one for what
+ * is seldom sent: wake-ups, new cgroups, and the events that the kernel leaves for the engine. */
 #ifndef KTRACE_SOURCE_BPF_RUN_MAILBOX_H
 #define KTRACE_SOURCE_BPF_RUN_MAILBOX_H
 

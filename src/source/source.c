@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 void source_describe(FILE *out, const char *name, char *description)
 {
@@ -24,6 +25,19 @@ uint64_t source_snapshot_after(const struct source_snapshot *snapshot, uint64_t 
     if (!after && keep && keep < snapshot->until)
         after = snapshot->until - keep;
     return after > started ? after : started;
+}
+
+int source_reserve_buffers(struct ring_account *account, size_t cpus, size_t least, size_t most,
+                           size_t *bytes, struct why *why)
+{
+    while (*bytes > least && *bytes * cpus > MIN(most, ring_kernel_room(account) / 4))
+        *bytes /= 2;
+    if (ring_reserve_kernel(account, *bytes * cpus))
+        return 0;
+    return why_set(why, -ENOMEM,
+                   "this takes %zu KiB of buffers, and %zu KiB are left; end another stream, "
+                   "or raise memory in the agent's configuration",
+                   *bytes * cpus / 1024, ring_kernel_room(account) / 1024);
 }
 
 int source_check_uses(const struct plan *plan, struct why *why)

@@ -136,6 +136,10 @@ struct source_ops {
     bool (*tidy)(struct source *source);
 };
 
+/* Halves *bytes, the size of each CPU's buffer, until all of them fit within most and a quarter of
+ * the room that is left, or it is the least.  Then it reserves them. */
+int source_reserve_buffers(struct ring_account *account, size_t cpus, size_t least, size_t most,
+                           size_t *bytes, struct why *why);
 /* Refuses a plan that asks about the running task, where its ids would not be ours. */
 int source_check_uses(const struct plan *plan, struct why *why);
 /* The boot time after which a snapshot's events are, for a recorder that started at another. */

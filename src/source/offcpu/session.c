@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "source/bpf/run/mailbox.h"
 #include "source/offcpu/session.skel.h"
+#include "source/source.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -199,19 +200,15 @@ static int assemble(struct offcpu_session *session, struct why *why)
 {
     struct ring_account *account = session->options.account;
     size_t cpus = (size_t)MIN(MAX(libbpf_num_possible_cpus(), 1), OFFCPU_CPUS), bytes = RING_BYTES;
+    int code =
+        source_reserve_buffers(account, cpus, LEAST_RING_BYTES, ALL_RINGS_BYTES, &bytes, why);
 
-    while (bytes > LEAST_RING_BYTES &&
-           bytes * cpus > MIN(ALL_RINGS_BYTES, ring_kernel_room(account) / 4))
-        bytes /= 2;
-    if (!ring_reserve_kernel(account, bytes * cpus))
-        return why_set(why, -ENOMEM,
-                       "there is no room for %zu KiB of buffers; end another stream, or raise "
-                       "memory in the agent's configuration",
-                       bytes * cpus / KIB);
+    if (code < 0)
+        return code;
     session->reserved = bytes * cpus;
     session->cpus = calloc(cpus, sizeof(*session->cpus));
     session->rings = calloc(cpus, sizeof(*session->rings));
-    int code = session->cpus && session->rings ? load(session, cpus) : -ENOMEM;
+    code = session->cpus && session->rings ? load(session, cpus) : -ENOMEM;
     while (code >= 0 && session->count < cpus)
         code = add_ring(session, bytes, why);
     if (code < 0 || (code = attach(session)) < 0)

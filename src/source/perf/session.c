@@ -133,17 +133,12 @@ static int open_rings(struct perf_session *session, size_t bytes, struct why *wh
 {
     struct ring_account *account = session->host->account;
     size_t cpus = procfs_cpus();
+    int code = source_reserve_buffers(account, cpus, PERF_RING_LEAST, ALL_RINGS_BYTES, &bytes, why);
 
-    while (bytes > PERF_RING_LEAST &&
-           bytes * cpus > MIN(ALL_RINGS_BYTES, ring_kernel_room(account) / 4))
-        bytes /= 2;
-    if (!ring_reserve_kernel(account, bytes * cpus))
-        return why_set(why, -ENOMEM,
-                       "this takes %zu KiB of buffers, and %zu KiB are left; end another stream, "
-                       "or raise memory in the agent's configuration",
-                       bytes * cpus / 1024, ring_kernel_room(account) / 1024);
+    if (code < 0)
+        return code;
     session->reserved = bytes * cpus;
-    int code = samples_open(&session->samples, bytes);
+    code = samples_open(&session->samples, bytes);
     return code < 0 ? perf_explain(code, "a buffer", why) : 0;
 }
 

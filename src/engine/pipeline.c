@@ -231,7 +231,7 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
     if (plan) {
         const uint64_t *settings = plan->settings;
         ring_set_limit(pipeline->ring, pipeline->summary.table ? SIZE_MAX : settings[SPEC_BUFFER],
-                       settings[SPEC_OVERFLOW] == SPEC_DROP_NEW);
+                       settings[SPEC_OVERFLOW] == SPEC_DROP_NEW ? RING_DROP_NEW : RING_DROP_OLD);
         pipeline->batcher.records = settings[SPEC_BATCH];
         pipeline->batcher.bytes = pipeline->batch_bytes = settings[SPEC_BATCH_BYTES];
         pipeline->batcher.dense = settings[SPEC_DENSE];
@@ -247,7 +247,7 @@ void pipeline_charge(struct pipeline *pipeline, struct ring_share *share)
 
 void pipeline_keep_recent(struct pipeline *pipeline, size_t bytes)
 {
-    ring_set_limit(pipeline->ring, bytes, false);
+    ring_set_limit(pipeline->ring, bytes, RING_TURN_OVER);
 }
 
 void pipeline_copy(struct pipeline *pipeline, const struct pipeline *from)

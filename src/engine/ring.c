@@ -41,7 +41,7 @@ struct ring {
     size_t start; /* of the oldest entry, in the first chunk */
     _Atomic size_t chunks;
     size_t bytes, limit;
-    bool drop_new;
+    enum ring_overflow overflow;
     atomic_bool lossless;
     unsigned reclaim_in; /* tries to skip, after one that found nothing */
     uint64_t stored, removed, in_gaps;
@@ -106,10 +106,10 @@ void ring_free(struct ring *ring)
     free(ring);
 }
 
-void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new)
+void ring_set_limit(struct ring *ring, size_t bytes, enum ring_overflow overflow)
 {
     ring->limit = bytes;
-    ring->drop_new = drop_new;
+    ring->overflow = overflow;
 }
 
 static struct entry *oldest(const struct ring *ring)
@@ -146,7 +146,8 @@ bool ring_drop(struct ring *ring, enum ring_loss cause)
         return false;
     gap_add(&ring->front, entry->nsec, 1);
     ring->in_gaps++;
-    ring->account->lost[cause]++;
+    if (cause != RING_OVERWRITTEN || ring->overflow != RING_TURN_OVER)
+        ring->account->lost[cause]++;
     remove_oldest_event(ring, entry);
     return true;
 }
@@ -347,7 +348,7 @@ static bool make_room(struct ring *ring, size_t bytes)
         }
         if (has_room(ring, bytes + gap_bytes))
             break;
-        if (ring->drop_new || !ring_drop(ring, RING_OVERWRITTEN))
+        if (ring->overflow == RING_DROP_NEW || !ring_drop(ring, RING_OVERWRITTEN))
             return false;
     }
     if (gap_bytes) {

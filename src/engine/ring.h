@@ -19,6 +19,13 @@ enum ring_loss {
     RING_LOSSES
 };
 
+/* What a full ring does. */
+enum ring_overflow {
+    RING_DROP_OLD,
+    RING_DROP_NEW,
+    RING_TURN_OVER /* drops the old, which is no loss: it is there to keep only the recent */
+};
+
 /* What could not be made into a span, or shown as one. */
 struct span_faults {
     _Atomic uint64_t incomplete; /* starts whose end never came */
@@ -66,7 +73,7 @@ struct fair_lock *ring_lock(struct ring *ring);
 /* Holds the ring to a share too, which it borrows.  Call it once at most. */
 void ring_charge(struct ring *ring, struct ring_share *share);
 /* Applies to later pushes; nothing is dropped now. */
-void ring_set_limit(struct ring *ring, size_t bytes, bool drop_new);
+void ring_set_limit(struct ring *ring, size_t bytes, enum ring_overflow overflow);
 
 /* Spares it from giving way to other rings, since its source can wait instead. */
 void ring_set_lossless(struct ring *ring, bool lossless);

@@ -16,7 +16,7 @@ static struct rig rig_new(struct ring_account *account, size_t limit, bool drop_
 {
     struct rig rig = { account, ring_new(account) };
 
-    ring_set_limit(rig.ring, limit, drop_new);
+    ring_set_limit(rig.ring, limit, drop_new ? RING_DROP_NEW : RING_DROP_OLD);
     return rig;
 }
 

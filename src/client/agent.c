@@ -205,22 +205,9 @@ static int connect_to(struct agent *agent, const char *address, struct why *why)
 
 int agent_open_private(struct agent *agent, const struct private_pmcd *pmcd, struct why *why)
 {
-    char path[PRIVATE_PATH_MAX], line[sizeof(why->text)], last[sizeof(line)] = "";
     int code = connect_to(agent, pmcd->host, why);
 
-    if (code >= 0)
-        return 0;
-    /* The logs are about to be removed, so quote the one that tells. */
-    snprintf(path, sizeof(path), "%s/%s.log", pmcd->directory,
-             code == PM_ERR_NOAGENT ? "ktrace" : "pmcd");
-    FILE *log = fopen(path, "re");
-    while (log && fgets(line, sizeof(line), log))
-        if (!*last && strcasestr(line, "error"))
-            snprintf(last, sizeof(last), ": %.*s", (int)strcspn(line, "\n"), line);
-    if (log)
-        fclose(log);
-    return why_set(why, code, "the private pmcd and agent did not start (%s)%s", pmErrStr(code),
-                   last);
+    return code < 0 ? private_explain_failure(pmcd, code, why) : 0;
 }
 
 int agent_open_sampling(struct agent *agent, const char *host, bool sampled, struct why *why)

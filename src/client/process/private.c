@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #define PMCD_LOG "pmcd.log" /* pmcd opens it once it is listening */
+#define AGENT_PREFIX "pmdaktrace: "
 
 static const struct stock_agent {
     const char *name;
@@ -154,11 +155,14 @@ static struct query query_start(char **command)
     return query;
 }
 
+static bool is_from_agent(const char *line)
+{
+    return strncmp(line, AGENT_PREFIX, strlen(AGENT_PREFIX)) == 0;
+}
+
 /* The caller frees *text, which may be NULL. */
 static int query_finish(const struct query *query, char **text, struct why *why)
 {
-    static const char prefix[] = "pmdaktrace: ";
-
     *text = read_all(query->output);
     if (query->error)
         return why_set(why, -query->error, "cannot run pmdaktrace: %s", strerror(query->error));
@@ -168,7 +172,7 @@ static int query_finish(const struct query *query, char **text, struct why *why)
     const char *line = *text ? *text + strspn(*text, "\n") : "";
     if (!*line)
         return why_set(why, -ECHILD, "pmdaktrace failed with status %d", status);
-    line += strncmp(line, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
+    line += is_from_agent(line) ? strlen(AGENT_PREFIX) : 0;
     return why_set(why, -ECHILD, "%.*s", (int)strcspn(line, "\n"), line);
 }
 
@@ -290,6 +294,27 @@ int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, s
                          NULL };
     code = keeper_start(&pmcd->keeper, pmcd->directory, command, settings, why);
     return code < 0 ? code : launch(pmcd, sampled, why);
+}
+
+int private_explain_failure(const struct private_pmcd *pmcd, int code, struct why *why)
+{
+    char path[PRIVATE_PATH_MAX], line[sizeof(why->text)], error[sizeof(line)] = "";
+    bool told = false;
+
+    snprintf(path, sizeof(path), "%s/" PMCD_LOG, pmcd->directory);
+    FILE *log = fopen(path, "re");
+    while (log && !told && fgets(line, sizeof(line), log)) {
+        line[strcspn(line, "\n")] = '\0';
+        told = is_from_agent(line);
+        if (!*error && strcasestr(line, "error"))
+            snprintf(error, sizeof(error), ": %.500s", line);
+    }
+    if (log)
+        fclose(log);
+    if (told)
+        return why_set_at(why, code, WHY_NOWHERE, "%s", line + strlen(AGENT_PREFIX));
+    return why_set(why, code, "the private pmcd and agent did not start (%s)%s", pmErrStr(code),
+                   error);
 }
 
 void private_stop(struct private_pmcd *pmcd)

@@ -24,6 +24,8 @@ struct private_pmcd {
 /* config may be NULL.  sampled adds PCP's linux and proc agents, where they are installed.
  * Call private_stop() afterwards even if this fails. */
 int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, struct why *why);
+/* For a pmcd that started and then gave code.  Quotes its log, which is about to be removed. */
+int private_explain_failure(const struct private_pmcd *pmcd, int code, struct why *why);
 void private_stop(struct private_pmcd *pmcd); /* accepts one that is all zeros */
 
 /* Fails unless the programs that a private pmcd needs are here. */

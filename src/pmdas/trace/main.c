@@ -102,7 +102,8 @@ static void hang_up(int signal_number)
     dup2(nothing_fd, pmcd_fd);
 }
 
-static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
+/* Closes pmcd_log, unless it fails. */
+static int serve(pmdaInterface *dispatch, struct agent *agent, int pmcd_log, struct why *why)
 {
     static const int endings[] = { SIGTERM, SIGINT, SIGHUP };
     sigset_t signals;
@@ -131,6 +132,7 @@ static int serve(pmdaInterface *dispatch, struct agent *agent, struct why *why)
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
     if (code < 0)
         return code;
+    close(pmcd_log);
     if (namespaces_check_pids(why) < 0)
         pmNotifyErr(LOG_WARNING, "trees and filters on the running task are refused: %s",
                     why->text);
@@ -154,16 +156,22 @@ int main(int argc, char **argv)
         return fflush(stdout) != 0;
     }
     umask(077); /* the log too shows definitions and subscriptions */
-    if (arguments.action != CHECK)
+    int pmcd_log = -1;
+    if (arguments.action != CHECK) {
+        pmcd_log = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
         pmdaOpenLog(&dispatch);
+    }
     int code = why_lack_of_descriptors(2 * WHY_SPARE_DESCRIPTORS, &why) ?: mount_tracefs(&why);
     if (code >= 0)
         code = config_read(arguments.config ? arguments.config : arguments.default_config,
                            !arguments.config, &agent.config, &why);
     if (code >= 0 && arguments.action != CHECK)
-        code = serve(&dispatch, &agent, &why);
+        code = serve(&dispatch, &agent, pmcd_log, &why);
     if (code < 0)
         fprintf(stderr, "%s: %s\n", pmGetProgname(), why.text);
+    /* pmcd starts a failed agent again, which empties our own log. */
+    if (code < 0 && pmcd_log >= 0)
+        dprintf(pmcd_log, "%s: %s\n", pmGetProgname(), why.text);
     agent_stop(&agent);
     log_await(clock_now(CLOCK_MONOTONIC) + CLOCK_SEC);
     return code < 0;

@@ -16,6 +16,8 @@
 #include <signal.h>
 #include <sys/param.h>
 
+#define SPANS_PATIENCE_SECONDS 10
+
 struct job {
     const struct options *options;
     struct schedule schedule;
@@ -165,6 +167,20 @@ static int subscribe(void *context, const struct options *options, const struct 
     return code;
 }
 
+static int await_spans(struct job *job, struct why *why)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + SPANS_PATIENCE_SECONDS * CLOCK_SEC;
+    int code;
+
+    while (!(code = fetch_spans(job, job->request.to, why)) &&
+           clock_now(CLOCK_MONOTONIC) < deadline)
+        signals_wait(-1, 10 * CLOCK_MSEC);
+    if (code == 0)
+        report(0, "the agent is over %d seconds behind, so the last spans are not explained",
+               SPANS_PATIENCE_SECONDS);
+    return code;
+}
+
 /* A wait is told of when it ends or has lasted a while, so the end of the time comes late. */
 static int finish_gathering(struct job *job, struct agent *agent, struct follow_sink *sink,
                             struct why *why)
@@ -173,9 +189,8 @@ static int finish_gathering(struct job *job, struct agent *agent, struct follow_
     int code = 0;
 
     job->request.to = MIN(sink->time_limit, agent_now());
-    for (int i = 0; job->of_spans && i < 1000 && !(code = fetch_spans(job, job->request.to, why));
-         i++)
-        signals_wait(-1, 10 * CLOCK_MSEC);
+    if (job->of_spans)
+        code = await_spans(job, why);
     if (code < 0 || (main && schedule_death(main) && !job->of_spans))
         return code;
     signals_wait(-1, GATHER_LONG_NSEC);
@@ -205,12 +220,13 @@ static int consume(void *context, const struct options *options, struct agent *a
     else if (!options->duration && isatty(STDERR_FILENO))
         report(0, "watching; Ctrl-C explains");
     int end = follow_into(agent, "trace.events", options, child, &sink, &why);
-    int code = end < 0 ? end : finish_gathering(job, agent, &sink, &why);
+    bool has_run = !child || !child_could_not_run(child);
+    int code = end < 0 || !has_run ? end : finish_gathering(job, agent, &sink, &why);
     job->missed = gatherer_finish(job->waits);
     job->missed += job->of_spans ? gatherer_finish(job->of_spans) : 0;
     job->of_spans = NULL;
     job->schedule.sure_until = job->request.to;
-    if (code < 0 || (code = print_explanation(job, &why)) < 0)
+    if (code < 0 || (has_run && (code = print_explanation(job, &why)) < 0))
         report_why(&why, NULL);
     return code < 0 ? code : end;
 }

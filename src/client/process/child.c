@@ -51,19 +51,25 @@ static const char *find_program(const char *name, char path[PATH_MAX])
     return name;
 }
 
+/* In memory that we share with the reaper and the command. */
+struct child_flags {
+    volatile bool released, failed;
+};
+
 /* Waits by stopping, as that leaves no system call to be traced between release and exec.  It does
  * so in a process group of its own: the kernel hangs up on one that has a stopped member when
  * whoever started it exits. */
-static _Noreturn void become_command(char **command, const volatile bool *released)
+static _Noreturn void become_command(char **command, struct child_flags *flags)
 {
     char path[PATH_MAX];
     const char *program = find_program(command[0], path);
 
     if (getpgrp() != 0) /* one outside our PID namespace could not be joined again */
         setpgid(0, 0);
-    while (!*released)
+    while (!flags->released)
         kill(getpid(), SIGSTOP);
     execvp(program, command);
+    flags->failed = true;
     bool absent = errno == ENOENT;
     _exit(report(absent ? 127 : 126, "cannot run %s: %s", command[0],
                  absent ? "command not found" : strerror(errno)));
@@ -73,7 +79,7 @@ struct reaper {
     pid_t command; /* 0 once it has been reaped */
     int status;
     bool whole_tree;
-    volatile bool *released;
+    struct child_flags *flags;
 };
 
 /* Passes on what was sent to the group while the command was out of it. */
@@ -97,12 +103,12 @@ static void obey(struct reaper *reaper, struct pollfd *link)
 
     if (read(link->fd, &order, 1) != 1) {
         link->fd = -1;
-        order = *reaper->released ? 0 : SIGKILL;
+        order = reaper->flags->released ? 0 : SIGKILL;
     }
     if (order == RELEASE && reaper->command)
         rejoin_group(reaper->command);
     if (order == RELEASE)
-        *reaper->released = true;
+        reaper->flags->released = true;
     else
         reaper->whole_tree = false;
     if (reaper->command)
@@ -135,19 +141,18 @@ static _Noreturn void reap(struct reaper *reaper, int link)
     }
 }
 
-static _Noreturn void become_reaper(int link, char **command, bool ignores_children)
+static _Noreturn void become_reaper(int link, char **command, bool ignores_children,
+                                    struct child_flags *flags)
 {
-    struct reaper reaper = { .status = EXIT_FAILURE, .whole_tree = true };
+    struct reaper reaper = { .status = EXIT_FAILURE, .whole_tree = true, .flags = flags };
     siginfo_t stop;
 
-    reaper.released =
-        mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (reaper.released == MAP_FAILED || (reaper.command = fork()) < 0)
+    if ((reaper.command = fork()) < 0)
         _exit(EXIT_FAILURE);
     if (reaper.command == 0) {
         close(link);
         signal(SIGCHLD, ignores_children ? SIG_IGN : SIG_DFL);
-        become_command(command, reaper.released);
+        become_command(command, flags);
     }
     process_stand_by(link);
     prctl(PR_SET_NAME, PROCFS_REAPER);
@@ -161,15 +166,24 @@ int child_start(struct child *child, char **command, const struct inheritance *i
 {
     int ends[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return why_set(why, -errno, "cannot start %s: %s", command[0], strerror(errno));
-    *child = (struct child){ .reaper = fork(), .link = ends[0] };
+    *child = (struct child){ .link = -1 };
+    void *flags = mmap(NULL, sizeof(*child->flags), PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (flags != MAP_FAILED)
+        child->flags = flags;
+    if (!child->flags || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        int code = why_set(why, -errno, "cannot start %s: %s", command[0], strerror(errno));
+        child_finish(child);
+        return code;
+    }
+    child->link = ends[0];
+    child->reaper = fork();
     if (child->reaper == 0) {
         close(ends[0]);
         environ = inheritance->environment;
         for (; settings && *settings; settings++)
             (void)(strchr(*settings, '=') ? putenv(*settings) : unsetenv(*settings));
-        become_reaper(ends[1], command, inheritance->ignores_children);
+        become_reaper(ends[1], command, inheritance->ignores_children, flags);
     }
     close(ends[1]);
     if (read(child->link, &child->pid, sizeof(child->pid)) == sizeof(child->pid))
@@ -193,8 +207,15 @@ void child_let_go(const struct child *child, int signal_number)
     give_order(child, (unsigned char)signal_number);
 }
 
+bool child_could_not_run(const struct child *child)
+{
+    return child->flags->failed;
+}
+
 int child_finish(struct child *child)
 {
+    if (child->flags)
+        munmap(child->flags, sizeof(*child->flags));
     close(child->link);
     int status = child->reaper > 0 ? process_wait(child->reaper) : EXIT_FAILURE;
     *child = (struct child){ .link = -1 };

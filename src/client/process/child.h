@@ -20,6 +20,7 @@ int inheritance_save(struct inheritance *inheritance);
 struct child {
     pid_t pid, reaper;
     int link; /* becomes readable when the child is over */
+    struct child_flags *flags;
 };
 
 /* Call before connecting to pmcd or catching signals, or the command would inherit the changes.
@@ -30,6 +31,8 @@ int child_start(struct child *child, char **command, const struct inheritance *i
 void child_release(const struct child *child);
 /* From now on, it is over once the command itself is.  Sends that a signal, unless this is 0. */
 void child_let_go(const struct child *child, int signal_number);
+/* Whether its exec failed, which it has reported. */
+bool child_could_not_run(const struct child *child);
 /* Waits until it is over, and returns the command's status as a shell would. */
 int child_finish(struct child *child);
 

@@ -192,6 +192,16 @@ static void sample(struct session *session)
     pmFreeResult(result);
 }
 
+/* An agent that hangs is given up only after a timeout, and that time is lost too. */
+static void mark_outage(struct session *session)
+{
+    const struct live *live = session->state;
+    uint64_t now = live->heard_time + (session_clock() - live->heard_clock);
+
+    timeline_add_outage(&session->trace->timeline,
+                        (struct period){ live->lost_time, MAX(live->lost_time, now) });
+}
+
 static void lose_connection(struct session *session, const struct why *why)
 {
     struct live *live = session->state;
@@ -206,6 +216,7 @@ static void lose_connection(struct session *session, const struct why *why)
     live->next_retry = session_clock() + RETRY_INTERVAL;
     graphs_take(&session->graphs, live->heard_time + NUMBER_SEC, NULL, 0);
     why_set(&session->trouble, 0, "%.400s; reconnecting", why->text);
+    mark_outage(session);
 }
 
 static void reconnect(struct session *session)
@@ -225,10 +236,7 @@ static void reconnect(struct session *session)
         else if (why.at != WHY_NOWHERE)
             why_set(&session->trouble, 0, "pmcd is back, but refuses the spec: %.400s", why.text);
     }
-    /* An agent that hangs is given up only after a timeout, and that time is lost too. */
-    uint64_t now = live->heard_time + (session_clock() - live->heard_clock);
-    timeline_add_outage(&session->trace->timeline,
-                        (struct period){ live->lost_time, MAX(live->lost_time, now) });
+    mark_outage(session);
 }
 
 static uint64_t live_step(struct session *session)

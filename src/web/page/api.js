@@ -62,21 +62,26 @@ export async function ask(name, args = {}, body = undefined) {
 }
 
 /** Wraps a job so that one runs at a time, and any calls meanwhile make it run once more.
+ * Each call's promise waits for that.
  * @param {() => Promise<void>} job */
 export function coalesce(job) {
-  let running = false, again = false;
-  return async () => {
-    again = true;
-    if (running) return;
-    running = true;
+  /** @type {Promise<void> | undefined} */
+  let running;
+  let again = false;
+  const run = async () => {
     try {
+      await undefined; // the job may call its own wrapper, which must find it running
       while (again) {
         again = false;
         await job();
       }
     } finally {
-      running = false;
+      running = undefined;
     }
+  };
+  return () => {
+    again = true;
+    return running ??= run();
   };
 }
 

@@ -1,6 +1,6 @@
 // The lists at the side: questions to ask, probes to trace, metrics to chart, and objects.
 import { Refusal, ask, probes } from './api.js';
-import { byId, element, onChoice, say, showChoice } from './dom.js';
+import { byId, element, onChoice, say, showChoice, unpressed } from './dom.js';
 import { visible } from './flame.js';
 import { count } from './format.js';
 import { QUESTIONS } from './questions.js';
@@ -193,6 +193,7 @@ export async function reloadBrowser() {
   say('browser-note', 'Loading…');
   const load = { questions: loadQuestions, probes: loadProbes, metrics: loadMetrics }[tab] ?? loadObjects;
   const loaded = await load().catch(Refusal.from);
+  await unpressed('entries');
   if (asked !== loads) return;
   entries = loaded instanceof Refusal ? [] : loaded;
   show();

@@ -53,7 +53,8 @@ function pairsOf({ origin, ownOrigin }, { event, parent }) {
 /** @param {import('./api.js').State} state */
 export function startDetails(state) {
   const show = coalesce(async () => {
-    const answer = view.event === null ? undefined : await ask('event', { id: view.event }).catch(Refusal.from);
+    const id = view.event, answer = id === null ? undefined : await ask('event', { id }).catch(Refusal.from);
+    if (id !== view.event) return;
     let pairs = /** @type {[string, string | Node][]} */ ([]);
     selected = answer?.event;
     if (answer) pairs = answer instanceof Refusal ? [['Event', answer.message]] : pairsOf(state, answer);

@@ -32,6 +32,24 @@ export function say(id, text) {
   place.hidden = !text;
 }
 
+/** What a button of the mouse is down on, and a promise of the end of that click.
+ * @type {{target: Node, over: Promise<unknown>} | undefined} */
+let press;
+
+document.addEventListener('pointerdown', ({ target }) => {
+  const over = new Promise((resolve) => {
+    window.onpointerup = window.onpointercancel = window.oncontextmenu = () => setTimeout(resolve);
+  });
+  press = { target: /** @type {Node} */ (target), over };
+  over.then(() => { if (press?.over === over) press = undefined; });
+}, true);
+
+/** Waits for any click that has begun on an element's contents, as replacing them would lose it.
+ * @param {string} id */
+export async function unpressed(id) {
+  while (press && press.target !== byId(id) && byId(id).contains(press.target)) await press.over;
+}
+
 /** @param {string} id */
 function buttonsOf(id) {
   return byId(id).querySelectorAll('button');

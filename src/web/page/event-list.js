@@ -1,7 +1,7 @@
 // The range's events.  Only the rows that fit are fetched, so there may be any number.
 import { Refusal, ask, coalesce } from './api.js';
 import { select, selected } from './details.js';
-import { byId, element, say } from './dom.js';
+import { byId, element, say, unpressed } from './dom.js';
 import { visible } from './flame.js';
 import { clock, count, duration, eventName, isStack, plural } from './format.js';
 import { refreshPanel } from './panels.js';
@@ -57,6 +57,7 @@ async function fetchRows() {
   if (!asked) return;
   /** @type {Listing} */
   const { total, earlier, events } = await ask('events', { ...asked, offset, limit: rowsShown() });
+  await unpressed('rows');
   if (asked !== source) return;
   length = total + earlier;
   listed = events;
@@ -70,7 +71,10 @@ async function fetchRows() {
   selectsFirst = false;
 }
 
-const showRows = coalesce(() => fetchRows().catch((error) => say('listed', Refusal.from(error).message)));
+const showRows = coalesce(() => {
+  const asked = source;
+  return fetchRows().catch((error) => { if (asked === source) say('listed', Refusal.from(error).message); });
+});
 
 /** @param {number} row */
 function scrollToRow(row) {
@@ -95,8 +99,10 @@ export async function showEvents() {
     if (!await order.run({ ...scope(), ...durations, choice: sort }, search.value)) return;
     source = { job: order.job };
   }
+  const asked = source;
   /** @type {Listing | false} */
   const near = !selectsFirst && view.event !== null && await ask('events', { ...source, after: view.event, limit: 0 });
+  if (asked !== source) return;
   if (near) length = near.total + near.earlier;
   const place = near ? near.offset : -1;
   await scrollToRow(place >= first && place < first + rowsShown() ? first : place);

@@ -1,6 +1,6 @@
 // How long the range's spans took: a heat map against time, and a histogram with the same rows.
 import { ask } from './api.js';
-import { byId, element, say } from './dom.js';
+import { byId, element, say, unpressed } from './dom.js';
 import { listDurations } from './event-list.js';
 import { count, duration, plural } from './format.js';
 import { Pen } from './pen.js';
@@ -15,6 +15,7 @@ let columns = [];
 let buckets = [];
 /** @type {{from: number, to: number}[]} */
 let gaps = [];
+let questions = 0;
 
 /** Bucket N has the durations of N bits. @param {number} bucket */
 function boundsOf(bucket) {
@@ -69,8 +70,11 @@ function showHistogram(totals, range) {
 /** @param {import('./api.js').Picture} picture */
 export async function showLatency(picture) {
   const range = scope(), wanted = Math.min(Math.ceil(byId('latency').clientWidth * 0.7 / COLUMN) || 1, COLUMNS_MAX);
+  const asked = ++questions;
   /** @type {{columns: number[][], missed: number}} */
   const answer = await ask('latency', { ...range, columns: wanted });
+  await unpressed('histogram');
+  if (asked !== questions) return;
   const totals = /** @type {Map<number, number>} */ (new Map());
   columns = answer.columns.map(([from, ...pairs], index) => {
     const counts = new Map();

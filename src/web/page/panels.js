@@ -23,7 +23,7 @@ const PANELS = {
   why: { show: showWhy, note: 'why-note', interval: 2000 },
 };
 
-let shownKey = '', shownAt = 0, running = 0;
+let shownKey = '', shownAt = 0, running = 0, runs = 0;
 const late = { sight: '', touching: 0, count: 0 };
 
 /** @param {Picture} picture */
@@ -48,7 +48,8 @@ function keyOf(picture) {
   if (view.panel === 'why') return JSON.stringify([view.panel, picture.generation, view.event, picture.loaded === undefined]);
   if (picture.hasTables && view.panel === 'table') return JSON.stringify([view.panel, picture.generation, scope(), picture.last, picture.loaded]);
   return JSON.stringify([view.panel, picture.generation, scope(), view.follow,
-    chosenRange().from < picture.first && picture.forgotten, isOpenEnded ? picture.held : lateSpans(picture)]);
+    chosenRange().from < picture.first && picture.forgotten, isOpenEnded,
+    isOpenEnded ? picture.held : lateSpans(picture)]);
 }
 
 /** Brings the shown panel up to date with a new picture.
@@ -59,9 +60,13 @@ export async function showPanels(picture, asked = false) {
   if (!panel || key === shownKey || byId('panels').classList.contains('folded')) return;
   if (growing && !asked && (running || performance.now() - shownAt < panel.interval)) return;
   shownKey = key;
-  running++;
-  await panel.show(picture).catch((error) => say(panel.note, Refusal.from(error).message));
-  running--;
+  const run = ++runs;
+  byId('answers').ariaBusy = String(++running > 0);
+  await panel.show(picture).catch((error) => {
+    const { message } = Refusal.from(error);
+    if (run === runs) say(panel.note, message);
+  });
+  byId('answers').ariaBusy = String(--running > 0);
   shownAt = performance.now();
 }
 

@@ -89,11 +89,12 @@ export function propose(spec) {
  * and the old one goes on.
  * @param {string} spec @param {Partial<typeof view>} look how to show it */
 export async function trace(spec, look = {}) {
+  const isShown = spec === view.spec && view.trace === null; // a picture of it may come before the answer
   propose(spec);
   try {
     /** @type {import('./api.js').State} */
     const { live, hasTables } = await ask('spec', {}, spec);
-    if (spec === view.spec && view.trace === null) return update(look);
+    if (isShown) return update(look);
     if (live) update({ from: view.to - (hasTables ? TABLE_SPAN : LIVE_SPAN), follow: true, trace: null });
     update({ spec, top: 0, event: null, lane: null, selection: null, ...look, ...(hasTables && { panel: 'table' }) });
   } catch (error) {

@@ -1,6 +1,6 @@
 // The engine's tables: those that the spec gives, or else any that is asked of the range.
 import { ask } from './api.js';
-import { byId, element, say } from './dom.js';
+import { byId, element, say, unpressed } from './dom.js';
 import { clock, count, duration, plural } from './format.js';
 import { refreshPanel } from './panels.js';
 import { setSeries } from './timeline.js';
@@ -22,7 +22,7 @@ const work = new Work('table');
 const sorts = new Map();
 /** @type {Table[]} */
 let tables = [];
-let origin = 0;
+let origin = 0, questions = 0;
 
 /** @param {Row} row */
 function bucketsOf({ text }) {
@@ -131,6 +131,7 @@ function drawTables() {
 
 /** @param {import('./api.js').Picture} picture */
 export async function showTables({ hasTables }) {
+  const asked = ++questions;
   stages.hidden = hasTables;
   byId('tables').classList.toggle('stale', !hasTables && !view.follow);
   /** @type {{tables: Table[], omitted: number} | undefined} */
@@ -138,11 +139,13 @@ export async function showTables({ hasTables }) {
   try {
     answer = await (hasTables ? ask('tables', { from: view.from, to: view.to }) : work.answer(scope(), stages.value.replace(/^(?=\s*(count|sum|hist|stats|top|let)\b)/i, '| ')));
   } catch (error) {
+    if (asked !== questions) return;
     tables = [];
     drawTables();
     throw error;
   }
-  if (!answer) return;
+  await unpressed('tables');
+  if (!answer || asked !== questions) return;
   ({ tables } = answer);
   byId('tables').classList.remove('stale');
   const hasPeriods = tables.some(({ start }) => start !== undefined);
@@ -161,6 +164,7 @@ export function startTables(state) {
   };
   onUpdate((changes) => {
     if (!('spec' in changes) && !('panel' in changes && view.panel !== 'table')) return;
+    questions++;
     work.cancel();
     sorts.clear();
     tables = [];

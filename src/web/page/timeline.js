@@ -11,9 +11,11 @@ const BUSY_POLL = 100, QUIET_POLL = 700, LANE_SEEN = 44;
 export const canvas = /** @type {HTMLCanvasElement} */ (byId('canvas'));
 /** @type {Layout | undefined} */
 export let layout;
-/** @type {{picture: import('./api.js').Picture, by: string} | undefined} */
+/** @type {{picture: import('./api.js').Picture, by: string, change: number} | undefined} */
 let latest;
 let frameAsked = false;
+/** Counts the changes that need a new picture.  The canvas is busy until it shows the last. */
+let changes = 0;
 /** A lane that keeps its place on the canvas while others come and go.
  * @type {import('./layout.js').Anchor | undefined} */
 let anchor;
@@ -45,6 +47,7 @@ function redraw() {
     layout = new Layout({ ...picture, charts }, by, canvas.clientWidth, canvas.clientHeight, anchor);
     summarise(layout.picture, by);
     draw(canvas, layout);
+    canvas.ariaBusy = String(latest.change !== changes);
   });
 }
 
@@ -93,12 +96,14 @@ export function startTimeline(onPicture, onFailure) {
   let timer = 0;
   const fetchPicture = async () => {
     if (view.follow) update({ from: bounds.to - (view.to - view.from), to: bounds.to });
-    const { from, to, by, top } = view, width = Math.min(Math.max(canvas.clientWidth - GUTTER, 1), 8192);
+    const { from, to, by, top, spec, trace } = view, change = changes;
+    const width = Math.min(Math.max(canvas.clientWidth - GUTTER, 1), 8192);
     const held = anchor && { anchor: anchor.key, top: lanesFor(anchor.y) };
     /** @type {import('./api.js').Picture} */
     const picture = await ask('view', { from, to, by, top, width, rows: rowsFor(canvas.clientHeight), ...held });
+    if (spec !== view.spec || trace !== view.trace) return true;
     picture.places = width * UNITS;
-    latest = { picture, by };
+    latest = { picture, by, change };
     Object.assign(bounds, { from: picture.first, to: picture.last });
     if (!anchor && view.top > 0 && view.top >= picture.laneCount) update({ top: Math.max(picture.laneCount - 1, 0) });
     redraw();
@@ -110,13 +115,18 @@ export function startTimeline(onPicture, onFailure) {
     clearTimeout(timer);
     timer = window.setTimeout(refresh, busy && !document.hidden ? BUSY_POLL : QUIET_POLL);
   });
-  onUpdate((changes) => {
-    if ('top' in changes || changes.follow) anchor = undefined;
-    if (['follow', 'by', 'top', 'trace', 'spec', 'metrics'].some((key) => key in changes)) refresh();
-    if (!('to' in changes) || 'follow' in changes) redraw(); // a step of following waits for its picture
+  const renew = () => {
+    changes++;
+    canvas.ariaBusy = 'true';
+    refresh();
+  };
+  onUpdate((changed) => {
+    if ('top' in changed || changed.follow) anchor = undefined;
+    if (['follow', 'by', 'top', 'trace', 'spec', 'metrics'].some((key) => key in changed)) renew();
+    if (!('to' in changed) || 'follow' in changed) redraw(); // a step of following waits for its picture
   });
   new ResizeObserver(() => {
     redraw();
-    refresh();
+    renew();
   }).observe(canvas);
 }

@@ -124,6 +124,7 @@ export class FlameGraph {
   constructor(container) {
     const header = element('header', {}, this.title, this.summary, this.legend, this.found, this.search, this.reset);
     container.append(element('div', { className: 'flame' }, header, this.scroller, this.footer));
+    this.scroller.inert = true; // there is nothing to point at yet
     this.search.oninput = () => this.find();
     this.reset.onclick = () => this.zoom(this.frames[0]);
     this.scroller.onscroll = () => this.draw();
@@ -137,6 +138,7 @@ export class FlameGraph {
 
   /** @param {Profile} profile @param {Profile} [earlier] Colours each frame by its change since. */
   show(profile, earlier) {
+    this.scroller.inert = false;
     this.frames = buildFrames(profile);
     if (earlier?.total) compareFrames(this.frames, buildFrames(earlier)[0]);
     this.mostChange = earlier?.total ? this.frames.reduce((most, { change }) => Math.max(most, Math.abs(change)), 1e-9) : 0;

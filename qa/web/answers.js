@@ -1,26 +1,27 @@
 // Each view of a range, against what pmktrace prints.  Argument: the archive that is shown.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cellsOf, detailsOf, drawn, goToView, sees, shoot, shootAll, until, url, viewOf, withSteps } from './driver.js';
+import { ask, cellsOf, detailsOf, drawn, goToView, sees, shoot, shootAll, until, viewOf, withSteps } from './driver.js';
 
 const [archive] = process.argv.slice(2);
-const ask = async (question) => (await fetch(`${url}api/${question}`)).json();
 const numberOf = (text) => Number(text.replace(/\D/g, ''));
 const { origin, first, last } = await ask('state');
-const seeks = (await ask('view?by=name&top=0&rows=400&width=1')).lanes.find(({ name }) => name.endsWith('lseek'));
+const seeks = (await ask('view?by=name&top=0&rows=400&width=1')).lanes.find(({ name }) => name === 'slice:trace');
 const laneOf = async (comm) => (await ask('view?by=process&top=0&rows=400&width=1')).lanes.find(({ name }) => name === comm).key;
 const timeOfSeek = async (offset) => (await ask(`events?by=name&lane=${seeks.key}&offset=${offset}&limit=1`)).events[0].time;
 const range = { from: await timeOfSeek(1000), to: await timeOfSeek(121000) };
 
+/** It runs in a zone where the archive starts at about noon, as a time of day cannot reach past midnight. */
 function pmktrace(command, within, ...args) {
-  const at = (nsec) => `@${new Date((origin + Math.floor(nsec / 1e9)) * 1000).toISOString().slice(11, 19)}.${String(nsec % 1e9).padStart(9, '0')}`;
+  const west = new Date(origin * 1000).getUTCHours() - 12;
+  const at = (nsec) => `@${new Date((origin - 3600 * west + Math.floor(nsec / 1e9)) * 1000).toISOString().slice(11, 19)}.${String(nsec % 1e9).padStart(9, '0')}`;
   const window = within ? ['-S', at(within.from), '-T', at(within.to - 1)] : [];
   return execFileSync('pmktrace', [command, '-a', archive, ...window, ...args],
-    { encoding: 'utf8', env: { ...process.env, TZ: 'UTC' }, stdio: ['ignore', 'pipe', 'ignore'] });
+    { encoding: 'utf8', env: { ...process.env, TZ: `NOON${west}` }, stdio: ['ignore', 'pipe', 'ignore'] });
 }
 
 const rowsOf = (spec) => pmktrace('watch', range, '--json', spec).trim().split('\n').map((line) => JSON.parse(line));
-const [{ count, buckets, max }] = rowsOf('syscalls:sys_enter_lseek | hist duration');
+const [{ count, buckets, max }] = rowsOf(`${seeks.name} | hist duration`);
 
 async function countsLatencyExactly(page) {
   await goToView(page, { ...range, by: 'name', lane: seeks.key, panel: 'latency' });
@@ -67,7 +68,7 @@ async function tabulates(page) {
   await page.fill('#stages', stages);
   await page.press('#stages', 'Enter');
   await sees(page, '#tables th', 'p99_duration');
-  const printed = pmktrace('watch', range, `syscalls:sys_enter_lseek | ${stages}`).split('\n').find((line) => line.includes('emit'));
+  const printed = pmktrace('watch', range, `${seeks.name} | ${stages}`).split('\n').find((line) => line.includes('emit'));
   assert.deepEqual((await cellsOf(page, '#tables tbody tr'))[0].slice(0, 4).map((cell) => cell.replace(',', '')).sort(), printed.trim().split(/\s+/).sort());
 
   await goToView(page, { from: first, to: last, by: 'process', panel: 'table' });
@@ -100,10 +101,11 @@ async function showsWhatRanUnderASpike(page) {
   const { events: [{ time }] } = await ask(`events?by=process&lane=${await laneOf('md5sum')}&limit=1&offset=20`);
   await goToView(page, { from: time, to: last, panel: 'flame' });
   await sees(page, '#flame-graph .legend', 'grew');
+  await sees(page, '#flame-note', 'Against the');
   await shoot(page, 'difference');
   await goToView(page, { ...range, panel: 'flame' });
   await page.click('#stacks [value=tasks]');
-  await page.fill('#flame-graph input', 'lseek');
+  await page.fill('#flame-graph input', 'emit');
   await sees(page, '#flame-graph output', '% match');
 }
 

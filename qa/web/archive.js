@@ -1,6 +1,6 @@
 // An imported trace, as a user goes through it.  Argument: a directory for what is downloaded.
 import assert from 'node:assert/strict';
-import { detailsOf, drawn, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
+import { detailsOf, drawn, goToView, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [directory] = process.argv.slice(2);
 
@@ -62,8 +62,7 @@ async function savesASelection(page) {
 }
 
 async function saysWhenThereIsNothingToSave(page) {
-  await page.goto(`${url}#from=-9000000000&to=-8000000000`);
-  await until('the view of the URL', async () => (await viewOf(page)).from === -9e9);
+  await goToView(page, { from: -9e9, to: -8e9 });
   await page.click('#saves [value=archive]');
   await sees(page, '#trouble', 'no events in this range');
 }

@@ -1,8 +1,8 @@
 // An imported trace with more lanes and spans than fit, which qa/e2e/web-answers describes.
 import assert from 'node:assert/strict';
-import { coloursIn, detailsOf, drawn, goToView, sees, shoot, until, url, viewOf, withSteps } from './driver.js';
+import { ask, cellsOf, coloursIn, detailsOf, drawn, goToView, sees, shoot, until, viewOf, withSteps } from './driver.js';
 
-const { first, last } = await (await fetch(`${url}api/state`)).json();
+const { first, last } = await ask('state');
 const itemOf = (page, id) => until('its bar', async () => (await drawn(page)).items.find((item) => item.id === id));
 
 async function listsSpansThatHaveNoRow(page) {
@@ -38,11 +38,12 @@ async function stepsThroughEvents(page) {
   await goToView(page, { from: first + 9e6, to: first + 209e6, by: 'process' });
   await page.press('#list', 'End');
   await sees(page, '#rows tr:last-child', 'blink');
+  await until('the end of the list', async () => (await cellsOf(page, '#rows tr')).at(-1)[0].endsWith('.208999'));
   await page.locator('#rows tr').last().click();
   await sees(page, '#fields', 'blink');
   const { event } = await viewOf(page);
-  const { events } = await (await fetch(`${url}api/events?after=${event}&offset=6&limit=1`)).json();
-  for (const key of 'nnnnnnnp') await page.keyboard.press(key);
+  const { events } = await ask(`events?after=${event}&offset=6&limit=1`);
+  for (const key of 'pnnnnnnn') await page.keyboard.press(key);
   await until('six events on', async () => (await viewOf(page)).event === events[0].id);
   await sees(page, '#rows [aria-current=true]', /./);
   await page.keyboard.press('f');

@@ -77,10 +77,36 @@ export function cellsOf(page, rows) {
     .map((row) => [...row.children].filter((cell) => !cell.hidden).map((cell) => cell.textContent)), rows);
 }
 
-/** Opens a view that is given as in the URL. */
+/** The server's own answer. */
+export async function ask(question, body) {
+  return (await fetch(`${url}api/${question}`, body === undefined ? {} : { method: 'POST', body })).json();
+}
+
+/** Follows a link to the page.  The page may be writing its own address, which can cancel a navigation. */
+export async function goToAddress(page, address) {
+  if (!page.url().startsWith(url)) return page.goto(address);
+  return page.evaluate((hash) => new Promise((resolve) => {
+    window.addEventListener('hashchange', () => setTimeout(resolve), { once: true });
+    if (location.hash === hash) resolve();
+    location.hash = hash;
+  }), new URL(address).hash);
+}
+
+/** Opens a view that is given as in the URL, and waits for its picture and its panel. */
 export async function goToView(page, view) {
-  await page.goto(`${url}#${new URLSearchParams(view)}`);
+  await goToAddress(page, `${url}#${new URLSearchParams(view)}`);
   await until('the view of the URL', async () => (await viewOf(page)).from === view.from);
+  await settled(page);
+}
+
+/** Waits until the picture and the panel have caught up with all that has been done. */
+export function settled(page) {
+  return until('the page to settle', () => page.evaluate(async () => {
+    const timeline = await import('./timeline.js');
+    await new Promise(requestAnimationFrame);
+    const { layout, canvas } = timeline;
+    return layout?.width === canvas.clientWidth && layout.height === canvas.clientHeight && !document.querySelector('[aria-busy=true]');
+  }));
 }
 
 /** Waits until an element is shown with that text. */
@@ -103,7 +129,8 @@ export function viewOf(page) {
 }
 
 /** Where things have been drawn, once that is a picture of the present view. */
-export function drawn(page) {
+export async function drawn(page) {
+  await settled(page);
   return until('a picture of the view', () => page.evaluate(async () => {
     const [{ layout, canvas }, { view }] = await Promise.all([import('./timeline.js'), import('./view.js')]);
     if (layout?.picture.from !== view.from || layout.picture.to !== view.to || layout.by !== view.by) return null;
@@ -134,10 +161,17 @@ export function isVivid(colour) {
   return Math.max(...colour) - Math.min(...colour) > 60;
 }
 
+/** Waits until nothing that is shown is of an earlier spec. */
+export async function traces(page, spec) {
+  await until('the spec to be taken', () => page.evaluate(async (wanted) =>
+    (await import('./timeline.js')).layout?.picture.spec === wanted, spec));
+  await settled(page);
+}
+
 export async function typeSpec(page, spec) {
   await page.fill('#spec', spec);
   await page.press('#spec', 'Enter');
-  await until('the spec to be taken', async () => (await viewOf(page)).spec === spec);
+  await traces(page, spec);
 }
 
 export function detailsOf(page) {

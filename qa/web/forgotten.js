@@ -1,8 +1,8 @@
 // A range whose events have been let go does not look idle.
 import assert from 'node:assert/strict';
-import { coloursIn, drawn, goToView, sees, shoot, url, withPage } from './driver.js';
+import { ask, coloursIn, drawn, goToView, sees, shoot, withPage } from './driver.js';
 
-const { began, first } = await (await fetch(`${url}api/state`)).json();
+const { began, first } = await ask('state');
 
 await withPage(async (page) => {
   await goToView(page, { from: began, to: first - 1 });

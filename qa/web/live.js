@@ -2,12 +2,34 @@
 // the process id of an idle task named webidle; those of pmcd and its agent.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { cellsOf, coloursIn, detailsOf, drawn, goToView, isVivid, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
+import { once } from 'node:events';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { ask, cellsOf, coloursIn, detailsOf, drawn, goToAddress, goToView, isVivid, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [workload, idle, pmcd, agent] = process.argv.slice(2);
 const FD = 6543;
 const run = (...args) => execFileSync(workload, ['-f', FD, ...args].map(String));
+const procOf = ({ pid }, file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
+const isIn = (state, task) => procOf(task, 'stat').includes(`) ${state} `);
+const { origin } = await ask('state');
+/** A time that is no earlier than the present. */
+const now = () => (Date.now() + 1 - 1000 * origin) * 1e6;
+const traceReaches = (time) => until('the trace to go on', async () => (await ask('state')).last > time);
+
+/** Starts a program under a name that no other task on the machine has. */
+function spawnAs(name, program, args, stdio) {
+  const path = `${process.env.TMPDIR}/${name}`;
+  symlinkSync(execFileSync('sh', ['-c', 'command -v "$0"', program], { encoding: 'utf8' }).trim(), path);
+  return spawn(path, args, { stdio });
+}
+
+/** Starts a task that reads that many bytes, and waits until it is blocked in doing so. */
+async function startReader(name, size) {
+  const reader = spawnAs(name, 'dd', [`bs=${size}`, 'count=1', 'of=/dev/null']);
+  const call = new RegExp(` 0x0 \\S+ 0x${size.toString(16)} `);
+  await until('the read to begin', () => call.test(procOf(reader, 'syscall')) && isIn('S', reader));
+  return reader;
+}
 
 async function opensOnSomethingUseful(page) {
   await page.goto(url);
@@ -115,10 +137,10 @@ async function keepsWhatWasCaptured(page) {
   await page.click('#apply');
   await page.keyboard.press('Space');
   await sees(page, '#follow', 'Pause');
-  await page.goto(`${url}#spec=sched:sched_switch`);
+  await goToAddress(page, `${url}#spec=sched:sched_switch`);
   await sees(page, '#trouble', 'not being traced');
   assert.equal(await page.inputValue('#spec'), 'sched:sched_switch');
-  assert.equal((await (await fetch(`${url}api/state`)).json()).spec, spec);
+  assert.equal((await ask('state')).spec, spec);
   await sees(page, '#status', '· 5 events');
 
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD + 1}`);
@@ -127,7 +149,7 @@ async function keepsWhatWasCaptured(page) {
   await sees(page, '#status', 'an earlier trace · 5 events');
   await page.click('#follow');
   await sees(page, '#status', '· 0 events');
-  await page.goto(address);
+  await goToAddress(page, address);
   await sees(page, '#status', 'an earlier trace · 5 events');
   await sees(page, '#fields', 'offset');
 }
@@ -149,7 +171,7 @@ async function showsTables(page) {
 async function offersQuestionsThatWork(page) {
   const questions = await page.evaluate(async () => (await import('./questions.js')).QUESTIONS);
   for (const { spec } of questions) {
-    assert.deepEqual(await (await fetch(`${url}api/check`, { method: 'POST', body: spec })).json(), {}, spec);
+    assert.deepEqual(await ask('check', spec), {}, spec);
   }
   await page.getByText('Which code uses the CPU?').click();
   await until('a flame graph of the workload', async () => {
@@ -161,31 +183,29 @@ async function offersQuestionsThatWork(page) {
 }
 
 async function explainsASpan(page) {
-  await typeSpec(page, 'syscalls:sys_enter_read if comm == cat -> syscalls:sys_exit_read by common_pid | if duration > 100ms; wait:* if comm in (cat, sh, sleep)');
-  execFileSync('sh', ['-c', '{ sleep 0.5; echo; } | cat']);
-  await page.click('#views [value=events]');
-  await until('the span', async () => /[1-9]\d* events/.test(await page.textContent('#status')));
+  await typeSpec(page, 'syscalls:sys_enter_read if count == 6542 -> syscalls:sys_exit_read by common_pid; wait:* if comm in (webreader, webwriter)');
+  const from = (await ask('state')).first, reader = await startReader('webreader', 6542);
+  spawnAs('webwriter', 'sh', ['-c', 'sleep 0.3; echo'], ['ignore', reader.stdin, 'inherit']);
+  await once(reader, 'exit');
+  const to = now();
+  await traceReaches(to);
+  await goToView(page, { from, to, panel: 'events' });
   await page.fill('#find', 'sys_enter_read');
-  await until('its row', async () => {
-    await page.click('#fit');
-    return /^1 event/.test(await page.textContent('#listed'));
-  });
+  await sees(page, '#listed', /^1 event/);
   await page.click('#rows tr');
   await page.click('#explain');
   await sees(page, '#explanation', /read/);
-  assert.match(await page.getAttribute('#path', 'aria-label'), /sh wakes cat/);
+  assert.match(await page.getAttribute('#path', 'aria-label'), /webwriter wakes webreader/);
   await shoot(page, 'live-why');
   await page.click('#views [value=events]');
 }
 
 async function listsASpanThatEndsWhilePaused(page) {
   await typeSpec(page, 'syscalls:sys_enter_read if count == 6543 -> syscalls:sys_exit_read by common_pid');
-  const state = async () => (await fetch(`${url}api/state`)).json();
-  const reader = spawn('dd', ['bs=6543', 'count=1', 'of=/dev/null']);
-  await until('the read to begin', () => / 0x0 \S+ 0x198f /.test(readFileSync(`/proc/${reader.pid}/syscall`, 'utf8')));
-  const { first, last } = await state();
-  await goToView(page, { from: first, to: last + 5e8, panel: 'events' });
-  await until('the view to be in the past', async () => (await state()).last > last + 2.5e9);
+  const { first } = await ask('state'), reader = await startReader('dd', 6543), to = now();
+  await goToView(page, { from: first, to, panel: 'events' });
+  await until('the page to see its view in the past', () => page.evaluate(async (time) =>
+    (await import('./timeline.js')).layout.picture.last > time, to + 1e9));
   await sees(page, '#listed', /^0 events/);
   reader.stdin.end('x');
   await sees(page, '#rows tr', 'dd');
@@ -201,7 +221,9 @@ async function showsAGap(page) {
   await page.click('#fit');
   const [gap] = (await drawn(page)).gaps;
   assert.ok(gap.missed > 0);
-  assert.ok((await coloursIn(page, gap)).every(([red, green]) => red > green + 8), 'the gap is tinted');
+  const isTinted = async ({ x, y }) => (await coloursIn(page, { x: x - 2, y, width: 5 })).some(([red, green]) => red > green + 8);
+  assert.ok(await isTinted(gap), 'the gap is tinted');
+  assert.ok(!await isTinted({ ...gap, x: (await page.locator('#canvas').boundingBox()).x + 171 }), 'the time before it is not');
   await shoot(page, 'gap');
 }
 
@@ -223,12 +245,13 @@ async function browses(page) {
   await page.click('#tabs [value=objects]');
   await sees(page, '#entries button', /./);
   const threaded = spawn(workload, ['-f', FD + 10, '-t', 2, '-n', 50, '-w'].map(String));
+  await until('its name', () => procOf(threaded, 'comm') === '<script>\n');
   await page.fill('#search', `script ${threaded.pid}`);
   await page.click('#entries [aria-pressed]');
   await until('the process', async () => (await viewOf(page)).spec.includes(threaded.pid));
   threaded.stdin.end('go');
   await until("its threads' calls", async () => {
-    const { lanes } = await (await fetch(`${url}api/view?by=name&top=0&rows=400&width=1`)).json();
+    const { lanes } = await ask('view?by=name&top=0&rows=400&width=1');
     return lanes.find(({ name }) => name.endsWith('lseek'))?.events >= 100;
   });
   await page.fill('#search', `webidle ${idle}`);
@@ -245,11 +268,12 @@ async function outlastsPmcd(page) {
   await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD}`);
   run('-n', 7);
   await sees(page, '#status', '· 7 events');
-  const stopped = performance.now();
   process.kill(Number(agent), 'SIGSTOP');
+  await until('the agent to stop', () => isIn('T', { pid: agent }));
+  const stopped = now();
   await sees(page, '#trouble', /reconnecting/);
-  const { unrecorded } = await (await fetch(`${url}api/state`)).json(), seconds = (performance.now() - stopped) / 1000;
-  assert.ok(seconds > 2 && unrecorded / 1e9 > seconds - 1, `${unrecorded} ns are marked of ${seconds} s`);
+  const { unrecorded, last } = await ask('state');
+  assert.ok(unrecorded > 2e9 && last - unrecorded <= stopped, `${unrecorded} ns are marked of ${last - stopped}`);
   assert.equal(await page.locator('#status .live').count(), 0);
   process.kill(Number(agent), 'SIGCONT');
   process.kill(Number(pmcd));

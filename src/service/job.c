@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 /* A few workers stay, since the birth and end of a thread are events that readers would see. */
-enum { WORKERS_KEPT = 2, WORKERS_MAX = 256 };
+enum { WORKERS_KEPT = 1, WORKERS_MAX = 256 };
 #define WORKER_IDLE_NSEC (10 * CLOCK_SEC)
 
 void job_free(struct job *job)

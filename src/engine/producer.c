@@ -40,22 +40,26 @@ uint64_t producer_charge(struct producer *producer, struct producer_client *clie
     return now;
 }
 
-bool producer_shed(struct producer *producer, uint64_t least_nsec)
+bool producer_is_busy(const struct producer *producer, uint64_t least_nsec)
 {
-    struct producer_client *client;
-    uint64_t total = 0, most = 0, excused = 0;
+    uint64_t total = 0, excused = 0;
 
-    producer->timing = false;
-    LL_FOREACH (producer->clients, client) {
+    for (const struct producer_client *client = producer->clients; client; client = client->next) {
         total += client->spent;
-        most = MAX(most, client->spent);
         excused = MAX(excused, client->keeping);
     }
-    if (total - excused < least_nsec)
-        return false;
+    return total - excused >= least_nsec;
+}
+
+void producer_shed(struct producer *producer)
+{
+    struct producer_client *client;
+    uint64_t most = 0;
+
+    LL_FOREACH (producer->clients, client)
+        most = MAX(most, client->spent);
     LL_FOREACH (producer->clients, client)
         client->shed |= client->spent > most / 2;
-    return true;
 }
 
 static void mark_gap(struct producer *producer, struct producer_client *client)

@@ -55,9 +55,10 @@ void producer_start_timing(struct producer *producer);
 /* Charges the time since a monotonic start, and returns the time now. */
 uint64_t producer_charge(struct producer *producer, struct producer_client *client, uint64_t start,
                          bool keeping);
-/* Stops timing.  If the pipelines took at least that long together, sheds those that took the most.
- * Keeping one pipeline's events does not count towards that, since nobody could ask for less. */
-bool producer_shed(struct producer *producer, uint64_t least_nsec);
+/* Whether the pipelines took at least that long together, since the timing started.  Keeping one
+ * pipeline's events does not count towards that, since nobody could ask for less. */
+bool producer_is_busy(const struct producer *producer, uint64_t least_nsec);
+void producer_shed(struct producer *producer); /* those that took the most */
 /* Marks the gaps of the events that have been skipped so far. */
 void producer_mark_gaps(struct producer *producer);
 /* These mark the gaps too, and then serve one pipeline in full again, or all of them. */

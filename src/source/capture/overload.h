@@ -13,6 +13,7 @@ struct overload_sample {
     uint64_t cpu; /* that the capture's thread has used */
     uint64_t lag; /* the age of the last event routed */
     bool filling; /* some buffer is a quarter full; it matters only past OVERLOAD_LEAST_LAG_NSEC */
+    unsigned strikes; /* timed windows in a row for which the readers were to blame */
 };
 
 #define OVERLOAD_LEAST_LAG_NSEC (20 * CLOCK_MSEC)

@@ -148,11 +148,13 @@ static void route(struct capture *capture, const struct merge_record *record)
         return;
     }
     vote(tap, probe);
-    if (process_fields_concern(&capture->process_fields, probe))
-        process_fields_complete(&capture->process_fields, capture->process_notes, probe,
-                                record->nsec, &event);
+    bool is_whole = !process_fields_concern(&capture->process_fields, probe) ||
+                    process_fields_complete(&capture->process_fields, capture->process_notes, probe,
+                                            record->nsec, &event);
     capture->producer.unsure = tap->knows_tasks ? 0 : tasks_describe(capture->tasks, &event);
-    if (tap->stacks)
+    if (!is_whole)
+        router_lose_probe(tap->router, probe, event.nsec, 1);
+    else if (tap->stacks)
         route_with_stacks(capture, tap, probe, &event);
     else
         router_deliver(tap->router, probe, &event);
@@ -593,6 +595,7 @@ static int note_processes(struct capture *capture, bool wanted, struct why *why)
     if (wanted == (notes != NULL))
         return 0;
     capture->process_notes = NULL;
+    waiter_set_notes(capture->waiter, -1);
     capture_unlock(capture);
     process_notes_free(notes);
     notes = NULL;
@@ -600,6 +603,8 @@ static int note_processes(struct capture *capture, bool wanted, struct why *why)
         code = process_notes_new(&notes, why);
     capture_lock(capture);
     capture->process_notes = notes;
+    if (notes)
+        waiter_set_notes(capture->waiter, process_notes_fd(notes));
     return code;
 }
 

@@ -10,7 +10,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-enum { WAKE, CLOCK_STEP, BUFFERS };
+enum { WAKE, CLOCK_STEP, NOTES, BUFFERS };
 
 struct waiter {
     pthread_mutex_t polling, turn;
@@ -49,6 +49,13 @@ void waiter_remove(struct waiter *waiter, int fd)
     pthread_mutex_unlock(&waiter->polling);
 }
 
+void waiter_set_notes(struct waiter *waiter, int fd)
+{
+    interrupt(waiter);
+    waiter->fds[NOTES].fd = fd;
+    pthread_mutex_unlock(&waiter->polling);
+}
+
 static int watch_clock(const struct waiter *waiter)
 {
     const struct itimerspec never = { .it_value.tv_sec = (time_t)(INT64_MAX / CLOCK_SEC) };
@@ -68,7 +75,7 @@ struct waiter *waiter_new(void)
     waiter->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     waiter->clock_step = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
     if (waiter->wake < 0 || watch_clock(waiter) < 0 || waiter_add(waiter, waiter->wake) < 0 ||
-        waiter_add(waiter, waiter->clock_step) < 0) {
+        waiter_add(waiter, waiter->clock_step) < 0 || waiter_add(waiter, -1) < 0) {
         waiter_free(waiter);
         return NULL;
     }

@@ -82,6 +82,35 @@ bool process_fields_are_in(const struct plan *plan)
     return false;
 }
 
+struct search {
+    const struct pmev_field *first, *end, *found;
+};
+
+static void look_for_added(void *context, const struct pmev_field *field)
+{
+    struct search *search = context;
+
+    for (const struct pmev_field *added = search->first; added < search->end; added++)
+        if (added == field)
+            search->found = field;
+}
+
+const char *process_fields_tested(const struct plan *plan)
+{
+    for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++) {
+        const struct pmev_layout *layout = rule->probe->layout;
+        struct search search = { .first = find_added(layout) };
+
+        if (!search.first || !rule->filter)
+            continue;
+        search.end = search.first + count_added(pmev_layout_probe(layout));
+        filter_visit_fields(rule->filter, look_for_added, &search);
+        if (search.found)
+            return search.found->name;
+    }
+    return NULL;
+}
+
 void process_fields_learn(struct process_fields *fields, const struct probe *probe)
 {
     bool is_exec = strcmp(pmev_layout_probe(probe->layout), EXEC_PROBE) == 0;
@@ -130,7 +159,7 @@ static int32_t number_of(size_t field, const struct process_note *note)
     return field == PPID ? note->ppid : signal;
 }
 
-void process_fields_complete(struct process_fields *fields, struct process_notes *notes,
+bool process_fields_complete(struct process_fields *fields, struct process_notes *notes,
                              uint32_t probe, uint64_t nsec, struct pmev_event *event)
 {
     bool is_exec = probe == fields->exec.id;
@@ -140,7 +169,7 @@ void process_fields_complete(struct process_fields *fields, struct process_notes
     char *bytes = fields->bytes;
 
     if (!added || event->size < added->offset || event->size > PROCESS_KERNEL_EVENT_MAX)
-        return;
+        return true;
     const struct process_note *note =
         notes ? process_notes_find(notes, is_exec ? PROCESS_EXECUTED : PROCESS_EXITED, event->tid,
                                    nsec)
@@ -156,4 +185,5 @@ void process_fields_complete(struct process_fields *fields, struct process_notes
     }
     event->data = bytes;
     event->size = (uint32_t)(to - bytes);
+    return note || !notes || !process_notes_were_dropped(notes, nsec);
 }

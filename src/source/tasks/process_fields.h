@@ -18,6 +18,8 @@ char *process_fields_describe(const char *probe, char *text);
 /* Call with the format that was parsed from that. */
 void process_fields_refine(const char *probe, struct format *format);
 bool process_fields_are_in(const struct plan *plan);
+/* The name of one of those fields that a predicate tests, or NULL. */
+const char *process_fields_tested(const struct plan *plan);
 
 struct process_fields { /* starts as all zeros */
     struct process_probe {
@@ -30,8 +32,8 @@ struct process_fields { /* starts as all zeros */
 /* Borrows the probe, if it is one of the two. */
 void process_fields_learn(struct process_fields *fields, const struct probe *probe);
 /* Lends the event new bytes, until the next call.  Without notes, the numbers are -1 and the
- * command line is empty.  nsec is on the boot clock. */
-void process_fields_complete(struct process_fields *fields, struct process_notes *notes,
+ * command line is empty.  nsec is on the boot clock.  Returns false if its note was lost. */
+bool process_fields_complete(struct process_fields *fields, struct process_notes *notes,
                              uint32_t probe, uint64_t nsec, struct pmev_event *event);
 
 static inline bool process_fields_concern(const struct process_fields *fields, uint32_t probe)

@@ -9,6 +9,8 @@
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 #define SHORT_ARGUMENTS 512
+#define LONG_ARGUMENTS 2048
+#define RING_BYTES (2 << 20)
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -33,7 +35,7 @@ struct task_struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 2 << 20);
+    __uint(max_entries, RING_BYTES);
 } notes SEC(".maps");
 
 __u64 dropped;
@@ -64,7 +66,8 @@ static __always_inline void send(struct task_struct *task, enum process_note_kin
         size = room;
     if (room > 0 && bpf_probe_read_user(note + 1, size, (void *)start) == 0)
         note->size = size;
-    bpf_ringbuf_submit(note, BPF_RB_NO_WAKEUP);
+    int is_filling = bpf_ringbuf_query(&notes, BPF_RB_AVAIL_DATA) > RING_BYTES / 8;
+    bpf_ringbuf_submit(note, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 /* A new process has the arguments of the one that is running. */
@@ -77,6 +80,8 @@ static void send_with_arguments(struct task_struct *task, enum process_note_kind
 
     if (size <= SHORT_ARGUMENTS)
         send(task, kind, start, size, SHORT_ARGUMENTS, name_size);
+    else if (size <= LONG_ARGUMENTS)
+        send(task, kind, start, size, LONG_ARGUMENTS, name_size);
     else
         send(task, kind, start, size, SYSCALL_STRINGS_MAX, name_size);
 }

@@ -30,6 +30,7 @@ struct process_notes {
     size_t first, count, capacity;
     struct process *processes;
     uint64_t began, dropped, oversized;
+    uint64_t first_began; /* began moves on past each loss */
 };
 
 static bool possible;
@@ -218,6 +219,16 @@ const struct process_note *process_notes_find(struct process_notes *notes,
     return find_nearest(notes, kind, tid, nsec);
 }
 
+bool process_notes_were_dropped(const struct process_notes *notes, uint64_t nsec)
+{
+    return notes->first_began <= nsec && nsec < notes->began;
+}
+
+int process_notes_fd(const struct process_notes *notes)
+{
+    return bpf_map__fd(notes->bpf->maps.notes);
+}
+
 int process_notes_new(struct process_notes **out, struct why *why)
 {
     struct process_notes *notes = calloc(1, sizeof(*notes));
@@ -226,14 +237,13 @@ int process_notes_new(struct process_notes **out, struct why *why)
         return why_no_memory(why);
     if (!(notes->bpf = process_notes_bpf__open_and_load()) ||
         process_notes_bpf__attach(notes->bpf) < 0 ||
-        !(notes->ring =
-              ring_buffer__new(bpf_map__fd(notes->bpf->maps.notes), take_note, notes, NULL))) {
+        !(notes->ring = ring_buffer__new(process_notes_fd(notes), take_note, notes, NULL))) {
         int code = why_set(why, -ENOTSUP, "cannot use BPF for command lines and exit statuses: %s",
                            strerror(errno));
         process_notes_free(notes);
         return code;
     }
-    notes->began = clock_now(CLOCK_BOOTTIME);
+    notes->first_began = notes->began = clock_now(CLOCK_BOOTTIME);
     *out = notes;
     return 0;
 }

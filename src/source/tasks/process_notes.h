@@ -26,5 +26,9 @@ uint64_t process_notes_take_oversized(struct process_notes *notes);
  * an exit has the arguments that the process last had, if it began after the notes did. */
 const struct process_note *process_notes_find(struct process_notes *notes,
                                               enum process_note_kind kind, int tid, uint64_t nsec);
+/* Whether a note for that time may have found no room in the kernel. */
+bool process_notes_were_dropped(const struct process_notes *notes, uint64_t nsec);
+/* It wakes a poll once the notes are piling up. */
+int process_notes_fd(const struct process_notes *notes);
 
 #endif

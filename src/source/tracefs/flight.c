@@ -5,6 +5,7 @@
 #include "source/capture/record.h"
 #include "source/capture/stack_queue.h"
 #include "source/tasks/namespaces.h"
+#include "source/tasks/process_fields.h"
 #include "source/tracefs/pages.h"
 
 #include <errno.h>
@@ -51,6 +52,11 @@ int flight_check(const struct plan *plan, struct why *why)
 {
     if (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP))
         return why_set(why, -ENOTSUP, "a flight recorder keeps no UID or CGROUP");
+    if (process_fields_tested(plan))
+        return why_set(
+            why, -ENOTSUP,
+            "a flight recorder keeps no %s; to test that, make a stream with set always=yes",
+            process_fields_tested(plan));
     if (plan->summary || plan->pairing)
         return why_set(why, -ENOTSUP,
                        "a flight recorder gives only events; make spans and statistics from its "

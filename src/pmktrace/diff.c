@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#define ROWS 100000 /* the most that a spec may ask for */
+
 struct side {
     struct archive archive;
     struct printer printer;
@@ -45,27 +47,41 @@ static int read_spec(struct comparison *comparison, const char *words, struct wh
     return (comparison->text = strdup(words)) ? check_tables(comparison, why) : why_no_memory(why);
 }
 
+static bool has_table(const struct archive *archive)
+{
+    return replay_pipeline(archive->replay) && pipeline_summary(replay_pipeline(archive->replay));
+}
+
+/* Rows go to the keys that come first, which differ between the sides, so there have to be many. */
+static int replay_table(const struct comparison *comparison, const char *table,
+                        struct archive *archive, struct why *why)
+{
+    struct output text = { 0 };
+
+    replay_free(archive->replay);
+    archive->replay = NULL;
+    output_print(&text, "%s%s", comparison->text, table);
+    if (!comparison->spec->settings[SPEC_ROWS].given)
+        output_print(&text, "\nset rows=%d", ROWS);
+    int code = archive_replay(archive, text.text, why);
+    free(text.text);
+    why->at = WHY_NOWHERE;
+    return code;
+}
+
 /* With no table, events are counted by their stacks if they have any. */
 static int start_replay(const struct comparison *comparison, struct archive *archive,
                         struct why *why)
 {
-    static const char *const tables[] = { "", "\n;| count by stack", "\n;| count by probe" };
     int code = archive_replay(archive, comparison->text, why);
 
-    if (code < 0 ||
-        (replay_pipeline(archive->replay) && pipeline_summary(replay_pipeline(archive->replay))))
+    if (code < 0)
         return code;
-    for (size_t i = 1; i < 3 && (i == 1 || code == PM_ERR_NAME); i++) {
-        struct output text = { 0 };
-
-        replay_free(archive->replay);
-        archive->replay = NULL;
-        output_print(&text, "%s%s", comparison->text, tables[i]);
-        code = archive_replay(archive, text.text, why);
-        free(text.text);
-    }
-    why->at = WHY_NOWHERE;
-    return code;
+    if (has_table(archive))
+        return replay_table(comparison, "", archive, why);
+    code = replay_table(comparison, "\n;| count by stack", archive, why);
+    return code == PM_ERR_NAME ? replay_table(comparison, "\n;| count by probe", archive, why)
+                               : code;
 }
 
 static int read_side(struct comparison *comparison, const struct options *given, int which,

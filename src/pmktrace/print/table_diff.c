@@ -11,7 +11,8 @@ enum { CELL_CHANGE = AFTER + 1, CELL_PERCENT, CELLS };
 struct diff {
     struct table table;
     struct table_column column;
-    bool adds_up; /* so that a missing row means 0 */
+    bool adds_up;      /* so that a missing row means 0 */
+    bool overflows[2]; /* so that a missing row may be in the overflow row */
 };
 
 static int compare_keys(const void *left, const void *right, void *context)
@@ -45,6 +46,21 @@ static void add_figure(const struct diff *diff, struct table_row *row, int side,
                                    : row->figures[AFTER] - row->figures[BEFORE];
 }
 
+static bool is_hidden(const struct diff *diff, const struct table_row *row, size_t side)
+{
+    return !row->figures[HAS_BEFORE + side] && diff->overflows[side];
+}
+
+static bool is_unknown(const struct diff *diff, const struct table_row *row)
+{
+    return is_hidden(diff, row, BEFORE) || is_hidden(diff, row, AFTER);
+}
+
+static bool has(const struct diff *diff, const struct table_row *row, size_t side)
+{
+    return row->figures[HAS_BEFORE + side] || (diff->adds_up && !diff->overflows[side]);
+}
+
 static void join_rows(struct diff *diff, size_t nbefore, size_t column)
 {
     struct table *table = &diff->table;
@@ -62,13 +78,12 @@ static void join_rows(struct diff *diff, size_t nbefore, size_t column)
             kept++;
         }
         add_figure(diff, &table->rows[kept - 1], row.order > nbefore, row.figures[column]);
+        diff->overflows[row.order > nbefore] |= row.is_overflow;
     }
     table->count = kept;
-}
-
-static bool has(const struct diff *diff, const struct table_row *row, size_t side)
-{
-    return diff->adds_up || row->figures[HAS_BEFORE + side];
+    for (struct table_row *row = table->rows; row < table->rows + kept; row++)
+        if (is_unknown(diff, row))
+            row->rank = 0;
 }
 
 static struct table_number change_of(const struct diff *diff, const struct table_row *row, bool raw)
@@ -94,6 +109,8 @@ static const char *cell(const void *context, const struct table_row *row, size_t
         *room = table_number(&diff->column, row->figures[column], false);
         return has(diff, row, column) ? room->text : "-";
     }
+    if (is_unknown(diff, row))
+        return "-";
     if (column == CELL_CHANGE) {
         *room = change_of(diff, row, false);
         return room->text;
@@ -124,7 +141,8 @@ static void draw_json(const struct diff *diff, struct output *output)
                          has(diff, row, side)
                              ? table_number(&diff->column, row->figures[side], true).text
                              : "null");
-        output_print(output, ",\"change\":%s}\n", change_of(diff, row, true).text);
+        output_print(output, ",\"change\":%s}\n",
+                     is_unknown(diff, row) ? "null" : change_of(diff, row, true).text);
     }
 }
 

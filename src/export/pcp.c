@@ -80,7 +80,29 @@ static char *format_text(void *context, const char *probe)
     return glossary->format_text(glossary->context, probe);
 }
 
-/* Writes the records up to the next gap of none, and that as a mark, which stock tools know. */
+static bool is_mark(const struct pmev_record *record)
+{
+    return record->flags == PM_EVENT_FLAG_MISSED && !record->missed;
+}
+
+/* A span is told at its end.  The cursor is just past the record. */
+static uint64_t told_at(struct pmev_cursor cursor, const struct pmev_record *record)
+{
+    struct pmev_record end;
+    bool is_start = record->flags & PM_EVENT_FLAG_START;
+
+    return arrays_time(is_start && pmev_cursor_record(&cursor, &end) > 0 ? &end : record);
+}
+
+static bool is_in_run(const struct copier *copier, const struct pmev_cursor *past,
+                      const struct pmev_record *record)
+{
+    return !is_mark(record) &&
+           (!copier->samples_left || told_at(*past, record) < copier->sample.nsec);
+}
+
+/* Writes the records up to the next sample, or up to the next gap of none, and that as a mark,
+ * which stock tools know. */
 static int copy_run(struct copier *copier, struct pmev_cursor *cursor, struct why *why)
 {
     const struct recorder_source source = { &copier->glossary, describe, format_text };
@@ -88,27 +110,40 @@ static int copy_run(struct copier *copier, struct pmev_cursor *cursor, struct wh
     struct pmev_record record = { 0 };
     struct pmev_packer packer;
     int more = pmev_cursor_record(&ahead, &record);
-    int code = more > 0 ? write_samples_until(copier, arrays_time(&record), why) : 0;
+    int code = more > 0 ? write_samples_until(copier, told_at(ahead, &record), why) : 0;
 
     pmev_packer_init(&packer, copier->buffer, PMEV_ARRAY_MAX);
-    while (more > 0 && (record.flags != PM_EVENT_FLAG_MISSED || record.missed)) {
+    while (code >= 0 && more > 0 && is_in_run(copier, &ahead, &record)) {
         pmev_packer_copy(&packer, cursor);
         ahead = *cursor;
         more = pmev_cursor_record(&ahead, &record);
     }
-    *cursor = ahead;
+    bool at_mark = more > 0 && is_mark(&record);
+    if (at_mark)
+        *cursor = ahead;
     pmValueSet run = arrays_set(pmev_packer_finish(&packer));
-    if (code >= 0 && (code = recorder_batch(copier->recorder, &run, &source, why)) >= 0 && more > 0)
+    if (code >= 0 && (code = recorder_batch(copier->recorder, &run, &source, why)) >= 0 && at_mark)
         code = recorder_sample(copier->recorder,
                                &(struct pmev_result){ arrays_time(&record), 0, NULL }, why);
     return code < 0 ? code : more;
+}
+
+static bool names_probes(const char *text)
+{
+    struct spec *spec = NULL;
+    bool does = spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) < 0 || spec->nclauses > 0;
+
+    spec_free(spec);
+    return does;
 }
 
 static int begin(struct copier *copier, const struct export_archive *output, struct replay *replay,
                  struct why *why)
 {
     const struct replay_request *request = &copier->job->request;
-    const char *spec = copier->has_spec ? request->spec : replay_recorded_spec(replay);
+    const char *spec = copier->has_spec && names_probes(request->spec)
+                           ? request->spec
+                           : replay_recorded_spec(replay);
     uint64_t first, last;
     int code =
         recorder_new(output->name, pmev_reader_label(copier->samples), &copier->recorder, why);

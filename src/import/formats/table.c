@@ -211,7 +211,7 @@ static bool read_time(struct table *table, enum table_role role, uint64_t *nsec)
 static bool read_duration(const struct table *table, uint64_t *nsec)
 {
     const struct kept_cell *cell = &table->cells[ROLE_DURATION];
-    uint64_t unit = table->duration_unit;
+    uint64_t unit = table->duration_unit ?: table->columns.by_role[ROLE_DURATION]->unit;
     struct numeral numeral;
 
     if (read_amount(table, cell, &numeral, &unit))

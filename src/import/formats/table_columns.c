@@ -110,6 +110,22 @@ static void set_name(struct table_column *column, struct text given, bool lower_
     column->name = (struct text){ column->name_bytes, to };
 }
 
+static void assign(struct table_columns *columns, struct table_column *column, enum table_role role)
+{
+    columns->by_role[role] = column;
+    if (column)
+        column->role = role;
+}
+
+/* In JSON, a member that only some rows have may first come long after the survey. */
+static void assign_late(struct table_columns *columns, struct table_column *column)
+{
+    for (enum table_role role = ROLE_DURATION; role < ROLES && !column->role; role++)
+        if (columns->vacant & 1U << role && !columns->by_role[role] &&
+            rank_of(column->heading, role) < NAMES_MAX && (role != ROLE_DURATION || column->unit))
+            assign(columns, column, role);
+}
+
 struct table_column *table_columns_find(struct table_columns *columns, struct text heading)
 {
     const struct table_dialect *dialect = columns->source->dialect;
@@ -129,6 +145,7 @@ struct table_column *table_columns_find(struct table_columns *columns, struct te
     set_name(column, renamed ? text_from(renamed) : heading,
              columns->source->lower_case && !is_field);
     column->unit = cut_unit(&heading);
+    assign_late(columns, column);
     return column;
 }
 
@@ -168,13 +185,6 @@ static struct table_column *find_usual(const struct table_columns *columns, enum
     return best;
 }
 
-static void assign(struct table_columns *columns, struct table_column *column, enum table_role role)
-{
-    columns->by_role[role] = column;
-    if (column)
-        column->role = role;
-}
-
 int table_columns_choose(struct table_columns *columns, const struct import_choices *choices,
                          struct why *why)
 {
@@ -191,9 +201,11 @@ int table_columns_choose(struct table_columns *columns, const struct import_choi
             return refuse(columns, why);
         }
     }
-    for (enum table_role role = ROLE_TIME; role < ROLES; role++)
+    for (enum table_role role = ROLE_TIME; role < ROLES; role++) {
         if (!chosen[role])
             assign(columns, find_usual(columns, role), role);
+        columns->vacant |= (unsigned)(!chosen[role] && !columns->by_role[role]) << role;
+    }
     struct table_column *end = columns->by_role[ROLE_END];
     if (end && (columns->by_role[ROLE_DURATION] || choices->duration)) {
         end->role = ROLE_FIELD;

@@ -37,6 +37,7 @@ struct table_column {
 struct table_columns { /* set source, and leave the rest zero */
     const struct table_source *source;
     struct table_column *all, *by_role[ROLES];
+    unsigned vacant; /* a bit for each role that a column which is yet to come may take */
 };
 
 /* Finds or adds one.  NULL if there are too many, or there is no memory. */

@@ -179,7 +179,7 @@ static int take_row(struct profile *profile, const struct shaped *record, size_t
 static int take_record(struct profile *profile, const struct shaped *record, struct why *why)
 {
     if (!record->shape) {
-        profile->missed += record->head.missed;
+        profile->missed += MAX(record->head.missed, 1); /* an interruption has no count */
         profile->expected = 0;
         return 0;
     }

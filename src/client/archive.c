@@ -34,9 +34,13 @@ static int set_window(struct archive *archive, const struct options *options, st
 
     pmev_reader_bounds(archive->reader, &bounds[0], &bounds[1]);
     struct timespec first = clock_timespec(bounds[0]), last = clock_timespec(bounds[1]);
-    int code = pmParseHighResTimeWindow(options->start, options->finish, NULL, NULL, &first, &last,
-                                        &start, &finish, &origin, &error);
+    char *from = options_time_for_libpcp(options->start),
+         *to = options_time_for_libpcp(options->finish);
+    int code = pmParseHighResTimeWindow(from, to, NULL, NULL, &first, &last, &start, &finish,
+                                        &origin, &error);
     free(error);
+    free(from);
+    free(to);
     if (code < 0)
         return why_set(why, -EINVAL,
                        "-S and -T need times such as 10s from the start, -10s from the end, or "

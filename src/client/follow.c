@@ -10,7 +10,8 @@
 
 #define PAUSE_MIN (1 * CLOCK_MSEC)
 #define PAUSE_MAX (32 * CLOCK_MSEC)
-#define BUSY_EVENTS 256 /* a fetch that brings this many should have come sooner */
+#define PAUSE_AWAKE (60 * CLOCK_SEC) /* however long -t is, or the agent would take us for idle */
+#define BUSY_EVENTS 256              /* a fetch that brings this many should have come sooner */
 #define RETRY (200 * CLOCK_MSEC)
 #define PATIENCE (30 * CLOCK_SEC) /* for the agent to reach the end time */
 
@@ -125,6 +126,7 @@ static uint64_t choose_pause(struct follower *follower, uint64_t events)
     if (follower->stop_asked)
         return PAUSE_MIN;
     uint64_t pause = follower->options->interval ? follower->options->interval : follower->pause;
+    pause = MIN(pause, MIN(follower->sink->most_pause ?: pause, PAUSE_AWAKE));
     uint64_t time = now(), left = follower->deadline > time ? follower->deadline - time : 0;
     return pause < left ? pause : left;
 }

@@ -25,7 +25,8 @@ struct follow_sink {
     /* Gets the time from which events are missing, when the agent is lost.  Returns as take.
      * NULL stands for follow_mark(). */
     int (*interrupt)(struct follow_sink *sink, uint64_t nsec, struct why *why);
-    uint64_t horizon; /* for take: all up to this time has now come; 0 if the agent holds more */
+    uint64_t horizon;    /* for take: all up to this time has now come; 0 if the agent holds more */
+    uint64_t most_pause; /* between fetches; 0 for no bound */
 };
 
 /* Gives take a gap of 0 records, which says that nobody counted. */

@@ -1,6 +1,7 @@
 #include "client/options.h"
 
 #include "base/array.h"
+#include "base/output.h"
 #include "client/examples.h"
 #include "client/report.h"
 #include "spec/spec.h"
@@ -65,12 +66,30 @@ static int print_help(const struct subcommand *subcommand, const pmLongOptions *
     return EXIT_SUCCESS;
 }
 
+char *options_time_for_libpcp(const char *text)
+{
+    struct output spelt = { 0 };
+
+    for (const char *at = text; at && *at;) {
+        int letters = 0;
+        while (isalpha((unsigned char)at[letters]))
+            letters++;
+        int length = letters ?: 1;
+        bool is_msec = *text != '@' && letters == 2 && strncasecmp(at, "ms", 2) == 0;
+
+        output_print(&spelt, "%.*s%s", length, at, is_msec ? "ec" : "");
+        at += length;
+    }
+    return text && !spelt.text ? strdup("") : spelt.text;
+}
+
 int options_parse_time(int letter, const char *text, uint64_t *nsec)
 {
     struct timespec time;
-    char *error = NULL;
-    int status = pmParseHighResInterval(text, &time, &error);
+    char *error = NULL, *spelt = options_time_for_libpcp(text);
+    int status = pmParseHighResInterval(spelt, &time, &error);
 
+    free(spelt);
     free(error);
     if (status < 0 || time.tv_sec < 0 || time.tv_sec > INT32_MAX || !(time.tv_sec || time.tv_nsec))
         return report(EXIT_USAGE, "-%c needs a time above zero, such as 0.5 or 10s, not \"%s\"",

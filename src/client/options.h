@@ -67,5 +67,7 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 int options_print_version(void);
 /* For the argument of the option with that letter.  Returns as options_parse() does. */
 int options_parse_time(int letter, const char *text, uint64_t *nsec);
+/* libpcp takes "ms" for minutes, so this spells it "msec".  Accepts NULL; the caller frees it. */
+char *options_time_for_libpcp(const char *text);
 
 #endif

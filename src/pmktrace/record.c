@@ -227,6 +227,7 @@ static int record_events(struct recording *recording, const struct options *opti
         glossary.context, agent->fleet ? describe_merged : describe_parameter, glossary.format_text
     };
     polling.interval = 0; /* -t is for the samples */
+    sink.most_pause = recording->sampler.count ? recording->interval / 2 : 0;
     recording->next_sample = recording->began = clock_now(CLOCK_MONOTONIC);
     int code = sample(recording, recording->began, why);
     if (child)
@@ -265,6 +266,11 @@ static int consume(void *context, const struct options *options, struct agent *a
     }
     if (end < 0)
         report_why(&why, NULL);
+    uint64_t incomplete =
+        end >= 0 && agent->connected ? agent_count("trace.client.spans.incomplete") : 0;
+    if (incomplete)
+        report(0, "%" PRIu64 " incomplete span%s not recorded", incomplete,
+               incomplete == 1 ? " was" : "s were");
     report(0, "%" PRIu64 " %s%s%s, %" PRIu64 " missed, %.1f MiB in %s", counts.events,
            request->kind == SPEC_OBJECTS ? "object" : "event", counts.events == 1 ? "" : "s",
            cut_short ? CONSUMER_CUT_SHORT : "", counts.missed, size, recording->archive);

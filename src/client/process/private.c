@@ -280,8 +280,9 @@ int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, s
     if (code < 0 || (code = make_directory(pmcd, why)) < 0)
         return code;
 
+    /* On a machine in trouble, an agent may need more than the usual three seconds to start. */
     char *command[] = { program, "-fA",    "-cpmcd.conf", "-i127.0.0.1", "-p0",
-                        "-l",    PMCD_LOG, "-x/dev/null", NULL };
+                        "-l",    PMCD_LOG, "-x/dev/null", "-q10",        NULL };
     /* pmcd runs pmcpp on a namespace named by -n, but not on the default one.  With malloc's own
      * thresholds it would fault in every large batch afresh. */
     char *settings[] = { pmcd->socket_setting,

@@ -6,8 +6,12 @@
 #include "spec/spec.h"
 
 #include <pcp/event_archive.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #define PENDING_STEP_USEC 2000
+#define BUSY_STEP_USEC 10000
+#define BUSY_WAIT_NSEC (5 * CLOCK_SEC)
 #define LOGIN "PMKTRACE_LOGIN" /* keeps a password off the command line */
 
 bool agent_is_lost(int code)
@@ -151,11 +155,43 @@ static bool pmcd_has_agent(void)
            pmLookupInDom(desc.indom, "ktrace") >= 0;
 }
 
+static bool is_listening(const char *path)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    if (*path || (path = getenv("PMCD_SOCKET")))
+        snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    else
+        snprintf(address.sun_path, sizeof(address.sun_path), "%s/pmcd.socket",
+                 pmGetOptionalConfig("PCP_RUN_DIR") ?: "");
+    bool is = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN;
+    close(fd);
+    return is;
+}
+
+/* pmcd queues only a few clients, and libpcp tells the next that there is no socket. */
+static int new_local_context(const char *host)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + BUSY_WAIT_NSEC;
+    int context;
+
+    do
+        context = pmNewContext(PM_CONTEXT_HOST, host);
+    while (context == -ENOENT && clock_now(CLOCK_MONOTONIC) < deadline &&
+           is_listening(host + strlen("unix:")) && usleep(BUSY_STEP_USEC) == 0);
+    return context;
+}
+
 static int new_context(const char *host)
 {
     const char *login = getenv(LOGIN);
     char *spec;
 
+    if (strncmp(host, "unix:", strlen("unix:")) == 0)
+        return new_local_context(host);
     if (!login || !*login || strchr(host, '?') || agent_is_here(host))
         return pmNewContext(PM_CONTEXT_HOST, host);
     if (asprintf(&spec, "%s?%s", host, login) < 0)

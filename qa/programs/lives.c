@@ -2,8 +2,10 @@
  *   lives outlive | exec    lasts 200 ms, though its main thread does not
  *   lives wait SECONDS      has two threads that sleep and wake
  *   lives spin SECONDS [ID] keeps a CPU busy, in a child that is given that id
- *   lives leak              loses 100 blocks in two places, and frees many more */
+ *   lives leak              loses 100 blocks in two places, and frees many more
+ *   lives leak-all          loses a block through each of the C library's other functions */
 #include <linux/sched.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -81,6 +83,30 @@ static int leak(void)
     return 0;
 }
 
+/* Each way keeps one block, of a size of its own, and frees another. */
+static int leak_in_every_way(void)
+{
+    for (int is_kept = 1; is_kept >= 0; is_kept--) {
+        void *blocks[9] = { NULL };
+
+        if (posix_memalign(&blocks[0], 64, 7001) || posix_memalign(&blocks[1], 8, 7002))
+            return 1;
+        blocks[2] = aligned_alloc(1, 7003);
+        blocks[3] = memalign(256, 7004);
+        blocks[4] = valloc(7005);
+        blocks[5] = pvalloc(7006);
+        blocks[6] = reallocarray(malloc(5), 7, 1001);
+        blocks[7] = aligned_alloc(32, 7008);
+        blocks[8] = reallocarray(NULL, 1, 7009);
+        for (size_t i = 0; i < sizeof(blocks) / sizeof(blocks[0]); i++) {
+            block = blocks[i];
+            if (!is_kept)
+                free(block);
+        }
+    }
+    return 0;
+}
+
 int main(int count, char **words)
 {
     pthread_t thread;
@@ -90,6 +116,8 @@ int main(int count, char **words)
         return 2;
     if (strcmp(words[1], "leak") == 0)
         return leak();
+    if (strcmp(words[1], "leak-all") == 0)
+        return leak_in_every_way();
     if (strcmp(words[1], "spin") == 0)
         return spin(count > 3 ? (pid_t)strtol(words[3], NULL, 10) : 0);
     if (strcmp(words[1], "wait") == 0) {

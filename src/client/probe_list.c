@@ -62,7 +62,7 @@ char *probe_list_format_text(const char *probe)
     if (kind == RECORD_ROW || kind == RECORD_NOTE) /* asking would count as a refusal */
         return NULL;
     /* It would have the agent read the program again, and say nothing that its records do not. */
-    if (fnmatch("@(uprobe|uretprobe|usdt):*", probe, FNM_EXTMATCH) == 0)
+    if (fnmatch("@(uprobe|uretprobe|ucallee|usdt):*", probe, FNM_EXTMATCH) == 0)
         return NULL;
     if (agent_store(CATALOG, probe, &ignored) < 0 || agent_fetch_text(CATALOG, &page, &ignored) < 0)
         return NULL;

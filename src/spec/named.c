@@ -73,13 +73,16 @@ static const struct named_spans statistics[] = {
     "by TGID, address"
 #define SIZED " | select size, address; "
 
-/* These slow the programs that they are in, so they are never definitions that anyone can fetch. */
+/* These slow the programs that they are in, so they are never definitions that anyone can fetch.
+ * posix_memalign returns no address, but the function that it calls for the block does. */
 static const struct named_spans only_probes[] = {
     { .name = "allocation",
       .spec = "uprobe:libc:malloc(size=arg1:u64) -> uretprobe:libc:malloc" FREED SIZED
               "uprobe:libc:realloc(size=arg2:u64) -> uretprobe:libc:realloc" FREED SIZED
               "uprobe:libc:memalign(size=arg2:u64) -> uretprobe:libc:memalign" FREED SIZED
               "uprobe:libc:aligned_alloc(size=arg2:u64) -> uretprobe:libc:aligned_alloc" FREED SIZED
+              "uprobe:libc:*valloc(size=arg1:u64) -> uretprobe:libc:*valloc" FREED SIZED
+              "uprobe:libc:posix_memalign(size=arg3:u64) -> ucallee:libc:posix_memalign" FREED SIZED
               "uprobe:libc:calloc(count=arg1:u64, each=arg2:u64) -> uretprobe:libc:calloc" FREED
               " | let size = count * each" SIZED
               "uprobe:libc:realloc(address=arg1:x64) -> uprobe:libc:free(address=arg1:x64) "
@@ -179,7 +182,8 @@ static int parse_function(const struct expansion *expansion, const char *functio
 
 bool named_is_span(const struct spec_clause *clause)
 {
-    return clause->span || name_in(&clause->probe) || function_in(&clause->probe);
+    return clause->span || name_in(&clause->probe) || function_in(&clause->probe) ||
+           (clause->named && named_all_spans(clause->named));
 }
 
 bool named_all_spans(const struct spec *spec)
@@ -232,7 +236,7 @@ static int expand_probe(struct expansion *expansion, const struct spec_word *pro
 {
     const char *name = name_in(probe);
 
-    if (*out) /* the first part of a chain */
+    if (*out) /* a tool, or the first part of a chain */
         return expand(expansion, *out);
     if (function_in(probe)) {
         int code = parse_function(expansion, function_in(probe), out);

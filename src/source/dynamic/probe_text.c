@@ -16,16 +16,17 @@
 #define FUNCTION_USAGE "[MODULE:|PATH:]FUNCTION"
 
 static const struct probe_kind kinds[] = {
-    { "kprobe", PROBE_KERNEL, false, "[MODULE:]FUNCTION", false },
-    { "kretprobe", PROBE_KERNEL, true, "[MODULE:]FUNCTION", false },
-    { "uprobe", PROBE_USER, false, "PATH:FUNCTION", false },
-    { "uretprobe", PROBE_USER, true, "PATH:FUNCTION", false },
-    { "usdt", PROBE_MARKER, false, "PATH[[:PROVIDER]:NAME]", false },
-    { "function", PROBE_USER, true, FUNCTION_USAGE, true },
+    { "kprobe", PROBE_KERNEL, false, "[MODULE:]FUNCTION", .counts = false },
+    { "kretprobe", PROBE_KERNEL, true, "[MODULE:]FUNCTION", .counts = false },
+    { "uprobe", PROBE_USER, false, "PATH:FUNCTION", .counts = false },
+    { "uretprobe", PROBE_USER, true, "PATH:FUNCTION", .counts = false },
+    { "ucallee", PROBE_USER, true, "PATH:FUNCTION", .of_callee = true },
+    { "usdt", PROBE_MARKER, false, "PATH[[:PROVIDER]:NAME]", .counts = false },
+    { "function", PROBE_USER, true, FUNCTION_USAGE, .counts = true },
 };
 
 const struct probe_kind probe_kernel_function = { "function", PROBE_KERNEL, true, FUNCTION_USAGE,
-                                                  true };
+                                                  .counts = true };
 
 struct parser {
     struct probe_text *out;
@@ -307,7 +308,7 @@ int probe_text_parse(const char *text, struct probe_text **out, struct why *why)
 
     if (!kind)
         return why_set_at(why, -EINVAL, 0,
-                          "expected kprobe:, kretprobe:, uprobe:, uretprobe: or usdt:");
+                          "expected kprobe:, kretprobe:, uprobe:, uretprobe:, ucallee: or usdt:");
     if (size > TEXT_MAX)
         return why_set_at(why, -E2BIG, 0, "a probe is at most %d bytes long", TEXT_MAX - 1);
     struct probe_text *parsed = calloc(1, sizeof(*parsed) + 2 * size);

@@ -18,7 +18,8 @@ struct probe_kind {
     enum probe_family family;
     bool returns;
     const char *usage;
-    bool counts; /* function statistics: both ends of a call, and no values */
+    bool counts;    /* function statistics: both ends of a call, and no values */
+    bool of_callee; /* it is the return from the last function that this one calls */
 };
 
 /* What function:A:B turns out to be if A is a module.  It is parsed as if A were a file. */

@@ -58,7 +58,7 @@ static int describe(struct dynamic_probe *probe, const struct group *group, stru
         result = note_signature(probe, &group->functions[i], why);
     if (result >= 0 && *note)
         result = dynamic_probe_note(probe, why, "%s", note);
-    if (result >= 0 && probe->facts.probes_exits)
+    if (result >= 0 && probe->facts.probes_exits && !probe->kind->of_callee)
         result = dynamic_probe_note(probe, why, "its return instructions are probed");
     return result;
 }

@@ -34,7 +34,8 @@ void user_sites_choose(struct program *program, struct dynamic_probe *probe,
     struct exits exits;
 
     probe->facts.is_go = program_is_go(program, functions->symbol->address);
-    if (!probe->kind->returns)
+    probe->facts.probes_exits = probe->kind->of_callee;
+    if (!probe->kind->returns || probe->kind->of_callee)
         return;
     probe->facts.probes_exits = kernel_returns_by_system_call();
     for (size_t i = 0; i < count && !probe->facts.probes_exits; i++)
@@ -168,7 +169,8 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
     struct exits exits = { .count = 0 };
 
     if (!refusal && probes_exits)
-        refusal = sites_exits(program, start, &exits);
+        refusal =
+            (probe->kind->of_callee ? sites_after_last_calls : sites_exits)(program, start, &exits);
     for (size_t i = 0; i < exits.count; i++)
         if (exits.items[i].kind == EXIT_HARMLESS && kernel_returns_by_system_call())
             exits.items[i].kind = EXIT_UNSEEN;

@@ -210,6 +210,8 @@ int user_values_of(struct user_values *values, const struct user_function *funct
     if (text->kind->counts)
         return 0;
     choose_convention(function, &subject);
+    if (text->kind->of_callee)
+        subject.untyped = "they come from another function";
     confined_step(USER_VALUES_STEP_DWARF);
     if (needs_types(&subject))
         subject.untyped = find_parameters(values, &subject);

@@ -28,6 +28,10 @@ struct exits {
 /* Returns as sites_entry().  A function that never returns has no exits. */
 const char *sites_exits(struct program *program, uint64_t function, struct exits *out);
 
+/* The same for the places to which its last calls return: those after which it can make no other.
+ */
+const char *sites_after_last_calls(struct program *program, uint64_t function, struct exits *out);
+
 /* Whether nothing can notice that the kernel has replaced the function's return address: neither
  * it nor what it calls can throw, recurse, read that address or leave the stack. */
 bool sites_can_replace_return(struct program *program, uint64_t function);

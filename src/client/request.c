@@ -1,14 +1,13 @@
 #include "client/request.h"
 
 #include "client/agent.h"
-#include "spec/tools.h"
 
 #include <ctype.h>
 
 #define STREAM "stream:"
 #define STREAM_METRIC "trace.stream."
 #define STATS "stats:"
-#define SETTINGS_ROOM 160
+#define SETTINGS_ROOM 180
 
 /* Blanks out a leading stream:NAME or stats:NAME, and chooses its metric. */
 static int take_stream(struct request *request, struct why *why)
@@ -33,24 +32,6 @@ static int take_stream(struct request *request, struct why *why)
     return 0;
 }
 
-/* The agent looks the tool up again, so its name stays in the text. */
-static int parse_text(struct request *request, struct spec **out, struct why *why)
-{
-    char text[sizeof(request->text)];
-    const struct tool *tool;
-    struct spec *base;
-    int code = tools_take(memcpy(text, request->text, sizeof(text)), &tool, why);
-
-    if (code < 0 || (tool && (code = spec_parse(tool->spec, strlen(tool->spec), &base, why)) < 0))
-        return code;
-    if (tool) {
-        request->kind = base->kind;
-        request->has_period = base->period != 0;
-        spec_free(base);
-    }
-    return spec_parse(text, strlen(text), out, why);
-}
-
 int request_init(struct request *request, const char *spec, struct why *why)
 {
     struct spec *parsed;
@@ -61,13 +42,13 @@ int request_init(struct request *request, const char *spec, struct why *why)
     *request = (struct request){ .metric = "trace.events", .length = (int)strlen(spec) };
     stpcpy(request->text, spec);
     int code = take_stream(request, why);
-    if (code < 0 || (code = parse_text(request, &parsed, why)) < 0)
+    if (code < 0 || (code = spec_parse(request->text, strlen(spec), &parsed, why)) < 0)
         return code;
     memcpy(request->settings, parsed->settings, sizeof(request->settings));
     if (request->kind != SPEC_TABLE && parsed->kind != SPEC_EVENTS)
         request->kind = parsed->kind;
-    request->names_period = parsed->period != 0;
-    request->has_period |= parsed->period != 0;
+    request->names_period = parsed->names_period;
+    request->has_period = parsed->period != 0;
     request->has_objects = parsed->has_objects;
     if (parsed->has_objects)
         sscanf(parsed->clauses->probe.text, SPEC_OBJECTS_PREFIX "%127s", request->collection);
@@ -82,6 +63,12 @@ void request_add_period(struct request *request, uint64_t nsec)
     snprintf(strchr(request->text, '\0'), SETTINGS_ROOM / 3, "\n; | every %lluns",
              (unsigned long long)nsec);
     request->has_period = true;
+}
+
+void request_add_partial(struct request *request)
+{
+    if (request->kind == SPEC_TABLE)
+        stpcpy(strchr(request->text, '\0'), "\nset partial=yes");
 }
 
 int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why)

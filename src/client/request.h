@@ -25,6 +25,8 @@ struct request {
 int request_init(struct request *request, const char *spec, struct why *why);
 /* Has a table that names no period start afresh after that long, unless it is 0. */
 void request_add_period(struct request *request, uint64_t nsec);
+/* Asks for tables that can be added to those of other hosts. */
+void request_add_partial(struct request *request);
 /* Appends the settings that watching needs.  tree is a process id, or 0.  roomy asks for a
  * buffer that outlasts a stall of the disk, unless the user chose one. */
 int request_add_settings(struct request *request, pid_t tree, bool roomy, struct why *why);

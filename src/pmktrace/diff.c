@@ -16,35 +16,36 @@ struct side {
 };
 
 struct comparison {
-    char *text; /* the spec, with each top blanked out, as it is for the changes */
-    struct spec *spec;
+    const char *text;
+    bool sets_rows;
     struct side sides[2];
 };
 
-static int check_tables(struct comparison *comparison, struct why *why)
+static int check_tables(const struct spec *spec, struct why *why)
 {
-    const struct spec *spec = comparison->spec;
-
-    if (spec->period)
+    if (spec->names_period && spec->period)
         return why_set_at(why, -EINVAL, spec->period_at,
                           "diff compares two whole stretches of time; choose them with -S and -T");
-    for (const struct spec_summary *table = &spec->summary; table; table = table->next) {
+    for (const struct spec_summary *table = &spec->summary; table; table = table->next)
         if (table->kind == SPEC_LIST || table->rows)
             return why_set_at(why, -EINVAL, table->at,
                               "diff needs a count, sum, hist or stats with no \"if\" after it");
-        memset(comparison->text + table->top_at, ' ', (size_t)table->top_length);
-    }
     return 0;
 }
 
 static int read_spec(struct comparison *comparison, const char *words, struct why *why)
 {
     struct request request;
+    struct spec *spec;
     int code = request_init(&request, words, why);
 
-    if (code < 0 || (code = spec_parse(request.text, strlen(words), &comparison->spec, why)) < 0)
+    if (code < 0 || (code = spec_parse(request.text, strlen(words), &spec, why)) < 0)
         return code;
-    return (comparison->text = strdup(words)) ? check_tables(comparison, why) : why_no_memory(why);
+    comparison->text = words;
+    comparison->sets_rows = spec->settings[SPEC_ROWS].given;
+    code = check_tables(spec, why);
+    spec_free(spec);
+    return code;
 }
 
 static bool has_table(const struct archive *archive)
@@ -60,8 +61,9 @@ static int replay_table(const struct comparison *comparison, const char *table,
 
     replay_free(archive->replay);
     archive->replay = NULL;
-    output_print(&text, "%s%s", comparison->text, table);
-    if (!comparison->spec->settings[SPEC_ROWS].given)
+    /* Any top is for the changes, so each side has all its rows. */
+    output_print(&text, "%s\n;%s | every all; set partial=yes", comparison->text, table);
+    if (!comparison->sets_rows)
         output_print(&text, "\nset rows=%d", ROWS);
     int code = archive_replay(archive, text.text, why);
     free(text.text);
@@ -79,9 +81,8 @@ static int start_replay(const struct comparison *comparison, struct archive *arc
         return code;
     if (has_table(archive))
         return replay_table(comparison, "", archive, why);
-    code = replay_table(comparison, "\n;| count by stack", archive, why);
-    return code == PM_ERR_NAME ? replay_table(comparison, "\n;| count by probe", archive, why)
-                               : code;
+    code = replay_table(comparison, "| count by stack", archive, why);
+    return code == PM_ERR_NAME ? replay_table(comparison, "| count by probe", archive, why) : code;
 }
 
 static int read_side(struct comparison *comparison, const struct options *given, int which,
@@ -98,7 +99,7 @@ static int read_side(struct comparison *comparison, const struct options *given,
     if (code < 0 || (code = start_replay(comparison, &side->archive, why)) < 0)
         return code;
     printer_init(&side->printer, options.json, replay_glossary(side->archive.replay));
-    side->printer.tables.bare_stacks = true;
+    side->printer.tables.bare_stacks = side->printer.tables.ignores_top = true;
     while ((code = replay_next(side->archive.replay, &batch, why)) > 0)
         if ((code = printer_print(&side->printer, batch)) < 0)
             return why_set(why, code, "cannot read the events: %s", pmErrStr(code));
@@ -107,7 +108,6 @@ static int read_side(struct comparison *comparison, const struct options *given,
 
 static int print_changes(struct comparison *comparison, bool json, struct why *why)
 {
-    const struct spec_summary *stage = &comparison->spec->summary;
     struct tables *before = &comparison->sides[0].printer.tables;
     struct tables *after = &comparison->sides[1].printer.tables;
     struct output output = { 0 };
@@ -116,13 +116,13 @@ static int print_changes(struct comparison *comparison, bool json, struct why *w
 
     for (size_t i = 0; code == 0 && tables_get(before, i) && tables_get(after, i); i++) {
         const struct table *both[] = { tables_get(before, i), tables_get(after, i) };
-        size_t column = stage && stage->top ? stage->rank : both[0]->kind == SPEC_SUM;
+        uint64_t top = both[0]->head[SUMMARY_TOP];
+        size_t column = top ? both[0]->head[SUMMARY_RANK] : both[0]->kind == SPEC_SUM;
 
         output_print(&output, "%s", i && !json ? "\n" : "");
-        code = table_diff(both, column, stage ? stage->top : 0, json, &output);
+        code = table_diff(both, column, top, json, &output);
         missed[0] += both[0]->head[SUMMARY_LOST];
         missed[1] += both[1]->head[SUMMARY_LOST];
-        stage = stage ? stage->next : NULL;
     }
     if (code == 0 && output.length && fwrite(output.text, output.length, 1, stdout) == 1)
         fflush(stdout);
@@ -152,7 +152,5 @@ int diff_main(const struct options *options)
         printer_clear(&comparison.sides[which].printer);
         archive_close(&comparison.sides[which].archive);
     }
-    spec_free(comparison.spec);
-    free(comparison.text);
     return code < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

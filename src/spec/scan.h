@@ -10,9 +10,10 @@ struct scan {
     const char *text, *next; /* NUL-terminated */
     int depth;               /* of open parentheses, inside which a line end is a blank */
     struct why *why;
-    int bar_at;                 /* of the | before the stage that is being read */
     struct spec *spec;          /* that is being made */
     struct spec_summary *table; /* the one that this clause has had, or NULL */
+    const struct spec *base;    /* what a spec with no probe narrows, if that is known */
+    const struct spec *tool;    /* what this clause stands for, or NULL */
 };
 
 int scan_at(const struct scan *scan);

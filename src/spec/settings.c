@@ -47,6 +47,7 @@ static const struct option {
     [SPEC_DENSE] = { "dense", "the version of the dense form, which is 1 or 2, or 0 for none",
                      .units = NUMBER_PLAIN, .most = UINT16_MAX },
     [SPEC_PREVIEW] = { "preview", "yes or no", .words = { "no", "yes" } },
+    [SPEC_PARTIAL] = { "partial", "yes or no", .words = { "no", "yes" } },
     [SPEC_WINDOW] = { "window", "a duration from 1s to 30d, or all", .words = { "all" },
                       .units = NUMBER_NSEC, .least = NUMBER_SEC, .most = 30 * NUMBER_DAY },
     [SPEC_SOURCE] = { "source", "tracefs, bpf or perf", .words = { "tracefs", "bpf", "perf" } },

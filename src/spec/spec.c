@@ -7,6 +7,7 @@
 #include "spec/span.h"
 #include "spec/stages.h"
 #include "spec/summary_stage.h"
+#include "spec/tools.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -136,6 +137,28 @@ static int parse_after_probe(struct scan *scan, struct spec_clause *clause)
     return status < 0 ? status : spec_parse_stages(scan, clause);
 }
 
+/* The tool's table, period and open spans are the spec's, unless its own stages replace them. */
+static int parse_after_tool(struct scan *scan, struct spec_clause *clause)
+{
+    const struct spec *tool = scan->tool = clause->named;
+    struct spec *spec = scan->spec;
+
+    clause->named->is_tool = true;
+    if (tool->period && !spec->names_period) {
+        spec->period = tool->period;
+        spec->period_at = clause->probe.at;
+    }
+    if (tool->open && !spec->open) {
+        spec->open = tool->open;
+        spec->open_at = clause->probe.at;
+    }
+    int status = spec_parse_stages(scan, clause);
+    if (status == 0 && tool->summary.kind && !scan->table)
+        status = spec_inherit_table(scan, clause->probe.at);
+    scan->tool = NULL;
+    return status;
+}
+
 static int parse_probe(struct scan *scan, struct spec *spec)
 {
     struct scan start = *scan;
@@ -148,8 +171,10 @@ static int parse_probe(struct scan *scan, struct spec *spec)
     *clause = (struct spec_clause){ 0 };
 
     int status = scan_probe(scan, "a probe, a predicate or \"set\"", &clause->probe);
-    if (status < 0)
+    if (status < 0 || (status = tools_parse(&clause->probe, &clause->named, scan->why)) < 0)
         return status;
+    if (clause->named)
+        return parse_after_tool(scan, clause);
     if (strchr(clause->probe.text, ':') || scan_clause_ends(scan) || scan_sees(scan, "->") ||
         scan_sees(scan, "|") || scan_sees_keyword(scan, "if"))
         return parse_after_probe(scan, clause);
@@ -227,6 +252,12 @@ static void classify(struct spec *spec)
 
 int spec_parse(const char *text, size_t length, struct spec **out, struct why *why)
 {
+    return spec_parse_narrowing(text, length, NULL, out, why);
+}
+
+int spec_parse_narrowing(const char *text, size_t length, const struct spec *base,
+                         struct spec **out, struct why *why)
+{
     if (length > SPEC_TEXT_MAX)
         return why_set(why, -E2BIG, "the spec is %zu bytes long, and the most is %d", length,
                        SPEC_TEXT_MAX);
@@ -237,7 +268,7 @@ int spec_parse(const char *text, size_t length, struct spec **out, struct why *w
 
     char *copy = strndup(length ? text : "", length);
     struct spec *spec = calloc(1, sizeof(*spec));
-    struct scan scan = { .text = copy, .next = copy, .why = why, .spec = spec };
+    struct scan scan = { .text = copy, .next = copy, .why = why, .spec = spec, .base = base };
     int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
 
     free(copy);

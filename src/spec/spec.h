@@ -72,7 +72,7 @@ struct spec_clause {
     enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK, SPEC_BOTH_STACKS } stack;
     int stack_at;
     struct spec_span *span; /* NULL if there is no -> */
-    struct spec *named;     /* what spans:NAME stands for, after named_expand() */
+    struct spec *named;     /* what tool:NAME stands for, or spans:NAME after named_expand() */
     bool trigger;           /* its events make a flight recorder save a snapshot */
 };
 
@@ -111,9 +111,11 @@ struct spec_summary {
     struct spec_column columns[SPEC_COLUMNS_MAX];
     size_t nvalues, nkeys, ncolumns;
     struct predicate *rows; /* chooses among them; may be NULL */
+    char *rows_text;        /* the same as it was written, an "if" to a line */
     uint64_t top;           /* the most rows that are shown, or 0 for all */
     unsigned rank;          /* the column that orders them */
-    int top_at, top_length; /* of that stage in the text, from its | */
+    bool names_top;         /* in its own text */
+    bool is_inherited;      /* from a tool, or from the spec that this one narrows */
     size_t first, past;     /* the clauses that it takes; the last table's past is SIZE_MAX */
     struct spec_summary *next;
 };
@@ -135,6 +137,7 @@ enum spec_option {
     SPEC_STACK_COPY,  /* bytes of a user stack that perf copies */
     SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
     SPEC_PREVIEW,     /* 1: the table of a period is also sent before the period has ended */
+    SPEC_PARTIAL,     /* 1: the reader joins its tables with others, so it needs every row */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
     SPEC_SOURCE,      /* enum spec_source: the one that has to serve it */
     /* From here to SPEC_DISK, only for definitions. */
@@ -177,7 +180,9 @@ struct spec {
     struct spec_clause bare;     /* all that names no probe; it narrows the whole stream */
     struct spec_summary summary; /* the first of its tables */
     uint64_t period;             /* nanoseconds after which they start afresh, or 0 */
+    bool names_period;           /* in its own text, be it "every all" */
     enum spec_open open;
+    bool is_tool;       /* so it may speak of calls that a machine or an archive lacks */
     bool has_end_stack; /* its text has that word */
     int period_at, open_at;
     unsigned terms; /* a measure of the work that each probe takes to bind */
@@ -186,10 +191,16 @@ struct spec {
 
 /* A blank text gives an empty spec.  On success the caller owns *out. */
 int spec_parse(const char *text, size_t length, struct spec **out, struct why *why);
+/* The same, for a text that may choose among the rows of base's table.  base may be NULL. */
+int spec_parse_narrowing(const char *text, size_t length, const struct spec *base,
+                         struct spec **out, struct why *why);
 void spec_free(struct spec *spec); /* accepts NULL */
 const char *spec_summary_name(enum spec_summary_kind kind);
 /* Lends the columns that a count, sum or hist has, and returns how many. */
 size_t spec_usual_columns(enum spec_summary_kind kind, const struct spec_column **columns);
+
+/* Reads the figure that a column's name starts with, such as "p99". */
+bool spec_read_figure(const char *word, size_t length, struct spec_column *column);
 
 /* The word that stands for a value of an option that takes words. */
 const char *spec_option_word(enum spec_option option, uint64_t value);

@@ -22,12 +22,32 @@ static int refuse_repeat(const struct scan *scan, int at, const char *stage)
 static int parse_if(struct scan *scan, int at, struct spec_clause *clause)
 {
     scan_skip_lines(scan);
-    if (scan->table && scan->table->top)
-        return why_set_at(scan->why, -EINVAL, at, "put \"if\" before top");
     if (scan->table)
-        return predicate_parse(scan, &scan->table->rows);
+        return spec_parse_rows(scan, at);
     return predicate_parse(scan, clause->nlets ? &clause->lets[clause->nlets - 1].predicate
                                                : &clause->predicate);
+}
+
+/* Leaves any mistake to be found when the predicate is read in earnest. */
+static bool sees_inherited_column(const struct scan *scan)
+{
+    struct scan ahead = *scan;
+    struct predicate *predicate = NULL;
+    unsigned terms = scan->spec->terms;
+
+    scan_skip_lines(&ahead);
+    bool sees = spec_can_inherit(scan) && predicate_parse(&ahead, &predicate) == 0 &&
+                spec_tests_inherited_column(scan, predicate);
+    predicate_free(predicate);
+    scan->spec->terms = terms;
+    return sees;
+}
+
+static int parse_if_stage(struct scan *scan, int at, struct spec_clause *clause)
+{
+    int status = sees_inherited_column(scan) ? spec_inherit_table(scan, at) : 0;
+
+    return status < 0 ? status : parse_if(scan, at, clause);
 }
 
 static int add_let(struct scan *scan, struct spec_clause *clause)
@@ -172,18 +192,12 @@ static const struct stage {
     const char *name;
     int (*parse)(struct scan *scan, int at, struct spec_clause *clause);
 } stages[] = {
-    { "if", parse_if },
-    { "let", parse_let },
-    { "open", parse_open },
-    { "select", parse_select },
-    { "limit", parse_limit },
-    { "stack", parse_stack },
-    { "trigger", parse_trigger },
-    { "count", spec_parse_summary },
-    { "sum", spec_parse_summary },
-    { "hist", spec_parse_summary },
-    { "stats", spec_parse_summary },
-    { "top", spec_parse_top },
+    { "if", parse_if_stage },        { "let", parse_let },
+    { "open", parse_open },          { "select", parse_select },
+    { "limit", parse_limit },        { "stack", parse_stack },
+    { "trigger", parse_trigger },    { "count", spec_parse_summary },
+    { "sum", spec_parse_summary },   { "hist", spec_parse_summary },
+    { "stats", spec_parse_summary }, { "top", spec_parse_top },
     { "every", spec_parse_every },
 };
 
@@ -239,7 +253,7 @@ static int parse_stage(struct scan *scan, struct spec_clause *clause)
 
     if (!stage)
         return refuse_stage(scan);
-    if (scan->table && stage->parse != parse_if && stage->parse != spec_parse_top &&
+    if (scan->table && stage->parse != parse_if_stage && stage->parse != spec_parse_top &&
         stage->parse != spec_parse_every && stage->parse != spec_parse_summary)
         return why_set_at(scan->why, -EINVAL, at,
                           "only if, top and every can follow a table; put %s before it",
@@ -262,12 +276,6 @@ int spec_refuse_leftover(const struct scan *scan)
     return scan_expected(scan, "\"if\", | or ; (text with spaces or marks in it needs quotes)");
 }
 
-static bool take_bar(struct scan *scan)
-{
-    scan->bar_at = scan_at(scan);
-    return scan_take(scan, "|");
-}
-
 int spec_parse_stages(struct scan *scan, struct spec_clause *clause)
 {
     int status = 0;
@@ -278,7 +286,7 @@ int spec_parse_stages(struct scan *scan, struct spec_clause *clause)
 
         if (scan_take_keyword(scan, "if"))
             status = parse_if(scan, at, clause);
-        else if (!scan_sees(scan, "||") && take_bar(scan))
+        else if (!scan_sees(scan, "||") && scan_take(scan, "|"))
             status = parse_stage(scan, clause);
         else
             return scan_clause_ends(scan) ? 0 : spec_refuse_leftover(scan);

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define FIGURE_NAMES "count, sum, avg, min, max, or a percentile such as p50, p99 or p999"
+#define RANK_NEEDED "\"by\" and the field to rank events by, or a table before top"
 #define NUMERIC_FIELD "the name of a field that is a number"
 
 enum { TOP_MAX = 100000, NAME_LENGTH_MAX = 64 };
@@ -55,6 +56,7 @@ void spec_summary_clear(struct spec_summary *summary)
     for (size_t i = 0; i < summary->nkeys; i++)
         free(summary->keys[i].text);
     predicate_free(summary->rows);
+    free(summary->rows_text);
     if (summary->next)
         spec_summary_clear(summary->next);
     free(summary->next);
@@ -126,7 +128,7 @@ static int parse_value(struct scan *scan, struct spec_summary *summary)
 }
 
 /* p5 and p99 are hundredths, and p999 is thousandths. */
-static bool read_figure(const char *word, size_t length, struct spec_column *column)
+bool spec_read_figure(const char *word, size_t length, struct spec_column *column)
 {
     for (column->figure = 0; column->figure < ARRAY_COUNT(figure_names); column->figure++)
         if (length == strlen(figure_names[column->figure]) &&
@@ -150,7 +152,7 @@ static int parse_column(struct scan *scan, struct spec_summary *summary)
     if (summary->ncolumns == SPEC_COLUMNS_MAX)
         return why_set_at(scan->why, -E2BIG, at, "a table can have at most %d columns",
                           SPEC_COLUMNS_MAX);
-    if (!read_figure(word, length, column))
+    if (!spec_read_figure(word, length, column))
         return scan_expected(scan, FIGURE_NAMES);
     for (size_t i = 0; i < length; i++)
         column->name[i] = (char)(word[i] | ('a' - 'A')); /* which leaves digits as they are */
@@ -259,41 +261,135 @@ static int parse_rank(struct scan *scan, struct spec_summary *table)
     return status;
 }
 
-int spec_parse_top(struct scan *scan, int at, struct spec_clause *clause)
+int spec_parse_rows(struct scan *scan, int at)
 {
-    int status = scan->table ? 0 : add_table(scan, at, SPEC_LIST);
     struct spec_summary *table = scan->table;
+    const char *start = scan->next;
+    char *text;
 
-    (void)clause;
-    if (status < 0 || !table)
-        return status;
-    if (table->top)
-        return why_set_at(scan->why, -EINVAL, at, "top is given twice; keep one");
-    status = parse_amount(scan, NUMBER_PLAIN, 1, TOP_MAX, "a number from 1 to 100000", &table->top);
+    if (table->names_top)
+        return why_set_at(scan->why, -EINVAL, at, "put \"if\" before top");
+    int status = predicate_parse(scan, &table->rows);
     if (status < 0)
         return status;
+    if (asprintf(&text, "%sif %.*s\n", table->rows_text ?: "", (int)(scan->next - start), start) <
+        0)
+        return why_no_memory(scan->why);
+    free(table->rows_text);
+    table->rows_text = text;
+    return 0;
+}
+
+static const struct spec_summary *inherited(const struct scan *scan)
+{
+    const struct spec *from = scan->spec->nclauses ? scan->tool : scan->base;
+    const struct spec_summary *table = from ? &from->summary : NULL;
+
+    return table && table->kind && !table->next && !table->rows ? table : NULL;
+}
+
+bool spec_can_inherit(const struct scan *scan)
+{
+    return !scan->table && inherited(scan);
+}
+
+bool spec_tests_inherited_column(const struct scan *scan, const struct predicate *predicate)
+{
+    const struct spec_summary *table = inherited(scan);
+    bool tests = false;
+
+    for (const struct predicate *member = predicate->members; member; member = member->next)
+        tests |= spec_tests_inherited_column(scan, member);
+    for (size_t i = 0; i < table->ncolumns && predicate->field.text; i++)
+        tests |= strcmp(table->columns[i].name, predicate->field.text) == 0;
+    return tests;
+}
+
+static bool copy_words(struct spec_word *to, size_t *copied, const struct spec_word *from,
+                       size_t count, int at)
+{
+    for (*copied = 0; *copied < count; ++*copied)
+        if (!(to[*copied] = (struct spec_word){ strdup(from[*copied].text), at }).text)
+            return false;
+    return true;
+}
+
+int spec_inherit_table(struct scan *scan, int at)
+{
+    const struct spec_summary *from = inherited(scan);
+    int status = add_table(scan, at, from->kind);
+    struct spec_summary *table = scan->table;
+
+    if (status < 0)
+        return status;
+    table->is_inherited = true;
+    table->top = from->top;
+    table->rank = from->rank;
+    table->ncolumns = from->ncolumns;
+    memcpy(table->columns, from->columns, sizeof(table->columns));
+    if (!copy_words(table->keys, &table->nkeys, from->keys, from->nkeys, at) ||
+        !copy_words(table->values, &table->nvalues, from->values, from->nvalues, at))
+        return why_no_memory(scan->why);
+    if (table->past > table->first + 1)
+        return why_set_at(scan->why, -EINVAL, scan->spec->clauses[table->first].probe.at,
+                          "the tool after this clause is a table, so this needs one too");
+    return 0;
+}
+
+/* With a field that is no column, top ranks the events themselves. */
+static bool ranks_inherited_rows(struct scan *scan)
+{
+    const struct spec_summary *table = spec_can_inherit(scan) ? inherited(scan) : NULL;
+    struct scan ahead = *scan;
+
+    if (!table || !scan_take_keyword(&ahead, "by"))
+        return table && (table->kind != SPEC_LIST || table->nvalues);
+    for (size_t i = 0; i < table->ncolumns; i++)
+        if (sees_name(&ahead, table->columns[i].name))
+            return true;
+    return false;
+}
+
+int spec_parse_top(struct scan *scan, int at, struct spec_clause *clause)
+{
+    uint64_t top = 0;
+
+    (void)clause;
+    if (scan->table && scan->table->names_top)
+        return why_set_at(scan->why, -EINVAL, at, "top is given twice; keep one");
+    int status = parse_amount(scan, NUMBER_PLAIN, 1, TOP_MAX, "a number from 1 to 100000", &top);
+    if (status == 0 && ranks_inherited_rows(scan))
+        status = spec_inherit_table(scan, at);
+    else if (status == 0 && !scan->table)
+        status = add_table(scan, at, SPEC_LIST);
+    struct spec_summary *table = scan->table;
+    if (status < 0 || !table)
+        return status;
+    table->top = top;
+    table->names_top = true;
     if (scan_take_keyword(scan, "by"))
-        status = table->kind == SPEC_LIST ? parse_value(scan, table) : parse_rank(scan, table);
-    else if (table->kind == SPEC_LIST)
-        return scan_expected(scan, "\"by\" and the field to rank events by, or a table before top");
-    table->top_at = scan->bar_at;
-    table->top_length = scan_at(scan) - scan->bar_at;
-    return status;
+        return table->kind == SPEC_LIST ? parse_value(scan, table) : parse_rank(scan, table);
+    /* A spec with no probe may be narrowing one that has a table. */
+    if (table->kind == SPEC_LIST && !table->nvalues && (scan->spec->nclauses || scan->base))
+        return scan_expected(scan, RANK_NEEDED);
+    return 0;
 }
 
 int spec_parse_every(struct scan *scan, int at, struct spec_clause *clause)
 {
     struct spec *spec = scan->spec;
     uint64_t period = 0;
-    int status = parse_amount(scan, NUMBER_NSEC, NUMBER_MSEC, 30 * NUMBER_DAY,
-                              "a duration from 1ms to 30d", &period);
 
     (void)clause;
-    if (status < 0)
-        return status;
-    if (spec->period && spec->period != period)
+    if (scan_sees_keyword(scan, "all"))
+        scan_advance(scan, strlen("all"));
+    else if (parse_amount(scan, NUMBER_NSEC, NUMBER_MSEC, 30 * NUMBER_DAY,
+                          "a duration from 1ms to 30d, or all", &period) < 0)
+        return -EINVAL;
+    if (spec->names_period && spec->period != period)
         return why_set_at(scan->why, -EINVAL, at, "all the tables of a spec have one period");
     spec->period = period;
+    spec->names_period = true;
     spec->period_at = at;
     return 0;
 }
@@ -313,12 +409,14 @@ int spec_finish_summaries(struct spec *spec, struct why *why)
     if (spec->open && !last->kind)
         *last = (struct spec_summary){ .kind = SPEC_LIST, .at = spec->open_at, .past = SIZE_MAX };
     /* A spec with no probe may be narrowing one that has a table. */
-    if (spec->period && !last->kind && spec->nclauses)
+    if (spec->names_period && !last->kind && spec->nclauses)
         return why_set_at(why, -EINVAL, spec->period_at,
                           "every needs a table, top or open, as in \"| count | every 1s\"");
+    if (last->kind == SPEC_LIST && last->top && !last->nvalues && spec->nclauses)
+        return why_set_at(why, -EINVAL, last->at, "expected " RANK_NEEDED);
     while (last->next)
         last = last->next;
-    if (last != &spec->summary && last->past < spec->nclauses)
+    if ((last != &spec->summary || last->is_inherited) && last->past < spec->nclauses)
         return why_set_at(why, -EINVAL, spec->clauses[last->past].probe.at,
                           "of several tables, each takes the clauses before it, so this clause "
                           "needs one too");

@@ -9,6 +9,13 @@
 int spec_parse_summary(struct scan *scan, int at, struct spec_clause *clause);
 int spec_parse_top(struct scan *scan, int at, struct spec_clause *clause);
 int spec_parse_every(struct scan *scan, int at, struct spec_clause *clause);
+int spec_parse_rows(struct scan *scan, int at); /* an "if" after a table */
+
+/* A clause that has no table of its own may go on from that of its tool, or of the spec that it
+ * narrows.  The first says whether there is such a table, and the others need one. */
+bool spec_can_inherit(const struct scan *scan);
+bool spec_tests_inherited_column(const struct scan *scan, const struct predicate *predicate);
+int spec_inherit_table(struct scan *scan, int at);
 
 /* Once the whole text has been read. */
 int spec_finish_summaries(struct spec *spec, struct why *why);

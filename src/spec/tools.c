@@ -13,6 +13,10 @@
 /* A new socket does not have all of its addresses yet. */
 #define LAST_ADDRESSES                                                                             \
     "let saddr = end_saddr, sport = end_sport, daddr = end_daddr, dport = end_dport"
+#define HELD(take, release)                                                                        \
+    "kprobe:" take "(lock=arg1:x64) -> kretprobe:" take " by tid -> kprobe:" release               \
+    "(lock=arg1:x64) by tid, lock | stack | let wait_ns = start_duration_ns, held_ns = duration "  \
+    "- wait_ns"
 #define EACH_SECOND " | top 20 | every 1s"
 
 static const struct tool tools[] = {
@@ -58,6 +62,13 @@ static const struct tool tools[] = {
     { "kernel_lock_waits", "time spent waiting for the kernel's locks, by stack",
       "lock:contention_begin -> lock:contention_end by tid, lock_addr first | stack "
       "| stats sum duration, count, max duration by stack | top 20" },
+    { "kernel_locks",
+      "how long the kernel's mutexes and semaphores are awaited and held; needs kprobes",
+      HELD("mutex_lock*", "mutex_unlock") "; " HELD("mutex_trylock", "mutex_unlock") "; " HELD(
+          "down_read*",
+          "up_read") "; " HELD("down_write*",
+                               "up_write") " | stats sum wait_ns, max wait_ns, count, sum held_ns, "
+                                           "max held_ns by stack | top 20" },
 };
 
 const struct tool *tools_at(size_t index)
@@ -65,25 +76,20 @@ const struct tool *tools_at(size_t index)
     return index < ARRAY_COUNT(tools) ? &tools[index] : NULL;
 }
 
-int tools_take(char *text, const struct tool **out, struct why *why)
+int tools_parse(const struct spec_word *probe, struct spec **out, struct why *why)
 {
-    char *word = text + strspn(text, " \t\r\n"), name[NEAREST_NAME_MAX];
-    size_t length = strcspn(word, " \t\r\n;|");
     struct nearest nearest;
 
-    *out = NULL;
-    if (strncasecmp(word, TOOLS_PREFIX, strlen(TOOLS_PREFIX)) != 0)
+    if (strncasecmp(probe->text, TOOLS_PREFIX, strlen(TOOLS_PREFIX)) != 0)
         return 0;
-    snprintf(name, sizeof(name), "%.*s", (int)(length - strlen(TOOLS_PREFIX)),
-             word + strlen(TOOLS_PREFIX));
-    memset(word, ' ', length);
+    const char *name = probe->text + strlen(TOOLS_PREFIX);
     nearest_init(&nearest, name);
-    for (size_t i = 0; (*out = tools_at(i)); i++) {
-        if (strcmp((*out)->name, name) == 0)
-            return 0;
-        nearest_offer(&nearest, (*out)->name);
+    for (const struct tool *tool = tools; tool < tools + ARRAY_COUNT(tools); tool++) {
+        if (strcmp(tool->name, name) == 0)
+            return spec_parse(tool->spec, strlen(tool->spec), out, why);
+        nearest_offer(&nearest, tool->name);
     }
-    why_set_at(why, 0, (int)(word - text), "no tool is named \"%.64s\"%s", name,
+    why_set_at(why, 0, probe->at, "no tool is named \"%.64s\"%s", name,
                nearest.count ? "" : "; pmktrace list tool shows them");
     nearest_suggest(&nearest, why);
     return PM_ERR_NAME;

@@ -1,8 +1,8 @@
-/* tools.h - ready-made specs for everyday questions.  A spec may start with "tool:NAME". */
+/* tools.h - ready-made specs for everyday questions.  A clause may start with "tool:NAME". */
 #ifndef KTRACE_SPEC_TOOLS_H
 #define KTRACE_SPEC_TOOLS_H
 
-#include "base/why.h"
+#include "spec/spec.h"
 
 #define TOOLS_PREFIX "tool:"
 
@@ -11,7 +11,7 @@ struct tool {
 };
 
 const struct tool *tools_at(size_t index); /* NULL after the last */
-/* If text starts with tool:NAME, blanks that out and gives the tool.  Otherwise *out is NULL. */
-int tools_take(char *text, const struct tool **out, struct why *why);
+/* If the word is tool:NAME, gives that tool's spec, which the caller owns. */
+int tools_parse(const struct spec_word *probe, struct spec **out, struct why *why);
 
 #endif

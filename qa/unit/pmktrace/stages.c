@@ -263,8 +263,64 @@ START_TEST(top_and_every_keep_memory_flat)
 }
 END_TEST
 
+/* Deals the same events to that many hosts, and gives what one reader prints.  Free the result. */
+static char *print_from_hosts(const char *table, size_t count, bool json, uint64_t seed)
+{
+    static const char *const names[] = { "alpha", "beta", "gamma" };
+    struct rig *hosts[ARRAY_COUNT(names)];
+    struct trial trial = { 0 };
+    char spec[256];
+
+    snprintf(spec, sizeof(spec), "t:begin_* | let less = 500 - n, wait_us = n, odd = n & 1 | %s%s",
+             table, count > 1 ? "; set partial=yes" : "");
+    printer_init(&trial.printer, json, (struct glossary){ NULL, metric_name, no_format });
+    for (size_t i = 0; i < count; i++)
+        hosts[i] = rig_start(spec, false);
+    for (uint32_t i = 0; i < EVENTS; i++)
+        fire(hosts[unit_below(&seed, 6) % count], i % 3 ? BEGIN_A : BEGIN_B, (i + 1) * MSEC,
+             1 + (uint32_t)unit_below(&seed, KEYS), i * 7919 % 1009);
+    for (size_t i = 0; i < count; i++) {
+        trial.rig = hosts[i];
+        trial.printer.tables.host = names[i];
+        pipeline_finish(hosts[i]->pipeline);
+        print_all(&trial);
+        rig_free(hosts[i]);
+    }
+    printer_finish(&trial.printer);
+    ck_assert_uint_eq(trial.printer.events, EVENTS);
+    ck_assert_uint_gt(trial.printer.output.length, 0);
+    char *text = strndup(trial.printer.output.text, trial.printer.output.length);
+    printer_clear(&trial.printer);
+    return text;
+}
+
+/* No two events have the same n, so no two rows tie for a place. */
+START_TEST(the_tables_of_several_hosts_add_up_to_that_of_all_their_events)
+{
+    static const char *const tables[] = {
+        "hist less",
+        "hist wait_us by key, probe | top 5 by max",
+        "stats min less, count, avg less, p90 n, p50 less, sum n by key",
+        "stats max n, sum wait_us, count by key, probe | if count > 20 | if sum_wait_us > 9ms",
+        "stats max n by probe, odd | if probe == t:begin_a || odd == 1 # three\n| top 2",
+        "let slot = bucket(wait_us, 100us) | count by slot",
+    };
+
+    for (uint64_t seed = 1; seed <= 6; seed++) {
+        char *whole = print_from_hosts(tables[_i], 1, seed % 2, seed);
+        char *added = print_from_hosts(tables[_i], 3, seed % 2, seed);
+
+        ck_assert_str_eq(added, whole);
+        free(whole);
+        free(added);
+    }
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, the_tables_of_several_hosts_add_up_to_that_of_all_their_events, 0,
+                        6);
     tcase_add_loop_test(tests, each_period_has_the_top_rows_of_its_own_events, 0, 10);
     tcase_add_loop_test(tests, each_table_takes_its_own_clauses, 0, 5);
     tcase_add_loop_test(tests, top_alone_gives_the_greatest_events, 0, 5);

@@ -1,7 +1,6 @@
 #include "engine/plan/builder.h"
 
 #include "spec/number.h"
-#include "spec/tools.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -72,11 +71,20 @@ static int blame(const struct builder *builder, size_t spec, int code, struct wh
     return code;
 }
 
+/* A base that does not parse matters only if the text turns out to narrow it. */
 static int parse_specs(struct builder *builder, const struct plan_request *request, struct why *why)
 {
-    struct spec *own;
-    int code = spec_parse(request->text, strlen(request->text), &own, why);
+    struct spec *own, *base = NULL;
+    struct why of_base;
+    int base_code =
+        request->base ? spec_parse(request->base, strlen(request->base), &base, &of_base) : 0;
+    int code = spec_parse_narrowing(request->text, strlen(request->text), base, &own, why);
+    bool narrows = code >= 0 && !own->nclauses && !request->functions;
 
+    if (narrows && base)
+        builder->specs[builder->nspecs++] = base;
+    else
+        spec_free(base);
     if (code < 0)
         return code;
     builder->specs[builder->nspecs++] = own;
@@ -88,14 +96,9 @@ static int parse_specs(struct builder *builder, const struct plan_request *reque
         return why_set_at(why, -EINVAL, own->clauses[0].probe.at,
                           "this stream's probes are fixed; store only a predicate here, or "
                           "store the spec in trace.events");
-    if (own->nclauses || request->functions)
-        return 0;
-    if (!request->base)
+    if (narrows && !request->base)
         return why_set(why, -EINVAL, "the spec names no probe");
-    builder->specs[0] = NULL;
-    builder->specs[builder->nspecs++] = own;
-    code = spec_parse(request->base, strlen(request->base), &builder->specs[0], why);
-    return blame(builder, 0, code, why);
+    return narrows && base_code < 0 ? why_set(why, base_code, "%s", of_base.text) : 0;
 }
 
 static int add_rule(void *context, struct probe *probe, struct why *why)
@@ -147,6 +150,14 @@ static bool is_checked(const struct builder *builder, const struct spec *spec)
     return spec == builder->specs[0] || builder->sides || builder->plan->open != SPEC_OPEN_ONLY;
 }
 
+static int check_clause(const struct builder *builder, const struct spec *spec,
+                        const struct layer *layer, size_t first, struct why *why)
+{
+    int code = builder_check(builder, layer, first, spec == builder->specs[0], why);
+
+    return code == PM_ERR_TYPE && spec->is_tool ? 0 : code;
+}
+
 int builder_add_spec(struct builder *builder, const struct spec *spec, const struct layer *outer,
                      struct why *why)
 {
@@ -174,7 +185,7 @@ int builder_add_spec(struct builder *builder, const struct spec *spec, const str
         else if ((code = builder_add_spec(builder, clause->named, &layer, why)) < 0)
             why->at = clause->probe.at;
         if (code >= 0 && is_checked(builder, spec))
-            code = builder_check(builder, &layer, first, spec == builder->specs[0], why);
+            code = check_clause(builder, spec, &layer, first, why);
     }
     builder->terms -= spec->terms;
     free(spaces);
@@ -196,7 +207,7 @@ static int add_specs(struct builder *builder, struct why *why)
         return blame(builder, 0, code, why);
     if (!(builder->clause_starts = calloc(spec->nclauses + 1, sizeof(size_t))))
         return why_no_memory(why);
-    plan->period = own->period ? own->period : spec->period;
+    plan->period = own->names_period ? own->period : spec->period;
     plan->open = own->open ? own->open : spec->open;
     plan->has_end_stacks = own->has_end_stack || named_has_end_stack(spec);
     builder->terms = own == spec ? 0 : own->terms;
@@ -323,6 +334,7 @@ static int check_options(const struct builder *builder, struct why *why)
         const char *needs;
     } needs[] = {
         { SPEC_ROWS, plan->summary, "rows applies only to a table; for the first few, use top" },
+        { SPEC_PARTIAL, plan->summary, "partial applies only to a table" },
         { SPEC_WINDOW, plan->summary, "window applies only to a table" },
         { SPEC_TIMEOUT, !plan->open, "with the stage open, spans have no timeout" },
         { SPEC_TIMEOUT, builder->specs[0]->has_spans, "timeout applies only to spans" },
@@ -399,15 +411,13 @@ int plan_new(const struct plan_request *request, const struct probe_source *sour
              struct plan **out, struct why *why)
 {
     struct plan_request narrowing = *request;
-    const struct tool *tool = NULL;
     char *text = strdup(request->text), *base = NULL;
     int code = text ? 0 : why_no_memory(why);
 
-    if (text && !request->definition && (!request->base || request->may_replace) &&
-        (code = tools_take(text, &tool, why)) == 0 && !tool)
+    if (text && !request->definition && (!request->base || request->may_replace))
         code = named_take_statistic(text, source->find_spans, source->context, &base, why);
     narrowing.text = text;
-    narrowing.base = tool ? tool->spec : base;
+    narrowing.base = base;
     narrowing.may_replace = false;
     if (code >= 0)
         code = make_plan(narrowing.base ? &narrowing : request, source, out, why);

@@ -69,8 +69,9 @@ static int add_shapes(struct builder *builder, struct why *why)
     for (const struct spec_summary *table = builder_tables(builder); table; table = table->next) {
         size_t first = builder->clause_starts[MIN(table->first, nclauses)];
         size_t past = builder->clause_starts[MIN(table->past, nclauses)];
-        int code = summary_shape_new(table, builder->vocabularies + first, past - first,
-                                     builder->source, link, why);
+        int code =
+            summary_shape_new(table, plan->settings[SPEC_PARTIAL], builder->vocabularies + first,
+                              past - first, builder->source, link, why);
         if (code < 0)
             return code;
         (*link)->index = count++;

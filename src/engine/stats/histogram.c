@@ -113,6 +113,13 @@ uint64_t histogram_count(const struct histogram *histogram, unsigned bucket)
     return histogram->buckets[bucket] ? histogram->buckets[bucket]->count : 0;
 }
 
+uint64_t histogram_count_in_slot(const struct histogram *histogram, unsigned slot)
+{
+    const struct bucket *bucket = histogram->buckets[slot / HISTOGRAM_SLICES];
+
+    return bucket ? bucket->slices[slot % HISTOGRAM_SLICES] : 0;
+}
+
 uint64_t histogram_low(unsigned bucket)
 {
     if (bucket == 0)

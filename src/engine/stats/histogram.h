@@ -59,6 +59,7 @@ bool histogram_quantile(struct histogram *const *parts, size_t count, unsigned p
 /* The memory that one takes with that many buckets in use. */
 size_t histogram_bytes(size_t buckets);
 uint64_t histogram_count(const struct histogram *histogram, unsigned bucket);
+uint64_t histogram_count_in_slot(const struct histogram *histogram, unsigned slot);
 /* The least and the greatest value that a bucket takes. */
 uint64_t histogram_low(unsigned bucket);
 uint64_t histogram_high(unsigned bucket);

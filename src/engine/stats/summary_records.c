@@ -1,6 +1,7 @@
 #include "engine/stats/summary_records.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +9,8 @@
 /* A record has a slot for each field, with a number or the place of some text, then the texts. */
 enum {
     SLOT = sizeof(uint64_t),
-    FIELDS_MAX = SPEC_TABLE_KEYS_MAX + SPEC_COLUMNS_MAX,
+    FIELDS_MAX = SPEC_TABLE_KEYS_MAX + SPEC_COLUMNS_MAX + 1,
     NAME_SIZE = sizeof("row_") + SPEC_COLUMN_NAME_SIZE,
-    BUCKETS_SIZE = HISTOGRAM_BUCKETS * 3 * 22,
     RECORD_SIZE = UINT16_MAX,
 };
 
@@ -89,6 +89,8 @@ int summary_records_lay_out(struct summary_shape *shape, const struct probe_sour
         fields[keys + i] = field_of(names[i], column->figure == SPEC_FIGURE_BUCKETS,
                                     is_signed_column(shape, column));
     }
+    if (shape->is_partial)
+        fields[keys + count++] = field_of("row_partial", true, false);
     code = lay_out(SUMMARY_ROW_PROBE, fields, keys + count, source, &layouts[SUMMARY_ROW], why);
     if (code < 0)
         return code;
@@ -118,19 +120,26 @@ static void add_text(struct record *record, const char *text)
     record->size += length;
 }
 
-static void add_buckets(struct record *record, const struct histogram *histogram)
+void summary_records_write_buckets(const struct histogram *histogram, char *text)
 {
-    char text[BUCKETS_SIZE];
     char *to = text;
 
-    text[1] = '\0';
+    *to = '\0';
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
         if (histogram_count(histogram, i))
             to += sprintf(to,
-                          i < HISTOGRAM_ZERO ? " %" PRId64 "..%" PRId64 "=%" PRIu64
-                                             : " %" PRIu64 "..%" PRIu64 "=%" PRIu64,
-                          histogram_low(i), histogram_high(i), histogram_count(histogram, i));
-    add_text(record, text + 1);
+                          i < HISTOGRAM_ZERO ? "%s%" PRId64 "..%" PRId64 "=%" PRIu64
+                                             : "%s%" PRIu64 "..%" PRIu64 "=%" PRIu64,
+                          to > text ? " " : "", histogram_low(i), histogram_high(i),
+                          histogram_count(histogram, i));
+}
+
+static void add_buckets(struct record *record, const struct histogram *histogram)
+{
+    char text[SUMMARY_BUCKETS_SIZE];
+
+    summary_records_write_buckets(histogram, text);
+    add_text(record, text);
 }
 
 /* Adds the names of some of a row's fields, or their scales. */
@@ -153,6 +162,75 @@ static void add_list(struct record *record, const struct summary_shape *shape, s
     add_text(record, text);
 }
 
+/* Adds to the latest text, as much as there is room for. */
+__attribute__((format(printf, 2, 3))) static void extend(struct record *record, const char *format,
+                                                         ...)
+{
+    char *slot = record->bytes + SLOT * (record->slots - 1);
+    size_t room = RECORD_SIZE - record->size;
+    va_list arguments;
+    uint32_t place;
+
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(record->bytes + record->size, room, format, arguments);
+    va_end(arguments);
+    length = length < room ? length : room;
+    memcpy(&place, slot, sizeof(place));
+    place += (uint32_t)length << 16;
+    memcpy(slot, &place, sizeof(place));
+    record->size += length;
+}
+
+static void name_partial_column(struct record *record, const struct summary_shape *shape)
+{
+    extend(record, "," SUMMARY_PARTIAL);
+    for (size_t i = 0; i < shape->nkeys + shape->ncolumns; i++) {
+        struct unit unit = summary_records_unit(shape, i);
+
+        extend(record, " %u %" PRIu64, (unsigned)unit.kind, (uint64_t)unit.scale);
+    }
+    extend(record, ";%s", shape->rows_text ?: "");
+}
+
+static void add_slots(struct record *record, const struct histogram *histogram)
+{
+    unsigned used = 0;
+
+    for (int is_counted = 0; is_counted < 2; is_counted++) {
+        if (is_counted)
+            extend(record, " %u", used);
+        for (unsigned slot = 0, last = 0; histogram && slot < HISTOGRAM_SLOTS; slot++) {
+            uint64_t count = histogram_count_in_slot(histogram, slot);
+
+            if (!histogram_count(histogram, slot / HISTOGRAM_SLICES))
+                slot += HISTOGRAM_SLICES - 1;
+            if (count == 0)
+                continue;
+            if (is_counted)
+                extend(record, " %u %" PRIu64, slot - last, count);
+            used += !is_counted;
+            last = slot;
+        }
+    }
+}
+
+static void add_partial(struct record *record, const struct summary_shape *shape,
+                        const struct summary_row *row)
+{
+    add_text(record, "");
+    extend(record, "%" PRIu64, row->count);
+    for (const struct measure *measure = row->measures; measure < row->measures + shape->nvalues;
+         measure++) {
+        uint64_t least = 0, greatest = 0;
+
+        histogram_quantile(&measure->histogram, 1, 0, &least);
+        histogram_quantile(&measure->histogram, 1, 1000, &greatest);
+        extend(record, " %" PRIu64 " %" PRIu64 " %" PRIu64, measure->sum, least, greatest);
+        add_slots(record, measure->histogram);
+    }
+    extend(record, ";");
+}
+
 static void fill_head(struct record *record, const struct summary_copy *copy, size_t rows)
 {
     const struct summary_shape *shape = summary_shape(copy->table);
@@ -170,6 +248,8 @@ static void fill_head(struct record *record, const struct summary_copy *copy, si
     add_list(record, shape, 0, shape->nkeys, false);
     add_text(record, shape->probe);
     add_list(record, shape, shape->nkeys, fields, false);
+    if (shape->is_partial)
+        name_partial_column(record, shape);
     add_list(record, shape, 0, fields, true);
     add_number(record, is_list ? copy->list->offered : totals.events);
     add_number(record, (is_list ? copy->list->offered : totals.rows) - rows);
@@ -202,6 +282,8 @@ static void fill_row(struct record *record, const struct summary_shape *shape,
             add_number(record, figure);
         }
     }
+    if (shape->is_partial)
+        add_partial(record, shape, row);
 }
 
 static struct pmev_event event_of(const struct record *record, uint64_t nsec)
@@ -228,9 +310,19 @@ static int compare_choices(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
+bool summary_records_keep(const struct summary_shape *shape, const struct summary_row *row)
+{
+    struct record record;
+
+    if (!shape->rows)
+        return true;
+    fill_row(&record, shape, row);
+    struct pmev_event event = event_of(&record, 0);
+    return filter_accepts(shape->rows, &event);
+}
+
 /* Applies "if" and top.  Returns how many rows are left. */
-static size_t choose_rows(const struct summary *table, struct record *record,
-                          struct choice *choices)
+static size_t choose_rows(const struct summary *table, struct choice *choices)
 {
     const struct summary_shape *shape = summary_shape(table);
     uint64_t sign = is_signed_column(shape, &shape->columns[shape->rank]) ? 1ULL << 63 : 0;
@@ -240,17 +332,13 @@ static size_t choose_rows(const struct summary *table, struct record *record,
         const struct summary_row *row = summary_row(table, i);
         uint64_t figure = 0;
 
-        if (shape->rows) {
-            fill_row(record, shape, row);
-            struct pmev_event event = event_of(record, 0);
-            if (!filter_accepts(shape->rows, &event))
-                continue;
-        }
+        if (!shape->is_partial && !summary_records_keep(shape, row))
+            continue;
         if (shape->top)
             summary_figure(shape, row, shape->rank, &figure);
         choices[count++] = (struct choice){ figure ^ sign, i };
     }
-    if (!shape->top)
+    if (!shape->top || shape->is_partial)
         return count;
     qsort(choices, count, sizeof(*choices), compare_choices);
     return count < shape->top ? count : shape->top;
@@ -271,7 +359,7 @@ bool summary_records_push(const struct summary_copy *copy, struct ring *ring)
     struct choice *choices = calloc(summary_totals(table).rows + 1, sizeof(*choices));
     if (!choices)
         return false;
-    size_t count = choose_rows(table, &record, choices);
+    size_t count = choose_rows(table, choices);
     fill_head(&record, copy, count);
     push(&record, copy, SUMMARY_HEAD, ring);
     for (size_t i = 0; i < count; i++) {

@@ -2,6 +2,12 @@
  * Each kind of record is told by its probe's name, and has these fields after the common ones.
  * A row has its keys, unless it is the overflow row, and then its columns.  The buckets are text:
  * "LOW..HIGH=COUNT" for each that is not empty, joined by spaces.  The rows of a list are events.
+ *
+ * A partial table has all its rows, and one more column.  Its name is SUMMARY_PARTIAL, then
+ * " KIND SCALE" for the unit of each key and column, a semicolon, and the text of any "if".  In a
+ * row it is numbers with spaces between: the count, and for each value its sum, its least, its
+ * greatest, how many slots of its histogram are in use, and each of those with its count.  The
+ * slots are given as steps from the one before.  A semicolon shows that nothing was cut off.
  */
 #ifndef KTRACE_ENGINE_STATS_SUMMARY_RECORDS_H
 #define KTRACE_ENGINE_STATS_SUMMARY_RECORDS_H
@@ -13,6 +19,7 @@
 #define SUMMARY_HEAD_PROBE RECORD_ROW_PREFIX "head"
 #define SUMMARY_ROW_PROBE RECORD_ROW_PREFIX "row"
 #define SUMMARY_OVERFLOW_PROBE RECORD_ROW_PREFIX "other"
+#define SUMMARY_PARTIAL "(partial)"
 #define SUMMARY_NSEC "ns"
 
 enum summary_head_field {
@@ -50,6 +57,11 @@ int summary_records_lay_out(struct summary_shape *shape, const struct probe_sour
                             struct why *why);
 /* Of a row's field, counting its keys and then its columns. */
 struct unit summary_records_unit(const struct summary_shape *shape, size_t field);
+/* Whether the table's "if" keeps the row. */
+bool summary_records_keep(const struct summary_shape *shape, const struct summary_row *row);
+/* The buckets as a row has them. */
+#define SUMMARY_BUCKETS_SIZE (HISTOGRAM_BUCKETS * 3 * 22)
+void summary_records_write_buckets(const struct histogram *histogram, char *text);
 /* The overflow row is left out while it is empty.  Returns false if there is no memory. */
 bool summary_records_push(const struct summary_copy *copy, struct ring *ring);
 

@@ -104,15 +104,11 @@ static const char *only_probe(struct probes probes)
     return name;
 }
 
-static void note_columns(struct summary_shape *shape, const struct spec_summary *stage)
+void summary_shape_note_column(struct summary_shape *shape, const struct spec_column *column)
 {
-    memcpy(shape->columns, stage->columns, sizeof(shape->columns));
-    shape->ncolumns = stage->ncolumns;
-    for (const struct spec_column *column = shape->columns;
-         column < shape->columns + shape->ncolumns; column++) {
-        shape->values[column->value].has_extremes |= column->figure >= SPEC_FIGURE_MIN;
-        shape->values[column->value].has_histogram |= column->figure >= SPEC_FIGURE_PERCENTILE;
-    }
+    shape->columns[shape->ncolumns++] = *column;
+    shape->values[column->value].has_extremes |= column->figure >= SPEC_FIGURE_MIN;
+    shape->values[column->value].has_histogram |= column->figure >= SPEC_FIGURE_PERCENTILE;
 }
 
 static void find_task_field(void *found, const struct pmev_field *field)
@@ -131,7 +127,7 @@ static int bind_row_filter(struct summary_shape *shape, const struct spec_summar
     size_t count;
     const struct pmev_field *fields = pmev_layout_fields(part.vocabulary.layout, &count);
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < shape->nkeys + shape->ncolumns; i++) {
         const char *name =
             i < shape->nkeys ? shape->keys[i].name : shape->columns[i - shape->nkeys].name;
         struct computed *named = computed_rename(&shape->pool, name, &fields[i]);
@@ -153,7 +149,24 @@ static int bind_row_filter(struct summary_shape *shape, const struct spec_summar
                    : 0;
 }
 
-int summary_shape_new(const struct spec_summary *stage, const struct vocabulary *each, size_t count,
+int summary_shape_bind_rows(struct summary_shape *shape, const char *text, struct why *why)
+{
+    static const pmID unnamed[PMEV_COMMONS];
+    struct spec *spec;
+    int code = spec_parse(text, strlen(text), &spec, why);
+
+    if (code < 0)
+        return code;
+    struct spec_summary stage = { .rows = spec->bare.predicate, .at = WHY_NOWHERE };
+    if (stage.rows && (code = summary_records_lay_out(
+                           shape, &(struct probe_source){ .common = unnamed }, why)) >= 0)
+        code = bind_row_filter(shape, &stage, why);
+    spec_free(spec);
+    return code;
+}
+
+int summary_shape_new(const struct spec_summary *stage, bool is_partial,
+                      const struct vocabulary *each, size_t count,
                       const struct probe_source *source, struct summary_shape **out,
                       struct why *why)
 {
@@ -170,7 +183,11 @@ int summary_shape_new(const struct spec_summary *stage, const struct vocabulary 
     shape->rank = stage->rank;
     shape->nkeys = stage->nkeys;
     shape->nvalues = stage->nvalues;
-    note_columns(shape, stage);
+    shape->is_partial = is_partial && stage->kind != SPEC_LIST;
+    if (stage->rows_text && !(shape->rows_text = strdup(stage->rows_text)))
+        code = why_no_memory(why);
+    for (size_t i = 0; i < stage->ncolumns; i++)
+        summary_shape_note_column(shape, &stage->columns[i]);
     for (size_t i = 0; i < stage->nvalues && code >= 0; i++)
         code = bind_value(&shape->values[i], &stage->values[i], probes, why);
     for (size_t i = 0; i < stage->nkeys && code >= 0; i++)
@@ -195,6 +212,7 @@ void summary_shape_free(struct summary_shape *shape)
     for (size_t i = 0; i < shape->nvalues; i++)
         free(shape->values[i].name);
     filter_free(shape->rows);
+    free(shape->rows_text);
     computed_free_pool(shape->pool);
     for (size_t i = 0; i < SUMMARY_RECORDS; i++)
         pmev_layout_free(shape->layouts[i]);

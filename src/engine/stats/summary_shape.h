@@ -39,6 +39,8 @@ struct summary_shape {
     uint64_t top; /* as in the spec */
     unsigned rank;
     struct filter *rows; /* on the layout of a row; NULL accepts all */
+    bool is_partial;     /* its reader adds it to others, and then applies top and rows_text */
+    char *rows_text;     /* may be NULL */
     struct computed *pool;
     struct pmev_layout *layouts[SUMMARY_RECORDS];
     struct summary_shape *next;
@@ -54,9 +56,14 @@ struct summary_reader {
 };
 
 /* Refuses a key or a value that none of the probes has.  On success the caller owns *out. */
-int summary_shape_new(const struct spec_summary *stage, const struct vocabulary *probes,
-                      size_t count, const struct probe_source *source, struct summary_shape **out,
+int summary_shape_new(const struct spec_summary *stage, bool is_partial,
+                      const struct vocabulary *probes, size_t count,
+                      const struct probe_source *source, struct summary_shape **out,
                       struct why *why);
+/* For the reader of a partial table, who has filled in the keys, values and columns from its
+ * records: binds the predicate that chooses its rows. */
+int summary_shape_bind_rows(struct summary_shape *shape, const char *text, struct why *why);
+void summary_shape_note_column(struct summary_shape *shape, const struct spec_column *column);
 void summary_shape_free(struct summary_shape *shape); /* and those after it; accepts NULL */
 
 /* What a value's name implies. */

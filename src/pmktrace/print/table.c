@@ -29,6 +29,11 @@ static size_t end_text(struct table *table, char *end)
     return start;
 }
 
+size_t table_keep_text(struct table *table, const char *text, size_t length)
+{
+    return end_text(table, put_bytes(output_reserve(&table->strings, length + 1), text, length));
+}
+
 /* Keeps the parameter as the printer would show it. */
 static size_t keep(struct table *table, struct pmev_param param, const struct naming_style *style,
                    bool json)
@@ -101,7 +106,8 @@ static int read_keys(struct table *table, struct plans *plans, const struct tabl
             table->host_key = table->nkeys;
     }
     table->host = keep(table, record->host, NULL, plans->json);
-    if (!record->of_fleet || table->host_key != TABLE_NO_KEY || table->kind == SPEC_LIST)
+    if (!record->of_fleet || table->is_partial || table->host_key != TABLE_NO_KEY ||
+        table->kind == SPEC_LIST)
         return 0;
     memmove(table->keys + 1, table->keys, table->nkeys++ * sizeof(*table->keys));
     table->keys[0] = (struct table_column){ .name = keep(table, text_param("host", strlen("host")),
@@ -129,6 +135,21 @@ static void add_usual_columns(struct table *table, bool in_nsec, bool json)
     table->head[SUMMARY_TABLES] = 1;
 }
 
+/* Returns the names of the other columns. */
+static struct pmev_param take_partial(struct table *table, struct pmev_param names)
+{
+    static const char mark[] = "," SUMMARY_PARTIAL;
+    const char *found = names.size ? memmem(names.data, names.size, mark, strlen(mark)) : NULL;
+
+    if (!found)
+        return names;
+    size_t length = (size_t)(found - names.data);
+    table->is_partial = true;
+    table->partial =
+        table_keep_text(table, found + strlen(mark), names.size - length - strlen(mark));
+    return text_param(names.data, length);
+}
+
 int table_read_head(struct table *table, struct plans *plans, const struct table_record *record)
 {
     const struct pmev_param *head = record->params;
@@ -152,10 +173,11 @@ int table_read_head(struct table *table, struct plans *plans, const struct table
             return PM_ERR_CONV;
     table->value = keep(table, head[SUMMARY_VALUE], NULL, plans->json);
     struct pmev_param scales = is_old ? text_param("", 0) : head[SUMMARY_SCALES];
+    struct pmev_param names = is_old ? scales : take_partial(table, head[SUMMARY_COLUMNS]);
     int code = read_keys(table, plans, record, &scales);
     if (is_old)
         add_usual_columns(table, says(&head[SUMMARY_UNIT], SUMMARY_NSEC), plans->json);
-    for (struct pmev_param names = head[SUMMARY_COLUMNS]; !is_old && names.size && code == 0;) {
+    while (names.size && code == 0) {
         if (table->ncolumns == SPEC_COLUMNS_MAX)
             return PM_ERR_CONV;
         add_column(table, take_item(&names), take_scale(&scales), plans->json);
@@ -197,12 +219,41 @@ static uint64_t in_order(const struct pmev_param *number)
     return number->atom.ull ^ (number->type == PM_TYPE_64 ? SIGN_BIT : 0);
 }
 
+void table_rank_row(const struct table *table, struct table_row *row)
+{
+    uint64_t rank = table->head[SUMMARY_RANK];
+
+    if (rank < table->ncolumns)
+        row->rank = row->figures[rank] ^ (table->columns[rank].is_signed ? SIGN_BIT : 0);
+}
+
+static int read_partial(struct table *table, struct table_row *row, size_t nkeys,
+                        const struct table_record *record)
+{
+    const struct pmev_param *partial = &record->params[nkeys + table->ncolumns];
+
+    if (record->count == nkeys + table->ncolumns || partial->type != PM_TYPE_STRING)
+        return PM_ERR_CONV;
+    row->partial = table_keep_text(table, partial->data, partial->size);
+    for (size_t i = 0; i < nkeys; i++) {
+        const struct pmev_param *key = &record->params[i];
+
+        if (table->count > 1 && table->keys[i].is_text == is_number(key))
+            return PM_ERR_CONV;
+        table->keys[i].is_text = !is_number(key);
+        table->keys[i].is_signed = key->type == PM_TYPE_64;
+        if (!is_number(key) && key->type != PM_TYPE_STRING)
+            return PM_ERR_CONV;
+        row->raw[i] = is_number(key) ? key->atom.ull : table_keep_text(table, key->data, key->size);
+    }
+    return 0;
+}
+
 int table_read_row(struct table *table, bool is_overflow, bool json,
                    const struct table_record *record)
 {
     size_t nkeys = is_overflow ? 0 : table->nkeys - table->host_is_added;
     const struct pmev_param *figures = record->params + nkeys;
-    uint64_t rank = table->head[SUMMARY_RANK];
 
     if (record->count < nkeys + table->ncolumns || table->kind == SPEC_LIST)
         return PM_ERR_CONV;
@@ -227,8 +278,9 @@ int table_read_row(struct table *table, bool is_overflow, bool json,
                 table, escape_line(output_reserve(&table->strings, ESCAPE_ROOM(figures[i].size)),
                                    figures[i].data, figures[i].size));
     }
-    row->rank = rank < table->ncolumns ? in_order(&figures[rank]) : ~in_order(record->params);
-    return 0;
+    row->rank = ~in_order(record->params);
+    table_rank_row(table, row);
+    return table->is_partial ? read_partial(table, row, nkeys, record) : 0;
 }
 
 int table_add_lines(struct table *table, const char *lines, size_t length)
@@ -237,8 +289,7 @@ int table_add_lines(struct table *table, const char *lines, size_t length)
 
     if (!row)
         return -ENOMEM;
-    row->text =
-        end_text(table, put_bytes(output_reserve(&table->strings, length + 1), lines, length));
+    row->text = table_keep_text(table, lines, length);
     return 0;
 }
 
@@ -254,8 +305,15 @@ int table_add_part(struct table *table, const struct table *part, bool is_first)
         table->rows = had.rows;
         table->capacity = had.capacity;
         table->count = 0;
-    } else if (part->nkeys != table->nkeys || part->ncolumns != table->ncolumns) {
+    } else if (part->nkeys != table->nkeys || part->ncolumns != table->ncolumns ||
+               part->is_partial != table->is_partial) {
         return PM_ERR_CONV;
+    }
+    for (size_t i = 0; i < table->nkeys && part->is_partial && part->count; i++) {
+        if (table->count && table->keys[i].is_text != part->keys[i].is_text)
+            return PM_ERR_CONV;
+        table->keys[i].is_text = part->keys[i].is_text;
+        table->keys[i].is_signed |= part->keys[i].is_signed;
     }
     size_t shift = table->strings.length;
     output_commit(&table->strings, put_bytes(output_reserve(&table->strings, part->strings.length),
@@ -271,8 +329,11 @@ int table_add_part(struct table *table, const struct table *part, bool is_first)
         *row = part->rows[i];
         row->order = table->count;
         row->text += shift;
-        for (size_t key = 0; key < table->nkeys; key++)
+        row->partial += shift;
+        for (size_t key = 0; key < table->nkeys; key++) {
             row->keys[key] += shift;
+            row->raw[key] += table->keys[key].is_text ? shift : 0;
+        }
     }
     return 0;
 }
@@ -288,9 +349,8 @@ static int compare_rows(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-void table_sort(struct table *table)
+void table_sort(struct table *table, uint64_t top)
 {
-    uint64_t top = table->kind == SPEC_LIST ? 0 : table->head[SUMMARY_TOP];
     size_t kept = 0;
 
     if (table->count > 1)

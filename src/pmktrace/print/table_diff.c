@@ -168,8 +168,7 @@ int table_diff(const struct table *const tables[2], size_t column, uint64_t top,
         diff.adds_up = strncmp(name, "count", strlen("count")) == 0 ||
                        strncmp(name, "sum", strlen("sum")) == 0;
         join_rows(&diff, tables[BEFORE]->count, column);
-        diff.table.head[SUMMARY_TOP] = top;
-        table_sort(&diff.table);
+        table_sort(&diff.table, top);
         if (json)
             draw_json(&diff, output);
         else

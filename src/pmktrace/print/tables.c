@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "pmktrace/print/table_draw.h"
+#include "pmktrace/print/table_sum.h"
 
 #define SLOTS_MAX 16384
 
@@ -55,15 +56,25 @@ static bool is_final(const struct table_slot *slot)
 
 static const struct table *combine(struct tables *tables, size_t index, bool only_final)
 {
+    struct table *table = &tables->combined;
     bool is_first = true;
 
     for (const struct table_slot *slot = tables->slots;
-         slot && slot < tables->slots + tables->nslots; slot++)
-        if (slot->index == index && (only_final ? is_final(slot) : slot->has_whole) &&
-            table_add_part(&tables->combined, &slot->whole, is_first) == 0)
+         slot && slot < tables->slots + tables->nslots; slot++) {
+        if (slot->index != index || !(only_final ? is_final(slot) : slot->has_whole))
+            continue;
+        if (table_add_part(table, &slot->whole, is_first) == 0)
             is_first = false;
-    table_sort(&tables->combined);
-    return is_first ? NULL : &tables->combined;
+        else
+            table->head[SUMMARY_LOST] += slot->whole.head[SUMMARY_EVENTS];
+    }
+    if (is_first)
+        return NULL;
+    if (table->is_partial)
+        table_sum(table);
+    bool is_cut = table->kind != SPEC_LIST && !tables->ignores_top;
+    table_sort(table, is_cut ? table->head[SUMMARY_TOP] : 0);
+    return table;
 }
 
 const struct table *tables_get(struct tables *tables, size_t index)

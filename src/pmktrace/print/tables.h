@@ -9,6 +9,7 @@ struct tables {       /* starts as all zeros, but for what the caller sets */
     bool in_place;    /* each is drawn over the last, on the terminal */
     size_t nhosts;    /* how many to wait for at the end of a period, if there are several */
     bool bare_stacks; /* a stack shows only its functions */
+    bool ignores_top; /* of a partial table */
     const char *host; /* borrowed; what the key "host" shows when there is one */
     /* Unless it is NULL, this gets each table in place of the output. */
     void (*take_table)(void *context, const struct table *table);

@@ -24,6 +24,8 @@ static int subscribe(const struct options *options, struct request *request, str
                      pid_t tree, const struct consumer *consumer, struct why *why)
 {
     request_add_period(request, consumer->repeats_tables ? options->interval : 0);
+    if (options->nhosts > 1 && consumer->repeats_tables)
+        request_add_partial(request);
     int code = request_add_settings(request, tree, options->output != NULL, why);
     if (code >= 0 && options->nhosts <= 1)
         code = agent_open_sampling(agent, options->host, options->nmetrics > 0, why);

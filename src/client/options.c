@@ -357,6 +357,11 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
         return status;
     if (options->command && !options->command[0])
         return report(EXIT_USAGE, "a command must follow --");
+    if (options->archive && subcommand->takes == COMMAND_AFTER_DASHES &&
+        (options->host || options->command || options->container || options->events ||
+         options->interval))
+        return report(EXIT_USAGE, "-a reads an archive, so it cannot go with -h, -t, --container, "
+                                  "--events or a command");
     bool picks_from_archive = strcmp(subcommand->name, "why") == 0;
     if (options->pid &&
         (options->command || options->nhosts > 1 || (options->archive && !picks_from_archive)))

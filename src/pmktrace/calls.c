@@ -123,9 +123,6 @@ int calls_main(const struct options *given)
     if (options.buffers && (options.summary || names_a_probe(options.words)))
         return report(EXIT_USAGE, "-b cannot go with -c, or with a spec that names its probes; "
                                   "such a spec can say \"| select *, buf\"");
-    if (options.archive && (options.host || options.command || options.container))
-        return report(EXIT_USAGE,
-                      "-a reads an archive, so it cannot go with -h, --container or a command");
     if (options.archive)
         return show_archive(&options);
     if (options.start)

@@ -171,9 +171,6 @@ static int profile_archive(struct job *job, const struct options *options)
     struct archive archive;
     struct why why = { .at = WHY_NOWHERE };
 
-    if (options->host || options->command || options->pid || options->container)
-        return report(EXIT_USAGE,
-                      "-a reads an archive, so it cannot go with -h, -p, --container or a command");
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);

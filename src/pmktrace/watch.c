@@ -13,11 +13,6 @@ static int watch_archive(const struct options *options)
     struct archive archive;
     struct why why;
 
-    if (options->events || options->container)
-        return report(EXIT_USAGE,
-                      "-a reads an archive, so it cannot go with --events or --container");
-    if (options->host || options->command || options->interval)
-        return report(EXIT_USAGE, "-a reads an archive, so it cannot go with -h, -t or a command");
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);

@@ -275,9 +275,6 @@ static int explain_archive(struct job *job)
     struct why why = { .at = WHY_NOWHERE };
     struct archive archive;
 
-    if (options->host || options->command || options->container)
-        return report(EXIT_USAGE,
-                      "-a reads an archive, so it cannot go with -h, --container or a command");
     signal(SIGPIPE, SIG_IGN);
     int code = archive_open(&archive, options, &why);
     struct replay_request wanted = { spans->text, spans->stream ? spans->metric : NULL,

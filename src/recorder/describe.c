@@ -210,7 +210,7 @@ int describe_in_batch(struct recorder *recorder, struct shape *shape,
 int recorder_describe_field(struct pmev_writer *writer, pmID pmid, int type, const char *name,
                             struct why *why)
 {
-    char summary[2 * NAMES_SIZE];
+    char summary[2 * NAMES_SIZE], help[2 * NAMES_SIZE];
     struct pmev_metric metric = {
         name, { pmid, type, PM_INDOM_NULL, PM_SEM_INSTANT, { 0 } }, NULL, NULL
     };
@@ -220,7 +220,9 @@ int recorder_describe_field(struct pmev_writer *writer, pmID pmid, int type, con
     if (names_after(name, NAMES_FIELD)) {
         names_describe_field(name, &metric.desc);
         names_field_help(name, true, summary, sizeof(summary));
+        names_field_help(name, false, help, sizeof(help));
         metric.summary = summary;
+        metric.help = help;
     }
     return pmev_writer_metric(writer, &metric, why_text(why));
 }

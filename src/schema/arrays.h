@@ -26,4 +26,12 @@ static inline uint64_t arrays_time(const struct pmev_record *record)
     return (uint64_t)record->sec * 1000000000 + record->nsec;
 }
 
+/* Of a parameter that is an integer of any type; a negative one is in two's complement. */
+static inline uint64_t arrays_integer(const struct pmev_param *param)
+{
+    if (param->type == PM_TYPE_32)
+        return (uint64_t)param->atom.l;
+    return param->type == PM_TYPE_U32 ? param->atom.ul : param->atom.ull;
+}
+
 #endif

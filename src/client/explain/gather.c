@@ -1,6 +1,7 @@
 #include "client/explain/gather.h"
 
 #include "base/array.h"
+#include "schema/arrays.h"
 #include "schema/frame.h"
 #include "schema/names.h"
 #include "schema/shapes.h"
@@ -105,9 +106,7 @@ static uint64_t number_of(const struct gatherer *gatherer, enum field field)
 {
     const struct pmev_param *param = param_of(gatherer, field);
 
-    if (param->type == PM_TYPE_32 || param->type == PM_TYPE_U32)
-        return param->atom.ul;
-    return param->type == PM_TYPE_STRING ? 0 : param->atom.ull;
+    return param->type == PM_TYPE_STRING ? 0 : arrays_integer(param);
 }
 
 static bool says(const struct gatherer *gatherer, enum field field, const char *word)

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "export/perfetto/tracks.h"
 #include "export/protobuf.h"
+#include "schema/arrays.h"
 #include "schema/frame.h"
 
 enum { TRACE_PACKET = 1, SEQUENCE = 1 };
@@ -113,13 +114,6 @@ static void put_string(struct output *out, unsigned field, const char *text)
     put_text(out, field, text, strlen(text));
 }
 
-static uint64_t integer_of(const struct pmev_param *param)
-{
-    if (param->type == PM_TYPE_32)
-        return (uint64_t)param->atom.l;
-    return param->type == PM_TYPE_U32 ? param->atom.ul : param->atom.ull;
-}
-
 struct packet {
     struct output *out;
     size_t whole, inner;
@@ -196,7 +190,8 @@ static void put_argument(struct output *out, const char *name, const struct pmev
 
     put_string(out, ARGUMENT_NAME, name);
     if (param->type <= PM_TYPE_U64) {
-        protobuf_number(out, is_signed ? ARGUMENT_SIGNED : ARGUMENT_UNSIGNED, integer_of(param));
+        protobuf_number(out, is_signed ? ARGUMENT_SIGNED : ARGUMENT_UNSIGNED,
+                        arrays_integer(param));
     } else if (param->type <= PM_TYPE_DOUBLE) {
         protobuf_double(out, ARGUMENT_REAL,
                         param->type == PM_TYPE_FLOAT ? param->atom.f : param->atom.d);
@@ -286,7 +281,7 @@ static void put_kernel_event(struct output *out, const struct shaped *record,
         if (field->data)
             put_text(out, i + 1, field->data, field->size);
         else
-            protobuf_number(out, i + 1, integer_of(field));
+            protobuf_number(out, i + 1, arrays_integer(field));
     }
     protobuf_end(out, own);
     protobuf_end(out, event);

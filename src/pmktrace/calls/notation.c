@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "pmktrace/calls/habits.h"
+#include "schema/arrays.h"
 #include "schema/record.h"
 #include "schema/syscalls/shapes.h"
 #include "schema/value_names.h"
@@ -66,13 +67,7 @@ void notation_take(struct call_record *record, int slot, const struct pmev_param
 
 uint64_t notation_number(const struct call_record *record, int slot)
 {
-    const struct pmev_param *param = &record->slots[slot];
-
-    if (!notation_has(record, slot))
-        return 0;
-    if (param->type == PM_TYPE_32)
-        return (uint64_t)param->atom.l;
-    return param->type == PM_TYPE_U32 ? param->atom.ul : param->atom.ull;
+    return notation_has(record, slot) ? arrays_integer(&record->slots[slot]) : 0;
 }
 
 /* Finds the first capture of an argument on one side, from the one numbered skipped. */

@@ -124,7 +124,7 @@ static void add_column(struct table *table, struct pmev_param name, uint64_t sca
     };
 }
 
-/* The head of an older agent's table says only its kind. */
+/* In an archive of the first release, a table's head says only its kind. */
 static void add_usual_columns(struct table *table, bool in_nsec, bool json)
 {
     const struct spec_column *usual;

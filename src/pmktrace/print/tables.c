@@ -140,7 +140,7 @@ static size_t count_final(const struct tables *tables, uint64_t before)
     return count;
 }
 
-/* An older agent's head does not say how many events there are. */
+/* In an archive of the first release, a head does not say how many events there are. */
 static void count_events(struct table *table)
 {
     for (size_t i = 0, given = table->head[SUMMARY_EVENTS]; i < table->count && !given; i++)

@@ -59,7 +59,6 @@ static int announce_snapshot(const char *name, struct why *why)
     return 0;
 }
 
-/* An older agent has none. */
 static void report_notes(void)
 {
     char *notes = NULL;

@@ -48,14 +48,6 @@ void archive_source_preview(struct archive_source *archive, struct history_windo
             replay_tasks_preview(tasks, record);
 }
 
-static int resolve(struct source *source, const char *text, struct viewpoint from,
-                   probe_found_fn *found, void *context, struct why *why)
-{
-    (void)from;
-    return replay_probes_resolve(&((struct archive_source *)source)->probes, text, found, context,
-                                 why);
-}
-
 static int prepare(struct source_run *base, struct why *why)
 {
     struct archive_run *run = (struct archive_run *)base;
@@ -186,7 +178,6 @@ const struct source_ops archive_source_ops = {
     .run_size = sizeof(struct archive_run),
     .init = init,
     .clear = clear,
-    .resolve = resolve,
     .prepare = prepare,
     .start = start,
     .poll = poll_archive,

@@ -67,15 +67,6 @@ struct pipeline *replay_pipeline(struct replay *replay)
     return replay->pipeline;
 }
 
-static int resolve(void *probes, const char *text, probe_found_fn *found, void *context,
-                   struct why *why)
-{
-    struct source *source =
-        (struct source *)((char *)probes - offsetof(struct archive_source, probes));
-
-    return ops->resolve(source, text, (struct viewpoint){ 0 }, found, context, why);
-}
-
 /* Halves that the archive has are paired afresh.  Failing that, it may have the spans themselves.
  */
 static int try_plan(struct replay *replay, const char *spec, struct plan **plan, struct why *why)
@@ -83,7 +74,6 @@ static int try_plan(struct replay *replay, const char *spec, struct plan **plan,
     struct plan_request wanted = { .text = spec, .base = REPLAY_EVERY_PROBE, .may_replace = true };
     struct probe_source source = replay_probes_source(&replay->archive.probes);
 
-    source.resolve = resolve;
     int code = plan_new(&wanted, &source, plan, why);
     char *rewritten =
         code == PM_ERR_NAME ? replay_spans_rewrite(replay_recorded_spec(replay), spec) : NULL;

@@ -159,8 +159,8 @@ static int resolve_spans(struct replay_probes *probes, const char *text, probe_f
     return why_set(why, PM_ERR_NAME, "none of these spans ended while the archive was recorded");
 }
 
-int replay_probes_resolve(void *source, const char *text, probe_found_fn *found, void *context,
-                          struct why *why)
+static int resolve(void *source, const char *text, probe_found_fn *found, void *context,
+                   struct why *why)
 {
     struct replay_probes *probes = source;
     bool matched = false;
@@ -238,7 +238,7 @@ struct probe_source replay_probes_source(struct replay_probes *probes)
     key_names_recorded(probes->namers, &probes->devices);
     return (struct probe_source){ .context = probes,
                                   .common = probes->shapes->common,
-                                  .resolve = replay_probes_resolve,
+                                  .resolve = resolve,
                                   .stack_field = stack_field,
                                   .name_field = name_field,
                                   .format_text = format_text,

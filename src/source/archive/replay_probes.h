@@ -24,9 +24,6 @@ struct probe_source replay_probes_source(struct replay_probes *probes);
 void replay_probes_clear(struct replay_probes *probes);
 /* Lends the name of a parameter, which the engine may have made up; NULL if it has none. */
 const char *replay_probes_name(const struct replay_probes *probes, pmID pmid);
-/* As a probe_source's resolve. */
-int replay_probes_resolve(void *source, const char *text, probe_found_fn *found, void *context,
-                          struct why *why);
 /* The record's probe has been resolved.  The event's bytes go in data.  Returns false if the record
  * is too large. */
 bool replay_probes_event(const struct shaped *record, char data[REPLAY_EVENT_MAX],

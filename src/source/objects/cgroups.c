@@ -1,6 +1,7 @@
 #include "source/objects/cgroups.h"
 
 #include "base/array.h"
+#include "base/hashes.h"
 
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -66,11 +67,5 @@ const char *cgroups_path(struct cgroups *cgroups, uint64_t id, int tid)
 
 void cgroups_clear(struct cgroups *cgroups)
 {
-    struct cgroup_name *name = cgroups->names;
-
-    HASH_CLEAR(hh, cgroups->names);
-    for (struct cgroup_name *next; name; name = next) {
-        next = name->hh.next;
-        free(name);
-    }
+    HASH_RELEASE(cgroups->names, free);
 }

@@ -3,12 +3,12 @@
 #include "source/tracefs/boot_notes.h"
 
 #include "base/array.h"
+#include "base/files.h"
 #include "schema/format/format.h"
 #include "source/tasks/namespaces.h"
 #include "source/tracefs/tracepoints.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -61,50 +61,16 @@ static char *path_of(const char *directory, const char *name, char path[PATH_MAX
     return path;
 }
 
-/* Returns the bytes and a zero for the caller to free, or NULL. */
-static char *read_whole(const char *path, size_t *size)
-{
-    FILE *in = fopen(path, "re");
-    char block[BUFSIZ], *bytes = NULL;
-    FILE *out = in ? open_memstream(&bytes, size) : NULL;
-
-    for (size_t count; out && (count = fread(block, 1, sizeof(block), in)) > 0;)
-        fwrite(block, 1, count, out);
-    if (out && (fclose(out) != 0 || ferror(in))) {
-        free(bytes);
-        bytes = NULL;
-    }
-    if (in)
-        fclose(in);
-    return bytes;
-}
-
-static bool sync_directory(const char *directory, const char *name)
-{
-    char path[PATH_MAX];
-    int fd = open(path_of(directory, name, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
-
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
 static int replace(const char *directory, const char *name, const char *bytes, size_t size,
                    struct why *why)
 {
-    char draft[PATH_MAX], path[PATH_MAX];
-    FILE *file = fopen(path_of(directory, ".new", draft), "we");
-    bool written = file && fwrite(bytes, 1, size, file) == size && fflush(file) == 0 &&
-                   fdatasync(fileno(file)) == 0;
+    static const atomic_bool never;
+    char path[PATH_MAX];
 
-    path_of(directory, name, path);
-    if (file && fclose(file) == 0 && written && rename(draft, path) == 0 &&
-        sync_directory(directory, "."))
+    if (file_replace(path_of(directory, name, path), bytes, size, &never) &&
+        file_sync_directory(directory, "."))
         return 0;
-    int code = why_set(why, -EIO, "cannot write %s: %s", path, strerror(errno));
-    unlink(draft);
-    return code;
+    return why_set(why, -EIO, "cannot write %s: %s", path, strerror(errno));
 }
 
 static void put(FILE *out, const char *string)
@@ -142,7 +108,7 @@ static bool has_probe(const struct source_run *run, const struct probe *probe)
 static bool put_recorder(FILE *out, const struct source_run *run, const struct lifecycle *lifecycle)
 {
     size_t size;
-    char *boot = read_whole(BOOT_ID, &size);
+    char *boot = file_read(BOOT_ID, &size);
     char *strings = tracefs_instance_file_read(NULL, "printk_formats", NULL);
     const struct probe *probe;
     bool has_symbols = false;
@@ -179,9 +145,9 @@ int boot_notes_write(const struct source_run *run, const struct lifecycle *lifec
              directory);
     mkdir(parent, 0700);
     mkdir(directory, 0700); /* a failure shows when it is written in */
-    sync_directory(parent, ".");
-    sync_directory(parent, "..");
-    if (code >= 0 && has_symbols && (symbols = read_whole("/proc/kallsyms", &symbols_size)))
+    file_sync_directory(parent, ".");
+    file_sync_directory(parent, "..");
+    if (code >= 0 && has_symbols && (symbols = file_read("/proc/kallsyms", &symbols_size)))
         code = replace(directory, "symbols", symbols, symbols_size, why);
     if (code >= 0)
         code = replace(directory, "recorder", text, size, why);
@@ -243,7 +209,7 @@ static char *read_recorder(const char *directory)
 {
     char path[PATH_MAX];
     size_t size = 0, strings = 0;
-    char *text = read_whole(path_of(directory, "recorder", path), &size);
+    char *text = file_read(path_of(directory, "recorder", path), &size);
 
     for (size_t i = 0; text && i < size; i++)
         strings += text[i] == '\0';
@@ -260,7 +226,7 @@ enum boot_notes_age boot_notes_age(const char *directory)
 
     if (access(path_of(directory, "recorder", path), F_OK) < 0)
         return BOOT_NOTES_NONE;
-    char *text = read_recorder(directory), *boot = read_whole(BOOT_ID, &size);
+    char *text = read_recorder(directory), *boot = file_read(BOOT_ID, &size);
     bool is_current = text && boot && strcmp(boot_notes_next(text), boot) == 0;
     free(text);
     free(boot);
@@ -271,7 +237,7 @@ int boot_notes_read(const char *directory, struct boot_notes *notes, struct why 
 {
     char path[PATH_MAX];
     size_t size;
-    char *tasks = read_whole(path_of(directory, "tasks", path), &size);
+    char *tasks = file_read(path_of(directory, "tasks", path), &size);
 
     *notes = (struct boot_notes){ .text = read_recorder(directory) };
     if (tasks && size >= sizeof(notes->moment)) {

@@ -105,19 +105,8 @@ static int open_archive(struct snapshot_dir *dir, struct why *why)
 static int describe_field(void *context, pmID pmid, struct pmev_writer *writer, struct why *why)
 {
     const struct snapshot_dir *dir = context;
-    char summary[2 * NAMES_SIZE];
-    char help[2 * NAMES_SIZE];
-    struct pmev_metric metric = { pmids_name(dir->pmids, pmid),
-                                  { .pmid = pmid, .indom = PM_INDOM_NULL, .sem = PM_SEM_INSTANT },
-                                  summary,
-                                  help };
 
-    if (!metric.name)
-        return why_set(why, PM_ERR_PMID, "a parameter has no name");
-    names_describe_field(metric.name, &metric.desc);
-    names_field_help(metric.name, true, summary, sizeof(summary));
-    names_field_help(metric.name, false, help, sizeof(help));
-    return pmev_writer_metric(writer, &metric, why_text(why));
+    return recorder_describe_field(writer, pmid, PM_TYPE_U32, pmids_name(dir->pmids, pmid), why);
 }
 
 static char *read_format(void *context, const char *probe)

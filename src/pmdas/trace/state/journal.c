@@ -3,6 +3,7 @@
  * An empty file says that the spec is in doubt. */
 #include "pmdas/trace/state/journal.h"
 
+#include "base/hashes.h"
 #include "base/procfs.h"
 #include "pmdas/trace/state/state.h"
 #include "schema/names.h"
@@ -107,13 +108,7 @@ int journal_prepare(struct agent *agent, struct why *why)
 
 void journal_clear(struct agent *agent)
 {
-    struct journal_entry *entry = agent->inherited;
-
-    HASH_CLEAR(hh, agent->inherited);
-    for (struct journal_entry *next; entry; entry = next) {
-        next = entry->hh.next;
-        entry_free(entry);
-    }
+    HASH_RELEASE(agent->inherited, entry_free);
 }
 
 static void change(struct agent *agent, const char *path, char *text, bool erased)

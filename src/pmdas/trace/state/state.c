@@ -1,4 +1,5 @@
 #include "pmdas/trace/state/state.h"
+#include "base/files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -48,18 +49,6 @@ int state_lock(const char *directory, struct why *why)
                    directory);
 }
 
-static bool sync_directory(const char *directory, const char *name)
-{
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof(path), "%s/%s", directory, name);
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL); /* some have no need */
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
 struct anchoring {
     struct chore chore;
     const char *directory;
@@ -69,7 +58,7 @@ static void anchor(struct chore *chore)
 {
     const char *directory = ((struct anchoring *)chore)->directory;
 
-    if (!sync_directory(directory, ".") || !sync_directory(directory, ".."))
+    if (!file_sync_directory(directory, ".") || !file_sync_directory(directory, ".."))
         pmNotifyErr(LOG_WARNING, "cannot sync %s: %s", directory, strerror(errno));
 }
 
@@ -81,41 +70,20 @@ void state_anchor(struct worker *disk, const char *directory)
     worker_add(disk, &anchoring.chore);
 }
 
-/* With a flag, the text is synced, and is put in place only if the flag is still clear then. */
-static bool replace(const char *path, const char *text, const atomic_bool *given_up)
-{
-    char draft[PATH_MAX];
-
-    snprintf(draft, sizeof(draft), "%.*s/.new", (int)(strrchr(path, '/') - path), path);
-    FILE *file = fopen(draft, "we");
-    bool written = file && fputs(text, file) >= 0 && fflush(file) == 0 &&
-                   (!given_up || (fdatasync(fileno(file)) == 0 && !*given_up));
-    if (file && fclose(file) == 0 && written && rename(draft, path) == 0)
-        return true;
-    int error = errno;
-    unlink(draft);
-    errno = error;
-    return false;
-}
-
 bool state_replace(const char *path, const char *text)
 {
-    return replace(path, text, NULL);
+    return file_replace(path, text, strlen(text), NULL);
 }
 
 char *state_read(const char *path)
 {
-    FILE *file = fopen(path, "re");
-    char *text = NULL;
     size_t size;
+    char *text = file_read(path, &size);
 
-    if (file && getdelim(&text, &size, '\0', file) <= 0) {
-        free(text);
-        text = NULL;
-    }
-    if (file)
-        fclose(file);
-    return text;
+    if (text && size > 0)
+        return text;
+    free(text);
+    return NULL;
 }
 
 struct saving {
@@ -129,10 +97,10 @@ struct saving {
 
 static bool put(const struct saving *saving, const char *spec, const atomic_bool *given_up)
 {
-    bool changed = *spec ? replace(saving->path, spec, given_up)
+    bool changed = *spec ? file_replace(saving->path, spec, strlen(spec), given_up)
                          : unlink(saving->path) == 0 || errno == ENOENT;
 
-    return changed && sync_directory(saving->directory, "streams");
+    return changed && file_sync_directory(saving->directory, "streams");
 }
 
 static void undo(const struct saving *saving, const char *old)

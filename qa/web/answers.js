@@ -1,7 +1,7 @@
 // Each view of a range, against what pmktrace prints.  Argument: the archive that is shown.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { ask, cellsOf, detailsOf, drawn, goToView, sees, shoot, shootAll, until, viewOf, withSteps } from './driver.js';
+import { ask, cellsOf, detailsOf, drawn, goToView, searchFlame, sees, settled, shoot, shootAll, statesOf, until, viewOf, withSteps } from './driver.js';
 
 const [archive] = process.argv.slice(2);
 const numberOf = (text) => Number(text.replace(/\D/g, ''));
@@ -17,10 +17,29 @@ function pmktrace(command, within, ...args) {
   const at = (nsec) => `@${new Date((origin - 3600 * west + Math.floor(nsec / 1e9)) * 1000).toISOString().slice(11, 19)}.${String(nsec % 1e9).padStart(9, '0')}`;
   const window = within ? ['-S', at(within.from), '-T', at(within.to - 1)] : [];
   return execFileSync('pmktrace', [command, '-a', archive, ...window, ...args],
-    { encoding: 'utf8', env: { ...process.env, TZ: `NOON${west}` }, stdio: ['ignore', 'pipe', 'ignore'] });
+    { encoding: 'utf8', env: { ...process.env, TZ: `NOON${west}` }, stdio: ['ignore', 'pipe', 'pipe'] });
 }
 
-const rowsOf = (spec) => pmktrace('watch', range, '--json', spec).trim().split('\n').map((line) => JSON.parse(line));
+const foldedOf = (within, ...args) => pmktrace('profile', within, '--format', 'folded', ...args).trim().split('\n').sort();
+
+/** What the page is sent for a flame graph. */
+async function flameOf(choice, { from, to }) {
+  const { job } = await ask(`start?kind=flame&choice=${choice}&from=${from}&to=${to}`, '');
+  await until('the flame graph', async () => (await ask(`ready?job=${job}`)).ready);
+  return ask(`download?job=${job}`);
+}
+
+/** That as folded lines. */
+function linesOf({ functions, nodes }) {
+  const path = [], weights = new Map();
+  for (let i = 0; i < nodes.length; i += 3) {
+    path.splice(nodes[i] - 1, Infinity, functions[nodes[i + 1]][1]);
+    for (const [names, sign] of [[path, 1], [path.slice(0, -1), -1]]) weights.set(names.join(';'), (weights.get(names.join(';')) ?? 0) + sign * nodes[i + 2]);
+  }
+  return [...weights].filter(([, weight]) => weight > 0).map((pair) => pair.join(' ')).sort();
+}
+
+const rowsOf = (spec, within = range) => pmktrace('watch', within, '--json', spec).trim().split('\n').map((line) => JSON.parse(line));
 const [{ count, buckets, max }] = rowsOf(`${seeks.name} | hist duration`);
 
 async function countsLatencyExactly(page) {
@@ -93,8 +112,9 @@ async function showsWhatRanUnderASpike(page) {
   await page.mouse.down();
   await page.mouse.move(chart.x + 0.98 * chart.width, chart.y + 20);
   await page.mouse.up();
-  const samples = pmktrace('profile', (await viewOf(page)).selection, '--format', 'folded', 'profile:499hz').trim().split('\n')
-    .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  const { selection } = await viewOf(page), folded = foldedOf(selection, 'profile:499hz');
+  const samples = folded.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  assert.deepEqual(linesOf(await flameOf('samples', selection)), folded);
   await sees(page, '#flame-graph .summary', new RegExp(`^${samples} samples`));
   await shootAll(page, 'flame');
   await page.click('#baseline');
@@ -103,10 +123,35 @@ async function showsWhatRanUnderASpike(page) {
   await sees(page, '#flame-graph .legend', 'grew');
   await sees(page, '#flame-note', 'Against the');
   await shoot(page, 'difference');
+  await page.click('#baseline');
+}
+
+async function weighsTasks(page) {
   await goToView(page, { ...range, panel: 'flame' });
   await page.click('#stacks [value=tasks]');
-  await page.fill('#flame-graph input', 'emit');
-  await sees(page, '#flame-graph output', '% match');
+  assert.equal(await searchFlame(page, 'emit'), 100);
+  assert.equal((await flameOf('tasks', range)).total, rowsOf(`${seeks.name} | sum duration`)[0].sum);
+}
+
+async function showsWhereTimeOffTheCpuWent(page) {
+  const folded = foldedOf({ from: first, to: last }, '--off-cpu');
+  await goToView(page, { from: first, to: last, panel: 'flame' });
+  await page.click('#stacks [value=spans]');
+  await settled(page);
+  const sum = (lines) => lines.reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
+  const lines = linesOf(await flameOf('spans', { from: first, to: last }));
+  assert.deepEqual(lines, folded);
+  const share = 100 * sum(lines.filter((line) => line.includes('nanosleep'))) / sum(lines);
+  assert.equal(await searchFlame(page, 'nanosleep'), Number(share.toFixed(share < 0.1 ? 2 : 1)));
+  await shoot(page, 'off-cpu');
+}
+
+async function showsThreadStates(page) {
+  const stages = 'stats sum ran_ns, sum runnable_ns, sum throttled_ns, sum blocked_ns';
+  const cat = await laneOf('cat'), row = rowsOf(`wait:end if tid == ${cat} | ${stages}`, null).find(({ key }) => key);
+  await goToView(page, { from: first - 1, to: last, by: 'thread', panel: 'events' });
+  assert.deepEqual(await statesOf(page, 'cat'), [row.sum_ran_ns, row.sum_runnable_ns, row.sum_throttled_ns, row.sum_blocked_ns]);
+  await shootAll(page, 'states');
 }
 
 async function explainsASpan(page) {
@@ -120,4 +165,5 @@ async function explainsASpan(page) {
   await shootAll(page, 'why');
 }
 
-await withSteps(countsLatencyExactly, listsEvents, tabulates, showsWhatRanUnderASpike, explainsASpan);
+await withSteps(countsLatencyExactly, listsEvents, tabulates, showsWhatRanUnderASpike, weighsTasks,
+  showsWhereTimeOffTheCpuWent, showsThreadStates, explainsASpan);

@@ -1,6 +1,6 @@
 // An imported trace, as a user goes through it.  Argument: a directory for what is downloaded.
 import assert from 'node:assert/strict';
-import { detailsOf, drawn, goToView, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
+import { ask, coloursIn, detailsOf, drawn, goToView, sees, shoot, statesOf, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [directory] = process.argv.slice(2);
 
@@ -15,9 +15,36 @@ async function showsEverything(page) {
   await shoot(page, 'imported');
 }
 
+async function showsThreadStates(page) {
+  await page.click('#lanes [value=thread]');
+  await sees(page, '#summary li', /^Lane alpha: 403 events; running 80 ms, blocked or runnable 320 ms$/);
+  assert.deepEqual(await statesOf(page, 'beta'), [400 * 600e3, 0, 0, 399 * 400e3]); // nothing is known after the loss
+  await shoot(page, 'states-mixed');
+  const [{ time: first }] = (await ask('events?limit=1')).events;
+  await goToView(page, { from: first, to: first + 2e6, by: 'thread' });
+  const [running, blocked] = (await drawn(page)).states.filter(({ name }) => name === 'alpha');
+  assert.deepEqual([running.nsec, blocked.nsec], [[200e3, 0, 0, 0], [0, 0, 0, 800e3]]);
+  assert.ok((await coloursIn(page, { ...running, y: running.y - 7 })).every(([red, green, blue]) => green > red + 40 && green > blue + 40));
+  await page.mouse.move(blocked.x, blocked.y);
+  await sees(page, '#tip', 'blocked or runnable 800 µs');
+  await page.click('#fit');
+}
+
+async function drawsOpenSpans(page) {
+  await typeSpec(page, 'sched:sched_process_exit -> sched:sched_switch by CPU nested');
+  await sees(page, '#status', /· 0 events · 3 still open/);
+  await sees(page, '#summary li', 'Lane alpha: 0 events; 3 still open');
+  await page.focus('#canvas');
+  await page.keyboard.press('o');
+  await until('the oldest', async () => (await detailsOf(page))['Still open after'] === '2 ms (2,000,000 ns)');
+  await page.keyboard.press('Escape');
+}
+
 async function filters(page) {
   await typeSpec(page, 'sched:sched_switch if next_pid == 101');
   await sees(page, '#listed', /^400 events/);
+  assert.deepEqual((await drawn(page)).states, []); // some switches are left out
+  await page.click('#lanes [value=cpu]');
   await page.getByTitle('spans:cpu').click();
   await page.click('#views [value=latency]');
   await sees(page, '#spans', '800 spans');
@@ -67,5 +94,5 @@ async function saysWhenThereIsNothingToSave(page) {
   await sees(page, '#trouble', 'no events in this range');
 }
 
-await withSteps(showsEverything, filters, zoomsByKeysAndReadsASpan, savesASelection,
+await withSteps(showsEverything, showsThreadStates, drawsOpenSpans, filters, zoomsByKeysAndReadsASpan, savesASelection,
   saysWhenThereIsNothingToSave);

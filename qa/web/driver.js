@@ -140,6 +140,8 @@ export async function drawn(page) {
     return {
       items: layout.lanes.flatMap(({ rows }) => rows.flatMap((box, depth) => box.row.items.map((item) =>
         ({ ...point(item, box), depth, busy: item[5], count: item[2], id: item[3], label: item[6], span: item[7], parent: item[8] })))),
+      states: layout.lanes.flatMap(({ lane, states }) => (lane.states ?? []).map((mixture) =>
+        ({ ...point(mixture, states), lane: lane.number, name: lane.name, nsec: mixture.slice(3) }))),
       gaps: layout.picture.gaps.map((gap) => ({ ...point(gap, { y: layout.height - 60, height: 0 }), missed: gap[2] })),
       charts: layout.charts.map(({ chart, y, height }) => ({ ...chart, y: corner.y + y, height, x: corner.x + 170, width: corner.width - 170 })),
     };
@@ -166,6 +168,19 @@ export async function traces(page, spec) {
   await until('the spec to be taken', () => page.evaluate(async (wanted) =>
     (await import('./timeline.js')).layout?.picture.spec === wanted, spec));
   await settled(page);
+}
+
+/** A lane's time in the picture: running, runnable, throttled and blocked. */
+export async function statesOf(page, name) {
+  const states = (await drawn(page)).states.filter((each) => each.name === name);
+  return [0, 1, 2, 3].map((state) => states.reduce((sum, { nsec }) => sum + nsec[state], 0));
+}
+
+/** The percentage of the flame graph that is in frames of that name, once there are some. */
+export async function searchFlame(page, name) {
+  await page.fill('#flame-graph input', name);
+  await sees(page, '#flame-graph output', '% match');
+  return parseFloat(await page.textContent('#flame-graph output'));
 }
 
 export async function typeSpec(page, spec) {

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, symlinkSync } from 'node:fs';
-import { ask, cellsOf, coloursIn, detailsOf, drawn, goToAddress, goToView, isVivid, sees, shoot, typeSpec, until, url, viewOf, withSteps } from './driver.js';
+import { ask, cellsOf, coloursIn, detailsOf, drawn, goToAddress, goToView, isVivid, searchFlame, sees, shoot, statesOf, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [workload, idle, pmcd, agent] = process.argv.slice(2);
 const FD = 6543;
@@ -39,6 +39,7 @@ async function opensOnSomethingUseful(page) {
   await sees(page, '#follow', 'Follow');
   const chart = (await drawn(page)).charts.find(({ metric }) => metric === 'kernel.all.pswitch');
   assert.ok((await coloursIn(page, chart)).some(isVivid), 'the metric is drawn as a line');
+  assert.ok((await ask('view?by=cpu&top=0&rows=400&width=1')).lanes.every(({ opened }) => opened <= 1), 'a CPU runs one task');
   await shoot(page, 'opening');
 }
 
@@ -182,9 +183,60 @@ async function offersQuestionsThatWork(page) {
   await shoot(page, 'live-flame');
 }
 
+async function showsWhereTimeOffTheCpuWent(page) {
+  await typeSpec(page, 'spans:offcpu if comm in (websleeper, webpiper) | stack both');
+  const from = (await ask('state')).first;
+  await once(spawnAs('websleeper', 'sleep', ['0.1']), 'exit');
+  const middle = now();
+  await traceReaches(middle);
+  const reader = await startReader('webpiper', 6541);
+  await traceReaches(now() + 5e7); // a shorter wait might have no stack
+  reader.stdin.end('x');
+  await once(reader, 'exit');
+  const to = now();
+  await traceReaches(to);
+  await goToView(page, { from, to: middle, panel: 'flame' });
+  await page.click('#stacks [value=spans]');
+  await searchFlame(page, 'nanosleep');
+  assert.equal(await searchFlame(page, 'websleeper'), 100);
+  await shoot(page, 'live-off-cpu');
+
+  await page.click('#baseline');
+  await goToView(page, { from: middle, to, panel: 'flame' });
+  await sees(page, '#flame-graph .legend', 'grew');
+  await page.press('#flame-graph canvas', 'ArrowDown');
+  await sees(page, '#flame-graph footer', /^webpiper.*\+100\.0% since before/);
+  await shoot(page, 'live-difference');
+}
+
+async function showsLatency(page) {
+  await typeSpec(page, `syscalls:sys_enter_lseek if fd == ${FD} -> syscalls:sys_exit_lseek by common_pid`);
+  const from = (await ask('state')).first;
+  run('-n', 500, '-r', 5000);
+  const to = now();
+  await traceReaches(to);
+  await goToView(page, { from, to, panel: 'latency' });
+  await sees(page, '#spans', /^500 spans/);
+  const { events } = await ask('events?limit=1000'), bucketOf = ({ duration }) => duration.toString(2).length;
+  const buckets = [...new Set(events.map(bucketOf))].sort((a, b) => b - a);
+  const bars = await page.locator('#histogram .number:not(:empty)').allTextContents();
+  assert.deepEqual(bars.map(Number), buckets.map((bucket) => events.filter((event) => bucketOf(event) === bucket).length));
+
+  const x = await page.evaluate(() => { // of a cell in the top row
+    const heat = document.querySelector('#heat'), { data } = heat.getContext('2d').getImageData(0, 2, heat.width, 1);
+    return Array.from({ length: heat.width }, (_, at) => data[4 * at + 2] - data[4 * at]).findIndex((blue) => blue > 25);
+  });
+  await page.click('#heat', { position: { x: x + 2, y: 2 } });
+  await sees(page, '#fields', 'Duration');
+  assert.equal(bucketOf((await ask(`event?id=${(await viewOf(page)).event}`)).event), buckets[0]);
+}
+
 async function explainsASpan(page) {
   await typeSpec(page, 'syscalls:sys_enter_read if count == 6542 -> syscalls:sys_exit_read by common_pid; wait:* if comm in (webreader, webwriter)');
   const from = (await ask('state')).first, reader = await startReader('webreader', 6542);
+  await sees(page, '#status', '1 still open');
+  await page.click('#lanes [value=thread]');
+  await sees(page, '#summary li', /^Lane webreader: .*; 1 still open; .*blocked/);
   spawnAs('webwriter', 'sh', ['-c', 'sleep 0.3; echo'], ['ignore', reader.stdin, 'inherit']);
   await once(reader, 'exit');
   const to = now();
@@ -197,18 +249,31 @@ async function explainsASpan(page) {
   await sees(page, '#explanation', /read/);
   assert.match(await page.getAttribute('#path', 'aria-label'), /webwriter wakes webreader/);
   await shoot(page, 'live-why');
+  const waits = (await ask('events?limit=1000')).events.filter(({ probe, tid }) => probe === 'wait:end' && tid === reader.pid);
+  const longest = Math.max(...waits.map(({ fields }) => Number(Object.fromEntries(fields).blocked_ns)));
+  assert.ok((await drawn(page)).states.some(({ lane, nsec }) => lane === reader.pid && nsec[3] === longest), `${longest} ns blocked`);
+  assert.ok((await statesOf(page, 'webreader'))[0] > 0);
   await page.click('#views [value=events]');
+  await page.click('#lanes [value=process]');
 }
 
-async function listsASpanThatEndsWhilePaused(page) {
+async function drawsASpanBeforeAndAfterItEnds(page) {
   await typeSpec(page, 'syscalls:sys_enter_read if count == 6543 -> syscalls:sys_exit_read by common_pid');
-  const { first } = await ask('state'), reader = await startReader('dd', 6543), to = now();
+  const { first } = await ask('state'), reader = await startReader('dd', 6543), to = now() + 3e8;
   await goToView(page, { from: first, to, panel: 'events' });
   await until('the page to see its view in the past', () => page.evaluate(async (time) =>
     (await import('./timeline.js')).layout.picture.last > time, to + 1e9));
   await sees(page, '#listed', /^0 events/);
+  await sees(page, '#summary li', 'Lane dd: 0 events; 1 still open');
+  const [bar] = (await drawn(page)).items;
+  await page.mouse.click(bar.x, bar.y);
+  await sees(page, '#fields', 'Still open after');
+  assert.equal((await detailsOf(page)).count, '6543');
+  await shoot(page, 'open');
   reader.stdin.end('x');
   await sees(page, '#rows tr', 'dd');
+  await sees(page, '#summary li', /^Lane dd: 1 event$/);
+  assert.equal((await drawn(page)).items.length, 1);
 }
 
 async function showsAGap(page) {
@@ -296,4 +361,4 @@ async function outlastsPmcd(page) {
 
 await withSteps(opensOnSomethingUseful, helpsWithTheSpec, completesTheWholeLanguage, showsASpanInFull,
   removesAChart, keepsTheViewInTheUrl, keepsWhatWasCaptured, showsTables, offersQuestionsThatWork,
-  explainsASpan, listsASpanThatEndsWhilePaused, showsAGap, browses, outlastsPmcd);
+  showsWhereTimeOffTheCpuWent, showsLatency, explainsASpan, drawsASpanBeforeAndAfterItEnds, showsAGap, browses, outlastsPmcd);

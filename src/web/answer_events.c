@@ -22,7 +22,9 @@ struct page {
 static bool move_offset(struct page *page, uint64_t place)
 {
     if (page->after >= 0)
-        page->offset = place == EXCERPT_ABSENT ? -1 : page->offset + (int64_t)place;
+        page->offset = place == EXCERPT_ABSENT || page->after >= OPENS_FIRST_NAME
+                           ? -1
+                           : page->offset + (int64_t)place;
     return page->offset >= 0;
 }
 
@@ -80,7 +82,7 @@ int answer_events(struct call *call)
 
     if ((code = call_number(call, "limit", 0, EVENTS_MAX, &page.limit)) < 0 ||
         (code = call_option(call, "offset", -(int64_t)UINT32_MAX, UINT32_MAX, &page.offset)) < 0 ||
-        (code = call_option(call, "after", 0, UINT32_MAX, &page.after)) < 0 ||
+        (code = call_option(call, "after", 0, OPENS_LAST_NAME, &page.after)) < 0 ||
         (code = (call_has(call, "job") ? list_in_order : list_in_time)(call, &page)) < 0)
         return code;
     output_print(&call->out,
@@ -113,11 +115,16 @@ int answer_event(struct call *call)
 {
     struct timeline *timeline = &call->trace->timeline;
     uint32_t id, parent;
-    int code = call_event(call, &id);
+    const struct open_span *open;
+    int code = call_event(call, &id, &open);
 
     if (code < 0)
         return code;
     output_print(&call->out, "\"event\":");
+    if (open) {
+        details_write_open(timeline, call->session->origin, open, &call->out);
+        return 0;
+    }
     details_write(timeline, call->session->origin, id, &call->out);
     if (details_find_parent(timeline, id, &parent)) {
         output_print(&call->out, "\"parent\":");

@@ -6,7 +6,6 @@ int answer_start(struct call *call)
 {
     struct job_request request = { .session = call->session,
                                    .trace = call->trace,
-                                   .is_narrowed = call_has(call, "lane"),
                                    .text = call->body,
                                    .choice = call->argument(call->context, "choice") ?: "" };
     int64_t least = 0, most = -1;
@@ -14,7 +13,7 @@ int answer_start(struct call *call)
 
     if ((code = call_option(call, "least", 0, INT64_MAX, &least)) < 0 ||
         (code = call_option(call, "most", least, INT64_MAX, &most)) < 0 ||
-        (call_has(call, "id") && (code = call_event(call, &request.event)) < 0))
+        (call_has(call, "id") && (code = call_event(call, &request.event, &request.open)) < 0))
         return code;
     request.least = (uint64_t)least;
     request.most = (uint64_t)most;

@@ -47,6 +47,9 @@ static int answer_state(struct call *call)
     json_text(out, "source", session->options->archive ?: session->host);
     output_print(out, "\"unrecorded\":%" PRIu64 ",\"hasTables\":%s,", timeline_unrecorded(timeline),
                  call->trace->tables ? "true" : "false");
+    output_print(out, "\"open\":%" PRIu64 ",\"undrawn\":%" PRIu64 ",\"digesting\":%s,",
+                 open_spans_count(&timeline->opens), timeline->opens.shown.omitted,
+                 session->is_digesting ? "true" : "false");
     json_text(out, "spec", call->trace->spec);
     write_traces(call);
     write_time(call, "began", timeline->began ?: timeline->period.from);
@@ -129,10 +132,11 @@ static int answer_metrics(struct call *call)
 static int answer_objects(struct call *call)
 {
     struct session *session = call->session;
-    struct timeline objects = { .kinds = &session->kinds };
+    struct timeline objects = { 0 };
     struct request request;
     int code = request_init(&request, call->body, &call->why);
 
+    timeline_init(&objects, &session->kinds);
     if (code >= 0 && request.kind != SPEC_OBJECTS)
         code = why_set(&call->why, -EINVAL, "expected a spec that lists objects: objects:tasks");
     if (code >= 0)

@@ -4,7 +4,7 @@
 
 #define TIME_MAX (INT64_C(1) << 61)
 
-static const char *const groupings[GROUPINGS] = { "cpu", "process", "name" };
+static const char *const groupings[GROUPINGS] = { "cpu", "process", "thread", "name" };
 
 bool call_has(struct call *call, const char *name)
 {
@@ -57,7 +57,7 @@ int call_grouping(struct call *call, enum grouping *grouping)
     for (*grouping = 0; *grouping < GROUPINGS; ++*grouping)
         if (strcmp(name, groupings[*grouping]) == 0)
             return 0;
-    return why_set(&call->why, -EINVAL, "by must be cpu, process or name");
+    return why_set(&call->why, -EINVAL, "by must be cpu, process, thread or name");
 }
 
 static int find_track(struct call *call, struct track **track)
@@ -96,12 +96,17 @@ int call_job(struct call *call, struct job **job)
     return code < 0 ? code : jobs_find(call->jobs, (unsigned)id, job, &call->why);
 }
 
-int call_event(struct call *call, uint32_t *id)
+int call_event(struct call *call, uint32_t *id, const struct open_span **open)
 {
     int64_t number;
-    int code = call_number(call, "id", 0, UINT32_MAX, &number);
+    int code = call_number(call, "id", 0, OPENS_LAST_NAME, &number);
 
     *id = (uint32_t)number;
+    *open = NULL;
+    if (code >= 0 && number >= OPENS_FIRST_NAME) {
+        *open = open_spans_find(&call->trace->timeline.opens, number);
+        return *open ? 0 : why_set(&call->why, -ENOENT, "that span is no longer open");
+    }
     if (code >= 0 && !events_has(&call->trace->timeline.events, *id))
         return why_set(&call->why, -ENOENT, "that event is no longer held");
     return code;

@@ -14,6 +14,7 @@ int call_grouping(struct call *call, enum grouping *grouping);
 /* The caller has zeroed it, and clears it whatever this returns. */
 int call_excerpt(struct call *call, struct excerpt *excerpt);
 int call_job(struct call *call, struct job **job);
-int call_event(struct call *call, uint32_t *id);
+/* Sets *open if it is a span that is open, and otherwise sets that to NULL and *id. */
+int call_event(struct call *call, uint32_t *id, const struct open_span **open);
 
 #endif

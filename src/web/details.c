@@ -34,28 +34,45 @@ static void write_fields(const struct kind *kind, const struct shaped *record, s
     free(scratch.text);
 }
 
-void details_write(struct timeline *timeline, uint64_t origin, uint32_t id, struct output *out)
+/* Ends the object. */
+static void write_event(struct timeline *timeline, const struct events *events, uint64_t origin,
+                        uint32_t id, struct output *out)
 {
-    const struct kind *kind = timeline_kind(timeline, id);
+    const struct kind *kind = timeline->kinds->list[events_get(events, id)->kind];
     struct shaped *record = &timeline->record;
     const struct pmev_param *common = record->common;
     int64_t keys[GROUPINGS];
 
-    events_read(&timeline->events, timeline->kinds, id, record);
-    output_print(out, "{\"id\":%u,\"time\":%" PRId64 ",\"cpu\":%d,\"pid\":%d,\"tid\":%d,", id,
+    events_read(events, timeline->kinds, id, record);
+    output_print(out, "\"time\":%" PRId64 ",\"cpu\":%d,\"pid\":%d,\"tid\":%d,",
                  (int64_t)(record->nsec - origin), common[PMEV_CPU].atom.l, common[PMEV_PID].atom.l,
                  common[PMEV_TID].atom.l);
     if (kind->shape->kind == RECORD_SPAN)
         output_print(out, "\"duration\":%" PRIu64 ",", shapes_duration(record));
     unsigned host = timeline_keys(timeline, kind, record, keys);
     output_print(out,
-                 "\"lanes\":{\"cpu\":%" PRId64 ",\"process\":%" PRId64 ",\"name\":%" PRId64 "},",
-                 keys[BY_CPU], keys[BY_PROCESS], keys[BY_NAME]);
+                 "\"lanes\":{\"cpu\":%" PRId64 ",\"process\":%" PRId64 ",\"thread\":%" PRId64
+                 ",\"name\":%" PRId64 "},",
+                 keys[BY_CPU], keys[BY_PROCESS], keys[BY_THREAD], keys[BY_NAME]);
     json_text(out, "host", hosts_name(&timeline->kinds->hosts, host));
     json_text(out, "probe", kind->shape->probe);
     json_bytes(out, "comm", common[PMEV_COMM].data, common[PMEV_COMM].size);
     write_fields(kind, record, out);
     json_close(out, '}');
+}
+
+void details_write(struct timeline *timeline, uint64_t origin, uint32_t id, struct output *out)
+{
+    output_print(out, "{\"id\":%u,", id);
+    write_event(timeline, &timeline->events, origin, id, out);
+}
+
+void details_write_open(struct timeline *timeline, uint64_t origin, const struct open_span *span,
+                        struct output *out)
+{
+    output_print(out, "{\"id\":%" PRId64 ",\"open\":true,\"duration\":%" PRIu64 ",", span->name,
+                 span->period.to - span->period.from);
+    write_event(timeline, &timeline->opens.shown.events, origin, span->id, out);
 }
 
 static void put_word(const char *text, size_t size, char after, struct output *out)

@@ -3,12 +3,15 @@
 #include "web/events.h"
 
 #include "base/sorter.h"
+#include "web/spill.h"
 
 #include <sys/mman.h>
 #include <sys/uio.h>
 
 #define SPILL_MAX ((size_t)1 << (sizeof(size_t) > 4 ? 38 : 30)) /* of addresses, not of memory */
+#define MIXER UINT64_C(0x9e3779b97f4a7c15)
 #define VARINT_MAX 10
+#define HEAD_VARINTS 4 /* before the fields */
 #define TASK_IDS (2 * sizeof(int32_t))
 #define TASK_COMM_MAX 255
 
@@ -40,12 +43,26 @@ static const char *string_at(const struct chunk *chunk, uint64_t at, uint32_t *s
     return from;
 }
 
+/* Stacks are long, so it takes a word at a time. */
+uint32_t events_hash(const void *bytes, size_t size)
+{
+    const unsigned char *at = bytes, *end = at + size;
+    uint64_t hash = size, word = 0;
+
+    for (; end - at >= (ptrdiff_t)sizeof(word); at += sizeof(word)) {
+        memcpy(&word, at, sizeof(word));
+        hash = (hash ^ hash >> 29 ^ word) * MIXER;
+    }
+    for (word = 0; at < end; at++)
+        word = word << 8 | *at;
+    hash = (hash ^ hash >> 29 ^ word) * MIXER;
+    return (uint32_t)((hash ^ hash >> 32) * MIXER >> 32);
+}
+
 static uint32_t intern(struct events *events, struct chunk *chunk, const char *data, uint32_t size)
 {
-    uint32_t hash, known_size;
+    uint32_t *recent = &events->recent[events_hash(data, size) % EVENTS_RECENT], known_size;
 
-    HASH_VALUE(data, size, hash);
-    uint32_t *recent = &events->recent[hash % EVENTS_RECENT];
     if (*recent) {
         const char *known = string_at(chunk, *recent - 1, &known_size);
         if (known_size == size && memcmp(known, data, size) == 0)
@@ -149,9 +166,11 @@ static int add_chunk(struct events *events)
 
 int events_add(struct events *events, const struct kind *kind, const struct shaped *record)
 {
-    char bytes[(SHAPES_FIELDS_MAX + 4) * VARINT_MAX], *to = bytes;
+    char bytes[(SHAPES_FIELDS_MAX + HEAD_VARINTS) * VARINT_MAX], *to = bytes;
     uint32_t index = events->count % EVENTS_PER_CHUNK;
 
+    if (events->count == UINT32_MAX)
+        return PM_ERR_TOOBIG;
     if (index == 0 && add_chunk(events) < 0)
         return -ENOMEM;
     struct chunk *chunk = events->chunks[events->count / EVENTS_PER_CHUNK];
@@ -195,7 +214,7 @@ void events_forget(struct events *events, uint32_t chunks)
 
 static int open_spill(struct events *events)
 {
-    int fd = sorter_scratch(getenv("TMPDIR") ?: "/tmp");
+    int fd = sorter_scratch(spill_folder());
 
     if (fd < 0)
         return fd;
@@ -242,6 +261,12 @@ int events_spill(struct events *events, size_t size)
     return code;
 }
 
+void events_page_out(const struct events *events)
+{
+    if (events->spill_map)
+        madvise(events->spill_map, events->spill_size, MADV_DONTNEED);
+}
+
 /* Ids go on from where they were, so that an old one is not taken for a new event. */
 void events_clear(struct events *events)
 {
@@ -267,6 +292,11 @@ uint64_t events_duration(const struct events *events, uint32_t id)
     return take_varint(&(const char *){ bytes_of(events, id) });
 }
 
+uint64_t events_end(const struct events *events, uint32_t id)
+{
+    return events_get(events, id)->start + events_duration(events, id);
+}
+
 bool events_is_span(const struct events *events, uint32_t id)
 {
     const char *from = bytes_of(events, id);
@@ -286,6 +316,17 @@ struct event_task events_task(const struct events *events, uint32_t id)
     const char *task = string_at(events_chunk(events, id), take_varint(&from), &size);
     memcpy(ids, task, TASK_IDS);
     return (struct event_task){ ids[0], ids[1], task + TASK_IDS, size - TASK_IDS };
+}
+
+const char *events_text(const struct events *events, const struct kind *kind, uint32_t id,
+                        size_t field, uint32_t *size)
+{
+    const char *from = bytes_of(events, id);
+    bool is_after_duration = kind->shape->kind == RECORD_SPAN && kind->shape->duration < field;
+
+    for (size_t i = 0; i < HEAD_VARINTS + field - is_after_duration; i++)
+        take_varint(&from);
+    return string_at(events_chunk(events, id), take_varint(&from), size);
 }
 
 void events_family(const struct events *events, uint32_t id, uint64_t family[2])

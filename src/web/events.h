@@ -44,7 +44,10 @@ int events_add(struct events *events, const struct kind *kind, const struct shap
 void events_forget(struct events *events, uint32_t chunks);
 /* Moves chunks to a file in $TMPDIR until the rest take no more than size.  Forget none after. */
 int events_spill(struct events *events, size_t size);
+/* Leaves that file's pages to the kernel's cache, until they are next used. */
+void events_page_out(const struct events *events);
 void events_clear(struct events *events);
+uint32_t events_hash(const void *bytes, size_t size);
 
 static inline bool events_has(const struct events *events, uint32_t id)
 {
@@ -63,8 +66,12 @@ static inline const struct event *events_get(const struct events *events, uint32
 }
 
 uint64_t events_duration(const struct events *events, uint32_t id); /* 0 for an instant */
+uint64_t events_end(const struct events *events, uint32_t id);
 bool events_is_span(const struct events *events, uint32_t id);
 struct event_task events_task(const struct events *events, uint32_t id);
+/* A field that is a string. */
+const char *events_text(const struct events *events, const struct kind *kind, uint32_t id,
+                        size_t field, uint32_t *size);
 /* A span's own identifier and its parent's; 0 for none. */
 void events_family(const struct events *events, uint32_t id, uint64_t family[2]);
 /* The record as it was added. */

@@ -38,7 +38,11 @@ static int add_earlier(struct excerpt *excerpt, const struct stretch *stretch)
 
     if (row->has_strays)
         first = seek(excerpt, row, from > row->longest ? from - row->longest : 0);
-    for (const uint32_t *id = row->ids + first; id < row->ids + stretch->first; id++) {
+    for (struct stretch rest = { stretch->row, first, .past = stretch->first };
+         (rest.first = digests_skip_ended(&excerpt->timeline->digests, rest, from)) < rest.past;
+         rest.first++) {
+        const uint32_t *id = &row->ids[rest.first];
+
         if (events_duration(&excerpt->timeline->events, *id) <= from - start_of(excerpt, *id))
             continue;
         uint32_t *earlier = grow(excerpt->earlier, excerpt->nearlier, sizeof(*earlier));
@@ -50,7 +54,7 @@ static int add_earlier(struct excerpt *excerpt, const struct stretch *stretch)
     return 0;
 }
 
-int excerpt_add_track(struct excerpt *excerpt, struct track *track)
+static int add_track(struct excerpt *excerpt, struct track *track)
 {
     for (struct row *row = track->rows; row < track->rows + track->nrows; row++) {
         if (row->count == 0)
@@ -74,10 +78,10 @@ int excerpt_init(struct excerpt *excerpt, struct timeline *timeline, struct peri
 {
     int code = 0;
 
-    *excerpt = (struct excerpt){ .timeline = timeline, .period = period };
+    *excerpt = (struct excerpt){ .timeline = timeline, .period = period, .track = track };
     for (struct track *each = track ?: timeline->tracks[BY_CPU].table; each && code == 0;
          each = track ? NULL : each->hh.next)
-        code = excerpt_add_track(excerpt, each);
+        code = add_track(excerpt, each);
     if (excerpt->nearlier)
         qsort_r(excerpt->earlier, excerpt->nearlier, sizeof(uint32_t), compare_events, excerpt);
     return code;

@@ -9,6 +9,7 @@
 struct excerpt {
     struct timeline *timeline;
     struct period period;
+    struct track *track; /* NULL for all */
     struct stretch *stretches;
     size_t count;
     uint64_t total;
@@ -18,11 +19,9 @@ struct excerpt {
     size_t nearlier;
 };
 
-/* track is NULL for all.  It is valid until the timeline changes.  Clear it even if this fails. */
+/* It is valid until the timeline changes.  Clear it even if this fails. */
 int excerpt_init(struct excerpt *excerpt, struct timeline *timeline, struct period period,
                  struct track *track);
-/* Adds a track to one that has only its timeline and period set.  Earlier spans are not sorted. */
-int excerpt_add_track(struct excerpt *excerpt, struct track *track);
 void excerpt_clear(struct excerpt *excerpt);
 
 /* Where an event is in the list, or EXCERPT_ABSENT. */

@@ -108,8 +108,7 @@ static int write_event(struct extractor *extractor, uint32_t id, struct why *why
 {
     struct timeline *timeline = extractor->timeline;
     struct shaped *record = &timeline->record;
-    uint64_t end =
-        events_get(&timeline->events, id)->start + events_duration(&timeline->events, id);
+    uint64_t end = events_end(&timeline->events, id);
     int code;
 
     if ((code = write_gaps(extractor, end, why)) < 0 ||
@@ -134,12 +133,8 @@ static int write_events(struct extractor *extractor, const uint64_t *members, st
     if (timeline_lacks_forgotten(timeline, extract->excerpt->period))
         code = write_gap(extractor, from > timeline->began ? from : timeline->began,
                          timeline->forgotten, why);
-    for (uint64_t i = 0; code >= 0 && excerpt_next_member(&timeline->events, members, &i); i++) {
-        uint32_t id = timeline->events.first + (uint32_t)i;
-
-        if (!extract->wants || extract->wants(timeline_kind(timeline, id)))
-            code = write_event(extractor, id, why);
-    }
+    for (uint64_t i = 0; code >= 0 && excerpt_next_member(&timeline->events, members, &i); i++)
+        code = write_event(extractor, timeline->events.first + (uint32_t)i, why);
     if (code < 0 || (code = write_gaps(extractor, UINT64_MAX, why)) < 0 ||
         (code = write_samples(extractor, UINT64_MAX, why)) < 0)
         return code;

@@ -8,7 +8,6 @@
 struct extract {
     const struct excerpt *excerpt;
     bool earlier_too;
-    bool (*wants)(const struct kind *kind); /* NULL for all */
 };
 
 typedef int extract_take_fn(void *context, const pmValueSet *batch, struct why *why);

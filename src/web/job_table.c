@@ -40,7 +40,7 @@ int job_table(struct job_request *request, struct output *out, struct why *why)
     if (stages.kind != SPEC_TABLE)
         return why_set(why, -EINVAL, "expected a table, such as: count by comm");
     /* An archive that is shown as it is need not be copied. */
-    bool is_whole = session->options->archive && !*request->trace->spec && !request->is_narrowed;
+    bool is_whole = session->options->archive && !*request->trace->spec && !request->excerpt.track;
     if (!is_whole)
         code = extract_archive(&(struct extract){ .excerpt = &request->excerpt }, NULL,
                                session->host, request->stem, why);

@@ -181,16 +181,18 @@ int job_why(struct job_request *request, struct output *out, struct why *why)
 {
     const struct options *options = request->session->options;
     struct timeline *timeline = &request->trace->timeline;
-    const struct events *events = &timeline->events;
+    const struct open_span *open = request->open;
+    const struct events *events = open ? &timeline->opens.shown.events : &timeline->events;
+    uint32_t id = open ? open->id : request->event;
     struct schedule schedule = { 0 };
 
-    if (!events_has(events, request->event) || !events_is_span(events, request->event))
+    if (!open && (!events_has(events, id) || !events_is_span(events, id)))
         return why_set(why, -EINVAL, "That is an instant. Click a span to have it explained.");
-    if (timeline_kind(timeline, request->event)->host != KIND_NO_FIELD)
+    if (timeline->kinds->list[events_get(events, id)->kind]->host != KIND_NO_FIELD)
         return why_set(why, -EINVAL, "A span can be explained only in a trace of one host.");
-    struct interval span = { .tid = events_task(events, request->event).tid,
-                             .start = events_get(events, request->event)->start };
-    span.end = span.start + events_duration(events, request->event);
+    struct interval span = { .tid = events_task(events, id).tid,
+                             .start = events_get(events, id)->start,
+                             .end = open ? open->period.to : events_end(events, id) };
     schedule.since = span.start;
     int code = options->archive
                    ? gather_archive(options, span.end + GATHER_LONG_NSEC, &schedule, why)

@@ -105,7 +105,7 @@ static _Noreturn void work(const struct job *job, struct job_request *request)
 
 static int prepare(struct job *job, uint64_t nsec, struct why *why)
 {
-    const char *parent = getenv("TMPDIR") ?: "/tmp";
+    const char *parent = spill_folder();
     time_t second = (time_t)(nsec / NUMBER_SEC);
     struct tm parts;
 
@@ -163,6 +163,7 @@ int jobs_start(struct jobs *jobs, const char *kind, struct job_request *request,
     if (code < 0)
         return code;
     job->messages = memfd_create("messages", MFD_CLOEXEC);
+    request->trace->timeline.spill.forks++;
     pid_t pid = job->messages < 0 ? -1 : fork();
     if (pid == 0)
         work(job, request);

@@ -15,10 +15,10 @@ struct job_request {
     struct session *session;
     struct trace *trace;
     struct excerpt excerpt;
-    bool is_narrowed;     /* to one lane */
-    const char *text;     /* a table's stages, or words to search for */
-    const char *choice;   /* a column to sort by, or which stacks */
-    uint32_t event;       /* to explain */
+    const char *text;   /* a table's stages, or words to search for */
+    const char *choice; /* a column to sort by, or which stacks */
+    uint32_t event;     /* to explain, unless the next is set */
+    const struct open_span *open;
     uint64_t least, most; /* of the durations to list */
     const char *stem;     /* a path at which the child may make an archive */
 };

@@ -1,9 +1,19 @@
 #include "web/kinds.h"
 
+#include "base/array.h"
 #include "schema/frame.h"
 #include "schema/names.h"
 
+#include <fnmatch.h>
 #include <pcp/event_archive.h>
+
+#define AS_NAME(name) #name,
+#define WAIT_NEEDS                                                                                 \
+    {                                                                                              \
+        PLACE_duration_ns, PLACE_blocked_ns, PLACE_throttled_ns                                    \
+    }
+
+static const char *const place_names[PLACES] = { KIND_PLACES(AS_NAME) };
 
 void kinds_init(struct kinds *kinds)
 {
@@ -61,8 +71,44 @@ static bool name_field(struct kinds *kinds, struct kind *kind, size_t index)
     field->style = kind->naming ? naming_find(kind->naming, field->name) : NULL;
     if (field->metric && strcmp(field->metric, NAMES_HOST) == 0)
         kind->host = index;
-    kind->has_stack |= strcmp(field->name, FRAME_FIELD) == 0;
+    if (strcmp(field->name, FRAME_FIELD) == 0 && kind->stack == KIND_NO_FIELD &&
+        kind->shape->fields[index].type == PM_TYPE_STRING)
+        kind->stack = index;
+    for (size_t i = 0; i < PLACES; i++)
+        if (strcmp(field->name, place_names[i]) == 0)
+            kind->places[i] = index;
     return true;
+}
+
+/* A record from which "select" has taken the fields that tell has none. */
+static enum kind_role role_of(const struct kind *kind)
+{
+    static const struct {
+        const char *probes;
+        enum record_kind record;
+        enum kind_role role;
+        enum kind_place needs[3];
+    } roles[] = {
+        { "wait:end", RECORD_EVENT, ROLE_WAIT, WAIT_NEEDS },
+        { SPEC_OFFCPU, RECORD_SPAN, ROLE_WAIT, WAIT_NEEDS },
+        { "wait:long", RECORD_EVENT, ROLE_LONG_WAIT, WAIT_NEEDS },
+        { "*sched_switch",
+          RECORD_EVENT,
+          ROLE_SWITCH,
+          { PLACE_prev_pid, PLACE_prev_state, PLACE_next_pid } },
+        { "*sched_wak*", RECORD_EVENT, ROLE_WAKING, { PLACE_pid, PLACE_pid, PLACE_pid } },
+    };
+
+    for (size_t i = 0; i < ARRAY_COUNT(roles); i++) {
+        bool fits = kind->shape->kind == roles[i].record &&
+                    fnmatch(roles[i].probes, kind->shape->probe, 0) == 0;
+
+        for (size_t j = 0; j < ARRAY_COUNT(roles[i].needs); j++)
+            fits &= kind->places[roles[i].needs[j]] != KIND_NO_FIELD;
+        if (fits)
+            return roles[i].role;
+    }
+    return ROLE_NONE;
 }
 
 static void read_format(struct kinds *kinds, struct kind *kind)
@@ -86,7 +132,10 @@ const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
                            .number = (uint16_t)kinds->count,
                            .title = title_of(shape->probe),
                            .is_task = starts_task_span(shape->probe),
-                           .host = KIND_NO_FIELD };
+                           .host = KIND_NO_FIELD,
+                           .stack = KIND_NO_FIELD };
+    for (size_t i = 0; i < PLACES; i++)
+        kind->places[i] = KIND_NO_FIELD;
     while (kind->probe_number < kinds->count &&
            strcmp(kinds->list[kind->probe_number]->shape->probe, shape->probe) != 0)
         kind->probe_number++;
@@ -97,6 +146,11 @@ const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
             return NULL;
         }
     }
+    kind->role = role_of(kind);
+    kind->is_run = strcmp(shape->probe, "sched:sched_switch") == 0 &&
+                   kind->places[PLACE_next_prio] != KIND_NO_FIELD &&
+                   kind->places[PLACE_prev_pid] == KIND_NO_FIELD &&
+                   kind->places[PLACE_next_pid] == KIND_NO_FIELD;
     return shape->user = kinds->list[kinds->count++] = kind;
 }
 

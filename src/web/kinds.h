@@ -15,14 +15,26 @@ struct kind_field {
     const struct naming_style *style;
 };
 
+/* What a record says of the states of threads. */
+enum kind_role { ROLE_NONE, ROLE_WAIT, ROLE_LONG_WAIT, ROLE_SWITCH, ROLE_WAKING };
+
+/* clang-format off */
+#define KIND_PLACES(ROW)                                                                           \
+    ROW(age_ns) ROW(duration_ns) ROW(blocked_ns) ROW(throttled_ns) ROW(ran_ns) ROW(pid) ROW(comm)  \
+    ROW(prev_pid) ROW(prev_comm) ROW(prev_state) ROW(next_pid) ROW(next_comm) ROW(next_prio)
+/* clang-format on */
+#define KIND_AS_PLACE(name) PLACE_##name,
+enum kind_place { KIND_PLACES(KIND_AS_PLACE) PLACES };
+
 struct kind {
     const struct shape *shape;
     uint16_t number, probe_number; /* the second is that of the first kind with this probe */
     const char *title;             /* the probe's name, shortened */
+    bool is_run;                   /* it is of spans:cpu, so a CPU has one at a time */
     bool is_task;                  /* its spans are better known by their task than their probe */
-    bool has_stack;
-    size_t host;       /* which field that is, or KIND_NO_FIELD */
-    char *format_text; /* this and the next two may be NULL */
+    enum kind_role role;
+    size_t host, stack, places[PLACES]; /* which field each is, or KIND_NO_FIELD */
+    char *format_text;                  /* this and the next two may be NULL */
     struct format *format;
     struct naming *naming;
     struct kind_field fields[];

@@ -225,11 +225,11 @@ static void reconnect(struct session *session)
     struct why why;
 
     if (session_clock() >= live->next_retry) {
-        int code = subscribe(session, session->trace->spec, &live->subscriber, &why);
+        int code = subscribe(session, session->trace->served, &live->subscriber, &why);
 
         if (code < 0 && live->host == live->own.host && why.at == WHY_NOWHERE &&
             (code = start_own_pmcd(live, &why)) >= 0)
-            code = subscribe(session, session->trace->spec, &live->subscriber, &why);
+            code = subscribe(session, session->trace->served, &live->subscriber, &why);
         live->next_retry = session_clock() + RETRY_INTERVAL;
         if (code >= 0)
             *session->trouble.text = '\0';

@@ -2,15 +2,18 @@
 
 #include "base/array.h"
 #include "web/json.h"
+#include "web/threads.h"
 #include "web/totals.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define CELL_PIXELS 2 /* what starts within one cell is drawn as one */
 #define MARGIN_PIXELS 8
 #define LABEL_PIXELS 14
 #define SAMPLES 3 /* of a cell's events, by which it is coloured */
 #define COLOURS 10
+#define OPEN_MAX (TRACK_ROWS_MAX - 1) /* that are drawn in a lane */
 
 struct painter {
     const struct timeline *timeline;
@@ -35,7 +38,7 @@ int64_t view_place(const struct view *view, uint64_t nsec)
 /* Whichever of the task and the probe the lane does not tell already. */
 static const char *label_of(const struct painter *painter, uint32_t id, bool is_span, size_t *size)
 {
-    const struct kind *kind = timeline_kind(painter->timeline, id);
+    const struct kind *kind = painter->timeline->kinds->list[events_get(painter->events, id)->kind];
 
     if (painter->view->grouping == BY_NAME || (kind->is_task && is_span)) {
         struct event_task task = events_task(painter->events, id);
@@ -79,8 +82,7 @@ static void write_item(const struct painter *painter, struct stretch cell)
     const struct events *events = painter->events;
     uint32_t last = cell.row->ids[cell.past - 1], count = cell.past - cell.first, colour;
     uint64_t start = events_get(events, cell.row->ids[cell.first])->start;
-    uint64_t end =
-        events_get(events, last)->start + (cell.has_spans ? events_duration(events, last) : 0);
+    uint64_t end = cell.has_spans ? events_end(events, last) : events_get(events, last)->start;
     double busy = cell.has_spans ? (double)totals_busy(cell, events) : 0;
     size_t size;
     uint32_t id = sample(painter, cell);
@@ -134,19 +136,121 @@ static void write_row(const struct painter *painter, struct stretch rest)
     json_close(painter->out, '}');
 }
 
-static void write_lane(const struct painter *painter, const struct track *track,
-                       const struct stretch *stretches, size_t count)
+static bool overlaps(struct period a, struct period b)
 {
+    return a.from < b.to && a.to > b.from;
+}
+
+/* Returns how many it has drawn. */
+static size_t write_open_spans(const struct painter *of_events, const struct track *track)
+{
+    const struct open_list *list = &of_events->timeline->opens.shown;
+    const struct view *view = of_events->view;
+    struct painter painter = *of_events;
+    size_t count = 0, size;
+
+    painter.events = &list->events;
+    output_print(painter.out, "\"open\":[");
+    for (size_t i = 0; track->open.to && i < list->count; i++) {
+        const struct open_span *span = &list->spans[i];
+        uint32_t colour;
+
+        if (span->keys[view->grouping] != track->key || span->has_ended ||
+            !overlaps(span->period, view->period) || ++count > OPEN_MAX)
+            continue;
+        const char *label = label_of(&painter, span->id, true, &size);
+        HASH_VALUE(label, size, colour);
+        output_print(painter.out, "[%" PRId64 ",%" PRId64 ",1,%" PRId64 ",%u,1000,",
+                     view_place(view, span->period.from), view_place(view, span->period.to),
+                     span->name, colour % COLOURS);
+        write_span(&painter, span->id, label, size);
+        json_close(painter.out, ']');
+    }
+    json_close(painter.out, ']');
+    output_print(painter.out, "\"opened\":%zu,", count);
+    return MIN(count, OPEN_MAX);
+}
+
+/* A process that has one thread has that one's states.  Returns NULL if none are in view. */
+static const struct track *thread_of(const struct timeline *timeline, const struct view *view,
+                                     const struct track *track)
+{
+    if (view->grouping == BY_PROCESS && !track->has_threads)
+        track = tracks_find(&timeline->tracks[BY_THREAD], track->key);
+    if (!track || !track->states)
+        return NULL;
+    struct period known = threads_known(timeline, track, view->period);
+    struct state_times times = states_between(track->states, known.from, known.to);
+    for (int i = 0; i < STATES_KNOWN; i++)
+        if (times.nsec[i])
+            return track;
+    return NULL;
+}
+
+/* One state that fills a cell or more is drawn whole, and the rest are mixed cell by cell. */
+static uint64_t end_of_mixture(const struct painter *painter, const struct states *states,
+                               uint64_t from)
+{
+    uint64_t end = from - from % painter->cell + painter->cell;
+    size_t count = states_seek(states, end - 1);
+    uint64_t start = states_get(states, count - 1).nsec;
+    uint64_t next = count < states->count ? states_get(states, count).nsec : UINT64_MAX;
+
+    if (start <= from)
+        return next;
+    return next - start >= painter->cell ? start : end;
+}
+
+static void write_states(const struct painter *painter, const struct track *thread)
+{
+    const struct view *view = painter->view;
+    struct period known = threads_known(painter->timeline, thread, view->period);
+
+    output_print(painter->out, "\"states\":[");
+    for (uint64_t from = known.from, to; from < known.to; from = to) {
+        to = MIN(end_of_mixture(painter, thread->states, from), known.to);
+        struct state_times times = states_between(thread->states, from, to);
+        char *at = output_reserve(painter->out, (STATES_KNOWN + 4) * (PUT_NUMBER_MAX + 1));
+        uint64_t total = 0;
+
+        at = put_signed(PUT_LITERAL(at, "["), view_place(view, from));
+        at = put_signed(PUT_LITERAL(at, ","), view_place(view, to));
+        at = put_unsigned(PUT_LITERAL(at, ","), to - from);
+        for (int i = 0; i < STATES_KNOWN; i++) {
+            at = put_unsigned(PUT_LITERAL(at, ","), times.nsec[i]);
+            total += times.nsec[i];
+        }
+        if (total)
+            output_commit(painter->out, PUT_LITERAL(at, "],"));
+    }
+    json_close(painter->out, ']');
+}
+
+static void write_task_name(const struct painter *painter, const struct track *track)
+{
+    bool has_leader = track->has_leader && events_has(painter->events, track->leader);
+
+    if (track->name && (!has_leader || track->states)) {
+        json_text(painter->out, "name", track->name);
+        return;
+    }
     struct event_task task =
-        events_task(painter->events,
-                    events_has(painter->events, track->leader) ? track->leader : track->newest);
+        events_task(painter->events, has_leader ? track->leader : track->newest);
+    json_bytes(painter->out, "name", task.comm, task.comm_size);
+}
+
+/* Returns the least number of rows that it takes. */
+static size_t write_lane(const struct painter *painter, const struct track *track,
+                         const struct stretch *stretches, size_t count)
+{
+    const struct track *thread = thread_of(painter->timeline, painter->view, track);
     struct output *out = painter->out;
     uint64_t events = 0;
 
     output_print(out, "{\"key\":%" PRId64 ",\"number\":%d,", track->key, (int32_t)track->key);
     json_text(out, "host", timeline_host(painter->timeline, track));
-    if (painter->view->grouping == BY_PROCESS)
-        json_bytes(out, "name", task.comm, task.comm_size);
+    if (painter->view->grouping == BY_PROCESS || painter->view->grouping == BY_THREAD)
+        write_task_name(painter, track);
     else if (painter->view->grouping == BY_NAME)
         json_text(out, "name", painter->timeline->kinds->list[(int32_t)track->key]->shape->probe);
     output_print(out, "\"rows\":[");
@@ -155,7 +259,17 @@ static void write_lane(const struct painter *painter, const struct track *track,
         events += stretches[i].past - stretches[i].first;
     }
     json_close(out, ']');
+    if (thread)
+        write_states(painter, thread);
+    size_t open = write_open_spans(painter, track);
     output_print(out, "\"events\":%" PRIu64 "},", events);
+    return MAX(count, open) + (thread != NULL);
+}
+
+static bool has_more_than_events(const struct timeline *timeline, const struct view *view,
+                                 const struct track *track)
+{
+    return overlaps(track->open, view->period) || thread_of(timeline, view, track);
 }
 
 /* Gaps of a kind that the eye could not tell apart are joined. */
@@ -200,7 +314,8 @@ static uint32_t find_top(struct timeline *timeline, const struct view *view)
         return view->top;
     for (const struct track *track = timeline_tracks(timeline, view->grouping);
          track && track != view->anchor; track = track->hh.next)
-        above += track_stretches(track, &timeline->events, view->period, stretches) > 0;
+        above += track_stretches(track, &timeline->events, view->period, stretches) > 0 ||
+                 has_more_than_events(timeline, view, track);
     return above > view->top ? above - view->top : 0;
 }
 
@@ -218,10 +333,12 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
     for (const struct track *track = timeline_tracks(timeline, view->grouping); track;
          track = track->hh.next) {
         size_t count = track_stretches(track, painter.events, view->period, stretches);
+        bool is_shown =
+            count > 0 || track == view->anchor || has_more_than_events(timeline, view, track);
 
-        if ((count > 0 || track == view->anchor) && lanes++ >= top && rows < view->rows) {
-            write_lane(&painter, track, stretches, count);
-            rows += is_past_anchor ? count : 0;
+        if (is_shown && lanes++ >= top && rows < view->rows) {
+            size_t taken = write_lane(&painter, track, stretches, count);
+            rows += is_past_anchor ? taken : 0;
         }
         for (size_t i = 0; i < count; i++)
             touching += stretches[i].past - stretches[i].first;
@@ -229,5 +346,9 @@ void picture_write(struct timeline *timeline, const struct view *view, struct ou
     }
     json_close(out, ']');
     output_print(out, "\"laneCount\":%zu,\"touching\":%" PRIu64 ",", lanes, touching);
+    output_print(out, "\"lacksWakings\":%s,",
+                 timeline->has_switches && !timeline->has_wakings && !timeline->has_wait_ends
+                     ? "true"
+                     : "false");
     write_gaps(timeline, view, out);
 }

@@ -19,10 +19,13 @@ struct view {
 /* Where a time lies.  What is outside the view is just outside it. */
 int64_t view_place(const struct view *view, uint64_t nsec);
 
-/* Writes the members "lanes", "laneCount", "top", "touching" (the events of all lanes) and
- * "gaps".  A row's item is
- * [left, right, events, id of one, colour, permille busy], to which a span that is wide enough
- * adds its label, its identifier and its parent's.  A gap is [left, right, missed], and its host if
+/* Writes the members "lanes", "laneCount", "top", "touching" (the events of all lanes),
+ * "lacksWakings" (so what is called blocked may be runnable) and "gaps".
+ *
+ * A row's item is [left, right, events, id of one, colour, permille busy], to which a span that is
+ * wide enough adds its label, its identifier and its parent's.  A lane's "open" has such items for
+ * the oldest of its "opened" spans.  Each of its "states" is [left, right, nanoseconds], and then
+ * those of them in each state of enum split_state.  A gap is [left, right, missed], and its host if
  * there are several; -1 are missed where an archive was not read. */
 void picture_write(struct timeline *timeline, const struct view *view, struct output *out);
 

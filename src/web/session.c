@@ -1,24 +1,17 @@
 #include "web/session.h"
 
-#include "client/request.h"
+#include "client/agent.h"
+#include "web/wishes.h"
 
 #define LIVE_MEMORY ((size_t)256 << 20)
 #define STORED_MEMORY ((size_t)2 << 30)
 #define LIVE_POINTS 32768
+#define OPEN_TOO "\n; | open too"
 #define LIVE_SPEC "spans:cpu; sched:sched_process_exec; sched:sched_process_exit"
-
-/* Bad syntax is left for the source to report. */
-static enum spec_kind kind_of(const char *spec)
-{
-    struct request request;
-    struct why ignored;
-
-    return request_init(&request, spec, &ignored) < 0 ? SPEC_EVENTS : request.kind;
-}
 
 static int check_drawable(const char *spec, struct why *why)
 {
-    if (kind_of(spec) == SPEC_OBJECTS)
+    if (wishes_of(spec).kind == SPEC_OBJECTS)
         return why_set(why, -EINVAL, "objects have no timeline; the Objects tab lists them");
     return 0;
 }
@@ -39,6 +32,7 @@ static struct trace *trace_free(const struct session *session, struct trace *tra
         session->table_reader->close(trace->tables);
     timeline_clear(&trace->timeline);
     free(trace->spec);
+    free(trace->served);
     free(trace);
     return earlier;
 }
@@ -49,9 +43,27 @@ static void retire(struct session *session)
     const struct trace *trace = session->trace;
 
     session_interrupt(session);
-    if (!session->source->is_live ||
-        !(trace->timeline.events.count || trace->timeline.missed || trace->tables))
+    if (!session->source->is_live || !(trace->timeline.events.count || trace->timeline.missed ||
+                                       trace->tables || open_spans_count(&trace->timeline.opens)))
         session->trace = trace_free(session, session->trace);
+}
+
+/* Only the source knows whether it pairs the spans itself, and so can tell which are open. */
+static int start_source(struct session *session, struct trace *trace, struct wishes wishes,
+                        struct why *why)
+{
+    bool wants_open = wishes.may_list_open && session->source != &merged_source &&
+                      !(wishes.tests_ends && session->source->is_live);
+
+    if (asprintf(&trace->served, "%s%s", trace->spec, wants_open ? OPEN_TOO : "") < 0) {
+        trace->served = NULL;
+        return why_no_memory(why);
+    }
+    int code = session->source->start(session, trace->served, why);
+    if (code >= 0 || !wants_open || agent_is_lost(code))
+        return code;
+    trace->served[strlen(trace->spec)] = '\0';
+    return session->source->start(session, trace->served, why);
 }
 
 int session_start(struct session *session, const char *spec, struct why *why)
@@ -61,22 +73,25 @@ int session_start(struct session *session, const char *spec, struct why *why)
     struct trace *trace = calloc(1, sizeof(*trace));
     if (!trace)
         return why_no_memory(why);
+    struct wishes wishes = wishes_of(spec);
+    timeline_init(&trace->timeline, &session->kinds);
+    trace->timeline.is_filtered = wishes.filters_switches;
+    trace->timeline.has_wait_ends = wishes.has_wait_ends;
     int code = (trace->spec = strdup(spec)) ? check_drawable(spec, why) : why_no_memory(why);
-    if (code < 0 || (code = session->source->start(session, spec, why)) < 0) {
+    if (code < 0 || (code = start_source(session, trace, wishes, why)) < 0) {
         trace_free(session, trace);
         return code;
     }
     session->kinds.glossary.specs[0] = trace->spec;
     trace->generation = session->trace ? session->trace->generation + 1 : 1;
-    trace->timeline.kinds = &session->kinds;
     if (session->trace)
         retire(session);
     trace->earlier = session->trace;
     session->trace = trace;
     *session->trouble.text = '\0';
     size_t nhosts = session->options->nhosts > 1 ? (size_t)session->options->nhosts : 0;
-    if (kind_of(spec) == SPEC_TABLE && !(trace->tables = session->table_reader->open(
-                                             session->kinds.glossary, nhosts, session->origin)))
+    if (wishes.kind == SPEC_TABLE && !(trace->tables = session->table_reader->open(
+                                           session->kinds.glossary, nhosts, session->origin)))
         why_no_memory(&session->trouble);
     session->source->step(session);
     return 0;

@@ -37,6 +37,7 @@ extern const struct source live_source, merged_source, stored_source;
 /* All that came by one spec. */
 struct trace {
     char *spec;
+    char *served; /* what the source was given, which may ask for the open spans too */
     unsigned generation;
     struct timeline timeline;   /* has only a period and gaps, if the spec gives tables */
     struct page_tables *tables; /* NULL unless it does */
@@ -53,6 +54,7 @@ struct session {
     int64_t own_origin; /* when the clock of an imported file read 0; or 0 */
     size_t memory;      /* that the timelines may take */
     uint64_t loaded;    /* the time up to which an archive has been read; 0 when all has */
+    bool is_digesting;  /* it has been read, and its digests are being made */
     struct why trouble; /* what is wrong now, or empty */
 
     struct kinds kinds;

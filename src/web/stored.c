@@ -10,11 +10,15 @@
 
 #define USUAL_GRAPHS 2
 #define RESULTS_PER_STEP 16
+#define LOOK_INTERVAL (2 * NUMBER_MSEC)
+#define STATM_SHARED 3                   /* which number of that file it is */
+#define PROGRAM_BYTES ((size_t)24 << 20) /* that we and our libraries may have mapped in */
 
 struct stored {
     struct archive events, samples;
     struct period period;
     bool events_left, samples_left;
+    uint64_t next_look; /* at how much is mapped in */
 };
 
 static char *instance_name(void *context, pmInDom indom, int instance, uint64_t nsec)
@@ -141,6 +145,7 @@ static int stored_start(struct session *session, const char *spec, struct why *w
     stored->events = archive;
     session->kinds.glossary = replay_glossary(archive.replay);
     stored->events_left = true;
+    session->is_digesting = false;
     return 0;
 }
 
@@ -154,21 +159,50 @@ static int stored_check(struct session *session, const char *spec, struct why *w
     return code;
 }
 
-/* Events go to a file when memory is short, but their index cannot. */
+static int explain_failure(int code, struct why *why)
+{
+    if (code == -ENOSPC || code == -EDQUOT)
+        return why_set(why, code,
+                       "the disk that has %.200s is full, so the rest of the archive was not read; "
+                       "narrow the spec, or run again with -S, -T, a larger -M or another TMPDIR",
+                       spill_folder());
+    if (code == -ENOMEM || code <= -PM_ERR_BASE)
+        return why_set(why, code, "cannot take the archive's events: %s", pmErrStr(code));
+    return why_set(
+        why, code,
+        "the rest of the archive needs a file in %.200s: %s; set TMPDIR to another folder",
+        spill_folder(), strerror(-code));
+}
+
+/* The events have what the index leaves of the memory. */
 static int make_room(struct timeline *timeline, size_t memory, struct why *why)
 {
     size_t index = timeline_size(timeline) - timeline->events.size;
 
     if (index > memory)
         return why_set(why, -ENOMEM,
-                       "the index of the rest of the archive does not fit in memory; narrow the "
-                       "spec, or run again with -S, -T or a larger --memory");
+                       "the rest of the archive has more lanes than fit in memory; narrow the "
+                       "spec, or run again with -S, -T or a larger -M");
     int code = events_spill(&timeline->events, memory - index);
-    if (code < 0)
-        return why_set(why, code,
-                       "the rest of the archive fits neither in memory nor in $TMPDIR: %s",
-                       strerror(-code));
-    return 0;
+    return code < 0 ? explain_failure(code, why) : 0;
+}
+
+static int take_batch(struct session *session, const pmValueSet *batch, struct why *why)
+{
+    struct timeline *timeline = &session->trace->timeline;
+
+    timeline->spill.limit = session->memory / 2;
+    int code = session_take(session, batch);
+    return code < 0 ? explain_failure(code, why) : make_room(timeline, session->memory, why);
+}
+
+/* Returns whether there are more.  Without them every answer is still right, only slower. */
+static bool make_digest(struct timeline *timeline, size_t memory)
+{
+    struct why ignored;
+
+    return digests_step(&timeline->digests, &timeline->spill) > 0 &&
+           make_room(timeline, memory, &ignored) == 0;
 }
 
 /* Returns whether there may be more. */
@@ -183,12 +217,13 @@ static bool read_events(struct session *session)
         timeline->period = stored->period;
     totals_prepare(&timeline->tracks[BY_CPU], &timeline->events);
     int code = replay_next(stored->events.replay, &batch, &why);
-    bool has_batch = code > 0;
-    if (has_batch && (code = session_take(session, batch)) < 0)
-        why_set(&why, code, "cannot take the archive's events: %s", pmErrStr(code));
-    else if (has_batch && (code = make_room(timeline, session->memory, &why)) >= 0)
+    if (code > 0 && (code = take_batch(session, batch, &why)) >= 0)
         return true;
     session_interrupt(session);
+    session->is_digesting = true;
+    for (int i = 0; i < GROUPINGS; i++)
+        session->is_digesting &= digests_plan(&timeline->digests, &timeline->tracks[i],
+                                              &timeline->events, timeline->kinds) == 0;
     if (code == 0)
         return false;
     session->trouble = why;
@@ -217,16 +252,43 @@ static bool read_samples(struct session *session)
     return code > 0;
 }
 
+/* The pages of the files count as ours for as long as they are mapped in. */
+static void limit_mapped(struct session *session)
+{
+    struct stored *stored = session->state;
+    const struct timeline *timeline = &session->trace->timeline;
+    char text[128] = "", *at = text;
+
+    if ((!timeline->events.spill_map && !timeline->spill.nfiles) ||
+        session_clock() < stored->next_look)
+        return;
+    stored->next_look = session_clock() + LOOK_INTERVAL;
+    FILE *file = fopen("/proc/self/statm", "re");
+    uint64_t pages = 0;
+    if (file && fgets(text, sizeof(text), file))
+        for (int i = 0; i < STATM_SHARED; i++)
+            pages = strtoull(at, &at, 10);
+    if (file)
+        fclose(file);
+    if (pages * (uint64_t)getpagesize() < session->memory / 2 + PROGRAM_BYTES)
+        return;
+    events_page_out(&timeline->events);
+    spill_page_out(&timeline->spill);
+}
+
 static uint64_t stored_step(struct session *session)
 {
     struct stored *stored = session->state;
+    struct timeline *timeline = &session->trace->timeline;
 
+    limit_mapped(session);
+    session->is_digesting = session->is_digesting && make_digest(timeline, session->memory);
     stored->events_left = stored->events_left && read_events(session);
     stored->samples_left = stored->samples_left && read_samples(session);
-    session->loaded = stored->events_left ? session->trace->timeline.latest ?: stored->period.from
+    session->loaded = stored->events_left    ? timeline->latest ?: stored->period.from
                       : stored->samples_left ? stored->period.to
                                              : 0;
-    return stored->events_left || stored->samples_left ? 0 : SESSION_IDLE;
+    return stored->events_left || stored->samples_left || session->is_digesting ? 0 : SESSION_IDLE;
 }
 
 static int stored_write_metrics(struct session *session, struct output *out, struct why *why)

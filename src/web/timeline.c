@@ -1,8 +1,16 @@
 #include "web/timeline.h"
 
 #include "base/array.h"
+#include "web/threads.h"
 
 #define FORGET_PART 8 /* of the chunks at a time, since each time visits every row */
+
+void timeline_init(struct timeline *timeline, struct kinds *kinds)
+{
+    timeline->kinds = kinds;
+    for (int i = 0; i < GROUPINGS; i++)
+        timeline->tracks[i].spill = &timeline->spill;
+}
 
 static uint64_t later(uint64_t a, uint64_t b)
 {
@@ -84,16 +92,17 @@ unsigned timeline_keys(struct timeline *timeline, const struct kind *kind,
 
     keys[BY_CPU] = timeline_key(host, (int16_t)record->common[PMEV_CPU].atom.l);
     keys[BY_PROCESS] = timeline_key(host, pid < 0 ? record->common[PMEV_TID].atom.l : pid);
+    keys[BY_THREAD] = timeline_key(host, record->common[PMEV_TID].atom.l);
     keys[BY_NAME] = timeline_key(host, kind->probe_number);
     return host;
 }
 
-static int add_event(struct timeline *timeline, const struct shaped *record)
+static int add_event(struct timeline *timeline, const struct kind *kind,
+                     const struct shaped *record)
 {
-    const struct kind *kind = kinds_of(timeline->kinds, record->shape);
     struct events *events = &timeline->events;
     uint32_t id = events->first + events->count;
-    int code = kind ? events_add(events, kind, record) : -ENOMEM;
+    int code = events_add(events, kind, record);
 
     if (code < 0)
         return code;
@@ -104,15 +113,41 @@ static int add_event(struct timeline *timeline, const struct shaped *record)
 
     for (int i = 0; i < GROUPINGS && code == 0; i++)
         code = tracks_add(&timeline->tracks[i], events, keys[i], id, is_span ? &end : NULL);
-    if (code == 0 && record->common[PMEV_TID].atom.l == (int32_t)keys[BY_PROCESS])
+    if (code < 0)
+        return code;
+    timeline->tracks[BY_THREAD].last->leader = id;
+    if (keys[BY_THREAD] == keys[BY_PROCESS])
         timeline->tracks[BY_PROCESS].last->leader = id;
+    else
+        timeline->tracks[BY_PROCESS].last->has_threads = true;
+    if (is_span && kind->is_run)
+        timeline->tracks[BY_CPU].last->last_run = record->nsec;
+    if (is_span)
+        open_spans_end(&timeline->opens, record->nsec, keys);
     if (timeline->gap_is_open)
         timeline->gaps[timeline->ngaps - 1].period.to = later(timeline->latest, record->nsec);
     timeline->gap_is_open = false;
     stretch_open_gaps(timeline, record->nsec, host);
     timeline->gap_host = record->shape->kind == RECORD_NOTE ? host : 0;
     cover(timeline, (struct period){ record->nsec, end });
-    return code;
+    return kind->role ? threads_take(timeline, kind, record, host, id) : 0;
+}
+
+static int add_record(struct timeline *timeline, const struct shaped *record)
+{
+    if (open_spans_is_head(record))
+        return open_spans_begin(&timeline->opens, timeline->tracks, record);
+    const struct kind *kind = kinds_of(timeline->kinds, record->shape);
+    if (!kind)
+        return -ENOMEM;
+    if (kind->places[PLACE_age_ns] == KIND_NO_FIELD || record->shape->kind != RECORD_EVENT ||
+        !timeline->opens.are_listed)
+        return add_event(timeline, kind, record);
+    int64_t keys[GROUPINGS];
+    timeline_keys(timeline, kind, record, keys);
+    if (record->nsec < timeline->period.from && !timeline->forgotten)
+        timeline->period.from = record->nsec;
+    return open_spans_add(&timeline->opens, timeline->tracks, kind, record, keys);
 }
 
 int timeline_add(struct timeline *timeline, const pmValueSet *values)
@@ -125,13 +160,14 @@ int timeline_add(struct timeline *timeline, const pmValueSet *values)
         if (!record->shape)
             code = add_gap(timeline, record->nsec, record->head.missed);
         else if (!shapes_is_span_end(record))
-            code = add_event(timeline, record);
+            code = add_record(timeline, record);
     }
     return code < 0 ? code : count;
 }
 
 void timeline_reach(struct timeline *timeline, uint64_t nsec)
 {
+    timeline->horizon = later(timeline->horizon, nsec);
     timeline->period.to = later(timeline->period.to, nsec);
     if (timeline->gap_is_open && timeline->gap_is_new)
         timeline->gaps[timeline->ngaps - 1].period.to = timeline->period.to - 1;
@@ -141,11 +177,32 @@ void timeline_reach(struct timeline *timeline, uint64_t nsec)
 
 size_t timeline_size(const struct timeline *timeline)
 {
-    size_t size = timeline->events.size + timeline->ngaps * sizeof(struct gap);
+    size_t size =
+        timeline->events.size + timeline->spill.held + timeline->ngaps * sizeof(struct gap);
 
     for (int i = 0; i < GROUPINGS; i++)
         size += timeline->tracks[i].size;
     return size;
+}
+
+struct gap_search {
+    const struct gap *gaps;
+    uint64_t nsec;
+};
+
+static bool is_over(const void *sought, size_t index)
+{
+    const struct gap_search *search = sought;
+
+    return search->gaps[index].period.to <= search->nsec;
+}
+
+const struct gap *timeline_next_gap(const struct timeline *timeline, uint64_t nsec)
+{
+    size_t index =
+        bisect(0, timeline->ngaps, is_over, &(struct gap_search){ timeline->gaps, nsec });
+
+    return index < timeline->ngaps ? &timeline->gaps[index] : NULL;
 }
 
 uint64_t timeline_missed(const struct timeline *timeline, struct period period)
@@ -190,10 +247,9 @@ void timeline_limit(struct timeline *timeline, size_t size)
         timeline->began = timeline->began ?: timeline->period.from;
         events_forget(events, before / EVENTS_PER_CHUNK / FORGET_PART + 1);
         timeline->forgotten += before - events->count;
-        timeline->period.from =
-            events_get(events, events->first)->start + events_duration(events, events->first);
+        timeline->period.from = events_end(events, events->first);
         for (int i = 0; i < GROUPINGS; i++)
-            tracks_prune(&timeline->tracks[i], events);
+            tracks_prune(&timeline->tracks[i], events, timeline->period.from);
         forget_gaps(timeline);
     }
 }
@@ -202,9 +258,12 @@ void timeline_clear(struct timeline *timeline)
 {
     for (int i = 0; i < GROUPINGS; i++)
         tracks_clear(&timeline->tracks[i]);
+    digests_clear(&timeline->digests, &timeline->spill);
+    open_spans_clear(&timeline->opens);
     events_clear(&timeline->events);
     free(timeline->gaps);
     *timeline = (struct timeline){ .kinds = timeline->kinds, .events = timeline->events };
+    timeline_init(timeline, timeline->kinds);
 }
 
 static int compare(const struct timeline *timeline, enum grouping grouping, const struct track *a,
@@ -216,9 +275,8 @@ static int compare(const struct timeline *timeline, enum grouping grouping, cons
 
     if (order == 0 && grouping == BY_NAME)
         return strcmp(kinds[left]->shape->probe, kinds[right]->shape->probe);
-    /* Only by powers of two, so that lanes seldom change places as they grow. */
-    if (order == 0 && grouping == BY_PROCESS)
-        order = __builtin_clzll(a->weight) - __builtin_clzll(b->weight);
+    if (order == 0 && grouping != BY_CPU)
+        order = track_rank(a) - track_rank(b);
     return order ? order : (left > right) - (left < right);
 }
 

@@ -12,20 +12,19 @@ static uint64_t sum_busy(const struct row *row, const struct events *events, uin
     return busy;
 }
 
-/* Element N is the total before block N.  Returns false if there is no memory. */
+/* Element N is the total before block N.  Returns false if there is no room. */
 static bool extend_busy(struct row *row, const struct events *events, uint32_t block)
 {
     if (block < row->nbusy)
         return true;
-    uint32_t count = row->count / TOTALS_BUSY_BLOCK + 1;
-    uint64_t *busy = reallocarray(row->busy, count, sizeof(*busy));
-    if (!busy)
+    uint32_t count = block + 1;
+    if (spill_reserve(row->spill, &row->busy_array, count * sizeof(*row->busy)) < 0)
         return false;
+    uint64_t *busy = row->busy;
     busy[0] = 0;
     for (uint32_t i = row->nbusy ?: 1; i < count; i++)
         busy[i] =
             busy[i - 1] + sum_busy(row, events, (i - 1) * TOTALS_BUSY_BLOCK, i * TOTALS_BUSY_BLOCK);
-    row->busy = busy;
     row->nbusy = count;
     return true;
 }
@@ -57,17 +56,16 @@ static bool extend_buckets(struct row *row, const struct events *events, uint32_
 {
     if (block < row->nbuckets)
         return true;
-    uint32_t count = row->count / TOTALS_BUCKETS_BLOCK + 1;
-    uint64_t(*buckets)[TOTALS_BUCKETS] = reallocarray(row->buckets, count, sizeof(*buckets));
-    if (!buckets)
+    uint32_t count = block + 1;
+    if (spill_reserve(row->spill, &row->buckets_array, count * sizeof(*row->buckets)) < 0)
         return false;
-    memset(buckets[0], 0, sizeof(*buckets));
+    struct bucket_totals *buckets = row->buckets;
+    buckets[0] = (struct bucket_totals){ 0 };
     for (uint32_t i = row->nbuckets ?: 1; i < count; i++) {
-        memcpy(buckets[i], buckets[i - 1], sizeof(*buckets));
+        buckets[i] = buckets[i - 1];
         count_spans(row, events, (i - 1) * TOTALS_BUCKETS_BLOCK, i * TOTALS_BUCKETS_BLOCK,
-                    buckets[i]);
+                    buckets[i].counts);
     }
-    row->buckets = buckets;
     row->nbuckets = count;
     return true;
 }
@@ -88,17 +86,23 @@ void totals_count(struct stretch stretch, const struct events *events,
     count_spans(row, events, stretch.first, low * TOTALS_BUCKETS_BLOCK, buckets);
     count_spans(row, events, high * TOTALS_BUCKETS_BLOCK, stretch.past, buckets);
     for (size_t i = 0; i < TOTALS_BUCKETS; i++)
-        buckets[i] += row->buckets[high][i] - row->buckets[low][i];
+        buckets[i] += row->buckets[high].counts[i] - row->buckets[low].counts[i];
+}
+
+void totals_extend(struct row *row, const struct events *events, uint32_t past)
+{
+    uint32_t block = past / TOTALS_BUCKETS_BLOCK;
+
+    if (block == 0 || block < row->nbuckets)
+        return;
+    if ((row->has_strays || events_is_span(events, row->ids[0])) &&
+        extend_buckets(row, events, block))
+        extend_busy(row, events, past / TOTALS_BUSY_BLOCK);
 }
 
 void totals_prepare(struct tracks *tracks, const struct events *events)
 {
-    for (struct track *track = tracks->table; track; track = track->hh.next) {
-        for (struct row *row = track->rows + 1; row < track->rows + track->nrows; row++) {
-            uint32_t block = row->count / TOTALS_BUCKETS_BLOCK;
-
-            if (block >= row->nbuckets && extend_buckets(row, events, block))
-                extend_busy(row, events, row->count / TOTALS_BUSY_BLOCK);
-        }
-    }
+    for (struct track *track = tracks->table; track; track = track->hh.next)
+        for (struct row *row = track->rows + 1; row < track->rows + track->nrows; row++)
+            totals_extend(row, events, row->count);
 }

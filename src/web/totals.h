@@ -10,7 +10,8 @@ uint64_t totals_busy(struct stretch stretch, const struct events *events);
 /* Adds its spans to the buckets of their durations. */
 void totals_count(struct stretch stretch, const struct events *events,
                   uint64_t buckets[TOTALS_BUCKETS]);
-/* Does now what the next question about these tracks would have to. */
+/* These do now what the next question would have to: about a row's first events, or some tracks. */
+void totals_extend(struct row *row, const struct events *events, uint32_t past);
 void totals_prepare(struct tracks *tracks, const struct events *events);
 
 #endif

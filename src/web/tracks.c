@@ -53,7 +53,7 @@ static int add_row(struct tracks *tracks, struct track *track)
 
     if (!rows)
         return -ENOMEM;
-    rows[track->nrows++] = (struct row){ 0 };
+    rows[track->nrows++] = (struct row){ .spill = tracks->spill };
     track->rows = rows;
     tracks->size += sizeof(*rows);
     return 0;
@@ -74,17 +74,44 @@ static struct track *add_track(struct tracks *tracks, int64_t key)
     return track;
 }
 
-static int resize(struct tracks *tracks, struct row *row)
+struct track *tracks_mention(struct tracks *tracks, int64_t key, const char *name, size_t size)
 {
-    uint32_t capacity = row->count + row->count / 4 + 4;
-    uint32_t *ids = reallocarray(row->ids, capacity, sizeof(*ids));
+    struct track *track = tracks_find(tracks, key) ?: add_track(tracks, key);
 
-    if (!ids)
-        return -ENOMEM;
-    tracks->size += ((size_t)capacity - row->capacity) * sizeof(*ids);
-    row->ids = ids;
-    row->capacity = capacity;
-    return 0;
+    if (!track)
+        return NULL;
+    tracks->last = track;
+    if (track->name && (size == 0 || record_text_is(name, size, track->name)))
+        return track;
+    char *copy = strndup(name, size);
+    if (!copy)
+        return NULL;
+    free(track->name);
+    track->name = copy;
+    return track;
+}
+
+struct states *tracks_states(struct tracks *tracks, struct track *track)
+{
+    if (!track->states && (track->states = calloc(1, sizeof(*track->states))))
+        tracks->size += sizeof(*track->states);
+    return track->states;
+}
+
+void tracks_weigh(struct tracks *tracks, struct track *track, uint64_t nsec)
+{
+    int rank = track_rank(track);
+
+    track->weight += nsec;
+    tracks->is_sorted &= rank == track_rank(track);
+}
+
+void tracks_set_open(struct tracks *tracks, struct track *track, struct period open)
+{
+    int rank = track_rank(track);
+
+    track->open = open;
+    tracks->is_sorted &= rank == track_rank(track);
 }
 
 /* Spans come by their ends from an agent and by their starts from an archive.  Taking the first
@@ -116,16 +143,15 @@ int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, 
 
     if (!track && !(track = add_track(tracks, key)))
         return -ENOMEM;
-    if (track->weight == 0)
+    if (!track->has_leader)
         track->leader = id;
-    uint64_t weight = track->weight + 1 + (end ? *end - start : 0);
-    if ((weight ^ track->weight) > track->weight) /* it has passed a power of two */
-        tracks->is_sorted = false;
-    track->weight = weight;
+    track->has_leader = true;
+    tracks_weigh(tracks, track, 1 + (end ? *end - start : 0));
     tracks->last = track;
     struct row *row = end ? choose_row(tracks, track, (struct period){ start, *end }) : track->rows;
-    if (row->count == row->capacity && resize(tracks, row) < 0)
-        return -ENOMEM;
+    int code = spill_reserve(row->spill, &row->ids_array, (row->count + (size_t)1) * sizeof(id));
+    if (code < 0 || (start < row->start && (code = spill_unshare(row->spill, &row->ids_array)) < 0))
+        return code;
     uint32_t index = row->count;
     if (start < row->start) {
         index = first_from(row, events, 0, row->count, start + 1);
@@ -141,20 +167,28 @@ int tracks_add(struct tracks *tracks, const struct events *events, int64_t key, 
     return 0;
 }
 
+static void forget_totals(struct row *row)
+{
+    spill_free(row->spill, &row->busy_array);
+    spill_free(row->spill, &row->buckets_array);
+    row->nbusy = row->nbuckets = 0;
+}
+
 static void track_free(struct tracks *tracks, struct track *track)
 {
-    for (uint32_t i = 0; i < track->nrows; i++) {
-        tracks->size -= sizeof(struct row) + track->rows[i].capacity * sizeof(uint32_t);
-        free(track->rows[i].ids);
-        free(track->rows[i].busy);
-        free(track->rows[i].buckets);
+    for (struct row *row = track->rows; row < track->rows + track->nrows; row++) {
+        spill_free(row->spill, &row->ids_array);
+        forget_totals(row);
     }
-    tracks->size -= sizeof(*track);
+    tracks->size -= sizeof(*track) + track->nrows * sizeof(struct row) +
+                    (track->states ? sizeof(*track->states) : 0);
+    states_free(track->states, tracks->spill);
+    free(track->name);
     free(track->rows);
     free(track);
 }
 
-static void prune_row(struct tracks *tracks, struct row *row, const struct events *events)
+static void prune_row(struct row *row, const struct events *events)
 {
     uint32_t kept = 0;
 
@@ -162,32 +196,42 @@ static void prune_row(struct tracks *tracks, struct row *row, const struct event
         if (events_has(events, row->ids[i]))
             row->ids[kept++] = row->ids[i];
     row->count = kept;
-    row->nbusy = row->nbuckets = 0;
-    if (row->capacity / 2 > kept)
-        resize(tracks, row); /* it is as good as it was, if that fails */
+    forget_totals(row);
+    spill_shrink(row->spill, &row->ids_array, kept * sizeof(*row->ids));
 }
 
-void tracks_prune(struct tracks *tracks, const struct events *events)
+/* Takes all of the tracks out of the table, and returns the first. */
+static struct track *take_tracks(struct tracks *tracks)
 {
-    struct track *track = tracks->table;
+    struct track *first = tracks->table;
 
     HASH_CLEAR(hh, tracks->table);
     tracks->last = NULL;
-    for (struct track *next; track; track = next) {
+    return first;
+}
+
+void tracks_prune(struct tracks *tracks, const struct events *events, uint64_t nsec)
+{
+    for (struct track *track = take_tracks(tracks), *next; track; track = next) {
         next = track->hh.next;
-        if (!events_has(events, track->newest)) {
+        if (!events_has(events, track->newest) && !track->open.to) {
             track_free(tracks, track);
             continue;
         }
         for (uint32_t i = 0; i < track->nrows; i++)
-            prune_row(tracks, &track->rows[i], events);
+            prune_row(&track->rows[i], events);
+        if (track->states)
+            states_forget(track->states, tracks->spill, nsec);
         HASH_ADD(hh, tracks->table, key, sizeof(track->key), track);
     }
 }
 
 void tracks_clear(struct tracks *tracks)
 {
-    tracks_prune(tracks, &(struct events){ 0 });
+    for (struct track *track = take_tracks(tracks), *next; track; track = next) {
+        next = track->hh.next;
+        track_free(tracks, track);
+    }
 }
 
 static struct stretch stretch_of(const struct track *track, uint32_t index,

@@ -1,8 +1,11 @@
 /* The store gives back what it was given, and its pictures agree with a plain count. */
 #include "unit/unit.h"
-#include "web/excerpt.h"
+#include "web/jobs.h"
 #include "web/picture.h"
 #include "web/totals.h"
+
+#include <sys/param.h>
+#include <sys/wait.h>
 
 #define EPOCH UINT64_C(1700000000000000000)
 #define BUFFER_SIZE 4096
@@ -22,7 +25,7 @@ static struct timeline *timeline;
 static char *metric_name(void *context, pmID pmid)
 {
     (void)context;
-    return strdup(pmid == DURATION ? "a.duration_ns" : pmid == NUMBER ? "a.number" : "a.text");
+    return strdup(pmid == DURATION ? "a.duration_ns" : pmid == NUMBER ? "a.number" : "a.stack");
 }
 
 static char *format_text(void *context, const char *probe)
@@ -37,7 +40,7 @@ static void set_up(void)
     ck_assert(timeline = calloc(1, sizeof(*timeline)));
     kinds->glossary = (struct glossary){ NULL, metric_name, format_text };
     kinds_init(kinds);
-    timeline->kinds = kinds;
+    timeline_init(timeline, kinds);
     timeline->events.first = -2 * EVENTS_PER_CHUNK; /* so that ids wrap */
 }
 
@@ -258,6 +261,7 @@ static void expect_excerpt(const struct made *all, size_t count, struct period p
 START_TEST(a_range_agrees_with_a_plain_count_from_memory_or_a_file)
 {
     const size_t count = 40000;
+    timeline->spill.limit = (size_t)_i;
     struct made *all = add_many(5, count);
     uint64_t seed = 6, whole = all[count - 1].start - EPOCH;
 
@@ -271,6 +275,109 @@ START_TEST(a_range_agrees_with_a_plain_count_from_memory_or_a_file)
                        (struct period){ from, from + 1 + (whole >> unit_below(&seed, 12)) }, &seed);
     }
     free(all);
+}
+END_TEST
+
+static void digest_all(void)
+{
+    int code;
+
+    for (int i = 0; i < GROUPINGS; i++)
+        ck_assert_int_eq(
+            digests_plan(&timeline->digests, &timeline->tracks[i], &timeline->events, kinds), 0);
+    while ((code = digests_step(&timeline->digests, &timeline->spill)) > 0)
+        continue;
+    ck_assert_int_eq(code, 0);
+}
+
+/* track is that of the only probe, or NULL.  The tasks' graph has no stacks. */
+static void expect_flame(const struct made *all, size_t count, struct period period,
+                         struct track *track, const char *choice)
+{
+    static struct session session;
+    struct job_request request = { .session = &session, .choice = choice };
+    bool of_tasks = strcmp(choice, "tasks") == 0, of_spans = strcmp(choice, "spans") == 0;
+    struct output out = { 0 };
+    uint64_t total = 0, of_one = 0;
+    struct why why;
+
+    for (const struct made *made = all; made < all + count; made++) {
+        uint64_t from = MAX(made->start, period.from),
+                 to = MIN(made->start + made->duration, period.to);
+        uint64_t weight = of_spans ? made->duration : made->duration == 0;
+
+        if (of_tasks)
+            weight = from < to ? to - from : 0;
+        else if (made->start < period.from || made->start >= period.to)
+            weight = 0;
+        total += weight;
+        of_one += !of_tasks && strcmp(made->text, "ab7") == 0 ? weight : 0;
+    }
+    ck_assert_int_eq(excerpt_init(&request.excerpt, timeline, period, track), 0);
+    ck_assert_int_eq(job_flame(&request, &out, &why), 0);
+    ck_assert_uint_eq(strtoull(strstr(out.text, "\"total\":") + strlen("\"total\":"), NULL, 10),
+                      total);
+    if (of_one) {
+        char node[64];
+        size_t number = 0;
+
+        for (const char *at = out.text;
+             (at = strstr(at + 1, "],[")) && at < strstr(out.text, "\"ab7\"");)
+            number++;
+        snprintf(node, sizeof(node), ",2,%zu,%llu", number, (unsigned long long)of_one);
+        ck_assert_msg(strstr(out.text, node), "no node %s in %s", node, out.text);
+    }
+    excerpt_clear(&request.excerpt);
+    free(out.text);
+}
+
+/* Some spans are long and have no row.  It is tried without digests, with them, and from files. */
+START_TEST(a_flame_graph_agrees_with_a_plain_count)
+{
+    static const char *const choices[] = { "samples", "spans", "tasks" };
+    const size_t count = 80000, extra = 200;
+    timeline->spill.limit = _i == 2;
+    struct made *all = reallocarray(add_many(7, count), count + extra, sizeof(*all));
+    uint64_t seed = 8, whole = all[count - 1].start - EPOCH;
+
+    for (struct made *made = all + count; made < all + count + extra; made++) {
+        *made = (struct made){ EPOCH + unit_below(&seed, whole), 1 + unit_below(&seed, whole),
+                               .text = "ab7" };
+        add(made);
+    }
+    if (_i)
+        digest_all();
+    ck_assert_int_eq(timeline->spill.nfiles > 0, _i == 2);
+    for (int trial = 0; trial < 24; trial++) {
+        uint64_t from = trial < 6 ? EPOCH - 100000 : EPOCH + unit_below(&seed, whole);
+        struct period period = { from, from + 1 + unit_below(&seed, 3 * whole >> trial / 6) };
+
+        expect_flame(all, count + extra, period, trial % 2 ? timeline->tracks[BY_NAME].table : NULL,
+                     choices[trial % 3]);
+    }
+    free(all);
+}
+END_TEST
+
+START_TEST(a_child_keeps_the_rows_that_it_was_forked_with)
+{
+    const uint32_t count = SPILL_FILE_LEAST;
+    int go[2], status;
+
+    timeline->spill.limit = 1;
+    for (uint32_t i = 1; i <= count; i++)
+        add(&(struct made){ EPOCH + i });
+    const struct row *row = timeline->tracks[BY_CPU].table->rows;
+    ck_assert(row->ids_array.is_file);
+    ck_assert_int_eq(pipe(go), 0);
+    timeline->spill.forks++;
+    if (fork() == 0)
+        _exit(read(go[0], &status, 1) != 1 || row->ids[0] != timeline->events.first);
+    add(&(struct made){ EPOCH });
+    ck_assert_uint_eq(row->ids[0], timeline->events.first + count);
+    ck_assert_int_eq(write(go[1], "", 1), 1);
+    ck_assert_int_gt(wait(&status), 0);
+    ck_assert_int_eq(status, 0);
 }
 END_TEST
 
@@ -318,6 +425,8 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, spans_nest_whichever_end_comes_first, 0, 2);
     tcase_add_test(tests, spans_that_have_no_row_are_still_counted);
     tcase_add_loop_test(tests, a_range_agrees_with_a_plain_count_from_memory_or_a_file, 0, 2);
+    tcase_add_loop_test(tests, a_flame_graph_agrees_with_a_plain_count, 0, 3);
+    tcase_add_test(tests, a_child_keeps_the_rows_that_it_was_forked_with);
     tcase_add_test(tests, the_limit_forgets_the_oldest_and_counts_them);
     tcase_add_test(tests, a_gap_runs_from_the_event_before_to_the_event_after);
 }

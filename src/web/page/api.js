@@ -5,27 +5,35 @@ import { view } from './view.js';
 /**
  * @typedef {{live: boolean, origin: number, generation: number, held: number, missed: number,
  *   forgotten: number, source: string, spec: string, trouble: string, first: number, last: number,
- *   began: number, unrecorded: number, hasTables: boolean, loaded?: number, ownOrigin?: number[],
+ *   began: number, unrecorded: number, hasTables: boolean, open: number, undrawn: number,
+ *   loaded?: number, ownOrigin?: number[],
  *   traces: {generation: number, spec: string, first: number}[]}} State
  * @typedef {[left: number, right: number, count: number, id: number, colour: number, busy: number,
  *   label?: string, span?: number, parent?: number]} Item
  * @typedef {{spans: boolean, items: Item[]}} Row
- * @typedef {{key: number, number: number, host: string, name?: string, rows: Row[], events: number}} Lane
+ * @typedef {[left: number, right: number, nsec: number, ...inEachState: number[]]} Mixture
+ * @typedef {{key: number, number: number, host: string, name?: string, rows: Row[], events: number,
+ *   open: Item[], opened: number, states?: Mixture[]}} Lane
  * @typedef {{name: string, points: ([x: number, least: number, most: number] | null)[]}} Line
  * @typedef {{metric: string, units: string, rate: boolean, instances: number, lines: Line[],
  *   error?: string, chosen?: boolean, ofTable?: boolean}} Chart
  * @typedef {[left: number, right: number, missed: number, host?: string]} Gap
  * @typedef {State & {from: number, to: number, lanes: Lane[], laneCount: number, charts: Chart[],
- *   gaps: Gap[], top: number, touching: number, places: number}} Picture
+ *   gaps: Gap[], top: number, touching: number, places: number, lacksWakings: boolean}} Picture
  * @typedef {{id: number, time: number, duration?: number, probe: string, comm: string, pid: number,
  *   host: string, tid: number, cpu: number, fields: [name: string, value: string][],
- *   lanes: Record<string, number>}} TraceEvent
+ *   lanes: Record<string, number>, open?: boolean}} TraceEvent
  * @typedef {{total: number, earlier: number, offset: number, events: TraceEvent[]}} Listing
  * @typedef {Record<string, string | number | null>} Arguments
  */
 
 /** Places in a picture are in this part of a pixel. */
 export const UNITS = 4;
+
+/** Whether it is the id of a span that is still open. @param {number} id */
+export function isOpen(id) {
+  return id >= 2 ** 32;
+}
 
 export class Refusal extends Error {
   /** @param {string} message @param {number} at the byte of the spec at fault, or -1 */

@@ -3,7 +3,7 @@ import { Refusal, ask, coalesce } from './api.js';
 import { byId, element } from './dom.js';
 import { visible } from './flame.js';
 import { clock, count, duration, eventName, isStack, ownTime } from './format.js';
-import { reveal } from './timeline.js';
+import { layout, reveal } from './timeline.js';
 import { frame, onUpdate, update, view } from './view.js';
 
 /** @typedef {import('./api.js').TraceEvent} TraceEvent */
@@ -16,6 +16,12 @@ export function select(event) {
   selected = event;
   update({ event: event.id, follow: false });
   reveal(event);
+}
+
+/** Selects the next of the open spans that are in the picture, which no list has. */
+export function stepOpenSpan() {
+  const ids = layout?.lanes.flatMap(({ lane }) => lane.open.map((item) => item[3])) ?? [];
+  if (ids.length) update({ event: ids[(ids.indexOf(view.event ?? -1) + 1) % ids.length], follow: false });
 }
 
 export function frameSelection() {
@@ -34,19 +40,19 @@ function linkTo(parent) {
 /** @param {import('./api.js').State} state @param {{event: TraceEvent, parent?: TraceEvent}} answer
  * @returns {[string, string | Node][]} */
 function pairsOf({ origin, ownOrigin }, { event, parent }) {
-  const { host, probe, time, duration: nsec, comm, pid, tid, cpu, fields } = event;
+  const { host, probe, time, duration: nsec, comm, pid, tid, cpu, fields, open } = event;
   const hasTask = tid >= 0 || comm !== '';
   return /** @type {[string, string | Node][]} */ ([
     host && ['Host', host],
     ['Probe', probe],
     ['Time', clock(origin, time, 9)],
     ownOrigin !== undefined && ['In the file', ownTime(ownOrigin, time)],
-    nsec !== undefined && ['Duration', `${duration(nsec)} (${count(nsec)} ns)`],
+    nsec !== undefined && [open ? 'Still open after' : 'Duration', `${duration(nsec)} (${count(nsec)} ns)`],
     hasTask && ['Task', visible(comm)],
     hasTask && ['PID / TID', `${pid < 0 ? 'unknown' : pid} / ${tid}`],
     cpu >= 0 && ['CPU', String(cpu)],
     parent && ['Parent', linkTo(parent)],
-    ...fields.map(([name, value]) => [name, isStack(name) ? value : visible(value)]),
+    ...fields.filter(([name]) => !open || name !== 'age_ns').map(([name, value]) => [name, isStack(name) ? value : visible(value)]),
   ].filter(Boolean));
 }
 

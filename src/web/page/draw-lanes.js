@@ -1,6 +1,8 @@
 // Lanes: their names, spans, instants and parent lines.
+import { isOpen } from './api.js';
 import { laneName, short } from './format.js';
 import { GUTTER, HOST_ROW } from './layout.js';
+import { drawStates } from './states.js';
 import { view } from './view.js';
 
 /**
@@ -11,7 +13,7 @@ import { view } from './view.js';
  *   left: number, right: number, y: number, height: number}} Bar
  */
 
-const CELL = 2, CROWD = 6, PALEST = 0.3;
+const CELL = 2, CROWD = 6, PALEST = 0.3, FADE = 90;
 const PARENT_LINES_MAX = 300;
 
 /** @param {Pen} pen @param {Layout} layout */
@@ -23,7 +25,7 @@ export function drawLaneNames(pen, layout) {
     }
     if (lane.key === view.lane) pen.box(pen.theme.wash, 0, y, layout.width, height);
     pen.box(pen.theme.line, 0, y + height - 1, layout.width, 1);
-    const note = layout.by === 'process' && lane.number > 0 ? ` ${lane.number}` : '';
+    const note = ['process', 'thread'].includes(layout.by) && lane.number > 0 ? ` ${lane.number}` : '';
     const middle = y + Math.min(height / 2, 18);
     const room = GUTTER - 26 - pen.text(short(lane.events), GUTTER - 8, middle, { colour: pen.theme.soft, align: 'right', size: 11 });
     const used = pen.text(laneName(lane, layout.by), 12, middle, { room: room - 6.5 * note.length, bold: true });
@@ -31,12 +33,27 @@ export function drawLaneNames(pen, layout) {
   }
 }
 
+/** It fades, and ends in a point. @param {Pen} pen @param {string} colour @param {Bar} bar */
+function drawOpenSpan({ context }, colour, { left, right, y, height }) {
+  const point = Math.min(height / 2, (right - left) / 2), fade = context.createLinearGradient(right - FADE, 0, right, 0);
+  fade.addColorStop(0, colour);
+  fade.addColorStop(1, `${colour}50`);
+  context.fillStyle = fade;
+  context.strokeStyle = colour;
+  context.beginPath();
+  for (const [x, part] of [[left, 0], [right - point, 0], [right, 0.5], [right - point, 1], [left, 1]]) context.lineTo(x, y + 0.5 + part * (height - 1));
+  context.closePath();
+  context.fill();
+  context.stroke();
+}
+
 /** Spans that are narrower than their bar are as pale as the part of it that they fill.
  * @param {Pen} pen @param {Bar} bar */
-function drawSpan(pen, { item: [, , count, , colour, busy, label], left, right, y, height }) {
-  const width = right - left;
+function drawSpan(pen, bar) {
+  const { item: [, , count, id, colour, busy, label], left, right, y, height } = bar, width = right - left;
   pen.context.globalAlpha = count === 1 && width > CELL + 1 ? 1 : PALEST + (1 - PALEST) * busy / 1000;
-  pen.box(pen.spans[colour], left, y, width > 2 * CELL ? width - 1 : width, height);
+  if (isOpen(id)) drawOpenSpan(pen, pen.spans[colour], bar);
+  else pen.box(pen.spans[colour], left, y, width > 2 * CELL ? width - 1 : width, height);
   pen.context.globalAlpha = 1;
   const start = Math.max(left, GUTTER) + 4;
   if (label && height > 12) pen.text(label, start, y + height / 2 + 0.5, { colour: pen.theme['on-span'], room: right - start - 3, size: 11 });
@@ -84,6 +101,8 @@ function barsOf(layout, host, { row: { spans, items }, y, height }) {
  * @param {Pen} pen @param {Layout} layout */
 export function drawLanes(pen, layout) {
   const bars = layout.lanes.flatMap(({ lane, rows }) => rows.flatMap((box) => barsOf(layout, lane.host, box)));
+  for (const { lane, states } of layout.lanes) drawStates(pen, layout, lane.states ?? [], states.y + 1, states.height - 2);
+  pen.context.lineWidth = 1;
   const spans = bars.filter(({ item }) => item[7]);
   for (const child of bars.filter(({ item }) => item[8]).slice(0, PARENT_LINES_MAX)) {
     // Each recording numbers its spans afresh, so only one that is open at the child's start will do.

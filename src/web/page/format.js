@@ -89,8 +89,8 @@ export function gapName([, , missed, host]) {
 }
 
 /** @param {import('./api.js').Lane} lane @param {string} by */
-export function laneName({ number, name, rows }, by) {
+export function laneName({ number, name, rows, opened }, by) {
   if (by === 'cpu') return number < 0 ? 'No CPU' : `CPU ${number}`;
-  if (by === 'process') return number === 0 ? 'idle' : name || (number < 0 ? 'No task' : 'unknown');
-  return eventName(name ?? '', rows[0]?.spans);
+  if (by !== 'name') return number === 0 ? 'idle' : name || (number < 0 ? 'No task' : 'unknown');
+  return eventName(name ?? '', rows[0]?.spans || opened > 0);
 }

@@ -1,10 +1,11 @@
 // Where things are on the canvas, for drawing them and for finding what is under the pointer.
+import { isOpen } from './api.js';
 import { view } from './view.js';
 
 export const GUTTER = 168;
 export const AXIS = 28;
 export const HOST_ROW = 20;
-const SPAN_ROW = 18, THIN_ROW = 7, INSTANT_ROW = 12, LANE_PADDING = 4, LANE_MIN = 26;
+const SPAN_ROW = 18, THIN_ROW = 7, INSTANT_ROW = 12, STATE_ROW = 14, LANE_PADDING = 4, LANE_MIN = 26;
 const THICK_ROWS = 6; // of a lane; the rest are thin
 const ROOMY = 1.5; // how much taller rows are if all of the lanes then fit
 const CHART = 58;
@@ -14,7 +15,7 @@ const REACH = 4; // pixels by which a click may miss
  * @typedef {import('./api.js').Picture} Picture
  * @typedef {{row: import('./api.js').Row, y: number, height: number}} RowBox
  * @typedef {{lane: import('./api.js').Lane, y: number, height: number, rows: RowBox[],
- *   startsHost?: boolean}} LaneBox
+ *   states: {y: number, height: number}, startsHost?: boolean}} LaneBox
  * @typedef {{chart: import('./api.js').Chart, y: number, height: number}} ChartBox
  * @typedef {{key: number, y: number}} Anchor
  */
@@ -29,15 +30,37 @@ export function rowsFor(height) {
   return Math.min(Math.ceil(height / INSTANT_ROW) + 1, 400);
 }
 
+/** An open span goes on after the others of a row, or else it encloses some, and has a row above.
+ * @param {import('./api.js').Lane} lane @returns {import('./api.js').Row[]} */
+function rowsOf({ rows, open }) {
+  const own = [], shared = [...rows];
+  for (const item of open.toReversed()) {
+    const index = shared.findLastIndex(({ spans, items }) => spans && items[items.length - 1][1] <= item[0]);
+    if (index < 0) own.unshift({ spans: true, items: [item] });
+    else shared[index] = { spans: true, items: [...shared[index].items, item] };
+  }
+  return [...own, ...shared];
+}
+
+/** @param {import('./api.js').Row[]} rows */
+function heightsOf(rows) {
+  const above = rows.filter(({ items }) => isOpen(items[0][3])).length;
+  return rows.map(({ spans }, index) => {
+    if (!spans) return INSTANT_ROW;
+    return (index < above ? index : index - above) < THICK_ROWS ? SPAN_ROW : THIN_ROW;
+  });
+}
+
 /** @param {import('./api.js').Lane} lane @param {number} y @param {number} scale @returns {LaneBox} */
 function placeLane(lane, y, scale) {
-  const heights = lane.rows.map((row, index) =>
-    Math.round(scale * (!row.spans ? INSTANT_ROW : index < THICK_ROWS ? SPAN_ROW : THIN_ROW)));
-  const used = heights.reduce((sum, each) => sum + each, 0);
+  const all = rowsOf(lane), heights = heightsOf(all).map((each) => Math.round(scale * each));
+  const ofStates = lane.states ? Math.round(scale * STATE_ROW) : 0;
+  const used = heights.reduce((sum, each) => sum + each, ofStates);
   const height = Math.max(used + 2 * LANE_PADDING, LANE_MIN);
   let top = y + Math.round((height - used) / 2);
-  const rows = lane.rows.map((row, index) => ({ row, y: (top += heights[index]) - heights[index], height: heights[index] }));
-  return { lane, y, height, rows };
+  const states = { y: (top += ofStates) - ofStates, height: ofStates };
+  const rows = all.map((row, index) => ({ row, y: (top += heights[index]) - heights[index], height: heights[index] }));
+  return { lane, y, height, rows, states };
 }
 
 export class Layout {
@@ -110,14 +133,15 @@ export class Layout {
     const lane = y < this.lanesTop ? undefined : this.lanes.find(holds), chart = this.charts.find(holds);
     const distance = (/** @type {[number, number, ...unknown[]]} */ [left, right]) =>
       Math.max(this.place(left) - x, x - this.place(right), 0);
-    let item, gap;
+    let item, gap, mixture;
     if (x >= GUTTER && y >= AXIS) {
       for (const each of lane?.rows.find(holds)?.row.items ?? []) {
         if (distance(each) < (item ? distance(item) : REACH)) item = each;
       }
+      if (lane && holds(lane.states)) mixture = lane.lane.states?.find((each) => distance(each) === 0);
       gap = this.picture.gaps.find((each) => distance(each) < REACH);
     }
     const onCross = chart && !chart.chart.ofTable && x < GUTTER && x > GUTTER - 24 && y > chart.y + chart.height - 24;
-    return { lane: lane?.lane, chart: chart?.chart, item, gap, removed: onCross ? chart.chart.metric : undefined };
+    return { lane: lane?.lane, chart: chart?.chart, item, gap, mixture, removed: onCross ? chart.chart.metric : undefined };
   }
 }

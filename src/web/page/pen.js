@@ -14,6 +14,7 @@ export class Pen {
     this.theme = Object.fromEntries(['paper', 'panel', 'stripe', 'line', 'grid', 'ink', 'soft', 'accent',
       'on-accent', 'wash', 'bad', 'bad-wash', 'on-span'].map((name) => [name, read(name)]));
     this.spans = read('spans').split(' ');
+    this.states = read('states').split(' ');
     this.marks = read('marks').split(' ');
     this.context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.context.textBaseline = 'middle';

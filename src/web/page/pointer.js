@@ -5,6 +5,7 @@ import { byId, say } from './dom.js';
 import { valueAt } from './draw-charts.js';
 import { duration, gapName, laneName, measure, onHost, plural } from './format.js';
 import { GUTTER } from './layout.js';
+import { describeStates } from './states.js';
 import { canvas, holdLane, layout, scrollLanes } from './timeline.js';
 import { pan, update, view, zoom } from './view.js';
 
@@ -19,14 +20,15 @@ let hover;
 async function describe(x, y) {
   const now = layout;
   if (!now) return '';
-  const { lane, chart, item, gap, removed } = now.hit(x, y);
+  const { lane, chart, item, gap, mixture, removed } = now.hit(x, y);
   canvas.style.cursor = item || removed || (lane && x < GUTTER) ? 'pointer' : y < now.lanesTop && x >= GUTTER ? 'col-resize' : '';
   if (item && item[2] > 1) return `${plural(item[2], 'event')}; zoom in to part them`;
   if (item) {
     const { event } = await ask('event', { id: item[3] });
-    return `${event.probe}\n${onHost(event.host, event.comm)} ${event.tid}${event.duration === undefined ? '' : ` · ${duration(event.duration)}`}`;
+    return `${event.probe}\n${onHost(event.host, event.comm)} ${event.tid}${event.duration === undefined ? '' : ` · ${event.open ? 'still open after ' : ''}${duration(event.duration)}`}`;
   }
   if (removed) return 'Remove this chart';
+  if (mixture) return describeStates([mixture], now.picture.lacksWakings);
   if (gap) return gapName(gap);
   if (x < GUTTER) return (chart && `${chart.metric}${chart.instances > 1 && !chart.ofTable ? '\nClick to choose its instances' : ''}`) ?? (lane ? onHost(lane.host, lane.name || laneName(lane, now.by)) : '');
   return chart?.lines.flatMap((line) => {

@@ -33,12 +33,13 @@ function showTraces({ traces, origin }) {
 
 /** @param {import('./api.js').State} state */
 export function showStatus(state) {
-  const { live, source, held, missed, forgotten, unrecorded, trouble, loaded, first, last, hasTables } = state;
+  const { live, source, held, missed, forgotten, unrecorded, trouble, loaded, first, last, hasTables, open, undrawn } = state;
   const parts = [
     element('span', { className: live && !trouble && view.trace === null ? 'live' : '', title: source }, source.replace(/.*\/(?=.)/, '')),
     view.trace !== null && 'an earlier trace',
     loaded !== undefined && `reading ${Math.floor(100 * (loaded - first) / (last - first))}%`,
     !hasTables && plural(held, 'event'),
+    open > 0 && `${count(open)} still open${undrawn ? `, ${count(undrawn)} of them not drawn` : ''}`,
     forgotten > 0 && `${count(forgotten)} older ones let go`,
     missed > 0 && element('span', { className: 'bad' }, `${count(missed)} missed`),
     unrecorded > 0 && element('span', { className: 'bad' }, `${duration(unrecorded)} not recorded`),

@@ -2,8 +2,9 @@
 import { Refusal, UNITS, ask, coalesce } from './api.js';
 import { byId, element } from './dom.js';
 import { draw } from './draw.js';
-import { gapName, laneName, onHost, plural } from './format.js';
+import { count, gapName, laneName, onHost, plural } from './format.js';
 import { GUTTER, Layout, lanesFor, rowsFor } from './layout.js';
+import { describeStates } from './states.js';
 import { bounds, onUpdate, pan, update, view } from './view.js';
 
 const BUSY_POLL = 100, QUIET_POLL = 700, LANE_SEEN = 44;
@@ -53,11 +54,12 @@ function redraw() {
 
 /** The picture in words, for a screen reader.
  * @param {import('./api.js').Picture} picture @param {string} by */
-function summarise({ charts, lanes, gaps, forgotten, from, first }, by) {
+function summarise({ charts, lanes, gaps, forgotten, from, first, lacksWakings }, by) {
   byId('summary').replaceChildren(...[
     ...charts.map(({ metric, lines, error }) => `Chart of ${metric}: ${plural(lines[0]?.points.length ?? 0, 'point')}${error ? `; ${error}` : ''}`),
     ...(forgotten && from < first ? ['Gap: let go'] : []),
-    ...lanes.map((lane) => `Lane ${onHost(lane.host, laneName(lane, by))}: ${plural(lane.events, 'event')}`),
+    ...lanes.map((lane) => [`Lane ${onHost(lane.host, laneName(lane, by))}: ${plural(lane.events, 'event')}`,
+      lane.opened && `${count(lane.opened)} still open`, describeStates(lane.states ?? [], lacksWakings)].filter(Boolean).join('; ')),
     ...gaps.slice(0, 10).map((gap) => `Gap: ${gapName(gap)}`),
   ].map((text) => element('li', {}, text)));
 }

@@ -1,6 +1,6 @@
 // The buttons and keys that change the view, and saving.
 import { Refusal, ask } from './api.js';
-import { frameSelection, select, selected } from './details.js';
+import { frameSelection, select, selected, stepOpenSpan } from './details.js';
 import { byId, element, onChoice, say, showChoice } from './dom.js';
 import { stepEvent } from './event-list.js';
 import { drawFlame } from './flame-panel.js';
@@ -80,10 +80,11 @@ function actions(live) {
     arrowleft: move(-0.2), a: move(-0.2), arrowright: move(0.2), d: move(0.2),
     arrowup: () => scrollLanes(-1), arrowdown: () => scrollLanes(1),
     pageup: () => scrollLanes(-10), pagedown: () => scrollLanes(10),
-    0: () => frame(bounds, 0.01), 1: lanesBy('cpu'), 2: lanesBy('process'), 3: lanesBy('name'),
+    0: () => frame(bounds, 0.01), 1: lanesBy('cpu'), 3: lanesBy('name'),
+    2: () => lanesBy(view.by === 'process' ? 'thread' : 'process')(),
     ...Object.fromEntries(PANEL_NAMES.map((panel, index) => [panel === 'keys' ? '?' : 4 + index, () => update({ panel })])),
     ' ': () => (view.trace === null ? update({ follow: live && !view.follow }) : showTrace('')),
-    n: () => stepEvent(1), p: () => stepEvent(-1), f: frameSelection,
+    n: () => stepEvent(1), p: () => stepEvent(-1), o: stepOpenSpan, f: frameSelection,
     l: () => update({ lane: view.lane === null ? selected?.lanes[view.by] ?? null : null }),
     escape: () => update({ selection: null, lane: null, event: null }),
     t: () => update({ theme: isDark() ? 'light' : 'dark' }),

@@ -64,7 +64,7 @@ export function fromFragment(fragment) {
   return {
     ...(last && { ...last, follow: true }),
     ...(shown && { ...shown, follow: false }),
-    ...(['cpu', 'process', 'name'].includes(by) && { by }),
+    ...(['cpu', 'process', 'thread', 'name'].includes(by) && { by }),
     ...(PANEL_NAMES.includes(panel) && { panel }),
     ...(spec !== null && { spec }),
     ...(metrics !== null && { metrics: metrics.split(',').filter(Boolean) }),

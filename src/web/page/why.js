@@ -3,6 +3,7 @@ import { byId, say } from './dom.js';
 import { duration } from './format.js';
 import { GUTTER } from './layout.js';
 import { Pen } from './pen.js';
+import { drawStateKeys, stateColour, stateInk, stateName } from './states.js';
 import { view } from './view.js';
 import { Work } from './work.js';
 
@@ -14,8 +15,6 @@ import { Work } from './work.js';
  */
 
 const HEAD = 28, ROW = 30, MARGIN = 14, ARROW_SPACING = 16, LEGEND = 350;
-/** Each state's name and which of the theme's colours it has. @type {[string, number][]} */
-const STATES = [['running', 5], ['runnable', 2], ['throttled', 3], ['blocked', 0]];
 
 const canvas = /** @type {HTMLCanvasElement} */ (byId('path'));
 const work = new Work('why');
@@ -37,12 +36,8 @@ function drawArrow({ context, theme }, x, from, to) {
 
 /** @param {Pen} pen @param {number} nsec */
 function drawLegend(pen, nsec) {
-  let x = Math.max(Math.min(GUTTER, canvas.clientWidth - LEGEND), 70);
+  const x = drawStateKeys(pen, Math.max(Math.min(GUTTER, canvas.clientWidth - LEGEND), 70), HEAD / 2);
   pen.text(duration(nsec), 12, HEAD / 2, { bold: true });
-  for (const [name, colour] of STATES) {
-    pen.box(pen.spans[colour], x, HEAD / 2 - 5, 10, 10);
-    x += 26 + pen.text(name, x + 14, HEAD / 2, { colour: pen.theme.soft, size: 11 });
-  }
   pen.text('↑ wakes', x, HEAD / 2, { colour: pen.theme.soft, size: 11 });
 }
 
@@ -58,8 +53,8 @@ export function drawPath() {
     pen.box(pen.theme.line, GUTTER, y, xOf(whole) - GUTTER, 1);
     for (const [from, to, state, call] of states) {
       const left = xOf(from), width = Math.max(xOf(to) - left, 1);
-      pen.box(pen.spans[STATES[state][1]], left, y - 9, width, 18);
-      if (width > 30) pen.text(call || STATES[state][0], left + 6, y + 0.5, { colour: pen.theme['on-span'], room: width - 10, size: 11 });
+      pen.box(stateColour(pen, state), left, y - 9, width, 18);
+      if (width > 30) pen.text(call || stateName(state), left + 6, y + 0.5, { colour: stateInk(pen, state), room: width - 10, size: 11 });
     }
   }
   const lastAt = new Map();

@@ -22,8 +22,9 @@
 static const struct tool tools[] = {
     { "commands", "each command that is run, with its parent and arguments",
       "sched:sched_process_exec | select ppid, argv" },
-    { "exits", "each process that ends, with its status or signal",
-      "sched:sched_process_exit if pid == TGID | select ppid, exit_status, exit_signal" },
+    { "exits", "each process that ends, with its status or signal and its lifetime",
+      "sched:sched_process_exit if pid == TGID | select ppid, exit_status, exit_signal, "
+      "lifetime_ns" },
     { "signals", "each signal, with its sender and its target",
       "signal:signal_generate | select sig, comm, pid, result, interrupt" },
     { "oom_kills", "each process that is killed for want of memory, and who wanted it",

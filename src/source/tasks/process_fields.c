@@ -11,10 +11,11 @@
 #define LOCATION_BITS 16
 #define SIGNAL_STATUS 128 /* and the signal's number, as in a shell */
 
-enum { PPID, ARGV, EXIT_STATUS, EXIT_SIGNAL, EXIT_FIELDS, EXEC_FIELDS = EXIT_STATUS };
+enum { PPID, ARGV, EXIT_STATUS, EXIT_SIGNAL, LIFETIME, EXIT_FIELDS, EXEC_FIELDS = EXIT_STATUS };
 
 static const char *const declarations[EXIT_FIELDS] = { "pid_t ppid", "__data_loc char[] argv",
-                                                       "int exit_status", "int exit_signal" };
+                                                       "int exit_status", "int exit_signal",
+                                                       "u64 lifetime_ns" };
 
 static size_t count_added(const char *probe)
 {
@@ -41,8 +42,8 @@ char *process_fields_describe(const char *probe, char *text)
     format_free(format);
     output_print(&whole, "%.*s", (int)(print - text), text);
     for (size_t i = 0; i < count; i++)
-        output_print(&whole, "\n\tfield:%s;\toffset:%zu;\tsize:4;\tsigned:%d;", declarations[i],
-                     end + i * sizeof(uint32_t), i != ARGV);
+        output_print(&whole, "\n\tfield:%s;\toffset:%zu;\tsize:%d;\tsigned:%d;", declarations[i],
+                     end + i * sizeof(uint32_t), i == LIFETIME ? 8 : 4, i != ARGV && i != LIFETIME);
     output_print(&whole, "%s", print);
     free(text);
     return whole.text;
@@ -57,8 +58,11 @@ void process_fields_refine(const char *probe, struct format *format)
         strcmp(format->fields[format->count - count].name, "ppid") != 0)
         return;
     struct pmev_field *added = format->fields + format->count - count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         added[i].place = PMEV_DATA_LOC;
+        added[i].size = sizeof(uint32_t);
+        added[i].hidden = i == LIFETIME;
+    }
     syscall_show_as_argv(&added[ARGV]);
     added[ARGV].hidden = count == EXIT_FIELDS; /* each thread would repeat it */
 }
@@ -159,6 +163,15 @@ static int32_t number_of(size_t field, const struct process_note *note)
     return field == PPID ? note->ppid : signal;
 }
 
+static char *put_field(char *to, size_t field, const struct process_note *note)
+{
+    if (field == ARGV)
+        return put_argv(to, note);
+    if (field == LIFETIME)
+        return put_bytes(to, &(uint64_t){ note ? note->nsec - note->born : 0 }, sizeof(uint64_t));
+    return put_bytes(to, &(int32_t){ number_of(field, note) }, sizeof(int32_t));
+}
+
 bool process_fields_complete(struct process_fields *fields, struct process_notes *notes,
                              uint32_t probe, uint64_t nsec, struct pmev_event *event)
 {
@@ -176,8 +189,7 @@ bool process_fields_complete(struct process_fields *fields, struct process_notes
               : NULL;
     char *to = copy_with_gap(bytes, event, layout, count * sizeof(uint32_t));
     for (size_t i = 0; i < count; i++) {
-        char *end = i == ARGV ? put_argv(to, note)
-                              : put_bytes(to, &(int32_t){ number_of(i, note) }, sizeof(int32_t));
+        char *end = put_field(to, i, note);
         uint32_t word = (uint32_t)((end - to) << LOCATION_BITS | (to - bytes));
 
         memcpy(bytes + added[i].offset, &word, sizeof(word));

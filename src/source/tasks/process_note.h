@@ -8,6 +8,7 @@ enum process_note_kind { PROCESS_BORN, PROCESS_EXECUTED, PROCESS_EXITED };
 
 struct process_note {
     __u64 nsec; /* on the boot clock */
+    __u64 born; /* likewise */
     __s32 tid, pid, ppid;
     __s32 status;    /* as wait() gives it */
     __u16 size;      /* of the arguments that follow, each with its NUL */

@@ -28,6 +28,7 @@ struct linux_binprm {
 } KERNEL_TYPE;
 struct task_struct {
     int pid, tgid, exit_code;
+    __u64 start_boottime;
     struct task_struct *real_parent;
     struct mm_struct *mm;
     struct signal_struct *signal;
@@ -53,6 +54,7 @@ static __always_inline void send(struct task_struct *task, enum process_note_kin
         return;
     }
     *note = (struct process_note){ .nsec = bpf_ktime_get_boot_ns(),
+                                   .born = BPF_CORE_READ(task, start_boottime),
                                    .tid = BPF_CORE_READ(task, pid),
                                    .pid = BPF_CORE_READ(task, tgid),
                                    .ppid = BPF_CORE_READ(task, real_parent, tgid),

@@ -12,9 +12,11 @@
 
 #define NO_FIELD SIZE_MAX
 
+enum { TABLES_MAX = 16384 };
+
 /* Where one shape of record has what is wanted. */
 struct places {
-    size_t stack, sum, final;
+    size_t stack, sum, final, index, host;
 };
 
 void profile_init(struct profile *profile, struct glossary glossary)
@@ -28,8 +30,12 @@ void profile_clear(struct profile *profile)
 {
     call_tree_clear(&profile->tree);
     shapes_clear(&profile->shapes, free);
-    free(profile->coming.rows);
-    free(profile->whole.rows);
+    for (size_t i = 0; i < profile->ntables; i++) {
+        free(profile->tables[i].host);
+        free(profile->tables[i].coming.rows);
+        free(profile->tables[i].whole.rows);
+    }
+    free(profile->tables);
 }
 
 static const struct places *places_of(const struct profile *profile, struct shape *shape)
@@ -38,7 +44,7 @@ static const struct places *places_of(const struct profile *profile, struct shap
 
     if (places || !(places = shape->user = malloc(sizeof(*places))))
         return places;
-    *places = (struct places){ NO_FIELD, NO_FIELD, NO_FIELD };
+    *places = (struct places){ NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD };
     for (size_t i = shape->count; i-- > 0;) {
         char *metric =
             profile->glossary.metric_name(profile->glossary.context, shape->fields[i].pmid);
@@ -51,6 +57,10 @@ static const struct places *places_of(const struct profile *profile, struct shap
             places->sum = i;
         if (!is_text && strcmp(name, "table_final") == 0)
             places->final = i;
+        if (!is_text && strcmp(name, "table_index") == 0)
+            places->index = i;
+        if (is_text && metric && strcmp(metric, NAMES_HOST) == 0)
+            places->host = i;
         free(metric);
     }
     return places;
@@ -101,65 +111,72 @@ static int take_event(struct profile *profile, const struct shaped *record, size
     return code;
 }
 
-void profile_finish(struct profile *profile)
+static void weigh_copy(struct profile *profile, struct profile_table *table)
 {
-    struct profile_copy *whole = &profile->whole;
+    struct profile_copy *whole = &table->whole;
 
     for (size_t i = 0; i < whole->count; i++)
         call_tree_weigh(whole->rows[i].node, whole->rows[i].weight);
     profile->missed += whole->lost;
-    whole->count = whole->lost = profile->expected = 0;
+    whole->count = whole->lost = table->expected = 0;
 }
 
-static void complete_copy(struct profile *profile)
+void profile_finish(struct profile *profile)
 {
-    free(profile->whole.rows);
-    profile->whole = profile->coming;
-    profile->coming = (struct profile_copy){ 0 };
-    profile->expected = 0;
-    if (profile->is_final)
-        profile_finish(profile);
+    for (size_t i = 0; i < profile->ntables; i++)
+        weigh_copy(profile, &profile->tables[i]);
+}
+
+static void complete_copy(struct profile *profile, struct profile_table *table)
+{
+    free(table->whole.rows);
+    table->whole = table->coming;
+    table->coming = (struct profile_copy){ 0 };
+    table->expected = 0;
+    if (table->is_final)
+        weigh_copy(profile, table);
 }
 
 /* A table that has no key named stack is passed over. */
-static void take_head(struct profile *profile, const struct shaped *record, size_t final)
+static void take_head(struct profile *profile, struct profile_table *table,
+                      const struct shaped *record, size_t final)
 {
     const struct pmev_param *keys = &record->fields[SUMMARY_KEYS];
 
-    profile->expected = profile->nkeys = 0;
-    profile->stack_key = NO_FIELD;
+    table->expected = table->nkeys = 0;
+    table->stack_key = NO_FIELD;
     if (record->count <= SUMMARY_PROBE || keys->type != PM_TYPE_STRING)
         return;
-    for (const char *key = keys->data, *end = key + keys->size; key < end; profile->nkeys++) {
+    for (const char *key = keys->data, *end = key + keys->size; key < end; table->nkeys++) {
         size_t length =
             (size_t)((const char *)(memchr(key, ',', (size_t)(end - key)) ?: end) - key);
         if (record_text_is(key, length, FRAME_FIELD))
-            profile->stack_key = profile->nkeys;
+            table->stack_key = table->nkeys;
         key += length + 1;
     }
-    if (profile->stack_key == NO_FIELD)
+    if (table->stack_key == NO_FIELD)
         return;
-    free(profile->coming.rows);
-    profile->coming = (struct profile_copy){ .lost = record->fields[SUMMARY_LOST].atom.ull };
-    profile->is_final = final != NO_FIELD && record->fields[final].atom.ull;
-    profile->weighs_time = record->fields[SUMMARY_UNIT].size > 0;
-    if ((profile->expected = record->fields[SUMMARY_ROWS].atom.ull) == 0)
-        complete_copy(profile);
+    free(table->coming.rows);
+    table->coming = (struct profile_copy){ .lost = record->fields[SUMMARY_LOST].atom.ull };
+    table->is_final = final != NO_FIELD && record->fields[final].atom.ull;
+    table->weighs_time = record->fields[SUMMARY_UNIT].size > 0;
+    if ((table->expected = record->fields[SUMMARY_ROWS].atom.ull) == 0)
+        complete_copy(profile, table);
 }
 
-static int take_row(struct profile *profile, const struct shaped *record, size_t sum,
-                    struct why *why)
+static int take_row(struct profile *profile, struct profile_table *table,
+                    const struct shaped *record, size_t sum, struct why *why)
 {
-    struct profile_copy *coming = &profile->coming;
+    struct profile_copy *coming = &table->coming;
     struct call_node *node = &profile->tree.root;
     bool is_overflow = strcmp(record->shape->probe, SUMMARY_OVERFLOW_PROBE) == 0;
-    size_t nkeys = is_overflow ? 0 : profile->nkeys;
-    const struct pmev_param *stack = &record->fields[profile->stack_key];
+    size_t nkeys = is_overflow ? 0 : table->nkeys;
+    const struct pmev_param *stack = &record->fields[table->stack_key];
 
     if (record->count <= nkeys || (!is_overflow && stack->type != PM_TYPE_STRING))
         return why_set(why, PM_ERR_CONV, "a table's row does not fit its head");
     for (size_t i = 0; i < nkeys; i++)
-        node = i == profile->stack_key ? node : add_label(profile, node, &record->fields[i]);
+        node = i == table->stack_key ? node : add_label(profile, node, &record->fields[i]);
     node = is_overflow ? call_tree_label(&profile->tree, node, "(other)", strlen("(other)"))
                        : call_tree_stack(&profile->tree, node, stack->data, stack->size);
     struct profile_row *rows = grow(coming->rows, coming->count, sizeof(*rows));
@@ -170,17 +187,61 @@ static int take_row(struct profile *profile, const struct shaped *record, size_t
     if (weight->type == PM_TYPE_64 && weight->atom.ll < 0)
         return why_set(why, -ERANGE, "a sum is below zero, and so cannot be a width");
     rows[coming->count++] = (struct profile_row){ node, weight->atom.ull };
-    int code = note_record(profile, record->nsec, profile->weighs_time && sum != NO_FIELD, why);
-    if (coming->count == profile->expected)
-        complete_copy(profile);
+    int code = note_record(profile, record->nsec, table->weighs_time && sum != NO_FIELD, why);
+    if (coming->count == table->expected)
+        complete_copy(profile, table);
     return code;
+}
+
+static struct profile_table *add_table(struct profile *profile, struct pmev_param host,
+                                       uint64_t index)
+{
+    struct profile_table *tables = profile->ntables < TABLES_MAX
+                                       ? grow(profile->tables, profile->ntables, sizeof(*tables))
+                                       : NULL;
+
+    if (!tables)
+        return NULL;
+    profile->tables = tables;
+    tables[profile->ntables] =
+        (struct profile_table){ .host = strndup(host.data, host.size), .index = index };
+    return tables[profile->ntables].host ? &tables[profile->ntables++] : NULL;
+}
+
+/* The records of several hosts may come in any order, but those of one do not. */
+static int take_table_record(struct profile *profile, const struct shaped *record,
+                             const struct places *places, struct why *why)
+{
+    bool is_head = strcmp(record->shape->probe, SUMMARY_HEAD_PROBE) == 0;
+    uint64_t index = places->index == NO_FIELD ? 0 : record->fields[places->index].atom.ull;
+    struct pmev_param host = { .data = "" };
+    struct profile_table *headed = NULL;
+
+    if (places->host != NO_FIELD)
+        host = record->fields[places->host];
+    for (size_t i = 0; i < profile->ntables; i++) {
+        struct profile_table *table = &profile->tables[i];
+
+        if (!record_text_is(host.data, host.size, table->host))
+            continue;
+        if (!is_head && table->expected)
+            return take_row(profile, table, record, places->sum, why);
+        table->expected = 0;
+        headed = table->index == index ? table : headed;
+    }
+    if (is_head && !headed && !(headed = add_table(profile, host, index)))
+        return why_no_memory(why);
+    if (is_head)
+        take_head(profile, headed, record, places->final);
+    return 0;
 }
 
 static int take_record(struct profile *profile, const struct shaped *record, struct why *why)
 {
     if (!record->shape) {
         profile->missed += MAX(record->head.missed, 1); /* an interruption has no count */
-        profile->expected = 0;
+        for (size_t i = 0; i < profile->ntables; i++)
+            profile->tables[i].expected = 0;
         return 0;
     }
     if (shapes_is_span_end(record) || record->shape->kind == RECORD_NOTE)
@@ -190,11 +251,7 @@ static int take_record(struct profile *profile, const struct shaped *record, str
         return why_no_memory(why);
     if (record->shape->kind != RECORD_ROW)
         return take_event(profile, record, places->stack, why);
-    if (strcmp(record->shape->probe, SUMMARY_HEAD_PROBE) == 0) {
-        take_head(profile, record, places->final);
-        return 0;
-    }
-    return profile->expected ? take_row(profile, record, places->sum, why) : 0;
+    return take_table_record(profile, record, places, why);
 }
 
 int profile_take(struct profile *profile, const pmValueSet *records, uint64_t until,
@@ -224,6 +281,6 @@ const char *profile_describe_total(const struct profile *profile, char text[2 * 
     if (profile->tree.in_nsec)
         put_duration(text, (double)total);
     else
-        sprintf(text, "%" PRIu64 "%s", total, profile->nkeys ? " in all" : " samples");
+        sprintf(text, "%" PRIu64 "%s", total, profile->ntables ? " in all" : " samples");
     return text;
 }

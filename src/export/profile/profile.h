@@ -20,6 +20,15 @@ struct profile_copy {
     uint64_t lost;
 };
 
+/* One of one host's tables. */
+struct profile_table {
+    char *host;
+    uint64_t index;
+    struct profile_copy coming, whole;
+    size_t expected, nkeys, stack_key; /* of the copy that is coming, if expected is not 0 */
+    bool is_final, weighs_time;
+};
+
 struct profile {
     struct call_tree tree;
     uint64_t records, missed; /* the first counts those that had a stack */
@@ -28,9 +37,8 @@ struct profile {
 
     struct glossary glossary;
     struct shapes shapes;
-    struct profile_copy coming, whole;
-    size_t expected, nkeys, stack_key; /* of the copy that is coming, if expected is not 0 */
-    bool is_final, weighs_time;
+    struct profile_table *tables;
+    size_t ntables;
 };
 
 void profile_init(struct profile *profile, struct glossary glossary);
@@ -39,7 +47,7 @@ void profile_clear(struct profile *profile);
 /* Returns 1 once it meets a record after that time, and otherwise 0 or an error. */
 int profile_take(struct profile *profile, const pmValueSet *records, uint64_t until,
                  struct why *why);
-/* Adds the last copy of a table.  Call it at the end, and when the agent is lost. */
+/* Adds the last copy of each table.  Call it at the end, and when the agent is lost. */
 void profile_finish(struct profile *profile);
 
 /* Such as "1234 samples" or "1.50s". */

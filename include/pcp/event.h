@@ -58,11 +58,16 @@ int pmev_cursor_param(struct pmev_cursor *cursor, struct pmev_param *param);
 
 #define PMEV_ARRAY_MAX 0xfffffcU /* a value's length has 24 bits */
 
+struct pmev_stacks;
+
 struct pmev_packer { /* private, as above */
     char *start, *next, *end, *record;
     uint32_t records;
     int error;
-    uint64_t reserved[4];
+    union {
+        struct pmev_stacks *stacks;
+        uint64_t reserved[4];
+    };
 };
 
 /* buffer is aligned as by malloc.  No more than PMEV_ARRAY_MAX bytes of it are used. */
@@ -161,15 +166,13 @@ int pmev_layout_append(const struct pmev_layout *layout, const struct pmev_event
  * with "set dense=1".  The cursor and pmUnpackEventRecords() expand it; stock libpcp cannot. */
 
 #define PMEV_DENSE_VERSION 1
-#define PMEV_DENSE_SHARING 2 /* the version that has each long text, such as a stack, only once */
 
 struct pmev_dense { /* private, as above */
     char *start, *next, *end;
     uint64_t nsec;
-    size_t expanded;
-    uint32_t records;
+    struct pmev_stacks *stacks;
+    uint32_t expanded, records;
     uint32_t tasks[256];
-    uint16_t text_slots, version;
     struct {
         const struct pmev_layout *layout;
         uint32_t at;
@@ -179,14 +182,30 @@ struct pmev_dense { /* private, as above */
 /* These work as the packer's calls and pmev_layout_pack() do; events are PM_EVENT_FLAG_POINT.
  * An array is full too when its records would not fit in an ordinary one. */
 int pmev_dense_init(struct pmev_dense *dense, void *buffer, size_t size);
-/* Call it straight after that, for a client that has asked with "set dense=2". */
-void pmev_dense_share(struct pmev_dense *dense);
 int pmev_dense_event(struct pmev_dense *dense, const struct pmev_layout *layout,
                      const struct pmev_event *event);
 int pmev_dense_missed(struct pmev_dense *dense, uint64_t nsec, int32_t count);
 pmValueBlock *pmev_dense_finish(struct pmev_dense *dense);
 /* Whether a cursor that has been started is on a dense array. */
 bool pmev_cursor_is_dense(const struct pmev_cursor *cursor);
+
+/* Stacks that go once: the first time whole and with a label, and then as the label alone.  A
+ * client asks for that with "set dense=2".  Each end of a stream has a struct pmev_stacks of its
+ * own. */
+
+#define PMEV_DENSE_STACKS_ONCE 2
+
+int pmev_stacks_new(struct pmev_stacks **out);
+void pmev_stacks_free(struct pmev_stacks *stacks); /* accepts NULL */
+void pmev_stacks_forget(struct pmev_stacks *stacks);
+/* Give it every array of the stream, in order.  Returns 0 if the array can be read as it is, or 1
+ * with a set whose ordinary array has the stacks whole, and is lent until the next call. */
+int pmev_stacks_restore(struct pmev_stacks *stacks, const pmValueSet *values, pmValueSet *out);
+/* The sender calls one of these after starting an array.  Layouts then shorten their stacks. */
+void pmev_packer_stacks_once(struct pmev_packer *packer, struct pmev_stacks *stacks);
+void pmev_dense_stacks_once(struct pmev_dense *dense, struct pmev_stacks *stacks);
+/* It calls this after each event, packed or not.  Returns the bytes that restoring it will add. */
+size_t pmev_stacks_settle(struct pmev_stacks *stacks, bool is_packed);
 
 /* The PM_TYPE_* of the field's parameter. */
 int pmev_field_type(const struct pmev_field *field);

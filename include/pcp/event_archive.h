@@ -55,6 +55,9 @@ int pmev_writer_result(struct pmev_writer *writer, const struct pmev_result *res
 int pmev_writer_flush(struct pmev_writer *writer, char error[PMEV_ERROR_SIZE]);
 /* Starts a new volume whenever one reaches either limit.  0 is no limit. */
 void pmev_writer_rotate(struct pmev_writer *writer, uint64_t bytes, uint64_t nsec);
+/* Stores each stack of one event metric once in each volume, or with PM_ID_NULL of none.  The
+ * reader gives them whole again; see pmev_stacks(3). */
+int pmev_writer_stacks_once(struct pmev_writer *writer, pmID events);
 /* The bytes in all volumes, with those that are buffered. */
 uint64_t pmev_writer_size(const struct pmev_writer *writer);
 

@@ -274,6 +274,8 @@ void agent_close(struct agent *agent)
     if (agent->connected)
         pmDestroyContext(agent->context);
     agent->connected = false;
+    pmev_stacks_free(agent->stacks);
+    agent->stacks = NULL;
     private_stop(&agent->own);
 }
 
@@ -324,8 +326,14 @@ int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct wh
         why_set(why, 0, "the ktrace agent restarted");
         return PM_ERR_NOAGENT;
     }
-    *batch = (struct agent_batch){ result, sets[AGENT_EVENTS], agent_number(sets[AGENT_HELD]),
-                                   agent_number(sets[AGENT_HORIZON]) };
+    if ((!agent->stacks && (code = pmev_stacks_new(&agent->stacks)) < 0) ||
+        (code = pmev_stacks_restore(agent->stacks, sets[AGENT_EVENTS], &agent->restored)) < 0) {
+        pmFreeResult(result);
+        return why_set(why, code, "cannot read the agent's events: %s", pmErrStr(code));
+    }
+    *batch =
+        (struct agent_batch){ result, code ? &agent->restored : sets[AGENT_EVENTS],
+                              agent_number(sets[AGENT_HELD]), agent_number(sets[AGENT_HORIZON]) };
     return 0;
 }
 

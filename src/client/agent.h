@@ -5,7 +5,7 @@
 #include "client/process/private.h"
 #include "libpcp_event/versions.h"
 
-#include <pcp/pmapi.h>
+#include <pcp/event.h>
 
 #define AGENT_NAME_SIZE 256
 #define AGENT_NAMES_LOST PM_ERR_PMNS /* from agent_open(), which then starts no private one */
@@ -23,6 +23,8 @@ struct agent {
     struct private_pmcd own; /* all zeros unless we had to start it */
     const char *host;
     pmID stream[AGENT_STREAM_METRICS];
+    struct pmev_stacks *stacks; /* those that the stream has had */
+    pmValueSet restored;
     const struct request
         *request;        /* set it to have follow_into() reconnect, and store that again */
     struct fleet *fleet; /* set it, with no connection, to have follow_into() read that */
@@ -52,8 +54,8 @@ void agent_forget(struct pmev_metric *metric);
 int agent_fetch(pmID *pmids, int count, pmResult **result, struct why *why);
 
 struct agent_batch {
-    pmResult *result; /* the caller frees it with pmFreeResult() */
-    const pmValueSet *events;
+    pmResult *result;         /* the caller frees it with pmFreeResult() */
+    const pmValueSet *events; /* they last until that, or the next fetch */
     uint64_t held, horizon;
 };
 

@@ -10,6 +10,9 @@
 enum {
     RECORD_ROOM = 1024 * 1024, /* for one record that is larger than a whole batch */
     EMPTY_ROOM = 64,
+    /* A batch with its stacks restored has to fit in an array too. */
+    SHORTENED_MAX = 8 << 20,
+    SPARED_MAX = 7 << 20,
 };
 
 struct batcher batcher_of(struct ring *ring)
@@ -23,6 +26,8 @@ static inline int settle_item(struct batcher *batcher, const struct ring_item *i
 {
     const struct rule *rule = item->tag;
 
+    if (batcher->stacks)
+        batcher->spared += pmev_stacks_settle(batcher->stacks, code >= 0);
     if (code == PM_ERR_TOOBIG)
         return code;
     if (code < 0) {
@@ -60,8 +65,7 @@ static pmValueBlock *pack_dense(struct batcher *batcher, void *buffer, size_t by
     uint64_t records = 0;
 
     pmev_dense_init(&dense, buffer, bytes);
-    if (batcher->dense >= PMEV_DENSE_SHARING)
-        pmev_dense_share(&dense);
+    pmev_dense_stacks_once(&dense, batcher->stacks);
     while (records < batcher->records && ring_peek(batcher->ring, &item)) {
         const struct rule *rule = item.tag;
         int code = !rule            ? pmev_dense_missed(&dense, item.event.nsec, item.missed)
@@ -88,7 +92,9 @@ static uint64_t pack(struct batcher *batcher, struct pmev_packer *packer, uint64
     struct ring_item item;
     uint64_t records = 0;
 
-    while (ring_peek(batcher->ring, &item) && has_place(&item, records, most)) {
+    pmev_packer_stacks_once(packer, batcher->stacks);
+    while (batcher->spared < SPARED_MAX && ring_peek(batcher->ring, &item) &&
+           has_place(&item, records, most)) {
         int packed = pack_item(batcher, &item, packer);
         if (packed < 0)
             break;
@@ -107,9 +113,10 @@ pmValueBlock *batcher_take(struct batcher *batcher)
 
     if (!buffer)
         return NULL;
+    batcher->spared = 0;
     if (waiting && batcher->dense && pack_dense(batcher, buffer, bytes))
         return buffer;
-    pmev_packer_init(&packer, buffer, bytes);
+    pmev_packer_init(&packer, buffer, batcher->stacks ? MIN(bytes, SHORTENED_MAX) : bytes);
     if (waiting && pack(batcher, &packer, batcher->records) == 0) {
         pmev_packer_init(&packer, buffer, room);
         while (pack(batcher, &packer, 1) == 0 && ring_drop(batcher->ring, RING_MALFORMED))

@@ -6,10 +6,12 @@
 #include "engine/ring.h"
 
 struct batcher {
-    struct ring *ring;       /* borrowed */
-    uint64_t records, bytes; /* the most in one batch */
-    uint64_t dense;          /* the latest version of that form that the reader knows, or 0 */
+    struct ring *ring;          /* borrowed */
+    uint64_t records, bytes;    /* the most in one batch */
+    uint64_t dense;             /* not 0 if the reader can expand that form */
+    struct pmev_stacks *stacks; /* those that the reader has had, if each goes once; borrowed */
     uint64_t delivered, missed;
+    size_t spared; /* the bytes that this batch will gain when its stacks are restored */
 };
 
 /* Its batches are the smallest there can be, until the owner raises the bounds. */

@@ -39,6 +39,7 @@ struct pipeline {
     unsigned generation;
     struct producer_client client;
     struct batcher batcher;
+    uint64_t volume;    /* that the reader was last writing, or 0 */
     size_t batch_bytes; /* as the last plan bounds them */
     struct retired retired[RETIRED_MAX];
     size_t nretired;
@@ -73,6 +74,7 @@ void pipeline_free(struct pipeline *pipeline)
     plan_release(pipeline->plan);
     for (size_t i = 0; i < pipeline->nretired; i++)
         plan_release(pipeline->retired[i].plan);
+    pmev_stacks_free(pipeline->batcher.stacks);
     free(pipeline->windows);
     free(pipeline->tree);
     free(pipeline->relays);
@@ -202,6 +204,22 @@ void pipeline_set_relays(struct pipeline *pipeline, const struct relay *relays, 
         memcpy(pipeline->relays, relays, count * sizeof(*relays));
 }
 
+/* Without memory for this, stacks simply go whole. */
+static void restart_stacks(struct pipeline *pipeline, bool go_once)
+{
+    pmev_stacks_free(pipeline->batcher.stacks);
+    pipeline->batcher.stacks = NULL;
+    if (go_once)
+        pmev_stacks_new(&pipeline->batcher.stacks);
+}
+
+void pipeline_note_volume(struct pipeline *pipeline, uint64_t volume)
+{
+    if (volume != pipeline->volume)
+        restart_stacks(pipeline, volume != 0);
+    pipeline->volume = volume;
+}
+
 int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
 {
     struct window *windows = NULL;
@@ -235,6 +253,8 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
         pipeline->batcher.records = settings[SPEC_BATCH];
         pipeline->batcher.bytes = pipeline->batch_bytes = settings[SPEC_BATCH_BYTES];
         pipeline->batcher.dense = settings[SPEC_DENSE];
+        restart_stacks(pipeline, plan->stacks && settings[SPEC_DENSE] >= PMEV_DENSE_STACKS_ONCE);
+        pipeline->volume = 0;
         pipeline->keeps_echoes = keeps_echoes(plan);
     }
     return 0;

@@ -107,6 +107,8 @@ void pipeline_end(struct pipeline *pipeline, const struct rule *rule,
 /* Bounds the batches to come by that many bytes, if the plan's own bound is higher.  Any but 0
  * lets a batch have one record, however large. */
 void pipeline_bound_batch(struct pipeline *pipeline, size_t bytes);
+/* For a reader that logs: each stack goes once until the volume changes, or with 0 always whole. */
+void pipeline_note_volume(struct pipeline *pipeline, uint64_t volume);
 /* Takes the oldest batch as a PM_TYPE_EVENT array, which may be empty, for the caller to free.
  * Returns NULL, having taken nothing, if there is no memory. */
 pmValueBlock *pipeline_take(struct pipeline *pipeline);

@@ -148,6 +148,8 @@ static int begin(struct copier *copier, const struct export_archive *output, str
     int code =
         recorder_new(output->name, pmev_reader_label(copier->samples), &copier->recorder, why);
 
+    if (code >= 0) /* it is for stock tools, which cannot look a stack up */
+        pmev_writer_stacks_once(recorder_writer(copier->recorder), PM_ID_NULL);
     if (code < 0 || (output->compact && (code = recorder_compact(copier->recorder, why)) < 0) ||
         (code = pmev_reader_copy_metadata(copier->samples, recorder_writer(copier->recorder),
                                           is_copied, why_text(why))) < 0 ||

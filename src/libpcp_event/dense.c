@@ -2,13 +2,12 @@
 #include "dense.h"
 
 #include "layout.h"
+#include "stacks.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #define CARRIER_SIZE (WIRE_ARRAY_HEAD + WIRE_RECORD_HEAD + WIRE_PARAM_HEAD)
-#define SHARED_LEAST 128 /* bytes, in a text that is worth looking for */
-#define TEXT_SLOTS 1024
-#define TRIES_MAX 8
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 HOT char *put_word(char *out, uint32_t word)
@@ -37,43 +36,12 @@ int pmev_dense_init(struct pmev_dense *dense, void *buffer, size_t size)
     dense->end =
         (char *)buffer + ((size < PMEV_ARRAY_MAX ? size : PMEV_ARRAY_MAX) & ~(WIRE_WORD - 1));
     dense->expanded = WIRE_ARRAY_HEAD;
-    dense->version = PMEV_DENSE_VERSION;
     return 0;
 }
 
-/* The places of recent texts are kept at the end of the buffer. */
-void pmev_dense_share(struct pmev_dense *dense)
+void pmev_dense_stacks_once(struct pmev_dense *dense, struct pmev_stacks *stacks)
 {
-    if (!dense->start || dense->text_slots || room(dense, dense->next) < 8 * TEXT_SLOTS * WIRE_WORD)
-        return;
-    dense->text_slots = TEXT_SLOTS;
-    dense->end -= TEXT_SLOTS * WIRE_WORD;
-    memset(dense->end, 0, TEXT_SLOTS * WIRE_WORD);
-}
-
-/* Returns the place of the same text, before out; or else 0, and expects it at out.  A slot may be
- * left from an event that was taken back, but any bytes that read as that text will do. */
-static uint32_t find_text(struct pmev_dense *dense, const char *out, struct bytes text)
-{
-    uint64_t hash = text.size, word, size;
-
-    for (size_t at = 0; at + sizeof(word) <= text.size; at += sizeof(word)) {
-        memcpy(&word, text.data + at, sizeof(word));
-        hash = (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
-    }
-    for (unsigned tries = 1;; tries++) {
-        char *slot = dense->end + ((hash >> 40) + tries) % TEXT_SLOTS * WIRE_WORD;
-        uint32_t place = wire_load(slot);
-        const char *old = dense->start + place;
-
-        if (place && dense_take_number(&old, out, &size) && size == text.size &&
-            size <= (size_t)(out - old) && memcmp(old, text.data, size) == 0)
-            return place;
-        if (!place || tries == TRIES_MAX) {
-            wire_store(slot, (uint32_t)(out - dense->start));
-            return 0;
-        }
-    }
+    dense->stacks = stacks;
 }
 
 /* Returns its place, or 0 if there is no room. */
@@ -140,27 +108,23 @@ struct progress {
 };
 
 /* Out of line, so that its scratch space does not weigh on events that have only integers. */
-__attribute__((noinline)) static int put_field(struct pmev_dense *dense, struct progress *progress,
-                                               const struct pmev_field *field,
-                                               const struct pmev_event *event)
+__attribute__((noinline)) static int put_field(struct progress *progress, const struct step *step,
+                                               const struct pmev_event *event,
+                                               struct pmev_stacks *stacks)
 {
+    const struct pmev_field *field = step->field;
     char scratch[PMEV_TEXT_MAX];
     struct bytes value;
 
     if (layout_value(field, event, scratch, &value) < 0)
         return PM_ERR_CONV;
-    progress->expanded += wire_param_size(pmev_field_type(field), value.size);
+    size_t whole = value.size;
+    if (step->is_stack && stacks)
+        stacks_shorten(stacks, &value);
+    progress->expanded += wire_param_size(pmev_field_type(field), MAX(whole, value.size));
     if (field->kind == PMEV_INTEGER) {
         uint64_t number = field_load(value.data, value.size, field->is_signed);
         progress->out = put_integer(progress->out, number, field->is_signed);
-        return 0;
-    }
-    uint32_t place = dense->text_slots && value.size >= SHARED_LEAST
-                         ? find_text(dense, progress->out, value)
-                         : 0;
-    if (place) {
-        dense->version = PMEV_DENSE_SHARING;
-        progress->out = dense_put_number(progress->out, DENSE_SHARED + place);
         return 0;
     }
     if (value.size > progress->spare)
@@ -176,7 +140,7 @@ static int accept_item(struct pmev_dense *dense, char *end, uint64_t nsec, size_
         return PM_ERR_TOOBIG;
     dense->next = end;
     dense->nsec = nsec;
-    dense->expanded = expanded;
+    dense->expanded = (uint32_t)expanded;
     dense->records++;
     return 0;
 }
@@ -207,7 +171,7 @@ int pmev_dense_event(struct pmev_dense *dense, const struct pmev_layout *layout,
             continue;
         }
         progress.out = out;
-        int status = put_field(dense, &progress, field, event);
+        int status = put_field(&progress, step, event, dense->stacks);
         if (status < 0)
             return status;
         out = progress.out;
@@ -239,7 +203,7 @@ pmValueBlock *pmev_dense_finish(struct pmev_dense *dense)
     wire_store(array + WIRE_TAG_SIZE, dense->records > 0);
     wire_store(param, DENSE_PMID);
     wire_store(param + sizeof(pmID), wire_tag(PM_TYPE_AGGREGATE, size));
-    put_word(put_word(dense->start, dense->version), dense->records);
+    put_word(put_word(dense->start, PMEV_DENSE_VERSION), dense->records);
     memset(dense->next, 0, wire_padded(size) - size);
     return (pmValueBlock *)array;
 }

@@ -9,7 +9,6 @@
 #define DENSE_PMID 1024 /* 0.1.0 */
 #define DENSE_HEADER (2 * WIRE_WORD)
 #define DENSE_NUMBER_MAX 10
-#define DENSE_SHARED 0x1000000 /* more than any length, and added to the place of one */
 #define DENSE_FIELD (WIRE_WORD + 1)
 
 enum { DENSE_GAP, DENSE_LAYOUT, DENSE_TASK }; /* no place is so low */

@@ -27,8 +27,7 @@ static inline int dense_start(struct pmev_cursor *cursor)
         return cursor->error;
     if (value.type != PM_TYPE_AGGREGATE || value.size < DENSE_HEADER)
         return cursor_fail(cursor, PM_ERR_TOOSMALL);
-    if (dense_word(value.bytes, 0) != PMEV_DENSE_VERSION &&
-        dense_word(value.bytes, 0) != PMEV_DENSE_SHARING)
+    if (dense_word(value.bytes, 0) != PMEV_DENSE_VERSION)
         return cursor_fail(cursor, PM_ERR_FEATURE);
     if (dense_word(value.bytes, 1) > value.size / 2)
         return cursor_fail(cursor, PM_ERR_TOOBIG);
@@ -81,23 +80,6 @@ HOT int dense_next_common(struct pmev_cursor *cursor, uint32_t which, struct pme
     return 1;
 }
 
-/* Gives the bytes that a length, or the place of an earlier one, stands for; or NULL. */
-HOT const char *dense_text(struct pmev_cursor *cursor, uint64_t *number)
-{
-    const char *text = cursor->next;
-
-    if (*number < DENSE_SHARED)
-        return dense_skip(cursor, *number) ? text : NULL;
-    if (dense_word(cursor->dense, 0) != PMEV_DENSE_SHARING ||
-        !dense_is_behind(cursor, *number - DENSE_SHARED, 1))
-        return NULL;
-    text = cursor->dense + (*number - DENSE_SHARED);
-    if (!dense_take_number(&text, cursor->next, number) ||
-        *number > (uint64_t)(cursor->next - text))
-        return NULL;
-    return text;
-}
-
 HOT int dense_next_field(struct pmev_cursor *cursor, struct pmev_param *param)
 {
     const char *field = cursor->field;
@@ -115,7 +97,8 @@ HOT int dense_next_field(struct pmev_cursor *cursor, struct pmev_param *param)
                param->type == PM_TYPE_DOUBLE) {
         param->atom.ull = number;
     } else if (param->type == PM_TYPE_STRING || param->type == PM_TYPE_AGGREGATE) {
-        if (unlikely(!(param->data = dense_text(cursor, &number))))
+        param->data = cursor->next;
+        if (unlikely(!dense_skip(cursor, number)))
             return cursor_fail(cursor, PM_ERR_TOOBIG);
         param->size =
             (uint32_t)(param->type == PM_TYPE_STRING ? strnlen(param->data, number) : number);

@@ -2,6 +2,7 @@
 #include "layout.h"
 
 #include "packer.h"
+#include "stacks.h"
 
 #include <stdlib.h>
 
@@ -59,6 +60,7 @@ static void add_step(struct pmev_layout *layout, const struct pmev_field *field)
     uint64_t end = (uint64_t)field->offset + field->size;
 
     *step = (struct step){ .action = ANY_FIELD, .field = field };
+    step->is_stack = pmev_field_type(field) == PM_TYPE_STRING && stacks_are_in(field->name);
     if ((field->kind != PMEV_INTEGER && field->kind != PMEV_REAL) || field->place != PMEV_INLINE)
         return;
     step->head = plan_head(layout, field->pmid, pmev_field_type(field));
@@ -181,15 +183,19 @@ int layout_value(const struct pmev_field *field, const struct pmev_event *event,
 
 /* Returns the size of the parameter, which may be at most room.  It is kept out of line so that
  * its scratch space does not weigh on events that have only integers. */
-__attribute__((noinline)) static int
-put_field(char *out, size_t room, const struct pmev_field *field, const struct pmev_event *event)
+__attribute__((noinline)) static int put_field(char *out, size_t room, const struct step *step,
+                                               const struct pmev_event *event,
+                                               struct pmev_stacks *stacks)
 {
+    const struct pmev_field *field = step->field;
     char scratch[PMEV_TEXT_MAX];
     int type = pmev_field_type(field);
     struct bytes value;
 
     if (layout_value(field, event, scratch, &value) < 0)
         return PM_ERR_CONV;
+    if (step->is_stack && stacks)
+        stacks_shorten(stacks, &value);
     if (value.size > room || wire_param_size(type, value.size) > room)
         return PM_ERR_TOOBIG;
     return (int)(wire_put_param(out, field->pmid, type, value.data, value.size) - out);
@@ -225,7 +231,7 @@ int pmev_layout_pack(const struct pmev_layout *layout, const struct pmev_event *
                                                  step->field->is_signed);
             out = put_number(out, &step->head, &wide, sizeof(wide));
         } else {
-            int size = put_field(out, spare, step->field, event);
+            int size = put_field(out, spare, step, event, packer->stacks);
             if (size < 0)
                 return packer_refuse(packer, size);
             out += size;

@@ -16,6 +16,7 @@ struct step {
     uint32_t offset;
     enum action action;
     const struct pmev_field *field;
+    bool is_stack;
 };
 
 struct pmev_layout {

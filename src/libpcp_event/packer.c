@@ -16,6 +16,11 @@ int pmev_packer_init(struct pmev_packer *packer, void *buffer, size_t size)
     return 0;
 }
 
+void pmev_packer_stacks_once(struct pmev_packer *packer, struct pmev_stacks *stacks)
+{
+    packer->stacks = stacks;
+}
+
 static int add_record(struct pmev_packer *packer, uint64_t nsec, uint32_t flags, uint32_t count)
 {
     if (packer_room(packer) < WIRE_RECORD_HEAD)

@@ -33,6 +33,8 @@ int recorder_new(const char *archive, const struct pmev_label *label, struct rec
     int code = recorder->buffer
                    ? pmev_writer_create(archive, label, &recorder->writer, why_text(why))
                    : why_no_memory(why);
+    if (code >= 0 && pmev_writer_stacks_once(recorder->writer, recorder->events.pmid) < 0)
+        code = why_no_memory(why);
     if (code < 0 || (code = describe_fixed(recorder, why)) < 0) {
         recorder_finish(recorder, NULL, &ignored);
         return code;

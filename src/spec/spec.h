@@ -135,7 +135,7 @@ enum spec_option {
     SPEC_LANES,       /* of a chart: lanes=16; 0 for lanes=cpu */
     SPEC_STACKS_OVER, /* nanoseconds: shorter waits have no stacks */
     SPEC_STACK_COPY,  /* bytes of a user stack that perf copies */
-    SPEC_DENSE,       /* the version of the dense form that the reader can expand, or 0 */
+    SPEC_DENSE,       /* 1 if the reader can expand the dense form; 2 if it restores stacks too */
     SPEC_PREVIEW,     /* 1: the table of a period is also sent before the period has ended */
     SPEC_PARTIAL,     /* 1: the reader joins its tables with others, so it needs every row */
     SPEC_KEEP,        /* nanoseconds of the past that a snapshot holds */
@@ -143,6 +143,7 @@ enum spec_option {
     /* From here to SPEC_DISK, only for definitions. */
     SPEC_READERS, /* 1: readers=pcp; 0: readers=root */
     SPEC_ALWAYS,  /* 1: a definition runs with no reader, and keeps a backlog */
+    SPEC_STACKS,  /* 1: stacks=once, in each volume of a pmlogger */
     SPEC_WINDOW,  /* nanoseconds that percentiles cover as metrics; 0 for window=all */
     SPEC_FLIGHT,  /* 1: a definition is a flight recorder */
     SPEC_PERSIST, /* 1: it also records in a buffer that outlasts a crash */

@@ -57,6 +57,20 @@ static int unpack_high_res(pmValueSet *values)
     return records;
 }
 
+/* Twice, so that the second time has the stacks of the first. */
+static void restore(const pmValueSet *values)
+{
+    static struct pmev_stacks *stacks;
+    pmValueSet whole;
+
+    if (!stacks && pmev_stacks_new(&stacks) < 0)
+        abort();
+    for (int i = 0; i < 2; i++)
+        if (pmev_stacks_restore(stacks, values, &whole) > 0 && walk(&whole) != walk(values))
+            abort();
+    pmev_stacks_forget(stacks);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size < sizeof(pmValueBlock) || size > PMEV_ARRAY_MAX)
@@ -70,6 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     array->vlen = size;
     if (walk(&values) != (high_res ? unpack_high_res(&values) : unpack(&values)))
         abort();
+    restore(&values);
     free(array);
     return 0;
 }

@@ -169,7 +169,7 @@ START_TEST(the_bytes_are_those_of_version_1)
     ck_assert_uint_eq(carrier->ep_len, PM_VAL_HDR_SIZE + sizeof(expected));
     ck_assert_mem_eq(&buffer[8], expected, sizeof(expected));
 
-    *(char *)&buffer[8] = PMEV_DENSE_SHARING + 1;
+    *(char *)&buffer[8] = 2;
     ck_assert_int_eq(pmev_cursor_init(&cursor, &values, 0), PM_ERR_FEATURE);
     pmev_layout_free(layout);
 }
@@ -197,40 +197,8 @@ START_TEST(an_array_is_full_when_it_could_not_be_unpacked)
 }
 END_TEST
 
-START_TEST(a_long_text_is_in_a_sharing_array_once)
-{
-    enum { TEXTS = 20, LENGTH = 1000, EVENTS = 800 };
-    struct pmev_field field = {
-        .name = "stack", .pmid = 1, .place = PMEV_TAIL, .kind = PMEV_STRING
-    };
-    char *ordinary = malloc(ROOM), *buffer = malloc(ROOM), text[LENGTH];
-    struct pmev_layout *layout;
-    struct pmev_packer packer;
-    struct pmev_dense dense;
-    uint64_t seed = _i + 1;
-
-    ck_assert_int_eq(pmev_layout_new("p", commons, &field, 1, &layout), 0);
-    pmev_packer_init(&packer, ordinary, ROOM);
-    pmev_dense_init(&dense, buffer, 2 * TEXTS * LENGTH);
-    pmev_dense_share(&dense);
-    for (int i = 0; i < EVENTS; i++) {
-        uint64_t which = unit_below(&seed, TEXTS);
-        struct pmev_event event = { .data = memset(text, 'a', LENGTH), .size = LENGTH - which % 3 };
-
-        text[which * 7] = 'b';
-        ck_assert_int_eq(pmev_dense_event(&dense, layout, &event), 0);
-        ck_assert_int_eq(pmev_layout_pack(layout, &event, PM_EVENT_FLAG_POINT, &packer), 0);
-    }
-    expect_same_bytes(pmev_dense_finish(&dense), pmev_packer_finish(&packer), EVENTS);
-    pmev_layout_free(layout);
-    free(ordinary);
-    free(buffer);
-}
-END_TEST
-
 void unit_add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_long_text_is_in_a_sharing_array_once, 0, 4);
     tcase_add_loop_test(tests, dense_expands_to_the_ordinary_array, 0, 60);
     tcase_add_test(tests, the_bytes_are_those_of_version_1);
     tcase_add_test(tests, an_array_is_full_when_it_could_not_be_unpacked);

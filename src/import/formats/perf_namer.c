@@ -1,10 +1,10 @@
 #include "import/formats/perf_namer.h"
 
+#include "libpcp_event/seeded_hash.h"
 #include "schema/frame.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_file.h"
 #include "symbols/kallsyms.h"
-#include "symbols/stacks/hash.h"
 #include "symbols/stacks/request.h"
 #include "symbols/view.h"
 

@@ -4,8 +4,8 @@
 
 #include "import/formats/perf_namer.h"
 #include "import/lines.h"
+#include "libpcp_event/seeded_hash.h"
 #include "schema/frame.h"
-#include "symbols/stacks/hash.h"
 
 #include <linux/perf_event.h>
 #include <sys/param.h>

@@ -29,6 +29,7 @@ int pmev_reader_open(const char *names, struct pmev_reader **out, char error[PME
     }
     const struct member *first = reader->set.members;
     reader->label = (struct pmev_label){ first->label[0], first->label[1], first->label[2] };
+    reader->has_stacks = reader_has_stacks(reader);
     pmev_reader_seek(reader, 0);
     *out = reader;
     return 0;
@@ -42,6 +43,7 @@ void pmev_reader_close(struct pmev_reader *reader)
     repeats_clear(&reader->repeats);
     set_clear(&reader->set);
     drop_blocks(reader);
+    reader_free_stacks(reader);
     free(reader->array);
     free(reader->sets.data);
     free(reader);
@@ -113,6 +115,7 @@ static void start_member(struct pmev_reader *reader, const struct member *member
     reader->member = member;
     reader->jumped = false;
     reader->tally = (struct block_tally){ 0 };
+    reader_doubt_stacks(reader);
     if (member == reader->set.members + reader->set.count)
         return;
     reader->volume = member->lowest;
@@ -188,6 +191,9 @@ static int check_sets(struct pmev_reader *reader, const struct pmev_result *resu
         if (!known || !known_fits(known, result->sets[i]))
             return input_blame(&reader->input, "at odds with the metadata", error);
         reader->repeats.restarts += strcmp(known->metric.name, PROLOGUE) == 0;
+        int code = reader->has_stacks ? reader_restore_stacks(reader, result->sets[i], error) : 0;
+        if (code < 0)
+            return code;
         if (result_is_events(result_block_type(result->sets[i])) &&
             strncmp(known->metric.name, ORDERED_PREFIX, strlen(ORDERED_PREFIX)) == 0 &&
             repeats_cut(&reader->repeats, result->sets[i], result->nsec) < 0)

@@ -1,4 +1,4 @@
-/* reader.h - a reader; shared by reader.c, which walks the records, and reader_blocks.c. */
+/* reader.h - a reader; shared by reader.c, which walks the records, and the files named like it. */
 #ifndef KTRACE_LIBPCP_EVENT_ARCHIVE_READER_H
 #define KTRACE_LIBPCP_EVENT_ARCHIVE_READER_H
 
@@ -13,6 +13,15 @@ struct block_tally {
     bool can_guess;
     bool damaged; /* since the last one */
     bool is_open; /* one has come that was not the last */
+};
+
+#define READER_STACK_STREAMS 64
+
+/* The stacks that one event metric has had. */
+struct stack_stream {
+    pmID pmid;
+    struct pmev_stacks *received;
+    enum { RECALLED_NOTHING, RECALLED_VOLUME, RECALLED_ALL } recalled; /* of the current member */
 };
 
 struct pmev_reader {
@@ -41,6 +50,9 @@ struct pmev_reader {
     uint64_t sought, given; /* the time of the last seek, and of the last result */
     void *array;            /* PMEV_ARRAY_MAX bytes, once there has been a block */
     pmValueSet events, *events_list[1];
+
+    bool has_stacks;
+    struct stack_stream stacks[READER_STACK_STREAMS];
 };
 
 void reader_note_damage(struct pmev_reader *reader, int code, const char *error);
@@ -51,5 +63,12 @@ int reader_take_block(struct pmev_reader *reader, struct pmev_result *result,
                       char error[PMEV_ERROR_SIZE]);
 /* After damage in a compact archive: goes to the next record that looks whole, if there is one. */
 bool reader_mend(struct pmev_reader *reader);
+
+bool reader_has_stacks(const struct pmev_reader *reader); /* by its metadata */
+/* Call this whenever reading goes on from another place. */
+void reader_doubt_stacks(struct pmev_reader *reader);
+/* Points a set of the current record at an array whose stacks are whole, if they were not. */
+int reader_restore_stacks(struct pmev_reader *reader, pmValueSet *set, char *error);
+void reader_free_stacks(struct pmev_reader *reader);
 
 #endif

@@ -3,6 +3,7 @@
 #include "libpcp_event/archive/output.h"
 #include "libpcp_event/archive/result.h"
 #include "libpcp_event/cursor.h"
+#include "libpcp_event/stacks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,6 +27,11 @@ struct pmev_writer {
     uint64_t indexed;     /* the last offset in this volume's index, or 0 */
     uint64_t meta_so_far; /* the end of the metadata that earlier results needed */
     uint64_t volume_start, rotate_bytes, rotate_nsec;
+
+    pmID shortened;             /* the event metric whose stacks go once in each volume */
+    struct pmev_stacks *stacks; /* those in this volume; NULL if there is no such metric */
+    bool has_stacks;            /* a parameter for them has been described */
+    struct buffer sets;         /* of a result whose stacks have been shortened */
 };
 
 int pmev_writer_create(const char *name, const struct pmev_label *label, struct pmev_writer **out,
@@ -68,6 +74,8 @@ int pmev_writer_close(struct pmev_writer *writer, char error[PMEV_ERROR_SIZE])
     HASH_CLEAR(by_name, writer->names);
     known_free_all(&writer->metrics);
     free(writer->params.data);
+    free(writer->sets.data);
+    pmev_stacks_free(writer->stacks);
     free(writer);
     return code;
 }
@@ -81,6 +89,14 @@ void pmev_writer_rotate(struct pmev_writer *writer, uint64_t bytes, uint64_t nse
 {
     writer->rotate_bytes = bytes;
     writer->rotate_nsec = nsec;
+}
+
+int pmev_writer_stacks_once(struct pmev_writer *writer, pmID events)
+{
+    pmev_stacks_free(writer->stacks);
+    writer->stacks = NULL;
+    writer->shortened = events;
+    return events == PM_ID_NULL ? 0 : pmev_stacks_new(&writer->stacks);
 }
 
 uint64_t pmev_writer_size(const struct pmev_writer *writer)
@@ -150,6 +166,7 @@ int pmev_writer_metric(struct pmev_writer *writer, const struct pmev_metric *met
     HASH_ADD_KEYPTR(by_name, writer->names, known->metric.name, length, known);
     writer_metadata(writer)->failed |= !HASH_WAS_ADDED(by_name, known);
     put_metric(writer_metadata(writer), metric);
+    writer->has_stacks |= stacks_are_in(metric->name);
     return writer_metadata(writer)->failed ? archive_no_memory(error) : 0;
 }
 
@@ -270,6 +287,58 @@ static void note_result(struct pmev_writer *writer, uint64_t nsec, uint64_t offs
     writer->meta_so_far = out_offset(&writer->out, OUT_META);
 }
 
+static bool is_stack(void *writer, pmID pmid)
+{
+    const struct pmev_metric *metric = pmev_writer_find(writer, pmid);
+
+    return metric && stacks_are_in(metric->name);
+}
+
+/* Points the result at *shorter, in place of the set that it is made from. */
+static void shorten_stacks(struct pmev_writer *writer, struct pmev_result *result,
+                           pmValueSet *shorter)
+{
+    for (int i = 0; i < result->count; i++) {
+        const pmValueSet *set = result->sets[i];
+
+        if (set->pmid != writer->shortened || set->numval != 1 ||
+            result_block_type(set) != PM_TYPE_EVENT)
+            continue;
+        writer->sets.size = 0;
+        buffer_bytes(&writer->sets, (const void *)result->sets,
+                     (size_t)result->count * sizeof(pmValueSet *));
+        *shorter = *set;
+        if (!writer->sets.failed && (shorter->vlist[0].value.pval = stacks_shorten_array(
+                                         writer->stacks, set, is_stack, writer))) {
+            ((pmValueSet **)writer->sets.data)[i] = shorter;
+            result->sets = (pmValueSet **)writer->sets.data;
+        }
+        return;
+    }
+}
+
+static void forget_stacks(struct pmev_writer *writer)
+{
+    if (writer->stacks)
+        pmev_stacks_forget(writer->stacks);
+}
+
+static int encode(struct pmev_writer *writer, struct pmev_result result, struct buffer *data)
+{
+    size_t before = data->size;
+    pmValueSet shorter;
+
+    if (writer->stacks && writer->has_stacks)
+        shorten_stacks(writer, &result, &shorter);
+    int code = result_encode(&result, (pmID *)writer->params.data,
+                             writer->params.size / sizeof(pmID), data);
+    if (code < 0) {
+        data->size = before;
+        forget_stacks(writer);
+    }
+    return code;
+}
+
 int pmev_writer_result(struct pmev_writer *writer, const struct pmev_result *result,
                        char error[PMEV_ERROR_SIZE])
 {
@@ -282,17 +351,13 @@ int pmev_writer_result(struct pmev_writer *writer, const struct pmev_result *res
             index_last(writer);
         code = out_next_volume(&writer->out, error);
         writer->indexed = writer->last.data = 0;
+        forget_stacks(writer);
     }
     if (code < 0)
         return code;
     uint64_t offset = out_offset(&writer->out, OUT_DATA);
-    size_t before = data->size;
-    code = result_encode(result, (pmID *)writer->params.data, writer->params.size / sizeof(pmID),
-                         data);
-    if (code < 0) {
-        data->size = before;
+    if ((code = encode(writer, *result, data)) < 0)
         return archive_fail(error, code, "cannot encode a result: %s", pmErrStr(code));
-    }
     note_result(writer, result->nsec, offset);
     return data->size >= FLUSH_BYTES ? out_flush(&writer->out, error) : 0;
 }

@@ -378,7 +378,6 @@ HOT int add_dense(struct pmev_encoder *encoder, struct pmev_cursor *cursor)
         return code;
     struct recent *recent = &encoder->recent[(uintptr_t)cursor->task / 8 % ENCODER_RECENT];
     if (unlikely(recent->place != cursor->task || record.flags != PM_EVENT_FLAG_POINT ||
-                 dense_word(cursor->dense, 0) == PMEV_DENSE_SHARING ||
                  cursor->end - cursor->dense > (ptrdiff_t)(RECORD_BYTES_MAX / 2)))
         return add_record(encoder, &record, cursor, recent);
     uint32_t count = record.nparams - PMEV_COMMONS;

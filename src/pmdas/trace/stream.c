@@ -4,6 +4,7 @@
 #include "pmdas/trace/quotas.h"
 #include "pmdas/trace/reply.h"
 #include "pmdas/trace/state/journal.h"
+#include "pmdas/trace/volumes.h"
 #include "schema/names.h"
 
 #include <errno.h>
@@ -231,6 +232,20 @@ int stream_run(const struct request *request, const struct metric *metric, struc
     return code;
 }
 
+static void note_volume(const struct request *request, const struct metric *metric,
+                        struct stream *stream)
+{
+    bool goes_once = metric->definition && metric->definition->traits.stacks_once;
+    uint64_t volume = goes_once ? volumes_current(request->client->identity.pid) : 0;
+
+    if (!volume && !stream->has_volume)
+        return;
+    struct pipeline *pipeline = subscription_lock(stream->subscription);
+    pipeline_note_volume(pipeline, volume);
+    pipeline_unlock(pipeline);
+    stream->has_volume = volume != 0;
+}
+
 int stream_fetch(const struct request *request, const struct metric *metric, struct values *values)
 {
     struct stream *stream = stream_open(request->agent, request->client, metric->desc.pmid);
@@ -242,6 +257,7 @@ int stream_fetch(const struct request *request, const struct metric *metric, str
     if ((code = subscription_poll(stream->subscription, request->deadline, &why)) < 0)
         return client_refuse(request->agent, request->client, code, &why);
     request_refresh(request);
+    note_volume(request, metric, stream);
     reply_expect(request, subscription_counts(stream->subscription).held);
     return values_add_block(values, PM_IN_NULL,
                             subscription_take(stream->subscription, reply_room(request)));

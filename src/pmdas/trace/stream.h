@@ -20,6 +20,7 @@ struct stream {
     struct stream_spec storing; /* one that is being applied */
     bool changing;              /* the outcome of a start has yet to be collected */
     bool journaled;             /* whether the journal has been asked about it, or told */
+    bool has_volume;            /* its reader is a pmlogger that is sent each stack once */
     int error;                  /* for the next fetch */
     struct stream *next;
 };

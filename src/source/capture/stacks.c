@@ -1,9 +1,9 @@
 #include "source/capture/stacks.h"
 
 #include "base/clock.h"
+#include "libpcp_event/seeded_hash.h"
 #include "schema/frame.h"
 #include "symbols/kallsyms.h"
-#include "symbols/stacks/hash.h"
 #include "symbols/stacks/namer.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/hashes.h"
 #include "base/threads.h"
-#include "symbols/stacks/hash.h"
+#include "libpcp_event/seeded_hash.h"
 #include "symbols/stacks/request.h"
 
 #include <dirent.h>

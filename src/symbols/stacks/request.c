@@ -1,9 +1,9 @@
 #include "symbols/stacks/request.h"
 
 #include "base/clock.h"
+#include "libpcp_event/seeded_hash.h"
 #include "symbols/debug_file.h"
 #include "symbols/patient_open.h"
-#include "symbols/stacks/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "symbols/stacks/table.h"
 
+#include "libpcp_event/seeded_hash.h"
 #include "schema/frame.h"
-#include "symbols/stacks/hash.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -94,6 +94,7 @@ int definition_text_check(const char *name, const char *spec, struct definition_
         .open = settings[SPEC_READERS].given && settings[SPEC_READERS].value,
         .always = settings[SPEC_ALWAYS].given ? settings[SPEC_ALWAYS].value != 0
                                               : strcmp(name, DEFINITION_DEFAULT) == 0,
+        .stacks_once = settings[SPEC_STACKS].value != 0,
         .tree = settings[SPEC_TREE].given,
         .buffer = settings[SPEC_BUFFER].given ? settings[SPEC_BUFFER].value : 0,
     };

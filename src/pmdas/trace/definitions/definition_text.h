@@ -15,7 +15,8 @@ struct definition_traits {
     bool open;           /* to the pcp user */
     bool always;
     bool tree;
-    uint64_t buffer; /* 0 if it is not set */
+    bool stacks_once; /* in each volume of a pmlogger */
+    uint64_t buffer;  /* 0 if it is not set */
     bool flight, triggered;
     uint64_t every, disk; /* the bounds on a flight recorder's saved snapshots */
     /* Of statistics: */

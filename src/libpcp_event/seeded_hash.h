@@ -1,7 +1,7 @@
-/* hash.h - 64-bit hashes that stand for what was hashed.
+/* seeded_hash.h - 64-bit hashes that stand for what was hashed.
  * Start from a secret seed, so that a traced program cannot choose what collides. */
-#ifndef KTRACE_SYMBOLS_STACKS_HASH_H
-#define KTRACE_SYMBOLS_STACKS_HASH_H
+#ifndef PCP_EVENT_SEEDED_HASH_H
+#define PCP_EVENT_SEEDED_HASH_H
 
 #include <stdint.h>
 #include <string.h>

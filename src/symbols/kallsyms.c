@@ -194,13 +194,18 @@ size_t kallsyms_describe(struct kallsyms *table, uint64_t address, char *text, s
 
 size_t kallsyms_frame(struct kallsyms *table, uint64_t address, bool is_sample, char *to)
 {
-    size_t length = kallsyms_describe(table, address, to, KALLSYMS_FRAME_MAX);
+    kallsyms_describe(table, address, to, KALLSYMS_FRAME_MAX);
+    return kallsyms_make_frame(to, is_sample);
+}
+
+size_t kallsyms_make_frame(char *to, bool is_sample)
+{
     char *offset = strstr(to, "+0x");
 
     if (!offset)
         return (size_t)(stpcpy(to, FRAME_UNKNOWN_KERNEL) - to);
     if (!is_sample)
-        return length;
+        return strlen(to);
     const char *module = strchrnul(offset, ' ');
     size_t kept = strlen(module);
     memmove(offset, module, kept + 1);

@@ -37,5 +37,7 @@ size_t kallsyms_describe(struct kallsyms *table, uint64_t address, char *text, s
 /* The same as a line of a stack, which in a sample has no offset.  Needs KALLSYMS_FRAME_MAX.
  * An address is never shown, as a definition can be open to users who may not know any. */
 size_t kallsyms_frame(struct kallsyms *table, uint64_t address, bool is_sample, char *to);
+/* Makes such a description into that line, in place. */
+size_t kallsyms_make_frame(char *to, bool is_sample);
 
 #endif

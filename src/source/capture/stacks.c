@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "libpcp_event/seeded_hash.h"
 #include "schema/frame.h"
-#include "symbols/kallsyms.h"
+#include "source/capture/kernel_names.h"
 #include "symbols/stacks/namer.h"
 
 #include <stdlib.h>
@@ -106,8 +106,7 @@ int stacks_start_tools(struct stacks *stacks, unsigned kinds, struct stack_tools
 
     *out = (struct stack_tools){ 0 };
     if ((kinds & 1U << SPEC_KERNEL_STACK) && !stacks->tools.kernel_symbols)
-        code = kallsyms_new(KALLSYMS_PATH, &out->kernel_symbols, why)
-                   ?: kallsyms_load(out->kernel_symbols, why);
+        code = kernel_names_new(&out->kernel_symbols, why);
     if (code >= 0 && (kinds & 1U << SPEC_USER_STACK) && !stacks->tools.namer)
         code = namer_new(&stacks->options, &out->namer, why);
     if (code < 0)
@@ -136,7 +135,7 @@ void stacks_swap_tools(struct stacks *stacks, unsigned kinds, struct stack_tools
 
 void stacks_end_tools(struct stack_tools *tools)
 {
-    kallsyms_free(tools->kernel_symbols);
+    kernel_names_free(tools->kernel_symbols);
     namer_free(tools->namer);
     *tools = (struct stack_tools){ 0 };
 }
@@ -165,8 +164,9 @@ static uint64_t name_kernel_stack(struct stacks *stacks, const struct stack_samp
             break;
         }
         /* A call that never returns can be the last thing in its function. */
-        to += kallsyms_frame(stacks->tools.kernel_symbols,
-                             sample->kernel[i] - (i && sample->is_sample), sample->is_sample, to);
+        to +=
+            kernel_names_frame(stacks->tools.kernel_symbols,
+                               sample->kernel[i] - (i && sample->is_sample), sample->is_sample, to);
     }
     return stack_table_add(stacks->options.table, text, (size_t)(to - text));
 }

@@ -19,7 +19,7 @@ struct stack_ids {
 /* What naming each kind takes.  It is slow to start and to end, so that is done without the lock.
  */
 struct stack_tools {
-    struct kallsyms *kernel_symbols;
+    struct kernel_names *kernel_symbols;
     struct namer *namer;
 };
 

@@ -392,13 +392,37 @@ static void offer_warily(struct producer *producer, struct pipeline *pipeline,
         producer_charge(producer, &pipeline->client, start, true);
 }
 
+/* The rule of the next table that wants the event, or NULL. */
+static const struct rule *next_accepting(const struct rule *rule, const struct pmev_event *event)
+{
+    while (rule && rule->filter && !filter_accepts(rule->filter, event))
+        rule = rule->last ? NULL : rule + 1;
+    return rule;
+}
+
+__attribute__((noinline)) static void offer_sum(struct producer *producer,
+                                                struct pipeline *pipeline, const struct rule *rule,
+                                                const struct pmev_event *event)
+{
+    const struct summary_counted others = { .count = producer->more };
+
+    producer_claim(producer, &pipeline->client);
+    for (; pipeline->summary.table && (rule = next_accepting(rule, event));
+         rule = rule->next_table) {
+        summary_sink_merge(&pipeline->summary, rule->reader, event, &others, end_of(rule, event));
+        summary_add(pipeline->summary.tables[rule->reader->table], rule->reader, event);
+    }
+}
+
 void pipeline_offer_from(struct producer *producer, struct pipeline *pipeline,
                          const struct rule *rules, const struct pmev_event *event)
 {
     if (is_echo(pipeline, rules->probe, event))
         return;
     if (producer && pipeline->client.shed)
-        producer_skip(&pipeline->client, event->nsec);
+        producer_skip(&pipeline->client, event->nsec, 1 + (uint64_t)producer->more);
+    else if (producer && producer->more)
+        offer_sum(producer, pipeline, rules, event);
     else if (producer && (producer->timing || producer->unsure))
         offer_warily(producer, pipeline, rules, event);
     else if ((rules = match(producer, pipeline, rules, event)))
@@ -448,14 +472,9 @@ struct pipeline_carriers pipeline_carriers(const struct pipeline *pipeline)
 void pipeline_offer_counted(struct pipeline *pipeline, const struct rule *rules,
                             const struct pmev_event *event, uint64_t copies)
 {
-    for (const struct rule *rule = rules; rule;) {
-        if (rule->filter && !filter_accepts(rule->filter, event)) {
-            rule = rule->last ? NULL : rule + 1;
-            continue;
-        }
+    for (const struct rule *rule = rules; (rule = next_accepting(rule, event));
+         rule = rule->next_table)
         summary_sink_add(&pipeline->summary, rule, event, copies);
-        rule = rule->next_table;
-    }
 }
 
 bool pipeline_has_room(const struct pipeline *pipeline, size_t size)

@@ -23,6 +23,9 @@ struct producer { /* all zero to start with */
     bool timing;
     uint64_t off_cpu; /* the monotonic clock less the thread's, when both were last read */
     unsigned unsure;  /* FILTER_USES_* for what is not known of the current event's task */
+    /* The current event stands for this many others too, and its values are the sums of all.  That
+     * is only for a plan whose tables count and add up, and whose keys and filters cannot tell. */
+    unsigned more;
     struct task_source tasks;
     struct producer_client *clients; /* those that have been timed or shed */
 };
@@ -45,10 +48,11 @@ static inline void producer_claim(struct producer *producer, struct producer_cli
     producer->held = client;
 }
 
-static inline void producer_skip(struct producer_client *client, uint64_t nsec)
+static inline void producer_skip(struct producer_client *client, uint64_t nsec, uint64_t count)
 {
-    if (client->skipped++ == 0)
+    if (client->skipped == 0)
         client->skipped_since = nsec;
+    client->skipped += count;
 }
 
 void producer_start_timing(struct producer *producer);

@@ -152,12 +152,14 @@ static void route(struct capture *capture, const struct merge_record *record)
                     process_fields_complete(&capture->process_fields, capture->process_notes, probe,
                                             record->nsec, &event);
     capture->producer.unsure = tap->knows_tasks ? 0 : tasks_describe(capture->tasks, &event);
+    capture->producer.more = tap->more;
     if (!is_whole)
         router_lose_probe(tap->router, probe, event.nsec, 1);
     else if (tap->stacks)
         route_with_stacks(capture, tap, probe, &event);
     else
         router_deliver(tap->router, probe, &event);
+    capture->producer.more = 0;
     if (tap->lifecycle)
         lifecycle_apply(tap->lifecycle, capture->tasks, probe, &event);
 }

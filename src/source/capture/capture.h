@@ -41,6 +41,7 @@ struct tap {
     const struct lifecycle *lifecycle; /* set in the one that feeds the task table */
     unsigned stacks;                   /* as in struct plan */
     struct stack_sample sample; /* if so, decode sets this too, but for its process and time */
+    uint32_t more;              /* decode may set it; as in struct producer */
     bool active;                /* whether anything but the task table's events is on */
     uint32_t busiest;           /* the probe that has most of the events, if one has */
     uint64_t lead; /* at least its events less all others', since this was last zeroed */

@@ -279,8 +279,8 @@ static void note_dry(struct merge *merge, const struct cpu_buffer *cpu_buffer)
 {
     uint64_t last = cpu_buffer->record.nsec;
 
-    if (cpu_buffer->streak < BUSY_STREAK || last >= merge->calm_until ||
-        last + MERGE_SLACK_NSEC <= merge->fence)
+    if (cpu_buffer->streak < BUSY_STREAK || cpu_buffer->record.is_dated_early ||
+        last >= merge->calm_until || last + MERGE_SLACK_NSEC <= merge->fence)
         return;
     merge->wants_fence = true;
     if (last < merge->watermark)

@@ -32,6 +32,7 @@ struct merge_record {
     int cpu;
     uint64_t missed; /* records lost just before this one */
     void *owner;
+    bool is_dated_early; /* its ring sets this if it does not stamp the time of writing */
 };
 
 /* Any other buffer, which is read a record at a time. */

@@ -15,7 +15,7 @@ struct item {
     enum { ITEM_EVENT, ITEM_LOSS, ITEM_BLINDNESS } kind;
     bool is_named;
     uint32_t probe;
-    unsigned unsure; /* the producer's, when it came */
+    unsigned unsure, more; /* the producer's, when it came */
     size_t bytes;
     uint64_t came, count;
     struct stack_ids ids;
@@ -67,7 +67,7 @@ void stack_queue_free(struct stack_queue *queue)
 /* data holds the event's bytes, and has room for the ids. */
 static void pass_on(struct stack_queue *queue, struct item *item, char *data)
 {
-    unsigned unsure = queue->producer->unsure;
+    unsigned unsure = queue->producer->unsure, more = queue->producer->more;
 
     if (item->kind == ITEM_LOSS) {
         router_lose(item->router, item->event.nsec, item->count);
@@ -80,8 +80,10 @@ static void pass_on(struct stack_queue *queue, struct item *item, char *data)
         item->event.data = data;
         item->event.size += sizeof(item->ids);
         queue->producer->unsure = item->unsure;
+        queue->producer->more = item->more;
         router_deliver(item->router, item->probe, &item->event);
         queue->producer->unsure = unsure;
+        queue->producer->more = more;
     }
 }
 
@@ -141,9 +143,11 @@ void stack_queue_deliver(struct stack_queue *queue, const struct router *router,
                          uint32_t probe, const struct pmev_event *event,
                          const struct stack_sample *sample)
 {
-    struct item item = {
-        .router = router, .probe = probe, .unsure = queue->producer->unsure, .event = *event
-    };
+    struct item item = { .router = router,
+                         .probe = probe,
+                         .unsure = queue->producer->unsure,
+                         .more = queue->producer->more,
+                         .event = *event };
 
     item.event.size = MIN(event->size, EVENT_MAX);
     item.is_named = stacks_identify(queue->stacks, sample, &item.ids);

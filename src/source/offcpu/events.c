@@ -10,11 +10,18 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define FIELD(type, name, member)                                                                  \
+#define PLACE(member)                                                                              \
+    offsetof(struct offcpu_event, member), sizeof(((struct offcpu_event *)0)->member)
+/* The members of a record, from first to last, that a field is made from. */
+#define FROM(first, last)                                                                          \
     {                                                                                              \
-        type, name, offsetof(struct offcpu_event, member),                                         \
-            sizeof(((struct offcpu_event *)0)->member)                                             \
+        offsetof(struct offcpu_record, first),                                                     \
+            offsetof(struct offcpu_record, last) + sizeof(((struct offcpu_record *)0)->last)       \
     }
+
+struct origin {
+    size_t start, end; /* both 0 for a time */
+};
 
 /* The kernel keeps these numbers for records of its own, which are no probes. */
 enum { FIRST_ID = 7 };
@@ -28,23 +35,35 @@ static const char *const names[OFFCPU_PROBES] = {
 static const struct {
     const char *type, *name;
     size_t offset, size;
+    struct origin origin;
 } fields[] = {
-    FIELD("u64", RECORD_DURATION, head.duration),
-    FIELD("char[]", "state", state),
-    FIELD("u64", "blocked_ns", blocked),
-    FIELD("u64", "throttled_ns", throttled),
-    FIELD("u64", "runnable_ns", runnable),
-    FIELD("u64", "ran_ns", ran),
-    FIELD("char[]", "call", call),
-    FIELD("__data_loc char[]", "object", object),
-    FIELD("void *", "futex", address),
-    FIELD("int", "is_lock", is_lock),
-    FIELD("char[]", "waker", waker),
-    FIELD("int", "waker_tid", waker_tid),
-    FIELD("char[]", "holder", holder),
-    FIELD("int", "holder_tid", holder_tid),
-    FIELD("__data_loc char[]", "quota", quota),
-    FIELD("int", "ppid", ppid),
+    { "u64", RECORD_DURATION, PLACE(head.duration), { 0 } },
+    { "char[]", "state", PLACE(state), FROM(state, waker_kind) },
+    { "u64", "blocked_ns", PLACE(blocked), { 0 } },
+    { "u64", "throttled_ns", PLACE(throttled), { 0 } },
+    { "u64", "runnable_ns", PLACE(runnable), { 0 } },
+    { "u64", "ran_ns", PLACE(ran), { 0 } },
+    { "char[]", "call", PLACE(call), FROM(call, flags) },
+    { "__data_loc char[]", "object", PLACE(object), FROM(file_bytes, file_bytes) },
+    { "void *", "futex", PLACE(address), FROM(address, address) },
+    { "int", "is_lock", PLACE(is_lock), FROM(flags, flags) },
+    { "char[]", "waker", PLACE(waker), FROM(waker_kind, waker_tid) },
+    { "int", "waker_tid", PLACE(waker_tid), FROM(waker_kind, waker_tid) },
+    { "char[]", "holder", PLACE(holder), FROM(holder, holder) },
+    { "int", "holder_tid", PLACE(holder_tid), FROM(holder_tid, holder_tid) },
+    { "__data_loc char[]", "quota", PLACE(quota), FROM(quota_bytes, quota_bytes) },
+    { "int", "ppid", PLACE(ppid), FROM(ppid, ppid) },
+};
+
+/* Those of the running task.  Each CPU has its own sums. */
+static const struct {
+    size_t offset;
+    struct origin origin;
+} task_fields[] = {
+    { offsetof(struct pmev_event, tid), FROM(tid, tid) },
+    { offsetof(struct pmev_event, pid), FROM(pid, pid) },
+    { offsetof(struct pmev_event, cpu), FROM(pid, pid) },
+    { offsetof(struct pmev_event, comm), FROM(comm, comm) },
 };
 
 struct entry {
@@ -168,6 +187,37 @@ enum offcpu_probe offcpu_probe_of(const struct probe *probe)
     return entry->entry.kind == &kind ? entry->which : OFFCPU_PROBES;
 }
 
+/* NULL if it is not one of ours. */
+static const struct origin *origin_of(const struct pmev_field *field)
+{
+    for (size_t i = 0; field->place == PMEV_HEADER && i < ARRAY_COUNT(task_fields); i++)
+        if (field->offset == task_fields[i].offset)
+            return &task_fields[i].origin;
+    for (size_t i = 0; field->place <= PMEV_DATA_LOC && i < ARRAY_COUNT(fields); i++)
+        if (field->offset == fields[i].offset && field->size == fields[i].size)
+            return &fields[i].origin;
+    return NULL;
+}
+
+bool offcpu_is_time(const struct pmev_field *field)
+{
+    return origin_of(field) && !origin_of(field)->end && field->width == sizeof(uint64_t);
+}
+
+/* Texts and frames are always compared, so only their sizes are in the key. */
+bool offcpu_keep_field(const struct pmev_field *field, struct offcpu_settings *settings)
+{
+    static const struct origin stack = FROM(file_bytes, frames);
+    const struct origin *origin = strcmp(field->declared, "stack") == 0 ? &stack : origin_of(field);
+
+    if (!origin || !origin->end)
+        return false;
+    memset((char *)&settings->key + origin->start, 0xff, origin->end - origin->start);
+    settings->names_files |= origin != &stack && field->place == PMEV_DATA_LOC &&
+                             field->offset == offsetof(struct offcpu_event, object);
+    return true;
+}
+
 static enum syscall_abi abi_of(bool is_compat)
 {
     return is_compat ? syscall_compat_abi(syscall_native_abi()) : syscall_native_abi();
@@ -272,13 +322,13 @@ static char *put_cgroup(char *to, const char *parts, size_t size)
 static uint32_t fill_event(struct offcpu_event *event, const struct offcpu_record *record)
 {
     const char *file = (const char *)(record + 1);
-    uint64_t ready_at = MIN(MAX(record->ready_at, record->left_at), record->end_at);
+    struct offcpu_times times = offcpu_times_of(record);
 
     event->head.duration = record->end_at - record->left_at;
-    event->ran = record->ran;
-    event->blocked = ready_at - record->left_at;
-    event->throttled = MIN(record->throttled, record->end_at - ready_at);
-    event->runnable = record->end_at - ready_at - event->throttled;
+    event->ran = times.ran;
+    event->blocked = times.blocked;
+    event->throttled = times.throttled;
+    event->runnable = times.runnable;
     event->address = record->address;
     event->ppid = record->ppid;
     event->is_lock = (record->flags & OFFCPU_LOCK) != 0;
@@ -329,6 +379,7 @@ uint32_t offcpu_decode(struct offcpu_decoder *decoder, struct pmev_event *event,
     const struct offcpu_record *record = event->data;
     struct span_head *head = &decoder->event.head;
 
+    decoder->more = 0;
     if (event->size < sizeof(*record))
         return 0;
     enum offcpu_probe which = decoder->ids[OFFCPU_SPAN] ? OFFCPU_SPAN : OFFCPU_END;
@@ -336,6 +387,7 @@ uint32_t offcpu_decode(struct offcpu_decoder *decoder, struct pmev_event *event,
         which = OFFCPU_LONG;
     if (record->state & OFFCPU_DEAD)
         which = OFFCPU_END;
+    decoder->more = record->more;
     if (decoder->has_stacks)
         fill_sample(decoder, record, event->size, sample);
     event->tid = record->tid;

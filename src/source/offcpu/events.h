@@ -23,6 +23,7 @@ struct offcpu_event {
 struct offcpu_decoder {
     uint32_t ids[OFFCPU_PROBES]; /* of the probes that are wanted; the owner sets these */
     bool has_stacks;
+    uint32_t more; /* as in the last record */
     struct offcpu_event event;
     uint64_t registers[STACK_REGISTER_COUNT];
 };
@@ -34,6 +35,11 @@ int offcpu_resolve(struct source *source, const char *text, struct viewpoint fro
 int offcpu_list(struct source *source, const char *pattern, int viewer, FILE *out, struct why *why);
 /* OFFCPU_PROBES if the probe, which is from the catalog, is another source's. */
 enum offcpu_probe offcpu_probe_of(const struct probe *probe);
+
+/* Whether a field of those probes is a time, which can be added up. */
+bool offcpu_is_time(const struct pmev_field *field);
+/* Has waits added up only if they agree in a stored field.  Returns false if that cannot be. */
+bool offcpu_keep_field(const struct pmev_field *field, struct offcpu_settings *settings);
 
 /* Fills in what the programs need to know about this machine's calls. */
 void offcpu_classify_calls(struct offcpu_settings *settings);

@@ -20,6 +20,7 @@ struct scratch {
     union {
         struct offcpu_record record;
         char bytes[SCRATCH_BYTES];
+        __u64 words[SCRATCH_BYTES / sizeof(__u64)];
     };
 };
 

@@ -125,8 +125,12 @@ struct irqaction {
 struct sched_entity {
     __u64 sum_exec_runtime;
 };
+struct thread_struct {
+    unsigned long sp;
+};
 
 struct task_struct {
+    struct thread_struct thread;
     struct sched_entity se;
     unsigned int __state, flags;
     void *stack;

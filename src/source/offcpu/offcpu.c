@@ -1,6 +1,7 @@
 /* offcpu.c - the source of threads' waits: spans:offcpu, wait:end and wait:long. */
 #include "source/offcpu/events.h"
 #include "source/offcpu/session.h"
+#include "source/offcpu/sums.h"
 #include "source/sources.h"
 #include "source/tasks/namespaces.h"
 
@@ -17,6 +18,7 @@ struct offcpu {
 struct offcpu_run {
     struct source_run run;
     struct capture_needs needs;
+    struct offcpu_settings settings;
     struct offcpu_session *session;
     struct tap tap;
     bool is_tapped;
@@ -36,15 +38,46 @@ static bool serves(const struct source *source, const struct source_request *req
     return probe && offcpu_probe_of(probe) != OFFCPU_PROBES;
 }
 
+static bool tells_probes_apart(const struct summary_shape *shape)
+{
+    for (size_t i = 0; i < shape->nkeys; i++)
+        if (strcmp(shape->keys[i].name, "probe") == 0)
+            return true;
+    return false;
+}
+
+/* A long wait is told of while it lasts, and again at its end. */
+static int check_sums(const struct source_run *run, struct why *why)
+{
+    unsigned probes[SPEC_TABLES_MAX] = { 0 }; /* a bit for each, in each table */
+
+    for (size_t i = 0; i < run->nprobes; i++)
+        for (const struct rule *rule = run->probes[i].rules; rule;
+             rule = rule->last ? NULL : rule + 1)
+            if (rule->reader && !rule->is_listed)
+                probes[rule->reader->table] |= 1U << offcpu_probe_of(rule->probe);
+    for (const struct summary_shape *shape = run->request.plan->summary; shape; shape = shape->next)
+        if (shape->nvalues && probes[shape->index] > 1U << OFFCPU_LONG &&
+            !tells_probes_apart(shape))
+            return why_set(why, -EINVAL,
+                           "this table would have each long wait twice, once from wait:long; "
+                           "leave that probe out, or add probe to the keys");
+    return 0;
+}
+
 static int prepare(struct source_run *base, struct why *why)
 {
-    uint32_t *ids = ((struct offcpu_run *)base)->decoder.ids;
+    struct offcpu_run *run = (struct offcpu_run *)base;
+    uint32_t *ids = run->decoder.ids;
 
     for (size_t i = 0; i < base->nprobes; i++)
         ids[offcpu_probe_of(base->probes[i].rules->probe)] = base->probes[i].rules->probe->id;
     if (ids[OFFCPU_SPAN] && ids[OFFCPU_END])
         return why_set(why, -EINVAL, SPEC_OFFCPU " and wait:end are the same waits; choose one");
-    return 0;
+    run->settings.names_files = true;
+    if (!ids[OFFCPU_LONG] && offcpu_sums_choose(base, &run->settings))
+        base->sifts = STAGE_BIT(STAGE_TABLE);
+    return check_sums(base, why);
 }
 
 static uint32_t decode(struct tap *tap, const struct merge_record *record, struct pmev_event *event)
@@ -52,7 +85,9 @@ static uint32_t decode(struct tap *tap, const struct merge_record *record, struc
     struct offcpu_run *run = (void *)((char *)tap - offsetof(struct offcpu_run, tap));
 
     (void)record;
-    return offcpu_decode(&run->decoder, event, &tap->sample);
+    uint32_t probe = offcpu_decode(&run->decoder, event, &tap->sample);
+    tap->more = run->decoder.more;
+    return probe;
 }
 
 static bool is_filling(const struct tap *tap)
@@ -79,13 +114,13 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     struct offcpu_run *run = (struct offcpu_run *)base;
     struct source_host *host = base->source->host;
     const struct plan *plan = base->request.plan;
-    struct offcpu_options options = { .settings.tree =
-                                          base->request.tree ? pid_to_host(base->request.tree) : 0,
+    struct offcpu_options options = { .settings = run->settings,
                                       .finds_long_waits = run->decoder.ids[OFFCPU_LONG] != 0,
                                       .account = host->account,
                                       .sessions = &((struct offcpu *)base->source)->sessions };
 
     (void)cancelled;
+    options.settings.tree = base->request.tree ? pid_to_host(base->request.tree) : 0;
     choose_stacks(plan, &options.settings);
     options.settings.repeats = plan->settings[SPEC_FLIGHT] != 0;
     offcpu_classify_calls(&options.settings);

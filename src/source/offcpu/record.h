@@ -12,6 +12,8 @@
 #define OFFCPU_FRAMES 64
 #define OFFCPU_COPY_PAGES 4
 #define OFFCPU_WAKER_SIZE 24
+#define OFFCPU_SUMS 256     /* for each CPU */
+#define OFFCPU_SUM_WORDS 64 /* in the longest record that can stand for a sum */
 #define OFFCPU_LONG_NSEC 200000000
 #define OFFCPU_REPEAT_NSEC 1000000000
 
@@ -57,18 +59,58 @@ struct offcpu_record {
     __u64 nsec; /* when it was written */
     __u64 left_at, ready_at, end_at, throttled, ran;
     __u64 address; /* of a futex */
-    __s32 tid, pid, ppid, waker_tid, holder_tid;
+    __s32 tid, pid, ppid, holder_tid;
+    __u32 more;  /* how many other waits it stands for; see sums.h */
     __s32 call;  /* its number, or -1 */
     __u32 state; /* the kernel's */
     __u16 file_bytes, quota_bytes, frames;
-    __u8 waker_kind, flags;
-    char comm[16], holder[16], waker[OFFCPU_WAKER_SIZE];
+    __u8 flags, waker_kind;
+    char waker[OFFCPU_WAKER_SIZE];
+    __s32 waker_tid;
+    char comm[16], holder[16];
+};
+
+struct offcpu_times {
+    __u64 blocked, throttled, runnable, ran;
+};
+
+static inline struct offcpu_times offcpu_times_of(const struct offcpu_record *record)
+{
+    __u64 ready_at = record->ready_at < record->left_at ? record->left_at : record->ready_at;
+    __u64 ready = ready_at < record->end_at ? record->end_at - ready_at : 0;
+    __u64 throttled = record->throttled < ready ? record->throttled : ready;
+
+    return (struct offcpu_times){ record->end_at - record->left_at - ready, throttled,
+                                  ready - throttled, record->ran };
+}
+
+/* Waits that are alike.  The record is that of the first. */
+struct offcpu_sum {
+    struct offcpu_times total, taken;
+    __u64 period_end, size;
+    union {
+        struct offcpu_record record;
+        __u64 words[OFFCPU_SUM_WORDS];
+    };
+};
+
+/* One CPU's.  Counts and totals only grow.  The agent writes what it has taken of them, and the
+ * kernel gives a place to other waits only once that is all. */
+struct offcpu_sums {
+    __u64 waits, counts[OFFCPU_SUMS];
+    __u64 waits_seen, taken[OFFCPU_SUMS];
+    struct offcpu_sum sums[OFFCPU_SUMS];
 };
 
 struct offcpu_settings {
+    union {
+        struct offcpu_record record;
+        __u64 words[sizeof(struct offcpu_record) / sizeof(__u64)];
+    } key;                        /* has ones where waits must agree to be added up */
+    __u64 period;                 /* of the tables, or 0 */
     __u64 kernel_over, user_over; /* the least waits whose stacks are taken */
     __s32 tree;
-    __u8 can_sleep;
+    __u8 can_sleep, sums, names_files;
     __u8 repeats; /* tells again and again of a stuck thread, since a recorder forgets */
     __u8 calls[2][OFFCPU_CALLS]; /* an enum offcpu_call for each native call, and each 32-bit one */
 };

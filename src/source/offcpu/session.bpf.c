@@ -1,9 +1,11 @@
-/* session.bpf.c - writes a record for each time that a thread is off the CPU.
+/* session.bpf.c - writes a record for each time that a thread is off the CPU, or adds it to a sum.
  *
  * Leaving the CPU only notes the time.  All else is read when the thread is about to run again: it
  * is still in the same call then, and the length of the wait says whether stacks are worth taking.
  * No system call is hooked.  A thread is traced if it has a struct thread. */
 #include "source/offcpu/files.bpf.h"
+#include "source/offcpu/kernel_stack.bpf.h"
+#include "source/offcpu/sums.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -14,6 +16,7 @@ enum { TASK_STACK_BYTES = 16384 };
 
 const volatile struct offcpu_settings settings;
 __u64 lost[OFFCPU_CPUS];
+__u64 wall_offset;                      /* the wall clock less the boot clock */
 static struct scratch iterator_scratch; /* one iterator runs at a time, and may be preempted */
 
 struct thread {
@@ -192,7 +195,7 @@ static __always_inline int put_call(struct scratch *scratch, struct task_struct 
         record->flags |= OFFCPU_LOCK;
     if (kind == OFFCPU_FUTEX)
         record->address = first;
-    else if ((*file = file_of(task, first)))
+    else if (settings.names_files && (*file = file_of(task, first)))
         put_file(scratch, *file);
     return kind;
 }
@@ -223,7 +226,8 @@ static __always_inline void begin_record(struct scratch *scratch, const struct t
 
 /* Returns as put_call(). */
 static __always_inline int describe(struct scratch *scratch, const struct thread *thread,
-                                    struct task_struct *task, __u64 now, struct file **file)
+                                    struct task_struct *task, __u64 now, int is_switching,
+                                    struct file **file)
 {
     struct offcpu_record *record = &scratch->record;
     int kind = OFFCPU_OTHER;
@@ -235,12 +239,14 @@ static __always_inline int describe(struct scratch *scratch, const struct thread
         kind = put_call(scratch, task, file);
     if (thread->ready_at)
         put_quota(scratch, thread, task);
+    __builtin_memset(scratch->bytes + (scratch->used & TEXT_MASK), 0, sizeof(__u64));
     scratch->used = (scratch->used + 7) & ~7;
     if (now - thread->left_at >= settings.kernel_over) {
-        long size = bpf_get_task_stack(task, scratch->bytes + (scratch->used & TEXT_MASK),
-                                       OFFCPU_FRAMES * sizeof(__u64), 0);
-        record->frames = size > 0 ? size / sizeof(__u64) : 0;
-        scratch->used += size > 0 ? size : 0;
+        __u64 *frames = (void *)scratch->bytes + (scratch->used & TEXT_MASK & ~7);
+
+        record->frames =
+            is_switching ? recall_or_walk(task, record->call, frames) : walk(task, frames);
+        scratch->used += record->frames * sizeof(__u64);
     }
     return kind;
 }
@@ -304,6 +310,11 @@ static __always_inline void tell_of_death(const struct thread *thread, struct ta
     send(scratch, thread->left_at);
 }
 
+static __always_inline __u64 end_of_period(__u64 now)
+{
+    return settings.period ? now - (now + wall_offset) % settings.period + settings.period : 0;
+}
+
 static __always_inline void resume(struct thread *thread, struct task_struct *task,
                                    struct task_struct *prev, struct scratch *scratch, __u64 now)
 {
@@ -314,7 +325,7 @@ static __always_inline void resume(struct thread *thread, struct task_struct *ta
         /* It was woken before it had left, so it never slept. */
         if (!thread->ready_at && thread->woken_early)
             note_ready(thread, task, thread->left_at);
-        describe(scratch, thread, task, now, &file);
+        describe(scratch, thread, task, now, 1, &file);
         if ((record->holder_tid = prev->pid))
             __builtin_memcpy(record->holder, prev->comm, sizeof(record->holder));
         else if ((record->holder_tid = thread->preemptor_tid))
@@ -322,7 +333,8 @@ static __always_inline void resume(struct thread *thread, struct task_struct *ta
         scratch->pending = now - thread->left_at >= settings.user_over &&
                            !(record->flags & OFFCPU_IN_KERNEL) &&
                            thread->waker_kind != OFFCPU_PARENT && has_room_for_copy();
-        if (!scratch->pending)
+        if (!scratch->pending &&
+            !(settings.sums && add_to_sum(scratch, settings.key.words, end_of_period(now))))
             send(scratch, now);
     } else if (!thread->guessed) {
         count_loss();
@@ -522,7 +534,7 @@ int ktrace_sweep(struct bpf_iter__task *context)
     __u64 now = bpf_ktime_get_boot_ns();
     if (!seen.left_at || now < seen.tell_at)
         return 0;
-    int kind = describe(scratch, &seen, task, now, &file);
+    int kind = describe(scratch, &seen, task, now, 0, &file);
     if (kind == OFFCPU_FILE_LOCK && file)
         scratch->record.holder_tid = file_locker(file);
     if (kind == OFFCPU_FUTEX && settings.can_sleep &&

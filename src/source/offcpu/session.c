@@ -3,10 +3,12 @@
 #include "base/array.h"
 #include "source/bpf/run/mailbox.h"
 #include "source/offcpu/session.skel.h"
+#include "source/offcpu/sums.h"
 #include "source/source.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -30,6 +32,8 @@ struct offcpu_session {
     struct cpu_ring *cpus;
     struct tap_ring *rings;
     size_t count, reserved;
+    struct offcpu_sums *sums; /* one for each CPU, or NULL; their ring is the last */
+    struct offcpu_sums_reader *sums_reader;
     pthread_mutex_t lock;
     pthread_cond_t ended;
     bool ending;
@@ -74,6 +78,9 @@ static void session_free(struct offcpu_session *session)
 {
     atomic_uint *sessions = session->options.sessions;
 
+    if (session->sums)
+        munmap(session->sums, session->count * sizeof(*session->sums));
+    free(session->sums_reader);
     session_bpf__destroy(session->programs);
     for (size_t i = 0; i < session->count; i++)
         mailbox_close(&session->cpus[i].mailbox);
@@ -98,6 +105,23 @@ static int add_ring(struct offcpu_session *session, size_t size, struct why *why
     session->rings[cpu] = (struct tap_ring){ { ring, next_record }, (int)cpu, -1 };
     return bpf_map_update_elem(bpf_map__fd(session->programs->maps.rings), &cpu, &ring->mailbox.fd,
                                0);
+}
+
+static int add_sums(struct offcpu_session *session)
+{
+    size_t bytes = session->count * sizeof(*session->sums);
+    void *sums = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      bpf_map__fd(session->programs->maps.sums), 0);
+
+    if (sums == MAP_FAILED)
+        return -errno;
+    session->sums = sums;
+    session->sums_reader =
+        offcpu_sums_reader_new(sums, session->count, session->options.settings.period,
+                               &session->programs->bss->wall_offset);
+    session->rings[session->count] =
+        (struct tap_ring){ { session->sums_reader, offcpu_sums_next }, 0, -1 };
+    return session->sums_reader ? 0 : -ENOMEM;
 }
 
 static bool has_tracepoint(const struct btf *kernel, const char *type)
@@ -138,6 +162,7 @@ static int load(struct offcpu_session *session, size_t cpus)
     bpf_program__set_autoload(programs->progs.ktrace_switched, copies && !has_exit);
     bpf_program__set_autoload(programs->progs.ktrace_sweep, options->finds_long_waits);
     bpf_map__set_max_entries(programs->maps.rings, cpus);
+    bpf_map__set_max_entries(programs->maps.sums, options->settings.sums ? cpus : 1);
     return session_bpf__load(programs);
 }
 
@@ -199,6 +224,7 @@ static void *run(void *context)
 static int assemble(struct offcpu_session *session, struct why *why)
 {
     struct ring_account *account = session->options.account;
+    struct offcpu_settings *settings = &session->options.settings;
     size_t cpus = (size_t)MIN(MAX(libbpf_num_possible_cpus(), 1), OFFCPU_CPUS), bytes = RING_BYTES;
     int code =
         source_reserve_buffers(account, cpus, LEAST_RING_BYTES, ALL_RINGS_BYTES, &bytes, why);
@@ -206,11 +232,17 @@ static int assemble(struct offcpu_session *session, struct why *why)
     if (code < 0)
         return code;
     session->reserved = bytes * cpus;
+    /* Without room for sums, each wait is sent. */
+    if (settings->sums &&
+        (settings->sums = ring_reserve_kernel(account, cpus * sizeof(*session->sums))))
+        session->reserved += cpus * sizeof(*session->sums);
     session->cpus = calloc(cpus, sizeof(*session->cpus));
-    session->rings = calloc(cpus, sizeof(*session->rings));
+    session->rings = calloc(cpus + 1, sizeof(*session->rings));
     code = session->cpus && session->rings ? load(session, cpus) : -ENOMEM;
     while (code >= 0 && session->count < cpus)
         code = add_ring(session, bytes, why);
+    if (code >= 0 && settings->sums)
+        code = add_sums(session);
     if (code < 0 || (code = attach(session)) < 0)
         return why_set(why, -ENOTSUP,
                        "cannot follow threads' waits (%s); that needs Linux 5.15, with BPF and "
@@ -249,7 +281,7 @@ void offcpu_session_end(struct offcpu_session *session)
 size_t offcpu_session_rings(const struct offcpu_session *session, const struct tap_ring **rings)
 {
     *rings = session->rings;
-    return session->count;
+    return session->count + (session->sums != NULL);
 }
 
 bool offcpu_session_is_filling(const struct offcpu_session *session)

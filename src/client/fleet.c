@@ -10,9 +10,8 @@
 #include <utlist.h>
 
 #define PAUSE (4 * CLOCK_MSEC)
-#define FAREWELL                                                                                   \
-    (2 * HOST_MERGE_PATIENCE) /* the silence after which a recalled host is given up               \
-                               */
+/* The silence after which a recalled host is given up. */
+#define FAREWELL (2 * HOST_MERGE_PATIENCE)
 
 struct member {
     struct host_worker host_worker;
@@ -243,12 +242,11 @@ int fleet_next(struct fleet *fleet, const pmValueSet **batch, struct why *why)
     return code;
 }
 
-/* A host that is away has nothing to send, and its host worker may be waiting for it. */
 static void recall(struct fleet *fleet, uint64_t now)
 {
     fleet->recalled = now;
     for (struct member *member = fleet->members; member < fleet->members + fleet->count; member++) {
-        member->heard = member->marked ? 0 : now;
+        member->heard = now;
         host_worker_recall(&member->host_worker);
     }
 }

@@ -70,9 +70,10 @@ __attribute__((noinline)) static void lose_grown(void)
     block = realloc(block, 5000);
 }
 
+/* A copy of the stack at each call has to fit in the kernel's ring, even if nobody reads that. */
 static int leak(void)
 {
-    for (int i = 0; i < 1000; i++) {
+    for (int i = 0; i < 200; i++) {
         if (i < 70)
             lose_small();
         else if (i < 100)

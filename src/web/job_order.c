@@ -13,6 +13,12 @@ struct order {
     bool descends;
 };
 
+struct listed {
+    struct spill spill;
+    SPILL_ARRAY(uint32_t, ids);
+    size_t count;
+};
+
 static int compare_numbers(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);
@@ -76,32 +82,39 @@ static bool is_wanted(const struct job_request *request, uint32_t id)
            (events_is_span(events, id) && duration >= request->least && duration <= request->most);
 }
 
-static void gather(const struct job_request *request, const uint64_t *members, char *words,
-                   struct output *out)
+static int gather(const struct job_request *request, const uint64_t *members, char *words,
+                  struct listed *listed)
 {
     struct timeline *timeline = &request->trace->timeline;
     size_t size = strlen(words);
     struct output text = { 0 };
+    int code = 0;
 
     for (char *rest = words; rest;)
         strsep(&rest, " \t\r\n");
-    for (uint64_t i = 0; excerpt_next_member(&timeline->events, members, &i); i++) {
+    for (uint64_t i = 0; code == 0 && excerpt_next_member(&timeline->events, members, &i); i++) {
         uint32_t id = timeline->events.first + (uint32_t)i;
 
         if (!is_wanted(request, id))
             continue;
         if (size)
             details_text(timeline, id, &text);
-        if (!size || has_words(text.text, words, size))
-            output_commit(out, put_bytes(output_reserve(out, sizeof(id)), &id, sizeof(id)));
+        if (size && !has_words(text.text, words, size))
+            continue;
+        code = spill_reserve(&listed->spill, &listed->ids_array, (listed->count + 1) * sizeof(id));
+        if (code == 0)
+            listed->ids[listed->count++] = id;
     }
     free(text.text);
+    return code;
 }
 
 int job_order(struct job_request *request, struct output *out, struct why *why)
 {
     struct order order = { &request->trace->timeline, TIME, *request->choice == '-' };
+    struct listed listed = { .spill.limit = request->session->memory / 2 };
 
+    (void)out;
     while (order.column < COLUMNS &&
            strcmp(request->choice + order.descends, column_names[order.column]) != 0)
         order.column++;
@@ -110,10 +123,13 @@ int job_order(struct job_request *request, struct output *out, struct why *why)
     uint64_t *members = excerpt_members(&request->excerpt, false);
     char *words = strdup(request->text);
     int code = members && words ? 0 : why_no_memory(why);
-    if (members && words)
-        gather(request, members, words, out);
-    if (out->length)
-        qsort_r(out->text, out->length / sizeof(uint32_t), sizeof(uint32_t), compare, &order);
+    if (members && words && (code = gather(request, members, words, &listed)) < 0)
+        why_set(why, code, "cannot keep the list in %.200s: %s", spill_folder(), strerror(-code));
+    if (code == 0 && listed.count) {
+        qsort_r(listed.ids, listed.count, sizeof(uint32_t), compare, &order);
+        fwrite(listed.ids, sizeof(uint32_t), listed.count, request->result);
+    }
+    spill_free(&listed.spill, &listed.ids_array);
     free(words);
     free(members);
     return code;

@@ -64,9 +64,10 @@ static int write_answer(const struct job *job, struct job_request *request, stru
     snprintf(stem, sizeof(stem), "%s/%s", job->directory, job->stem);
     snprintf(path, sizeof(path), "%s/%s", job->directory, job->file);
     request->stem = stem;
-    int code = job->kind->answer(request, &out, why);
-    FILE *file = code < 0 ? NULL : fopen(path, "we");
-    bool written = file && (out.length == 0 || fwrite(out.text, out.length, 1, file) == 1);
+    FILE *file = request->result = fopen(path, "we");
+    int code = file ? job->kind->answer(request, &out, why) : 0;
+    bool written =
+        file && (out.length == 0 || fwrite(out.text, out.length, 1, file) == 1) && !ferror(file);
     written = file && fclose(file) == 0 && written;
     if (code >= 0 && !written)
         code = why_set(why, -errno, "cannot write in %.400s: %s", job->directory, strerror(errno));

@@ -20,6 +20,7 @@ struct job_request {
     uint32_t event;     /* to explain, unless the next is set */
     const struct open_span *open;
     uint64_t least, most; /* of the durations to list */
+    FILE *result;         /* for what is too large for the buffer */
     const char *stem;     /* a path at which the child may make an archive */
 };
 
@@ -48,7 +49,7 @@ int job_poll(struct job *job, struct why *why);
 int job_open(struct job *job, struct why *why);
 void job_clear(struct job *job);
 
-/* These run in the child.  The first gives the ids of a list of events, and the rest JSON. */
+/* These run in the child.  The first writes the ids of a list of events, and the rest give JSON. */
 int job_order(struct job_request *request, struct output *out, struct why *why);
 int job_table(struct job_request *request, struct output *out, struct why *why);
 int job_flame(struct job_request *request, struct output *out, struct why *why);

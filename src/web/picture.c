@@ -49,6 +49,20 @@ static const char *label_of(const struct painter *painter, uint32_t id, bool is_
     return kind->title;
 }
 
+/* An instant that the state above it already tells of is grey. */
+static uint32_t colour_of(const struct painter *painter, uint32_t id, bool is_span,
+                          const char *label, size_t size)
+{
+    enum grouping grouping = painter->view->grouping;
+    uint32_t hash;
+
+    if (!is_span && (grouping == BY_THREAD || grouping == BY_PROCESS) &&
+        timeline_kind(painter->timeline, id)->role)
+        return COLOURS;
+    HASH_VALUE(label, size, hash);
+    return hash % COLOURS;
+}
+
 /* Returns the longest of a few. */
 static uint32_t sample(const struct painter *painter, struct stretch cell)
 {
@@ -80,7 +94,7 @@ static void write_span(const struct painter *painter, uint32_t id, const char *l
 static void write_item(const struct painter *painter, struct stretch cell)
 {
     const struct events *events = painter->events;
-    uint32_t last = cell.row->ids[cell.past - 1], count = cell.past - cell.first, colour;
+    uint32_t last = cell.row->ids[cell.past - 1], count = cell.past - cell.first;
     uint64_t start = events_get(events, cell.row->ids[cell.first])->start;
     uint64_t end = cell.has_spans ? events_end(events, last) : events_get(events, last)->start;
     double busy = cell.has_spans ? (double)totals_busy(cell, events) : 0;
@@ -88,13 +102,13 @@ static void write_item(const struct painter *painter, struct stretch cell)
     uint32_t id = sample(painter, cell);
     const char *label = label_of(painter, id, cell.has_spans, &size);
 
-    HASH_VALUE(label, size, colour);
+    uint32_t colour = colour_of(painter, id, cell.has_spans, label, size);
     busy = 1000 * busy / (double)(end - start > painter->cell ? end - start : painter->cell);
     const int64_t numbers[] = { view_place(painter->view, start),
                                 view_place(painter->view, end),
                                 count,
                                 id,
-                                colour % COLOURS,
+                                colour,
                                 (int64_t)busy };
     char *to = PUT_LITERAL(output_reserve(painter->out, 8 * PUT_NUMBER_MAX), "[");
     for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
@@ -153,16 +167,14 @@ static size_t write_open_spans(const struct painter *of_events, const struct tra
     output_print(painter.out, "\"open\":[");
     for (size_t i = 0; track->open.to && i < list->count; i++) {
         const struct open_span *span = &list->spans[i];
-        uint32_t colour;
 
         if (span->keys[view->grouping] != track->key || span->has_ended ||
             !overlaps(span->period, view->period) || ++count > OPEN_MAX)
             continue;
         const char *label = label_of(&painter, span->id, true, &size);
-        HASH_VALUE(label, size, colour);
         output_print(painter.out, "[%" PRId64 ",%" PRId64 ",1,%" PRId64 ",%u,1000,",
                      view_place(view, span->period.from), view_place(view, span->period.to),
-                     span->name, colour % COLOURS);
+                     span->name, colour_of(&painter, span->id, true, label, size));
         write_span(&painter, span->id, label, size);
         json_close(painter.out, ']');
     }

@@ -38,9 +38,12 @@ export async function setCharts(wanted) {
 /** @returns {Promise<Entry[]>} */
 async function loadQuestions() {
   const known = isLive ? undefined : await probes();
-  const suits = (/** @type {{spec: string}} */ { spec }) => !known || spec.match(/\w+:[\w*]+/g)?.every((probe) => known.has(probe.replace('*', 'end')));
+  const rate = known && [...known.keys()].find((probe) => probe.startsWith('profile:')); // an archive has its own
+  const suits = (/** @type {{spec: string}} */ { spec }) => !known || spec.match(/\w+:[\w*]+/g)?.every((probe) =>
+    (probe.startsWith('profile:') ? rate : known.has(probe.replace('*', 'end'))));
   hint = isLive ? 'Click a question. The trace before it is kept.' : 'These suit this archive. Probes lists all that it has.';
   return [...(isLive ? [] : [{ group: 'Archive', text: 'Everything in it', spec: '' }]), ...QUESTIONS.filter(suits)]
+    .map((question) => (rate && question.spec.startsWith('profile:') ? { ...question, spec: rate } : question))
     .map((/** @type {import('./questions.js').Question} */ { group, text, spec, by = 'cpu', panel = 'events' }) =>
       ({ text, group, title: `${text} ${spec}`, isOn: () => view.spec === spec, choose: () => trace(spec, { by, panel }) }));
 }

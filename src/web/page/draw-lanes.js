@@ -27,7 +27,7 @@ export function drawLaneNames(pen, layout) {
     pen.box(pen.theme.line, 0, y + height - 1, layout.width, 1);
     const note = ['process', 'thread'].includes(layout.by) && lane.number > 0 ? ` ${lane.number}` : '';
     const middle = y + Math.min(height / 2, 18);
-    const room = GUTTER - 26 - pen.text(short(lane.events), GUTTER - 8, middle, { colour: pen.theme.soft, align: 'right', size: 11 });
+    const room = GUTTER - 26 - pen.text(lane.events ? short(lane.events) : '', GUTTER - 8, middle, { colour: pen.theme.soft, align: 'right', size: 11 });
     const used = pen.text(laneName(lane, layout.by), 12, middle, { room: room - 6.5 * note.length, bold: true });
     pen.text(note, 13 + used, middle, { colour: pen.theme.soft, size: 11 });
   }
@@ -91,7 +91,8 @@ function drawParentLine({ context, theme }, parent, child) {
 function barsOf(layout, host, { row: { spans, items }, y, height }) {
   const lefts = items.map((item) => Math.round(layout.place(item[0])));
   return items.map((item, index) => {
-    const left = lefts[index], right = Math.max(Math.round(layout.place(item[1])) + Number(item[2] > 1), left + CELL);
+    const left = lefts[index], end = Math.round(layout.place(item[1])) + Number(item[2] > 1);
+    const right = Math.max(isOpen(item[3]) ? Math.min(end, layout.width - 1) : end, left + CELL);
     const crowded = item[2] > 1 || left - lefts[index - 1] <= CROWD || lefts[index + 1] - left <= CROWD;
     return { item, isSpan: spans, crowded, host, left, right, y: y + 1, height: height - 2 };
   });

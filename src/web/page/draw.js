@@ -56,11 +56,6 @@ function hatch(pen, box, ground, stripes) {
   });
 }
 
-/** Badges lie along the foot, above any legend. @param {Layout} layout */
-function badgeY({ height, lanes }) {
-  return height - (lanes.some(({ lane }) => lane.states) ? 36 : 18);
-}
-
 /** Time outside of what is held, which must not look idle. @param {Pen} pen @param {Layout} layout */
 function drawUnheld(pen, layout) {
   const { began, first, last, loaded, live } = layout.picture, { height } = layout;
@@ -73,7 +68,7 @@ function drawUnheld(pen, layout) {
     const left = Math.max(layout.xOf(from), GUTTER), width = Math.min(layout.xOf(to), layout.width) - left;
     if (width < 1 || height - top < 20) continue;
     hatch(pen, [left, top, width, height - top], `${pen.theme.line}55`, pen.theme.soft);
-    if (width > 7 * name.length) pen.badge(name, left + width / 2, badgeY(layout), pen.theme.soft);
+    if (width > 7 * name.length) pen.badge(name, left + width / 2, layout.foot - 18, pen.theme.soft);
   }
 }
 
@@ -88,7 +83,7 @@ function drawGaps(pen, layout) {
     pen.box(pen.theme.bad, left, AXIS - 2, width, 3);
     const middle = Math.min(Math.max(left + width / 2, GUTTER + 56), layout.width - 56);
     if (middle - labelled < 120) continue;
-    pen.badge(gapName(gap), middle, badgeY(layout), pen.theme.bad);
+    pen.badge(gapName(gap), middle, layout.foot - 18, pen.theme.bad);
     labelled = middle;
   }
 }

@@ -74,6 +74,7 @@ export function isStack(field) {
 
 /** @param {string} probe @param {boolean} isSpan */
 export function eventName(probe, isSpan) {
+  if (/^(wait|profile):/.test(probe)) return probe; // whose last part means nothing alone
   return probe.replace(isSpan ? /^.*:(sys_enter_)?/ : /^.*:/, '');
 }
 

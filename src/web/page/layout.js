@@ -5,6 +5,7 @@ import { view } from './view.js';
 export const GUTTER = 168;
 export const AXIS = 28;
 export const HOST_ROW = 20;
+const LEGEND = 20;
 const SPAN_ROW = 18, THIN_ROW = 7, INSTANT_ROW = 12, STATE_ROW = 14, LANE_PADDING = 4, LANE_MIN = 26;
 const THICK_ROWS = 6; // of a lane; the rest are thin
 const ROOMY = 1.5; // how much taller rows are if all of the lanes then fit
@@ -72,6 +73,8 @@ export class Layout {
     this.by = by;
     this.width = width;
     this.height = height;
+    /** Where the legend of states starts, or else the canvas ends. */
+    this.foot = height - (picture.lanes.some(({ states }) => states) ? LEGEND : 0);
     this.perNsec = (width - GUTTER) / (view.to - view.from);
     this.offset = this.xOf(picture.from);
     this.perUnit = (picture.to - picture.from) * this.perNsec / picture.places;
@@ -88,7 +91,7 @@ export class Layout {
     });
     let boxes = this.placeLanes(ROOMY, this.lanesTop), scale = ROOMY;
     const last = boxes.at(-1);
-    if (boxes.length < picture.laneCount || (last && last.y + last.height > height)) boxes = this.placeLanes(scale = 1, this.lanesTop);
+    if (boxes.length < picture.laneCount || (last && last.y + last.height > this.foot)) boxes = this.placeLanes(scale = 1, this.lanesTop);
     const held = boxes.find(({ lane }) => lane.key === anchor?.key);
     if (held && anchor) boxes = this.placeLanes(scale, this.lanesTop + anchor.y - held.y);
     const above = boxes.filter((box) => box.y + box.height <= this.lanesTop).length;
@@ -109,7 +112,7 @@ export class Layout {
 
   /** How many are shown whole. */
   lanesShown() {
-    return this.lanes.filter((box) => box.y + box.height <= this.height).length;
+    return this.lanes.filter((box) => box.y + box.height <= this.foot).length;
   }
 
   /** @param {number} nsec */

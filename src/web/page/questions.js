@@ -7,7 +7,7 @@ export const QUESTIONS = [
   { group: 'CPU', text: 'What runs on each CPU?', spec: 'spans:cpu' },
   { group: 'CPU', text: 'Which code uses the CPU?', spec: 'profile:99hz | stack both', by: 'process', panel: 'flame' },
   { group: 'CPU', text: 'Which code blocks?', spec: 'spans:offcpu if duration > 1ms | stack both', by: 'process', panel: 'flame' },
-  { group: 'CPU', text: 'What state is each thread in?', spec: 'wait:*', by: 'thread' },
+  { group: 'CPU', text: 'What is each thread doing?', spec: 'wait:*', by: 'thread' },
   { group: 'CPU', text: 'Who waits for a CPU?', spec: 'spans:runqueue', by: 'process', panel: 'latency' },
   { group: 'CPU', text: 'How long do interrupts take?', spec: 'spans:irq', panel: 'latency' },
   { group: 'Processes', text: 'What is being started?', spec: 'spans:process', by: 'process' },

@@ -4,7 +4,7 @@ import { GUTTER } from './layout.js';
 
 /** @typedef {import('./api.js').Mixture} Mixture @typedef {import('./pen.js').Pen} Pen */
 
-const BLOCKED = 3, LABELLED = 64, LEGEND_HEIGHT = 20;
+const BLOCKED = 3, LABELLED = 64;
 /** In the server's order.  Most threads are mostly blocked, so that one has the quietest colour. */
 const STATES = ['running', 'runnable', 'throttled', 'blocked'];
 
@@ -41,11 +41,11 @@ export function drawStateKeys(pen, x, y, lacksWakings) {
 }
 
 /** @param {Pen} pen @param {import('./layout.js').Layout} layout */
-export function drawStateLegend(pen, { picture, lanes, width, height }) {
-  if (!lanes.some(({ lane }) => lane.states)) return;
-  pen.box(pen.theme.line, GUTTER, height - LEGEND_HEIGHT - 1, width, 1);
-  pen.box(pen.theme.panel, GUTTER, height - LEGEND_HEIGHT, width, LEGEND_HEIGHT);
-  drawStateKeys(pen, GUTTER + 10, height - LEGEND_HEIGHT / 2, picture.lacksWakings);
+export function drawStateLegend(pen, { picture, foot, width, height }) {
+  if (foot === height) return;
+  pen.box(pen.theme.line, GUTTER, foot - 1, width, 1);
+  pen.box(pen.theme.panel, GUTTER, foot, width, height - foot);
+  drawStateKeys(pen, GUTTER + 10, (foot + height) / 2, picture.lacksWakings);
 }
 
 /** States that are too short to be drawn apart are stacked, each as tall as its share.

@@ -97,13 +97,15 @@ export function scrollLanes(lanes) {
 export function startTimeline(onPicture, onFailure) {
   let timer = 0;
   const fetchPicture = async () => {
-    if (view.follow) update({ from: bounds.to - (view.to - view.from), to: bounds.to });
-    const { from, to, by, top, spec, trace } = view, change = changes;
+    const { by, top, spec, trace, follow } = view, change = changes;
+    const to = follow ? bounds.to : view.to, from = to - (view.to - view.from);
     const width = Math.min(Math.max(canvas.clientWidth - GUTTER, 1), 8192);
     const held = anchor && { anchor: anchor.key, top: lanesFor(anchor.y) };
     /** @type {import('./api.js').Picture} */
     const picture = await ask('view', { from, to, by, top, width, rows: rowsFor(canvas.clientHeight), ...held });
     if (spec !== view.spec || trace !== view.trace) return true;
+    // The view moves only with its picture, or the time between them would look idle.
+    if (follow && view.follow && view.to - view.from === to - from) update({ from, to });
     picture.places = width * UNITS;
     latest = { picture, by, change };
     Object.assign(bounds, { from: picture.first, to: picture.last });
@@ -125,7 +127,7 @@ export function startTimeline(onPicture, onFailure) {
   onUpdate((changed) => {
     if ('top' in changed || changed.follow) anchor = undefined;
     if (['follow', 'by', 'top', 'trace', 'spec', 'metrics'].some((key) => key in changed)) renew();
-    if (!('to' in changed) || 'follow' in changed) redraw(); // a step of following waits for its picture
+    redraw();
   });
   new ResizeObserver(() => {
     redraw();

@@ -138,7 +138,9 @@ int list_main(const struct options *options)
         list_tools(pattern);
     agent_close(&agent);
     free(text.text);
-    if (count == 0)
+    char tools[GLOB_MAX];
+    snprintf(tools, sizeof(tools), TOOLS_PREFIX "*%s*", pattern);
+    if (count == 0 && list_tools(tools) == 0)
         return report(EXIT_FAILURE, "no probe matches \"%s\"; pmktrace list shows all", pattern);
     return count < 0 ? report_why(&why, NULL) : EXIT_SUCCESS;
 }

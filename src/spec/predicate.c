@@ -226,3 +226,13 @@ int predicate_parse(struct scan *scan, struct predicate **conjunction)
         return why_set_at(scan->why, -EINVAL, scan_at(scan), "this ) closes nothing; remove it");
     return status;
 }
+
+bool predicate_tests(const struct predicate *predicate, const char *field)
+{
+    bool tests = predicate && predicate->field.text && strcmp(predicate->field.text, field) == 0;
+
+    for (const struct predicate *member = predicate ? predicate->members : NULL; member && !tests;
+         member = member->next)
+        tests = predicate_tests(member, field);
+    return tests;
+}

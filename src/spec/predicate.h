@@ -30,6 +30,8 @@ struct predicate {
  * The caller owns *conjunction, even on failure. */
 int predicate_parse(struct scan *scan, struct predicate **conjunction);
 void predicate_free(struct predicate *predicate); /* accepts NULL */
+/* Whether any of its comparisons starts with that field.  It accepts NULL. */
+bool predicate_tests(const struct predicate *predicate, const char *field);
 
 static inline bool predicate_is_group(const struct predicate *predicate)
 {

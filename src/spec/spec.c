@@ -137,7 +137,8 @@ static int parse_after_probe(struct scan *scan, struct spec_clause *clause)
     return status < 0 ? status : spec_parse_stages(scan, clause);
 }
 
-/* The tool's table, period and open spans are the spec's, unless its own stages replace them. */
+/* The tool's table, period and open spans are the spec's, unless its own stages replace them.  Its
+ * bare predicate is the least duration of its spans, which can be replaced too. */
 static int parse_after_tool(struct scan *scan, struct spec_clause *clause)
 {
     const struct spec *tool = scan->tool = clause->named;
@@ -156,6 +157,11 @@ static int parse_after_tool(struct scan *scan, struct spec_clause *clause)
     if (status == 0 && tool->summary.kind && !scan->table)
         status = spec_inherit_table(scan, clause->probe.at);
     scan->tool = NULL;
+    if (predicate_tests(clause->predicate, "duration") ||
+        predicate_tests(clause->predicate, "duration_ns")) {
+        predicate_free(tool->bare.predicate);
+        clause->named->bare.predicate = NULL;
+    }
     return status;
 }
 

@@ -298,10 +298,8 @@ bool spec_tests_inherited_column(const struct scan *scan, const struct predicate
     const struct spec_summary *table = inherited(scan);
     bool tests = false;
 
-    for (const struct predicate *member = predicate->members; member; member = member->next)
-        tests |= spec_tests_inherited_column(scan, member);
-    for (size_t i = 0; i < table->ncolumns && predicate->field.text; i++)
-        tests |= strcmp(table->columns[i].name, predicate->field.text) == 0;
+    for (size_t i = 0; i < table->ncolumns; i++)
+        tests |= predicate_tests(predicate, table->columns[i].name);
     return tests;
 }
 

@@ -13,10 +13,20 @@
 /* A new socket does not have all of its addresses yet. */
 #define LAST_ADDRESSES                                                                             \
     "let saddr = end_saddr, sport = end_sport, daddr = end_daddr, dport = end_dport"
+/* Each of these is a whole clause. */
+#define UNCLOSED(call)                                                                             \
+    "syscalls:sys_enter_" call " -> syscalls:sys_exit_" call " by tid if ret >= 0 -> "             \
+    "syscalls:sys_enter_close by TGID, ret=fd | stack user; "
 #define HELD(take, release)                                                                        \
     "kprobe:" take "(lock=arg1:x64) -> kretprobe:" take " by tid -> kprobe:" release               \
     "(lock=arg1:x64) by tid, lock | stack | let wait_ns = start_duration_ns, held_ns = duration "  \
-    "- wait_ns"
+    "- wait_ns; "
+#define FILES UNCLOSED("open*") UNCLOSED("creat") UNCLOSED("dup")
+#define SOCKETS UNCLOSED("socket") UNCLOSED("accept*")
+#define NOTIFIERS UNCLOSED("eventfd*") UNCLOSED("epoll_create*") UNCLOSED("inotify_init*")
+#define DESCRIPTORS FILES SOCKETS NOTIFIERS UNCLOSED("*fd_create")
+#define MUTEXES HELD("mutex_lock*", "mutex_unlock") HELD("mutex_trylock", "mutex_unlock")
+#define SEMAPHORES HELD("down_read*", "up_read") HELD("down_write*", "up_write")
 #define EACH_SECOND " | top 20 | every 1s"
 
 static const struct tool tools[] = {
@@ -33,8 +43,8 @@ static const struct tool tools[] = {
       "spans:syscall if syscall in (open, openat, openat2, creat) | select filename, pathname, "
       "flags, ret" },
     { "slow_files", "each read, write or sync of a file that takes over 10 ms",
-      "spans:syscall if syscall in (" READS ", " WRITES ", fsync, fdatasync) && duration > 10ms "
-      "&& fd_path ~ /* && fd_path !~ /dev/* | select fd_path, ret" },
+      "spans:syscall if syscall in (" READS ", " WRITES ", fsync, fdatasync) "
+      "&& fd_path ~ /* && fd_path !~ /dev/* | select fd_path, ret; if duration > 10ms" },
     { "top_files", "the files that move the most bytes, each second",
       "spans:syscall if syscall in (" READS ", " WRITES ") && ret > 0 && fd_path ~ /* "
       "| sum ret by comm, syscall, fd_path" EACH_SECOND },
@@ -53,23 +63,19 @@ static const struct tool tools[] = {
       "tcp:tcp_retransmit_skb | select saddr, sport, daddr, dport, state" },
     { "leaks", "memory that a command or process has allocated and not freed, by stack",
       "spans:allocation | stack user | open | sum size by stack | top 20" },
-    { "descriptor_leaks", "files that have been opened and not closed, by stack",
-      "syscalls:sys_enter_openat -> syscalls:sys_exit_openat by tid if ret >= 0 -> "
-      "syscalls:sys_enter_close by TGID, ret=fd | stack user | open | count by filename, stack "
-      "| top 20" },
+    { "descriptor_leaks",
+      "files, sockets and the like, but not pipes, that are left open, by stack",
+      DESCRIPTORS "| open | count by syscall, filename, stack | top 20" },
     { "lock_waits", "time spent waiting for the locks of programs, by stack",
-      "spans:syscall if syscall in (flock, futex) && duration > 10us | stack user "
-      "| stats sum duration, count, max duration by comm, stack | top 20" },
+      "spans:syscall if syscall in (flock, futex) | stack user "
+      "| stats sum duration, count, max duration by comm, stack | top 20; if duration > 10us" },
     { "kernel_lock_waits", "time spent waiting for the kernel's locks, by stack",
       "lock:contention_begin -> lock:contention_end by tid, lock_addr first | stack "
       "| stats sum duration, count, max duration by stack | top 20" },
     { "kernel_locks",
       "how long the kernel's mutexes and semaphores are awaited and held; needs kprobes",
-      HELD("mutex_lock*", "mutex_unlock") "; " HELD("mutex_trylock", "mutex_unlock") "; " HELD(
-          "down_read*",
-          "up_read") "; " HELD("down_write*",
-                               "up_write") " | stats sum wait_ns, max wait_ns, count, sum held_ns, "
-                                           "max held_ns by stack | top 20" },
+      MUTEXES SEMAPHORES
+      "| stats sum wait_ns, max wait_ns, count, sum held_ns, max held_ns by stack | top 20" },
 };
 
 const struct tool *tools_at(size_t index)

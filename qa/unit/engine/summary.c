@@ -429,6 +429,11 @@ START_TEST(a_mistake_is_refused_by_name_and_place)
         { "qa:sample | count | every 1s | every 2s", "every 2s", "one period" },
         { "qa:sample | open", "open", "must be a span" },
         { "qa:sample | cuont", "cuont", "unknown stage \"cuont\"; did you mean count?" },
+        { "qa:sample | count; set preview=yes", "preview", "only with the stage every" },
+        { "qa:sample; set lanes=3", "lanes", "chart" },
+        { "qa:sample; set resolution=1ms", "resolution", "chart" },
+        { "qa:sample; set stacks_over=1ms", "stacks_over", "only to waits" },
+        { "qa:sample; set stack_copy=256", "stack_copy", "only to user stacks" },
         { "qa:sample; set rows=3", "rows", "use top" },
         { "qa:sample; set timeout=1s", "timeout", "only to spans" },
     };

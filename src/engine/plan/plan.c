@@ -323,6 +323,17 @@ static void collect_settings(const struct builder *builder)
         plan->settings[SPEC_BATCH] = UINT32_MAX;
 }
 
+static bool has_waits(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->nrules; i++) {
+        const char *probe = pmev_layout_probe(plan->rules[i].probe->layout);
+
+        if (strcmp(probe, SPEC_OFFCPU) == 0 || strncmp(probe, "wait:", strlen("wait:")) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* An option that would have no effect is a mistake.  Those of a base are for all who narrow it. */
 static int check_options(const struct builder *builder, struct why *why)
 {
@@ -336,6 +347,13 @@ static int check_options(const struct builder *builder, struct why *why)
         { SPEC_ROWS, plan->summary, "rows applies only to a table; for the first few, use top" },
         { SPEC_PARTIAL, plan->summary, "partial applies only to a table" },
         { SPEC_WINDOW, plan->summary, "window applies only to a table" },
+        { SPEC_PREVIEW, plan->period, "preview applies only with the stage every" },
+        { SPEC_LANES, builder->request->lanes.count, "lanes applies only to a definition's chart" },
+        { SPEC_RESOLUTION, builder->request->lanes.count,
+          "resolution applies only to a chart, in trace.spans" },
+        { SPEC_STACKS_OVER, has_waits(plan), "stacks_over applies only to waits" },
+        { SPEC_STACK_COPY, plan->stacks & 1U << SPEC_USER_STACK || has_waits(plan),
+          "stack_copy applies only to user stacks" },
         { SPEC_TIMEOUT, !plan->open, "with the stage open, spans have no timeout" },
         { SPEC_TIMEOUT, builder->specs[0]->has_spans, "timeout applies only to spans" },
         { SPEC_OPEN, builder->specs[0]->has_spans, "the option open applies only to spans" },

@@ -3,6 +3,7 @@
 
 #include "source/archive/archive.h"
 #include "source/archive/replay_spans.h"
+#include "spec/tools.h"
 
 #include <errno.h>
 
@@ -67,6 +68,16 @@ struct pipeline *replay_pipeline(struct replay *replay)
     return replay->pipeline;
 }
 
+/* For the spans that a tool's text names, which cannot be rewritten in place. */
+static char *find_recorded_spans(void *context, enum spec_kind kind, const char *name)
+{
+    const struct replay_probes *probes = context;
+    char text[NEAREST_NAME_MAX];
+
+    snprintf(text, sizeof(text), "spans:%s", name);
+    return kind == SPEC_SPANS ? replay_spans_rewrite(probes->notes->spec, text) : NULL;
+}
+
 /* Halves that the archive has are paired afresh.  Failing that, it may have the spans themselves.
  */
 static int try_plan(struct replay *replay, const char *spec, struct plan **plan, struct why *why)
@@ -75,10 +86,12 @@ static int try_plan(struct replay *replay, const char *spec, struct plan **plan,
     struct probe_source source = replay_probes_source(&replay->archive.probes);
 
     int code = plan_new(&wanted, &source, plan, why);
-    char *rewritten =
-        code == PM_ERR_NAME ? replay_spans_rewrite(replay_recorded_spec(replay), spec) : NULL;
-    if (rewritten) {
-        wanted.text = rewritten;
+    if (code != PM_ERR_NAME)
+        return code;
+    char *rewritten = replay_spans_rewrite(replay_recorded_spec(replay), spec);
+    if (rewritten || strcasestr(spec, TOOLS_PREFIX)) {
+        wanted.text = rewritten ?: spec;
+        source.find_spans = find_recorded_spans;
         code = plan_new(&wanted, &source, plan, why);
     }
     free(rewritten);

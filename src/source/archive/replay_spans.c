@@ -63,8 +63,10 @@ char *replay_spans_rewrite(const char *recorded_text, const char *text)
 
     for (size_t i = 0; recorded && spec && i < spec->nclauses; i++) {
         const struct spec_clause *clause = &spec->clauses[i];
-        int index =
-            named_is_span(clause) ? find_recorded(recorded, recorded_text, clause, text) : -1;
+        bool is_table = clause->named && clause->named->summary.kind;
+        int index = named_is_span(clause) && !is_table
+                        ? find_recorded(recorded, recorded_text, clause, text)
+                        : -1;
         char name[sizeof(REPLAY_SPANS_PREFIX "-2147483648")];
         size_t length = (size_t)snprintf(name, sizeof(name), REPLAY_SPANS_PREFIX "%d", index);
         size_t room = pairing_length(text, clause);

@@ -42,9 +42,11 @@ static const struct tool tools[] = {
     { "opens", "each file that is opened, or cannot be",
       "spans:syscall if syscall in (open, openat, openat2, creat) | select filename, pathname, "
       "flags, ret" },
-    { "slow_files", "each read, write or sync of a file that takes over 10 ms",
-      "spans:syscall if syscall in (" READS ", " WRITES ", fsync, fdatasync) "
-      "&& fd_path ~ /* && fd_path !~ /dev/* | select fd_path, ret; if duration > 10ms" },
+    { "slow_files", "each open, read, write or sync of a file that takes over 10 ms",
+      "spans:syscall if syscall in (open, openat, openat2, " READS ", " WRITES
+      ", fsync, fdatasync) "
+      "&& ((fd_path ~ /* && fd_path !~ /dev/*) || (ret_path ~ /* && ret_path !~ /dev/*)) "
+      "| select fd_path, ret_path, ret; if duration > 10ms" },
     { "top_files", "the files that move the most bytes, each second",
       "spans:syscall if syscall in (" READS ", " WRITES ") && ret > 0 && fd_path ~ /* "
       "| sum ret by comm, syscall, fd_path" EACH_SECOND },

@@ -1,5 +1,6 @@
 /* profile.c - where the time goes: the stacks of a spec, live or from an archive, as a call tree.
  */
+#include "base/array.h"
 #include "client/archive.h"
 #include "client/fleet.h"
 #include "client/probe_list.h"
@@ -9,26 +10,45 @@
 #include "pmktrace/commands.h"
 #include "pmktrace/output_file.h"
 #include "pmktrace/watch/consumer.h"
+#include "spec/predicate.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define ON_CPU "profile:99hz"
 #define RECORDED_ON_CPU "profile:*"
 #define OFF_CPU "spans:offcpu"
+#define OPEN_WAITS "\n;wait:long"
 /* A command is held, stopped, until tracing is on, and that wait is not its own. */
-#define OFF_CPU_IN_COMMAND OFF_CPU " if !(state == T && comm == pmktrace)"
+#define NOT_HELD " if !(state == T && comm == pmktrace)"
 
 struct job {
     const struct profile_format *format;
     struct output_file file;
     struct profile profile;
     struct output title;
+    bool times_open_waits;
+    uint64_t end; /* of the time that is profiled, if it does */
 };
 
 struct mentions {
     bool probes, stack;
+    bool end_of_wait; /* it needs something that only a finished wait has */
 };
+
+static bool needs_end_of_wait(const struct spec *spec)
+{
+    static const char *const fields[] = { "duration",     "duration_ns", "blocked_ns",
+                                          "throttled_ns", "runnable_ns", "waker",
+                                          "waker_tid",    "holder",      "holder_tid",
+                                          "quota" };
+    bool does = spec->kind == SPEC_TABLE || spec->bare.nlets > 0;
+
+    for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
+        does |= predicate_tests(spec->bare.predicate, fields[i]);
+    return does;
+}
 
 static struct mentions mentions_of(const char *words)
 {
@@ -39,8 +59,9 @@ static struct mentions mentions_of(const char *words)
     /* A mistake is reported later, in the text as it was typed. */
     if (request_init(&request, words, &ignored) < 0 || request.stream ||
         spec_parse(words, strlen(words), &spec, &ignored) < 0)
-        return (struct mentions){ true, true };
-    struct mentions found = { spec->nclauses > 0, spec->bare.stack || spec->kind == SPEC_TABLE };
+        return (struct mentions){ true, true, true };
+    struct mentions found = { spec->nclauses > 0, spec->bare.stack || spec->kind == SPEC_TABLE,
+                              needs_end_of_wait(spec) };
     for (size_t i = 0; i < spec->nclauses; i++)
         found.stack |= spec->clauses[i].stack != SPEC_NO_STACK;
     spec_free(spec);
@@ -80,7 +101,7 @@ static int write_profile(struct job *job, int end, struct why *why)
     struct output out = { 0 };
     char total[2 * PUT_NUMBER_MAX];
 
-    profile_finish(profile);
+    profile_finish(profile, job->end);
     if (end >= 0 && profile->passed_over && !profile->records)
         end = why_set(why, -ENOENT, "none of these events has a stack; record them with | stack");
     if (end < 0 && !profile->records)
@@ -110,8 +131,8 @@ static int interrupt(struct follow_sink *sink, uint64_t nsec, struct why *why)
 {
     struct job *job = sink->context;
 
-    (void)nsec, (void)why;
-    profile_finish(&job->profile);
+    (void)why;
+    profile_finish(&job->profile, nsec);
     job->profile.missed++;
     return 0;
 }
@@ -129,12 +150,14 @@ static int consume(void *context, const struct options *options, struct agent *a
     struct why why;
 
     profile_init(&job->profile, agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
+    job->profile.times_open_waits = job->times_open_waits;
     signals_catch(child);
     if (child)
         child_release(child);
     else if (!options->duration && isatty(STDERR_FILENO))
         report(0, "profiling; Ctrl-C stops");
     int end = follow_into(agent, request->metric, options, child, &sink, &why);
+    job->end = MIN(sink.time_limit, sink.horizon);
     if ((end = write_profile(job, end, &why)) < 0)
         report_why(&why, NULL);
     return end;
@@ -146,7 +169,14 @@ static int profile_live(struct job *job, const struct options *given)
 
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    const char *off_cpu = options.command ? OFF_CPU_IN_COMMAND : OFF_CPU;
+    /* The machine's idle threads would drown the rest, so only a tree has its open waits. */
+    job->times_open_waits = options.off_cpu && (options.command || options.pid) &&
+                            !mentions_of(given->words).end_of_wait;
+    const char *own = options.command ? NOT_HELD : "";
+    char off_cpu[sizeof(OFF_CPU NOT_HELD OPEN_WAITS NOT_HELD)];
+    char *end = stpcpy(stpcpy(off_cpu, OFF_CPU), own);
+    if (job->times_open_waits)
+        stpcpy(stpcpy(end, OPEN_WAITS), own);
     options.words = make_spec(given->words, options.off_cpu ? off_cpu : ON_CPU, true);
     int status = consumer_run(&options, &(struct consumer){ job, prepare, .consume = consume });
     output_file_close(&job->file, false, 0, NULL);

@@ -16,7 +16,7 @@ enum { TABLES_MAX = 16384 };
 
 /* Where one shape of record has what is wanted. */
 struct places {
-    size_t stack, sum, final, index, host;
+    size_t stack, sum, final, index, host, duration;
 };
 
 void profile_init(struct profile *profile, struct glossary glossary)
@@ -28,6 +28,7 @@ void profile_init(struct profile *profile, struct glossary glossary)
 
 void profile_clear(struct profile *profile)
 {
+    open_waits_weigh(&profile->open_waits, 0);
     call_tree_clear(&profile->tree);
     shapes_clear(&profile->shapes, free);
     for (size_t i = 0; i < profile->ntables; i++) {
@@ -44,7 +45,7 @@ static const struct places *places_of(const struct profile *profile, struct shap
 
     if (places || !(places = shape->user = malloc(sizeof(*places))))
         return places;
-    *places = (struct places){ NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD };
+    *places = (struct places){ NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD };
     for (size_t i = shape->count; i-- > 0;) {
         char *metric =
             profile->glossary.metric_name(profile->glossary.context, shape->fields[i].pmid);
@@ -59,6 +60,8 @@ static const struct places *places_of(const struct profile *profile, struct shap
             places->final = i;
         if (!is_text && strcmp(name, "table_index") == 0)
             places->index = i;
+        if (!is_text && strcmp(name, "duration_ns") == 0)
+            places->duration = i;
         if (is_text && metric && strcmp(metric, NAMES_HOST) == 0)
             places->host = i;
         free(metric);
@@ -93,22 +96,31 @@ static int note_record(struct profile *profile, uint64_t nsec, bool in_nsec, str
     return 0;
 }
 
-static int take_event(struct profile *profile, const struct shaped *record, size_t stack,
-                      struct why *why)
+static int take_event(struct profile *profile, const struct shaped *record,
+                      const struct places *places, struct why *why)
 {
     bool is_span = record->shape->kind == RECORD_SPAN;
+    bool is_open = profile->times_open_waits && !is_span && places->duration != NO_FIELD;
+    int32_t tid = record->common[PMEV_TID].atom.l;
 
-    if (stack == NO_FIELD) {
+    if (places->stack == NO_FIELD) {
         profile->passed_over++;
         return 0;
     }
+    const struct pmev_param *stack = &record->fields[places->stack];
     struct call_node *node = add_label(profile, &profile->tree.root, &record->common[PMEV_COMM]);
-    node = call_tree_stack(&profile->tree, node, record->fields[stack].data,
-                           record->fields[stack].size);
-    int code = node ? note_record(profile, record->nsec, is_span, why) : why_no_memory(why);
-    if (node && code == 0)
-        call_tree_weigh(node, is_span ? shapes_duration(record) : 1);
-    return code;
+    if (!(node = call_tree_stack(&profile->tree, node, stack->data, stack->size)))
+        return why_no_memory(why);
+    int code = note_record(profile, record->nsec, is_span || is_open, why);
+    if (code < 0)
+        return code;
+    if (is_open) {
+        uint64_t start = record->nsec - record->fields[places->duration].atom.ull;
+        return open_waits_add(&profile->open_waits, tid, start, node) ? 0 : why_no_memory(why);
+    }
+    open_waits_end(&profile->open_waits, tid);
+    call_tree_weigh(node, is_span ? shapes_duration(record) : 1);
+    return 0;
 }
 
 static void weigh_copy(struct profile *profile, struct profile_table *table)
@@ -121,8 +133,9 @@ static void weigh_copy(struct profile *profile, struct profile_table *table)
     whole->count = whole->lost = table->expected = 0;
 }
 
-void profile_finish(struct profile *profile)
+void profile_finish(struct profile *profile, uint64_t nsec)
 {
+    open_waits_weigh(&profile->open_waits, nsec);
     for (size_t i = 0; i < profile->ntables; i++)
         weigh_copy(profile, &profile->tables[i]);
 }
@@ -242,6 +255,7 @@ static int take_record(struct profile *profile, const struct shaped *record, str
         profile->missed += MAX(record->head.missed, 1); /* an interruption has no count */
         for (size_t i = 0; i < profile->ntables; i++)
             profile->tables[i].expected = 0;
+        open_waits_weigh(&profile->open_waits, 0); /* their ends may be in the gap */
         return 0;
     }
     if (shapes_is_span_end(record) || record->shape->kind == RECORD_NOTE)
@@ -250,7 +264,7 @@ static int take_record(struct profile *profile, const struct shaped *record, str
     if (!places)
         return why_no_memory(why);
     if (record->shape->kind != RECORD_ROW)
-        return take_event(profile, record, places->stack, why);
+        return take_event(profile, record, places, why);
     return take_table_record(profile, record, places, why);
 }
 

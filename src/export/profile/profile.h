@@ -6,7 +6,7 @@
 
 #include "base/output.h"
 #include "base/why.h"
-#include "export/profile/call_tree.h"
+#include "export/profile/open_waits.h"
 #include "schema/glossary.h"
 #include "schema/shapes.h"
 
@@ -39,6 +39,8 @@ struct profile {
     struct shapes shapes;
     struct profile_table *tables;
     size_t ntables;
+    bool times_open_waits; /* set it, and wait:long stands for the rest of its wait */
+    struct open_wait *open_waits;
 };
 
 void profile_init(struct profile *profile, struct glossary glossary);
@@ -47,8 +49,9 @@ void profile_clear(struct profile *profile);
 /* Returns 1 once it meets a record after that time, and otherwise 0 or an error. */
 int profile_take(struct profile *profile, const pmValueSet *records, uint64_t until,
                  struct why *why);
-/* Adds the last copy of each table.  Call it at the end, and when the agent is lost. */
-void profile_finish(struct profile *profile);
+/* Adds the last copy of each table, and the open waits up to that time.  Call it at the end, and
+ * when the agent is lost. */
+void profile_finish(struct profile *profile, uint64_t nsec);
 
 /* Such as "1234 samples" or "1.50s". */
 const char *profile_describe_total(const struct profile *profile, char text[2 * PUT_NUMBER_MAX]);

@@ -40,6 +40,15 @@ int source_reserve_buffers(struct ring_account *account, size_t cpus, size_t lea
                    *bytes * cpus / 1024, ring_kernel_room(account) / 1024);
 }
 
+unsigned source_run_stacks(const struct source_run *run)
+{
+    unsigned stacks = 0;
+
+    for (size_t i = 0; i < run->nprobes; i++)
+        stacks |= plan_stacks_of(run->request.plan, run->probes[i].rules);
+    return stacks;
+}
+
 int source_check_uses(const struct plan *plan, struct why *why)
 {
     if (((plan->uses & ~FILTER_USES_COMM) && namespaces_check_pids(why) < 0) ||

@@ -140,6 +140,8 @@ struct source_ops {
  * the room that is left, or it is the least.  Then it reserves them. */
 int source_reserve_buffers(struct ring_account *account, size_t cpus, size_t least, size_t most,
                            size_t *bytes, struct why *why);
+/* As plan_stacks_of(), for all the probes of a run. */
+unsigned source_run_stacks(const struct source_run *run);
 /* Refuses a plan that asks about the running task, where its ids would not be ours. */
 int source_check_uses(const struct plan *plan, struct why *why);
 /* The boot time after which a snapshot's events are, for a recorder that started at another. */

@@ -63,6 +63,15 @@ const struct rule *plan_next_probe(const struct plan *plan, const struct rule *r
     return rule + 1 < plan->rules + plan->nrules ? rule + 1 : NULL;
 }
 
+unsigned plan_stacks_of(const struct plan *plan, const struct rule *rules)
+{
+    unsigned stacks = 0;
+
+    for (const struct rule *rule = rules; rule; rule = rule->last ? NULL : rule + 1)
+        stacks |= plan->clause_stacks[rule->clause % PLAN_STACK_CLAUSES];
+    return stacks;
+}
+
 /* A place in the base's text means nothing to whoever wrote the other. */
 static int blame(const struct builder *builder, size_t spec, int code, struct why *why)
 {

@@ -11,6 +11,7 @@
 #define PLAN_RULES_MAX 20000
 #define PLAN_WORK_MAX 250000   /* the terms of a spec, times the probes that it matches */
 #define PLAN_PAIRS_MAX 2000000 /* starts times ends */
+#define PLAN_STACK_CLAUSES 64
 
 /* What one clause says about one probe. */
 struct rule {
@@ -49,12 +50,13 @@ struct plan {
     bool has_end_stacks;
     uint64_t settings[SPEC_OPTIONS]; /* as given, or the defaults */
     bool given[SPEC_OPTIONS];
-    unsigned uses;           /* FILTER_USES_* */
-    unsigned stacks;         /* 1 << enum spec_stack, for each kind that is wanted */
-    struct pairing *pairing; /* NULL if there are no spans */
-    struct probe *objects;   /* if its one probe is a collection */
-    struct spec *functions;  /* if it is of function statistics, which have no rules */
-    char *cgroup;            /* as requested */
+    unsigned uses;   /* FILTER_USES_* */
+    unsigned stacks; /* 1 << enum spec_stack, for each kind that is wanted */
+    uint8_t clause_stacks[PLAN_STACK_CLAUSES]; /* the same for each clause, modulo their number */
+    struct pairing *pairing;                   /* NULL if there are no spans */
+    struct probe *objects;                     /* if its one probe is a collection */
+    struct spec *functions; /* if it is of function statistics, which have no rules */
+    char *cgroup;           /* as requested */
     atomic_uint holders;
 };
 
@@ -77,5 +79,8 @@ void plan_release(struct plan *plan); /* accepts NULL */
 
 /* The first rule of the next probe, for: for (rule = plan->rules; rule; rule = ...) */
 const struct rule *plan_next_probe(const struct plan *plan, const struct rule *rule);
+/* The kinds of stack that one probe's rules want, as in struct plan.  Its events have to wait for
+ * the names of all the plan's stacks, to stay in order, but only these have to be taken. */
+unsigned plan_stacks_of(const struct plan *plan, const struct rule *rules);
 
 #endif

@@ -90,7 +90,9 @@ static int add_stack(struct binding *binding, const struct layer *layer)
         stack = SPEC_BOTH_STACKS;
     if (stack == SPEC_NO_STACK || (recorded && recorded->kind == PMEV_STRING))
         return 0;
-    binding->builder->plan->stacks |= spec_stack_kinds(stack);
+    struct plan *plan = binding->builder->plan;
+    plan->stacks |= spec_stack_kinds(stack);
+    plan->clause_stacks[binding->builder->clause % PLAN_STACK_CLAUSES] |= spec_stack_kinds(stack);
     int code = source->stack_field(source->context, stack, &field, binding->why);
     if (code < 0 || !binding->join)
         return code < 0 ? code : add_own(binding, STACK, &field, false);

@@ -98,14 +98,15 @@ static bool is_filling(const struct tap *tap)
     return offcpu_session_is_filling(run->session);
 }
 
-static void choose_stacks(const struct plan *plan, struct offcpu_settings *settings)
+static void choose_stacks(const struct source_run *run, struct offcpu_settings *settings)
 {
+    const struct plan *plan = run->request.plan;
     uint64_t over = plan->settings[SPEC_STACKS_OVER];
 
     settings->kernel_over = settings->user_over = UINT64_MAX;
-    if (plan->stacks & 1U << SPEC_KERNEL_STACK)
+    if (source_run_stacks(run) & 1U << SPEC_KERNEL_STACK)
         settings->kernel_over = over;
-    if (plan->stacks & 1U << SPEC_USER_STACK)
+    if (source_run_stacks(run) & 1U << SPEC_USER_STACK)
         settings->user_over = plan->given[SPEC_STACKS_OVER] ? over : USER_STACKS_OVER_NSEC;
 }
 
@@ -121,7 +122,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
 
     (void)cancelled;
     options.settings.tree = base->request.tree ? pid_to_host(base->request.tree) : 0;
-    choose_stacks(plan, &options.settings);
+    choose_stacks(base, &options.settings);
     options.settings.repeats = plan->settings[SPEC_FLIGHT] != 0;
     offcpu_classify_calls(&options.settings);
     run->needs =

@@ -60,6 +60,15 @@ static bool needs_other_tasks(const struct source_request *request, const struct
                              (request->plan->pairing && strcmp(name, "sched:sched_switch") == 0));
 }
 
+static bool wants_user_stacks(const struct plan *plan, const struct probe *probe)
+{
+    const struct rule *rules = plan->rules;
+
+    while (rules && rules->probe != probe)
+        rules = plan_next_probe(plan, rules);
+    return rules && (plan_stacks_of(plan, rules) & 1U << SPEC_USER_STACK);
+}
+
 static bool serves(const struct source *source, const struct source_request *request,
                    const struct probe *probe)
 {
@@ -71,10 +80,9 @@ static bool serves(const struct source *source, const struct source_request *req
         return probe && counter_probe(probe);
     if (request->recording)
         return false;
-    return event->user ||
-           ((plan->stacks & 1U << SPEC_USER_STACK) && plan->nrules <= UNWOUND_RULES_MAX &&
-            strncmp(event->event, "ftrace/", strlen("ftrace/")) != 0 &&
-            !needs_other_tasks(request, probe));
+    return event->user || (plan->nrules <= UNWOUND_RULES_MAX && wants_user_stacks(plan, probe) &&
+                           strncmp(event->event, "ftrace/", strlen("ftrace/")) != 0 &&
+                           !needs_other_tasks(request, probe));
 }
 
 static int prepare(struct source_run *run, struct why *why)

@@ -117,9 +117,10 @@ static uint32_t copy_bytes(const struct plan *plan, uint32_t usual)
 }
 
 /* A counter's holds half a second of samples. */
-static size_t ring_bytes(const struct plan *plan, const struct counter_probe *counter)
+static size_t ring_bytes(const struct plan *plan, unsigned stacks,
+                         const struct counter_probe *counter)
 {
-    bool copies = plan->stacks & 1U << SPEC_USER_STACK;
+    bool copies = stacks & 1U << SPEC_USER_STACK;
     size_t sample = SAMPLE_BYTES + (copies ? copy_bytes(plan, SAMPLE_COPY_BYTES) : 0);
     size_t most = copies ? COPIES_RING_BYTES : RING_BYTES, bytes = 4 * (size_t)PERF_RING_LEAST;
 
@@ -159,6 +160,8 @@ static void render_filter(const struct rule *rules, char text[FILTER_KERNEL_MAX]
 /* Copying a stack is dear, so it is spared the ends of spans. */
 static bool wants_stack(const struct plan *plan, const struct rule *rules)
 {
+    if (!plan_stacks_of(plan, rules))
+        return false;
     for (const struct rule *rule = rules;; rule++) {
         if (!rule->half || rule->half->role == HALF_START || plan->has_end_stacks)
             return true;
@@ -266,7 +269,7 @@ static int add_tap(struct perf_session *session, struct why *why)
     session->samples.scope = session->scope;
     session->tap.rings = session->samples.taps;
     session->tap.nrings = session->samples.ncpus;
-    session->tap.stacks = session->samples.stacks;
+    session->tap.stacks = session->needs.stacks;
     perf_session_count_misses(session); /* those that earlier readers had */
     if (session->members)
         members_seed(session->members);
@@ -310,13 +313,16 @@ int perf_session_start(struct source_run *run, const struct probe *counter,
     if (!session || !(session->scope = perf_scope_new(counter ? 0 : request->tree)))
         return why_no_memory(why);
     session->host = run->source->host;
-    session->samples.stacks = request->plan->stacks;
+    for (size_t i = 0; i < run->nprobes; i++)
+        if (is_served(&run->probes[i], counter))
+            session->samples.stacks |= plan_stacks_of(request->plan, run->probes[i].rules);
     session->samples.of_tracepoints = !counter;
     session->needs = (struct capture_needs){ .uses = request->plan->uses,
                                              .stacks = request->plan->stacks,
                                              .tree = request->tree,
                                              .processes = process_fields_are_in(request->plan) };
-    size_t bytes = ring_bytes(request->plan, counter ? counter_probe(counter) : NULL);
+    size_t bytes =
+        ring_bytes(request->plan, session->samples.stacks, counter ? counter_probe(counter) : NULL);
     int code = capture_need(session->host->capture, &session->needs, why);
     if (code < 0 || (code = open_rings(session, bytes, why)) < 0 ||
         (code = add_probes(session, run, counter, cancelled, why)) < 0 || *cancelled ||

@@ -39,6 +39,7 @@ struct member {
     size_t kib;      /* of each CPU's buffer; SIZE_MAX until it has been set */
     size_t reserved; /* bytes, in the account */
     int tree;
+    unsigned stacks;    /* that its instance records */
     uint64_t tree_born; /* which tells its root from a later process with that id */
     bool undrained;     /* a flight recorder's */
     struct member *next;
@@ -190,8 +191,9 @@ static int scope(struct pool *pool, struct member *member, const struct tracefs_
         [SPEC_KERNEL_STACK] = "options/stacktrace", [SPEC_USER_STACK] = "options/userstacktrace"
     };
 
+    member->stacks = source_run_stacks(&run->run);
     for (int stack = SPEC_KERNEL_STACK; stack <= SPEC_USER_STACK; stack++)
-        if ((run->run.request.plan->stacks & 1U << stack) &&
+        if ((member->stacks & 1U << stack) &&
             instance_write(member->tap.instance, options[stack], "1") < 0)
             return why_set(why, -ENOTSUP, "this kernel cannot record that kind of stack");
     capture_lock(pool->capture);
@@ -273,7 +275,8 @@ static bool records_just_that(const struct member *member, const struct source_r
     const struct source_request *request = &run->request;
 
     if (member->role != PRIVATE || member->undrained || request->recording ||
-        member->tree != request->tree || member->tap.stacks != request->plan->stacks)
+        member->tree != request->tree || member->tap.stacks != request->plan->stacks ||
+        member->stacks != source_run_stacks(run))
         return false;
     for (size_t i = 0; i < run->nprobes; i++)
         if (!enabled_probes_wants(&member->enabled, run->probes[i].rules->probe))

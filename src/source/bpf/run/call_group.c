@@ -107,7 +107,7 @@ static bool can_share(const struct call_group *group, const struct bpf_run *run)
     const struct call_context *context = &group->hooks.context;
 
     return !run->run.request.recording && !run->compiled->plan->stacks &&
-           !context->shape.overwrites && !context->stacks;
+           !context->shape.overwrites && !group->stacks;
 }
 
 int call_group_join(struct bpf_run *run, struct why *why)
@@ -132,7 +132,8 @@ int call_group_join(struct bpf_run *run, struct why *why)
     group->source = source;
     LL_APPEND(source->groups, group);
     int code = call_hooks_init(&group->hooks, &source->kernel, source->mailbox.fd, why);
-    group->hooks.context.stacks = plan->stacks;
+    group->stacks = plan->stacks;
+    group->hooks.context.stacks = source_run_stacks(&run->run);
     group->hooks.context.stack_copy =
         plan->given[SPEC_STACK_COPY] ? plan->settings[SPEC_STACK_COPY] : RECORD_MAX;
     if (code >= 0)

@@ -20,6 +20,7 @@ struct call_group {
     struct bpf_run *runs[CALL_SLOTS]; /* changed under the capture's lock too */
     unsigned last_slot;
     size_t reserved; /* for the rings */
+    unsigned stacks; /* of its plan, which may want none of calls */
     struct tap tap;  /* has a router if the rings are being read */
     struct tap_ring *rings;
     struct ring_reader *readers;

@@ -201,7 +201,9 @@ static uint32_t decode_with_stacks(struct tap *tap, const struct merge_record *m
     if (!rules)
         return 0;
     messages_describe(run, &record->image, group->cgroup, event);
-    event->size = call_stacks_read(record, group->registers, &tap->sample);
+    event->size = group->hooks.context.stacks
+                      ? call_stacks_read(record, group->registers, &tap->sample)
+                      : merged->size - RECORD_EVENT_AT;
     event->nsec -= rules->half ? record->nsec - record->image.nsec : 0;
     return rules->probe->id;
 }
@@ -230,7 +232,7 @@ int call_rings_tap(struct call_group *group, struct why *why)
 {
     struct capture *capture = group->source->source.host->capture;
     size_t cpus = group->hooks.frames.count;
-    unsigned stacks = group->hooks.context.stacks;
+    unsigned stacks = group->stacks;
 
     group->rings = calloc(cpus, sizeof(*group->rings));
     group->readers = calloc(cpus, sizeof(*group->readers));

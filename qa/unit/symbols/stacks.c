@@ -148,7 +148,7 @@ static const char *name(pid_t pid, uint64_t nsec, const void *address)
     struct stack_sample sample = { pid, nsec, .user = &user, .nuser = 1 };
 
     if (!(was_known = namer_submit(namer, &sample, &id))) {
-        namer_tend(namer);
+        namer_tend(namer, true);
         for (uint64_t ticket = id; !namer_redeem(namer, ticket, &id);)
             sem_wait(&named);
     }

@@ -65,6 +65,7 @@ struct capture {
     struct uids *uids;
     struct stacks *stacks;
     struct stack_queue *stack_queue;
+    atomic_bool is_awaited; /* a reader has asked for events since the last pass began */
     struct stack_records stack_records;
     unsigned stack_kinds; /* that it can name */
     struct task_history *history;
@@ -307,6 +308,7 @@ static void read_process_notes(struct capture *capture)
 /* Returns whether there is more to do at once. */
 static bool run_pass(struct capture *capture)
 {
+    bool is_awaited = atomic_exchange(&capture->is_awaited, false);
     uint64_t fence = fence_passed(capture->fence);
     uint64_t now = sample_clocks(capture);
     uint64_t next_uid_change = capture->uids ? 0 : UINT64_MAX;
@@ -324,7 +326,7 @@ static bool run_pass(struct capture *capture)
             break;
     }
     DTRACE_PROBE1(ktrace, drain, pass.count);
-    stacks_tend(capture->stacks);
+    stacks_tend(capture->stacks, is_awaited);
     bool more_named = stack_queue_flush(capture->stack_queue, pass.count + NAMED_EVENTS);
     if (!record) {
         producer_forget_all(&capture->producer);
@@ -342,6 +344,7 @@ void capture_refresh(struct capture *capture)
     uint64_t now = clock_now(CLOCK_BOOTTIME);
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + REFRESH_NSEC;
 
+    capture->is_awaited = true;
     pthread_mutex_lock(&progress->lock);
     uint64_t fresh = now - (progress->busy ? BUSY_FRESH_NSEC : FRESH_NSEC);
     if (progress->drained_at < fresh)
@@ -361,6 +364,7 @@ void capture_catch_up(struct capture *capture)
 
     for (bool waiting = true; waiting;) {
         nanosleep(&slack, NULL);
+        capture->is_awaited = true;
         pthread_mutex_lock(&progress->lock);
         waiter_wake(capture->waiter);
         waiting = progress->routed_to < now &&

@@ -221,10 +221,10 @@ struct stack_ids stacks_await(struct stacks *stacks, const struct stack_sample *
     return ids;
 }
 
-void stacks_tend(struct stacks *stacks)
+void stacks_tend(struct stacks *stacks, bool is_awaited)
 {
     if (stacks->tools.namer)
-        namer_tend(stacks->tools.namer);
+        namer_tend(stacks->tools.namer, is_awaited);
     if (stacks->unused_since && clock_now(CLOCK_MONOTONIC) - stacks->unused_since > KEEP_NSEC) {
         stack_table_clear(stacks->options.table);
         stacks->unused_since = 0;

@@ -52,7 +52,7 @@ bool stacks_redeem(struct stacks *stacks, struct stack_ids *ids);
 /* Both of those in one, for a thread that can wait until a monotonic deadline. */
 struct stack_ids stacks_await(struct stacks *stacks, const struct stack_sample *sample,
                               uint64_t deadline);
-/* Call after each pass. */
-void stacks_tend(struct stacks *stacks);
+/* Call after each pass, and say whether a reader has asked for events since the last. */
+void stacks_tend(struct stacks *stacks, bool is_awaited);
 
 #endif

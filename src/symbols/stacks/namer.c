@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #define TICKETS_MAX 65536
@@ -14,6 +15,11 @@
 #define BATCH_STACKS_MAX 1024
 /* Naming causes events of its own, such as switches, which must not keep it busy. */
 #define PAUSE_NSEC (10 * CLOCK_MSEC)
+/* A batch costs more than the few samples in it, so those that nobody is waiting for are saved up.
+ */
+#define SAVING_NSEC (250 * CLOCK_MSEC)
+#define SAVED_BYTES_MAX ((size_t)1 << 20)
+#define VERSIONS 256
 #define PASSING_NSEC CLOCK_SEC /* for how long a name that may change is used again */
 
 /* A stack as the kernel gave it, in the version of a space. */
@@ -41,6 +47,8 @@ struct namer {
     pid_t expected[EXPECTED_MAX];
     size_t nexpected;
     uint64_t seed, serials, next_batch;
+    bool is_due;                 /* what is pending has been saved up for long enough */
+    uint64_t versions[VERSIONS]; /* of spaces that have had a stack lately */
     struct spaces *spaces;
     struct ticket *tickets, *pending, *settled; /* the lists have the oldest first */
     struct ticket *unlisted; /* the first pending one whose space has not been seen to */
@@ -124,6 +132,7 @@ static size_t fill_request(struct namer *namer)
            request_add(namer->request, ticket->space, ticket->nsec, ticket->stack);
          ticket = ticket->next)
         count++;
+    namer->is_due = ticket != NULL;
     namer->next_batch = ticket ? 0 : clock_now(CLOCK_MONOTONIC) + PAUSE_NSEC;
     return count ? count : 1; /* one that fits in no batch gets no answer */
 }
@@ -162,9 +171,11 @@ static void *run(void *context)
 
     pthread_mutex_lock(&namer->lock);
     while (!namer->stopping) {
-        if (namer->pending && clock_now(CLOCK_MONOTONIC) < namer->next_batch)
+        bool has_work = namer->pending && namer->is_due;
+
+        if (has_work && clock_now(CLOCK_MONOTONIC) < namer->next_batch)
             thread_wait(&namer->work, &namer->lock, namer->next_batch);
-        else if (namer->pending)
+        else if (has_work)
             name_some(namer);
         else if (namer->nexpected)
             list_process(namer, namer->expected[--namer->nexpected]);
@@ -233,6 +244,17 @@ void namer_expect(struct namer *namer, pid_t pid)
     pthread_cond_signal(&namer->work);
 }
 
+/* A process may end at any moment, and take with it the only way to the files that it has mapped.
+ */
+static bool is_new_version(struct namer *namer, uint64_t version)
+{
+    uint64_t *known = &namer->versions[hash_word(0, version) % VERSIONS];
+    bool is_new = *known != version;
+
+    *known = version;
+    return is_new;
+}
+
 static bool add_ticket(struct namer *namer, uint64_t key, struct space *space,
                        const struct stack_sample *sample)
 {
@@ -255,6 +277,9 @@ static bool add_ticket(struct namer *namer, uint64_t key, struct space *space,
                                .stack = stack };
     space_hold(space);
     namer->pending_bytes += stack->part.size;
+    namer->is_due |= is_new_version(namer, space_version(space, sample->nsec)) ||
+                     !sample->is_sample ||
+                     namer->pending_bytes > MIN(SAVED_BYTES_MAX, namer->options.budget / 4);
     HASH_ADD_BYHASHVALUE(hh, namer->tickets, key, sizeof(key), (unsigned)key, ticket);
     DL_APPEND(namer->pending, ticket);
     if (!namer->unlisted)
@@ -314,7 +339,7 @@ void namer_keep_history(struct namer *namer, bool wanted)
     pthread_mutex_unlock(&namer->lock);
 }
 
-void namer_tend(struct namer *namer)
+void namer_tend(struct namer *namer, bool is_awaited)
 {
     pthread_mutex_lock(&namer->lock);
     spaces_update(namer->spaces);
@@ -322,7 +347,10 @@ void namer_tend(struct namer *namer)
                    HASH_COUNT(namer->tickets) * sizeof(struct ticket);
     *namer->options.memory += bytes - namer->charged;
     namer->charged = bytes;
-    bool has_work = namer->pending != NULL;
+    if (namer->pending)
+        namer->is_due |=
+            is_awaited || namer->pending->nsec + SAVING_NSEC < clock_now(CLOCK_BOOTTIME);
+    bool has_work = namer->pending && namer->is_due;
     pthread_mutex_unlock(&namer->lock);
     if (has_work)
         pthread_cond_signal(&namer->work);
@@ -337,8 +365,9 @@ static bool is_pending(const struct namer *namer, uint64_t key)
 
 void namer_await(struct namer *namer, uint64_t ticket, uint64_t deadline)
 {
-    pthread_cond_signal(&namer->work);
     pthread_mutex_lock(&namer->lock);
+    namer->is_due = true;
+    pthread_cond_signal(&namer->work);
     while (is_pending(namer, ticket) && thread_wait(&namer->progress, &namer->lock, deadline))
         continue;
     pthread_mutex_unlock(&namer->lock);

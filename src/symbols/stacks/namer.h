@@ -34,8 +34,8 @@ void namer_keep_history(struct namer *namer, bool wanted);
  * for it. */
 bool namer_submit(struct namer *namer, const struct stack_sample *sample, uint64_t *out);
 /* Starts on what has been submitted, and keeps up with processes.  Call it every few milliseconds.
- */
-void namer_tend(struct namer *namer);
+ * Unless a reader awaits them, samples are saved up for a quarter of a second. */
+void namer_tend(struct namer *namer, bool is_awaited);
 /* Waits for a ticket, until a monotonic deadline. */
 void namer_await(struct namer *namer, uint64_t ticket, uint64_t deadline);
 /* Returns true once there is an id. */

@@ -21,9 +21,10 @@
 
 enum {
     PASS_EVENTS = 32768,
-    STRIDE_EVENTS = 32,      /* between two looks at the clock, while events are cheap */
-    BUSY_EVENTS = 256,       /* in a pass */
-    ACTIVE_PERIOD_MSEC = 20, /* the kernel's wake-up at a fill level cannot be relied on */
+    STRIDE_EVENTS = 32,        /* between two looks at the clock, while events are cheap */
+    BUSY_EVENTS = 256,         /* in a pass */
+    ACTIVE_PERIOD_MSEC = 20,   /* the kernel's wake-up at a fill level cannot be relied on */
+    MAPPINGS_PERIOD_MSEC = 50, /* their log has room for what a CPU can map in that time */
     QUIET_PERIOD_MSEC = 500,
     NAMED_EVENTS = 1024, /* that a pass takes from the queue of stacks, beyond what it added */
 };
@@ -376,10 +377,9 @@ void capture_catch_up(struct capture *capture)
 
 static int period_msec(const struct capture *capture)
 {
-    int period = QUIET_PERIOD_MSEC;
+    int period =
+        capture->stack_kinds & 1U << SPEC_USER_STACK ? MAPPINGS_PERIOD_MSEC : QUIET_PERIOD_MSEC;
 
-    if (capture->stack_kinds & 1U << SPEC_USER_STACK) /* for the log of mappings */
-        return ACTIVE_PERIOD_MSEC;
     for (const struct tap *tap = capture->taps; tap; tap = tap->next) {
         if (tap->active)
             period = ACTIVE_PERIOD_MSEC;

@@ -41,11 +41,10 @@ void confined_step(uint64_t step)
 int confined_ask(const void *question, size_t size)
 {
     struct link_head head = { .kind = LINK_QUESTION, .size = size };
+    struct iovec parts[] = { { &head, sizeof(head) }, { (void *)question, size } };
     int fd;
 
-    if (link_send(&parent, &head, sizeof(head), -1) < 0 ||
-        link_send(&parent, question, size, -1) < 0 ||
-        link_receive(&parent, &head, sizeof(head), &fd) < 0)
+    if (link_send(&parent, parts, 2, -1) < 0 || link_receive(&parent, &head, sizeof(head), &fd) < 0)
         _exit(1);
     if (head.number < 0)
         return (int)head.number;
@@ -137,9 +136,8 @@ static bool serve_call(bool is_confined)
                               "cannot confine one (CONFIG_SECCOMP_FILTER)");
     head.kind = LINK_RESULT;
     head.size = size;
-    served = served && link_send(&parent, &head, sizeof(head), -1) == 0 &&
-             link_send(&parent, &why, sizeof(why), -1) == 0 &&
-             link_send(&parent, reply, size, -1) == 0;
+    struct iovec parts[] = { { &head, sizeof(head) }, { &why, sizeof(why) }, { reply, size } };
+    served = served && link_send(&parent, parts, 3, -1) == 0;
     free(input);
     free(reply);
     return served;

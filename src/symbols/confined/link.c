@@ -19,18 +19,21 @@ static int advance(struct link *link, struct msghdr *message, ssize_t moved, sho
         return 0;
     if (moved <= 0)
         return -ECHILD;
-    message->msg_iov->iov_base = (char *)message->msg_iov->iov_base + moved;
-    message->msg_iov->iov_len -= moved;
+    for (; message->msg_iovlen && (size_t)moved >= message->msg_iov->iov_len; message->msg_iovlen--)
+        moved -= (ssize_t)message->msg_iov++->iov_len;
+    if (message->msg_iovlen) {
+        message->msg_iov->iov_base = (char *)message->msg_iov->iov_base + moved;
+        message->msg_iov->iov_len -= moved;
+    }
     message->msg_control = NULL;
     message->msg_controllen = 0;
     return 0;
 }
 
-int link_send(struct link *link, const void *bytes, size_t size, int fd)
+int link_send(struct link *link, struct iovec *parts, size_t count, int fd)
 {
     union control control = { .bytes = { 0 } };
-    struct iovec rest = { (void *)bytes, size };
-    struct msghdr message = { .msg_iov = &rest, .msg_iovlen = 1 };
+    struct msghdr message = { .msg_iov = parts, .msg_iovlen = count };
     int result = 0;
 
     if (fd >= 0) {
@@ -41,7 +44,7 @@ int link_send(struct link *link, const void *bytes, size_t size, int fd)
         message.msg_control = &control;
         message.msg_controllen = sizeof(control);
     }
-    while (result >= 0 && rest.iov_len)
+    while (result >= 0 && message.msg_iovlen)
         result = advance(link, &message, sendmsg(link->socket, &message, MSG_NOSIGNAL), POLLOUT);
     return result;
 }
@@ -50,7 +53,7 @@ int link_receive(struct link *link, void *bytes, size_t size, int *fd)
 {
     union control control = { .bytes = { 0 } };
     struct iovec rest = { bytes, size };
-    struct msghdr message = { .msg_iov = &rest, .msg_iovlen = 1 };
+    struct msghdr message = { .msg_iov = &rest, .msg_iovlen = size > 0 };
     int result = 0;
 
     if (fd) {
@@ -58,7 +61,7 @@ int link_receive(struct link *link, void *bytes, size_t size, int *fd)
         message.msg_control = &control;
         message.msg_controllen = sizeof(control);
     }
-    while (result >= 0 && rest.iov_len)
+    while (result >= 0 && message.msg_iovlen)
         result = advance(link, &message, recvmsg(link->socket, &message, 0), POLLIN);
     if (fd && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));

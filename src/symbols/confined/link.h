@@ -4,6 +4,8 @@
 
 #include "symbols/confined.h"
 
+#include <sys/uio.h>
+
 /* The child starts with these two open.  The second is a shared page that holds its step. */
 enum { LINK_SOCKET = 3, LINK_STEP, LINK_FDS };
 
@@ -27,7 +29,7 @@ struct link {
 
 /* Both move all of the bytes or fail.  With them may go a descriptor, which is otherwise -1.
  * A receiver that gives no place for one never gets one. */
-int link_send(struct link *link, const void *bytes, size_t size, int fd);
+int link_send(struct link *link, struct iovec *parts, size_t count, int fd); /* uses the parts up */
 int link_receive(struct link *link, void *bytes, size_t size, int *fd);
 
 #endif

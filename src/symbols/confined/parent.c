@@ -176,7 +176,7 @@ static int answer(struct confined *child, const struct confined_call *call, size
         fd = call->answer(call->context, *child->shared_step, question, size);
     child->step_deadline += clock_now(CLOCK_MONOTONIC) - began;
     struct link_head head = { .kind = LINK_ANSWER, .number = fd < 0 ? fd : 0 };
-    result = link_send(&child->link, &head, sizeof(head), fd);
+    result = link_send(&child->link, &(struct iovec){ &head, sizeof(head) }, 1, fd);
     if (fd >= 0)
         close(fd);
     return result;
@@ -190,8 +190,8 @@ static int converse(struct confined *child, const struct confined_call *call,
 
     *head =
         (struct link_head){ LINK_CALL, call->size, (intptr_t)call->run - (intptr_t)confined_call };
-    int result = link_send(link, head, sizeof(*head), call->fd > 0 ? call->fd : -1)
-                     ?: link_send(link, call->input, call->size, -1);
+    struct iovec parts[] = { { head, sizeof(*head) }, { (void *)call->input, call->size } };
+    int result = link_send(link, parts, 2, call->fd > 0 ? call->fd : -1);
     while (result >= 0 && (result = link_receive(link, head, sizeof(*head), NULL)) >= 0 &&
            head->kind == LINK_QUESTION)
         result = answer(child, call, head->size);

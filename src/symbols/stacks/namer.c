@@ -48,6 +48,7 @@ struct namer {
     size_t nexpected;
     uint64_t seed, serials, next_batch;
     bool is_due;                 /* what is pending has been saved up for long enough */
+    bool is_awaited;             /* by a reader, who should not have to wait for the next pass */
     uint64_t versions[VERSIONS]; /* of spaces that have had a stack lately */
     struct spaces *spaces;
     struct ticket *tickets, *pending, *settled; /* the lists have the oldest first */
@@ -145,6 +146,8 @@ static void name_some(struct namer *namer)
     for (; namer->unlisted; namer->unlisted = namer->unlisted->next)
         list_space(namer, namer->unlisted->space);
     size_t count = fill_request(namer), at = 0;
+    bool is_awaited = namer->is_awaited;
+    namer->is_awaited &= namer->is_due;
     pthread_mutex_unlock(&namer->lock);
     if (request_send(namer->request, namer->child, &reply) < 0)
         reply.size = 0;
@@ -161,7 +164,8 @@ static void name_some(struct namer *namer)
     }
     free(reply.bytes);
     pthread_cond_broadcast(&namer->progress);
-    namer->options.named(namer->options.context);
+    if (is_awaited)
+        namer->options.named(namer->options.context);
     pthread_mutex_lock(&namer->lock);
 }
 
@@ -277,6 +281,7 @@ static bool add_ticket(struct namer *namer, uint64_t key, struct space *space,
                                .stack = stack };
     space_hold(space);
     namer->pending_bytes += stack->part.size;
+    namer->is_awaited |= !sample->is_sample;
     namer->is_due |= is_new_version(namer, space_version(space, sample->nsec)) ||
                      !sample->is_sample ||
                      namer->pending_bytes > MIN(SAVED_BYTES_MAX, namer->options.budget / 4);
@@ -347,6 +352,7 @@ void namer_tend(struct namer *namer, bool is_awaited)
                    HASH_COUNT(namer->tickets) * sizeof(struct ticket);
     *namer->options.memory += bytes - namer->charged;
     namer->charged = bytes;
+    namer->is_awaited |= is_awaited && namer->pending;
     if (namer->pending)
         namer->is_due |=
             is_awaited || namer->pending->nsec + SAVING_NSEC < clock_now(CLOCK_BOOTTIME);

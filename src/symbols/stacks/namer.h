@@ -17,7 +17,7 @@ struct namer_options {
     struct stack_table *table; /* borrowed, like memory */
     size_t budget;             /* for stacks that wait to be named */
     _Atomic size_t *memory;
-    void (*named)(void *context); /* called on the namer's thread, when more tickets are ready */
+    void (*named)(void *context); /* called on the namer's thread, when awaited tickets are ready */
     void *context;
 };
 

@@ -9,6 +9,7 @@
 #include "symbols/elf_file.h"
 #include "symbols/go_table.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -213,13 +214,21 @@ static bool is_startup(const struct module *module, const struct site *site, uin
     return !site->rule.is_known && !site->is_go && entry && address - entry < STARTUP_BYTES;
 }
 
+/* Every stack ends in these.  Their lines tell nobody anything, and would have the C library's
+ * DWARF unpacked, in tens of milliseconds, for programs that spend no time there. */
+static bool is_libc_entry(const struct elf_symbol *symbol)
+{
+    return symbol && fnmatch("@(__libc_start_*main*|start_thread|?(__)clone?(3))", symbol->name,
+                             FNM_EXTMATCH) == 0;
+}
+
 /* offset is the pc's, and address is inside the instruction, which for a return is the call. */
 static void describe(struct module *module, const struct site_query *query, uint64_t offset,
                      uint64_t address, struct site *site, struct output *text)
 {
     const struct elf_symbol *symbol = elf_file_function_at(module->elf, address);
     struct debug_line lines[DEBUG_INLINES_MAX + 1] = { 0 };
-    size_t count = find_lines(module, query->mapping, address, lines);
+    size_t count = is_libc_entry(symbol) ? 1 : find_lines(module, query->mapping, address, lines);
     uint64_t start, size;
 
     learn_go(module, address, site, count == 1 ? lines : NULL);

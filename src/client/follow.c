@@ -12,6 +12,7 @@
 #define PAUSE_MAX (32 * CLOCK_MSEC)
 #define PAUSE_AWAKE (60 * CLOCK_SEC) /* however long -t is, or the agent would take us for idle */
 #define BUSY_EVENTS 256              /* a fetch that brings this many should have come sooner */
+#define PACED_PATIENCE 4 /* times those two, as fetches would be most of what a profile costs */
 #define RETRY (200 * CLOCK_MSEC)
 #define PATIENCE (30 * CLOCK_SEC) /* for the agent to reach the end time */
 
@@ -117,9 +118,12 @@ static int fetch_and_pass_on(struct follower *follower, struct why *why)
 
 static uint64_t choose_pause(struct follower *follower, uint64_t events)
 {
-    if (follower->held > 0 || events >= BUSY_EVENTS)
+    const struct request *request = follower->agent->request;
+    uint64_t patience = request && request->is_paced ? PACED_PATIENCE : 1;
+
+    if (follower->held > 0 || events >= BUSY_EVENTS * patience)
         follower->pause = PAUSE_MIN;
-    else if (follower->pause < PAUSE_MAX)
+    else if (follower->pause < PAUSE_MAX * patience)
         follower->pause *= 2;
     if (follower->held > 0)
         return 0;

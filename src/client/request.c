@@ -3,6 +3,7 @@
 #include "client/agent.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #define STREAM "stream:"
 #define STREAM_METRIC "trace.stream."
@@ -50,6 +51,9 @@ int request_init(struct request *request, const char *spec, struct why *why)
     request->names_period = parsed->names_period;
     request->has_period = parsed->period != 0;
     request->has_objects = parsed->has_objects;
+    request->is_paced = parsed->nclauses > 0 && parsed->kind == SPEC_EVENTS;
+    for (size_t i = 0; i < parsed->nclauses && request->is_paced; i++)
+        request->is_paced = fnmatch("profile:[0-9]*", parsed->clauses[i].probe.text ?: "", 0) == 0;
     if (parsed->has_objects)
         sscanf(parsed->clauses->probe.text, SPEC_OBJECTS_PREFIX "%127s", request->collection);
     spec_free(parsed);

@@ -16,7 +16,8 @@ struct request {
     bool has_objects;                        /* perhaps in a table */
     char collection[REQUEST_METRIC_MAX / 2]; /* then, the NAME of objects:NAME */
     bool has_period, names_period;           /* the latter in its own text, and not a tool's */
-    int length;                              /* of the user's part of the text */
+    bool is_paced; /* it has only samples of a clock, which cannot come in a burst */
+    int length;    /* of the user's part of the text */
     char text[SPEC_TEXT_MAX + 1];
     struct spec_setting settings[SPEC_OPTIONS]; /* the user's own */
 };

@@ -1,5 +1,5 @@
 # src/DIR/NAME.bpf.c is a BPF program.  src/DIR/NAME.c embeds it, as struct NAME_bpf, by including
-# "DIR/NAME.skel.h".  A program declares the few kernel types that it reads itself, with
+# "DIR/NAME.skel.h".  src/source/kernel.bpf.h declares the few kernel types that programs read, with
 # preserve_access_index, so the build needs no kernel headers and no BTF.
 BPF_SOURCES = $(wildcard src/*/*/*.bpf.c src/*/*/*/*.bpf.c)
 SKELETONS = $(patsubst src/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(BPF_SOURCES))

@@ -1,115 +1,11 @@
 /* iterators.bpf.c - writes a record for each task, each open file and each mapping of a file. */
+#include "source/kernel.bpf.h"
 #include "source/objects/iterated.h"
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define KERNEL_TYPE __attribute__((preserve_access_index))
 #define CPUS_MAX 8192
 #define NICE_0_PRIORITY 120
 
 char LICENSE[] SEC("license") = "GPL"; /* the kernel's name for any licence compatible with it */
-
-/* The kernel's own types, with only the members that we read. */
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*)
-typedef struct {
-    __u32 val;
-} KERNEL_TYPE kuid_t;
-struct cred {
-    kuid_t uid;
-} KERNEL_TYPE;
-struct kernfs_node {
-    __u64 id;
-} KERNEL_TYPE;
-struct cgroup {
-    struct kernfs_node *kn;
-} KERNEL_TYPE;
-struct css_set {
-    struct cgroup *dfl_cgrp;
-} KERNEL_TYPE;
-struct percpu_counter {
-    __s64 count;
-    __s32 *counters;
-} KERNEL_TYPE;
-struct bpf_array {
-    void *pptrs[1];
-} KERNEL_TYPE;
-struct mm_struct {
-    unsigned long total_vm;
-    struct percpu_counter rss_stat[4];
-} KERNEL_TYPE;
-struct mm_rss_stat {
-    long count[4];
-} KERNEL_TYPE;
-struct mm_struct___before_6_2 {
-    struct mm_rss_stat rss_stat;
-} KERNEL_TYPE;
-struct sched_entity {
-    __u64 sum_exec_runtime;
-} KERNEL_TYPE;
-struct thread_info {
-    __u32 cpu;
-} KERNEL_TYPE;
-struct task_struct {
-    struct thread_info thread_info;
-    unsigned int __state;
-    int exit_state, static_prio, pid, tgid;
-    struct sched_entity se;
-    struct mm_struct *mm;
-    struct task_struct *real_parent;
-    const struct cred *real_cred;
-    struct css_set *cgroups;
-    char comm[16];
-} KERNEL_TYPE;
-struct task_struct___before_5_16 {
-    long state; /* until 5.14 */
-    unsigned int cpu;
-} KERNEL_TYPE;
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl*)
-struct super_block {
-    __u32 s_dev;
-} KERNEL_TYPE;
-struct address_space {
-    unsigned long nrpages;
-} KERNEL_TYPE;
-struct inode {
-    unsigned short i_mode;
-    unsigned long i_ino;
-    long long i_size;
-    struct super_block *i_sb;
-} KERNEL_TYPE;
-struct path {
-    void *mnt;
-} KERNEL_TYPE;
-struct file {
-    struct path f_path;
-    struct inode *f_inode;
-    struct address_space *f_mapping;
-} KERNEL_TYPE;
-struct vm_area_struct {
-    unsigned long vm_start, vm_end;
-    struct file *vm_file;
-} KERNEL_TYPE;
-struct bpf_iter_meta {
-    struct seq_file *seq;
-    __u64 session_id;
-} KERNEL_TYPE;
-struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
-} KERNEL_TYPE;
-struct bpf_iter__task_file {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
-    struct file *file;
-} KERNEL_TYPE;
-struct bpf_iter__task_vma {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
-    struct vm_area_struct *vma;
-} KERNEL_TYPE;
 
 /* A record is too large for the stack.  Readers take turns, so they can share one. */
 struct iterated_file file_record;

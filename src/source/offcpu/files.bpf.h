@@ -3,7 +3,7 @@
 #define KTRACE_SOURCE_OFFCPU_FILES_BPF_H
 
 #include "schema/syscalls/event.h"
-#include "source/offcpu/kernel.bpf.h"
+#include "source/kernel.bpf.h"
 #include "source/offcpu/record.h"
 
 #include <bpf/bpf_endian.h>

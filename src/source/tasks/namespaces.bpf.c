@@ -1,82 +1,14 @@
 /* namespaces.bpf.c - looks a task up by its id.  It is attached to nothing, and is run on demand.
  */
+#include "source/kernel.bpf.h"
 #include "source/tasks/host_task.h"
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define KERNEL_TYPE __attribute__((preserve_access_index))
-#define SLOTS 64 /* in a node of the tree that holds a namespace's ids */
-#define LEVELS 4 /* which is enough for 22 bits */
+#define SLOTS XA_SLOTS /* in a node of the tree that holds a namespace's ids */
+#define LEVELS 4       /* which is enough for 22 bits */
 
 char LICENSE[] SEC("license") = "GPL"; /* the kernel's name for any licence compatible with it */
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,performance-no-int-to-ptr)
-struct xa_node {
-    unsigned char shift;
-    void *slots[SLOTS];
-} KERNEL_TYPE;
-struct xarray {
-    void *xa_head;
-} KERNEL_TYPE;
-struct idr {
-    struct xarray idr_rt;
-} KERNEL_TYPE;
-struct pid_namespace {
-    struct idr idr;
-} KERNEL_TYPE;
-struct upid {
-    int nr;
-    struct pid_namespace *ns;
-} KERNEL_TYPE;
-struct hlist_node {
-    struct hlist_node *next;
-} KERNEL_TYPE;
-struct hlist_head {
-    struct hlist_node *first;
-} KERNEL_TYPE;
-struct pid {
-    unsigned int level;
-    struct hlist_head tasks[1];
-    struct upid numbers[];
-} KERNEL_TYPE;
-struct kernfs_node {
-    struct kernfs_node *__parent;
-    const char *name;
-} KERNEL_TYPE;
-struct kernfs_node___before_6_15 {
-    struct kernfs_node *parent;
-} KERNEL_TYPE;
-struct cgroup {
-    struct kernfs_node *kn;
-} KERNEL_TYPE;
-struct css_set {
-    struct cgroup *dfl_cgrp;
-} KERNEL_TYPE;
-struct cgroup_namespace {
-    struct css_set *root_cset;
-} KERNEL_TYPE;
-struct nsproxy {
-    struct cgroup_namespace *cgroup_ns;
-} KERNEL_TYPE;
-typedef struct {
-    __u32 val;
-} KERNEL_TYPE kuid_t;
-struct cred {
-    kuid_t uid;
-} KERNEL_TYPE;
-struct task_struct {
-    int pid, tgid;
-    struct pid *thread_pid;
-    struct hlist_node pid_links[1];
-    const struct cred *real_cred;
-    struct nsproxy *nsproxy;
-    struct css_set *cgroups;
-    char comm[16];
-} KERNEL_TYPE;
-
 struct host_question question;
 struct host_task answer;
 char cgroup_names[HOST_CGROUP_DEPTH][256]; /* the innermost first */

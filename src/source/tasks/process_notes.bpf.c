@@ -1,38 +1,13 @@
 /* process_notes.bpf.c - notes what the tracepoints of a process's life leave out. */
 #include "schema/syscalls/event.h"
+#include "source/kernel.bpf.h"
 #include "source/tasks/process_note.h"
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define KERNEL_TYPE __attribute__((preserve_access_index))
 #define SHORT_ARGUMENTS 512
 #define LONG_ARGUMENTS 2048
 #define RING_BYTES (2 << 20)
 
 char LICENSE[] SEC("license") = "GPL";
-
-typedef struct {
-    int counter;
-} KERNEL_TYPE atomic_t;
-struct signal_struct {
-    atomic_t live;
-} KERNEL_TYPE;
-struct mm_struct {
-    unsigned long arg_start, arg_end;
-} KERNEL_TYPE;
-struct linux_binprm {
-    const char *filename;
-} KERNEL_TYPE;
-struct task_struct {
-    int pid, tgid, exit_code;
-    __u64 start_boottime;
-    struct task_struct *real_parent;
-    struct mm_struct *mm;
-    struct signal_struct *signal;
-} KERNEL_TYPE;
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -1,11 +1,14 @@
-/* kernel.bpf.h - the kernel's own types, with only the members that session.bpf.c reads. */
-#ifndef KTRACE_SOURCE_OFFCPU_KERNEL_BPF_H
-#define KTRACE_SOURCE_OFFCPU_KERNEL_BPF_H
+/* kernel.bpf.h - the kernel's own types, with only the members that our BPF programs read.
+ * A member that a kernel lacks matters only to a program that reads it. */
+#ifndef KTRACE_SOURCE_KERNEL_BPF_H
+#define KTRACE_SOURCE_KERNEL_BPF_H
 
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+
+#define XA_SLOTS 64
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct list_head {
@@ -13,6 +16,8 @@ struct list_head {
 };
 struct kernfs_node {
     const char *name;
+    struct kernfs_node *__parent;
+    __u64 id;
 };
 struct cgroup_subsys_state {
     struct cgroup *cgroup;
@@ -43,6 +48,7 @@ struct file_system_type {
 struct super_block {
     unsigned long s_magic;
     struct file_system_type *s_type;
+    __u32 s_dev;
 };
 struct file_lock_context {
     struct list_head flc_flock, flc_posix;
@@ -59,6 +65,8 @@ struct inode {
     unsigned long i_ino;
     struct super_block *i_sb;
     struct file_lock_context *i_flctx;
+    unsigned short i_mode;
+    long long i_size;
 };
 struct dentry_operations {
     void *d_dname;
@@ -84,6 +92,7 @@ struct file {
     struct path f_path;
     struct inode *f_inode;
     void *private_data;
+    struct address_space *f_mapping;
 };
 struct fdtable {
     unsigned int max_fds;
@@ -128,6 +137,88 @@ struct sched_entity {
 struct thread_struct {
     unsigned long sp;
 };
+typedef struct {
+    __u32 val;
+} kuid_t;
+struct cred {
+    kuid_t uid;
+};
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+struct percpu_counter {
+    __s64 count;
+    __s32 *counters;
+};
+struct bpf_array {
+    void *pptrs[1];
+};
+struct mm_struct {
+    unsigned long total_vm, arg_start, arg_end;
+    struct percpu_counter rss_stat[4];
+};
+struct mm_rss_stat {
+    long count[4];
+};
+struct mm_struct___before_6_2 {
+    struct mm_rss_stat rss_stat;
+};
+struct thread_info {
+    __u32 cpu;
+};
+struct address_space {
+    unsigned long nrpages;
+};
+struct vm_area_struct {
+    unsigned long vm_start, vm_end;
+    struct file *vm_file;
+};
+struct xa_node {
+    unsigned char shift;
+    void *slots[XA_SLOTS];
+};
+struct xarray {
+    void *xa_head;
+};
+struct idr {
+    struct xarray idr_rt;
+};
+struct pid_namespace {
+    struct idr idr;
+};
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+struct hlist_node {
+    struct hlist_node *next;
+};
+struct hlist_head {
+    struct hlist_node *first;
+};
+struct pid {
+    unsigned int level;
+    struct hlist_head tasks[1];
+    struct upid numbers[];
+};
+struct kernfs_node___before_6_15 {
+    struct kernfs_node *parent;
+};
+struct cgroup_namespace {
+    struct css_set *root_cset;
+};
+struct nsproxy {
+    struct cgroup_namespace *cgroup_ns;
+};
+typedef struct {
+    int counter;
+} atomic_t;
+struct signal_struct {
+    atomic_t live;
+};
+struct linux_binprm {
+    const char *filename;
+};
 
 struct task_struct {
     struct thread_struct thread;
@@ -140,9 +231,38 @@ struct task_struct {
     struct task_struct *real_parent;
     struct files_struct *files;
     char comm[16];
+    struct thread_info thread_info;
+    int exit_state, exit_code, static_prio;
+    __u64 start_boottime;
+    struct mm_struct *mm;
+    struct signal_struct *signal;
+    const struct cred *real_cred;
+    struct pid *thread_pid;
+    struct hlist_node pid_links[1];
+    struct nsproxy *nsproxy;
+    struct css_set *cgroups;
+};
+struct bpf_iter_meta {
+    struct seq_file *seq;
+    __u64 session_id;
 };
 struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
     struct task_struct *task;
+};
+struct task_struct___before_5_16 {
+    long state; /* until 5.14 */
+    unsigned int cpu;
+};
+struct bpf_iter__task_file {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+    struct file *file;
+};
+struct bpf_iter__task_vma {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+    struct vm_area_struct *vma;
 };
 #pragma clang attribute pop
 

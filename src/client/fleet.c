@@ -104,10 +104,8 @@ static int await_answers(struct fleet *fleet, struct why *why)
 int fleet_open(const struct options *options, const struct request *request, struct fleet **out,
                struct why *why)
 {
-    if (request->has_objects || request->kind == SPEC_FUNCTIONS)
-        return why_set(
-            why, -EINVAL,
-            "objects and function statistics are not merged from several hosts; give one -h");
+    if (request->has_objects)
+        return why_set(why, -EINVAL, "objects are not merged from several hosts; give one -h");
     struct fleet *fleet = calloc(1, sizeof(*fleet));
     if (!fleet)
         return why_no_memory(why);

@@ -579,9 +579,19 @@ struct pipeline_counts pipeline_counts(const struct pipeline *pipeline)
                                      pipeline->span_faults };
 }
 
+const struct plan *pipeline_plan(const struct pipeline *pipeline)
+{
+    return pipeline->plan;
+}
+
 const struct summary *pipeline_summary(const struct pipeline *pipeline)
 {
     return pipeline->summary.table;
+}
+
+const struct summary *pipeline_table(const struct pipeline *pipeline, size_t index)
+{
+    return pipeline->summary.tables[index];
 }
 
 unsigned pipeline_generation(const struct pipeline *pipeline)

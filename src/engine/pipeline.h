@@ -117,8 +117,11 @@ int pipeline_take_lanes(struct pipeline *pipeline, pmValueBlock **arrays, size_t
                         size_t gap_lane);
 struct pipeline_counts pipeline_counts(const struct pipeline *pipeline);
 
+const struct plan *pipeline_plan(const struct pipeline *pipeline); /* lent; may be NULL */
 /* Lends the table until the plan is next set, or all is dropped.  NULL if there is none. */
 const struct summary *pipeline_summary(const struct pipeline *pipeline);
+/* The same for any of its tables, from 0. */
+const struct summary *pipeline_table(const struct pipeline *pipeline, size_t index);
 /* Changes whenever the table is a new one. */
 unsigned pipeline_generation(const struct pipeline *pipeline);
 /* A take sends the table whenever it has changed and the last copy has gone.  After this call it

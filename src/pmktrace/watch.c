@@ -4,7 +4,6 @@
 #include "pmktrace/commands.h"
 #include "pmktrace/watch/dump.h"
 #include "pmktrace/watch/printing.h"
-#include "pmktrace/watch/profile.h"
 
 #include <signal.h>
 
@@ -28,8 +27,6 @@ int watch_main(const struct options *options)
 {
     static const struct consumer events = { .consume = printing_live, .repeats_tables = true };
     static const struct consumer objects = { .consume = dump_print };
-    static const struct consumer functions = { .consume = profile_print,
-                                               .subscribe = profile_begin };
     struct request request;
     struct why why;
     bool parses = request_init(&request, options->words, &why) >= 0;
@@ -41,7 +38,5 @@ int watch_main(const struct options *options)
         return watch_archive(options);
     if (options->start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    if (parses && request.kind == SPEC_FUNCTIONS)
-        return consumer_run(options, &functions);
     return consumer_run(options, parses && request.has_objects ? &objects : &events);
 }

@@ -100,7 +100,7 @@ static int start(struct job *job, struct served_plan *served, struct why *why)
     pipeline_unlock(job->subscription->pipeline);
     if (awaits_names)
         capture_catch_up_stacks(service->host.capture);
-    else if (!served->request.plan->objects && !served->request.plan->functions)
+    else if (!served->request.plan->objects)
         capture_catch_up(service->host.capture);
     return admit(job, served, why);
 }
@@ -140,8 +140,10 @@ static int serve(struct job *job, struct served_plan *leader, char **listing, st
     else if (code >= 0)
         code = request->kind == SUBSCRIBE_CHECK ? check(job, served, listing)
                                                 : start(job, served, why);
+    bool yields = code < 0 && served && served->request.is_counted && served->request.is_humbled;
     served_plan_release(service, served);
-    return code;
+    job->request.is_humbled = yields;
+    return yields ? serve(job, leader, listing, why) : code;
 }
 
 static int carry_out(struct job *job, char **listing, struct why *why)

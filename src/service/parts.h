@@ -86,6 +86,7 @@ int served_plan_list(struct service *service, const struct subscription_request 
                      char **listing, struct why *why);
 /* From explanation.c.  The caller frees the text, which is NULL if there is no memory. */
 char *served_plan_explain(const struct service *service, const struct served_plan *served);
+/* If it fails with request.is_counted and is_humbled, the engine needs a plan of its own. */
 int served_plan_start(struct service *service, struct served_plan *served,
                       const atomic_bool *cancelled, struct why *why);
 bool served_plan_is_broken(const struct served_plan *served);

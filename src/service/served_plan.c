@@ -24,12 +24,14 @@ struct lookup {
     probe_found_fn *found;
     void *context;
     struct shunning *shunning;
+    struct source *counter; /* that resolves every probe, if they are only counted; or NULL */
 };
 
 /* A source that a plan cannot have also gives it no probes, so the next that knows them does. */
 struct shunning {
     const char *reason; /* why the spec cannot have BPF, or NULL */
     bool mattered;      /* some probes are therefore the poorer */
+    bool is_functions;  /* as in the last spec that was noted */
 };
 
 static void note_wishes(struct shunning *shunning, const char *text)
@@ -38,6 +40,7 @@ static void note_wishes(struct shunning *shunning, const char *text)
 
     if (!text || spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) < 0)
         return;
+    shunning->is_functions = spec->is_functions;
     bool has_stacks = spec->bare.stack;
     for (size_t i = 0; i < spec->nclauses; i++)
         has_stacks |= spec->clauses[i].stack;
@@ -68,6 +71,15 @@ static struct source *source_knowing(const struct service *service, const char *
     return NULL;
 }
 
+static struct source *source_counting(const struct service *service,
+                                      const struct shunning *shunning)
+{
+    for (struct source *const *each = service->sources; *each; each++)
+        if ((*each)->ops->resolve_counted && !shunning->reason && !(*each)->ops->lacks(*each))
+            return *each;
+    return NULL;
+}
+
 static int learn(void *context, struct probe *probe, struct why *why)
 {
     const struct lookup *lookup = context;
@@ -85,10 +97,13 @@ static int resolve(void *self, const char *text, probe_found_fn *found, void *co
 
     if (known)
         return resolved_probes_recall(known, found, context, why);
-    struct source *source = source_knowing(lookup.service, text, lookup.shunning, why);
     lookup.text = text;
     lookup.found = found;
     lookup.context = context;
+    if (lookup.counter)
+        return lookup.counter->ops->resolve_counted(lookup.counter, text, lookup.from,
+                                                    *lookup.known, learn, &lookup, why);
+    struct source *source = source_knowing(lookup.service, text, lookup.shunning, why);
     return source ? source->ops->resolve(source, text, lookup.from, learn, &lookup, why) : -ENOENT;
 }
 
@@ -354,9 +369,15 @@ int served_plan_new(struct service *service, const struct subscription_request *
     lookup.shunning = &shunning;
     note_wishes(&shunning, request->plan.base);
     note_wishes(&shunning, request->plan.text);
+    if (shunning.is_functions) /* whose plan asks for each probe several times */
+        lookup.learnt = &served->resolved;
+    if (shunning.is_functions && !request->container && !request->is_humbled)
+        lookup.counter = source_counting(service, &shunning);
     int code = make_plan(&lookup, request, &own->plan, why);
     if (code < 0)
         return blame_source(&shunning, code, why);
+    own->is_counted = lookup.counter != NULL;
+    own->is_humbled = request->is_humbled;
     own->viewer = request->viewer;
     own->definition = request->plan.definition;
     own->checking = request->kind != SUBSCRIBE_LIVE;
@@ -406,6 +427,8 @@ int served_plan_start(struct service *service, struct served_plan *served,
         pmNotifyErr(LOG_DEBUG, "the engine takes over a plan, since %s", why->text);
     stop_runs(served);
     served->request.is_humbled = true;
+    if (served->request.is_counted)
+        return code;
     code = prepare_runs(service, served, why);
     return code < 0 ? code : served_plan_start(service, served, cancelled, why);
 }

@@ -253,18 +253,13 @@ int subscription_census(struct subscription *subscription, uint64_t deadline, st
     return code;
 }
 
-int subscription_functions(struct subscription *subscription, uint64_t stamp,
-                           profiler_visit_fn *visit, void *context)
+struct plan *subscription_plan(struct subscription *subscription)
 {
-    struct served_plan *served = subscription_hold_plan(subscription, SUBSCRIPTION_RUNNING);
-
-    if (!served && !stamp)
-        served = subscription_hold_plan(subscription, SUBSCRIPTION_CHECKED);
-    bool fits = served && served->request.plan->functions;
-    int code = fits ? profiler_read(served->runs[0], stamp, visit, context) : 0;
-
-    served_plan_release(subscription->service, served);
-    return code;
+    lock(subscription);
+    const struct served_plan *served = subscription->served;
+    struct plan *plan = served ? plan_hold(served->request.plan) : NULL;
+    unlock(subscription);
+    return plan;
 }
 
 void subscription_notes(struct subscription *subscription, FILE *out)

@@ -1,5 +1,5 @@
-/* subscription.h - one reader's hold on a spec: a stream, a table, a flight recorder, a set of
- * functions or a scan of objects.  Thread-safe, but only one thread at a time may read from it.
+/* subscription.h - one reader's hold on a spec: a stream, a table, a flight recorder or a scan of
+ * objects.  Thread-safe, but only one thread at a time may read from it.
  *
  *     STOPPED  --start-->  RUNNING, CHECKED or SNAPSHOT, as the request's kind has it
  *     any      --start-->  the same, with no event lost or doubled in between
@@ -10,7 +10,6 @@
 #define KTRACE_SERVICE_SUBSCRIPTION_H
 
 #include "service/service.h"
-#include "source/bpf/function/profiler.h"
 #include "source/objects/census.h"
 
 struct subscription;
@@ -49,6 +48,7 @@ struct subscription_request {
     struct subscription *leader;
     bool supersedes; /* if this fails, the old plan is stopped rather than kept */
     bool retries;    /* it repeats the last, so its failure to get a probe back is no error */
+    bool is_humbled; /* set by the service, once the kernel has refused the programs of a set */
     bool once;       /* the service must not repeat it: a later process may have its tree's id */
 };
 
@@ -90,11 +90,11 @@ int subscription_poll(struct subscription *subscription, uint64_t deadline, stru
 /* As pipeline_take(), with a bound on the bytes. */
 pmValueBlock *subscription_take(struct subscription *subscription, size_t most_bytes);
 
-/* As scans_count() and profiler_read().  Each returns 0 if the plan is of another kind. */
+/* As scans_count().  Returns 0 if the plan is of another kind. */
 int subscription_census(struct subscription *subscription, uint64_t deadline, struct census *census,
                         struct why *why);
-int subscription_functions(struct subscription *subscription, uint64_t stamp,
-                           profiler_visit_fn *visit, void *context);
+/* The plan that it is running or has checked, for the caller to release; or NULL. */
+struct plan *subscription_plan(struct subscription *subscription);
 /* Writes a line for each reason why its events may not be all that was meant. */
 void subscription_notes(struct subscription *subscription, FILE *out);
 /* Lends what a listing gave or a check explained, until the next start; NULL if there is none. */

@@ -8,6 +8,7 @@
 #define KTRACE_SOURCE_SOURCE_H
 
 #include "engine/pipeline.h"
+#include "source/resolved_probes.h"
 #include "symbols/view.h"
 
 #include <stdio.h>
@@ -39,6 +40,7 @@ struct source_request {
     bool definition;    /* the spec has a name */
     bool checking;      /* it will only be prepared */
     bool is_humbled;    /* a run that may_yield has failed to start */
+    bool is_counted;    /* its probes are from resolve_counted, so no other source can serve it */
     bool recording;     /* it is a flight recorder, which gives events only in snapshots */
     char *notes, *spec; /* if it persists: a directory that is named for it, and its text */
 };
@@ -99,6 +101,11 @@ struct source_ops {
     bool (*knows)(const char *text);
     int (*resolve)(struct source *source, const char *text, struct viewpoint from,
                    probe_found_fn *found, void *context, struct why *why);
+    /* The same for the functions of a spec that is_functions, which it must then serve whole.
+     * earlier has what the same spec has resolved so far. */
+    int (*resolve_counted)(struct source *source, const char *text, struct viewpoint from,
+                           const struct resolved_probes *earlier, probe_found_fn *found,
+                           void *context, struct why *why);
     /* Calls source_describe() for each match. */
     int (*list)(struct source *source, const char *pattern, int viewer, FILE *out, struct why *why);
     /* Each source is asked in turn with no probe, for whether it serves the whole plan by itself.

@@ -1,6 +1,5 @@
 #include "source/sources.h"
 
 const struct source_ops *const live_sources[] = {
-    &functions_source, &objects_source, &offcpu_source, &bpf_source,
-    &perf_source,      &tracefs_source, NULL,
+    &objects_source, &offcpu_source, &bpf_source, &perf_source, &tracefs_source, NULL,
 };

@@ -4,8 +4,8 @@
 
 #include "source/source.h"
 
-extern const struct source_ops bpf_source, functions_source, objects_source, offcpu_source,
-    perf_source, tracefs_source;
+extern const struct source_ops bpf_source, objects_source, offcpu_source, perf_source,
+    tracefs_source;
 
 /* All of them, the cheapest first, up to a NULL.  Call mount_tracefs() before any is used. */
 extern const struct source_ops *const live_sources[];

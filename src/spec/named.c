@@ -155,12 +155,50 @@ size_t named_function_length(const char *function)
     return (size_t)(strchrnul(quote ?: function, '(') - function);
 }
 
+static bool has_stages(const struct spec_clause *clause)
+{
+    return clause->predicate || clause->nlets || clause->nselect || clause->limit ||
+           clause->stack || clause->span || clause->trigger;
+}
+
+bool named_all_bare_functions(const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->nclauses; i++) {
+        const char *function = function_in(&spec->clauses[i].probe);
+
+        if (!function || function[named_function_length(function)] || has_stages(&spec->clauses[i]))
+            return false;
+    }
+    return spec->nclauses > 0 && !has_stages(&spec->bare) && !spec->summary.kind && !spec->open;
+}
+
+const char *named_function_of(const char *probe, size_t *length)
+{
+    const char *end = strchr(probe, '\0'), *start = end;
+
+    if (end > probe && strchr("'\"", end[-1])) {
+        const char *opening = memrchr(probe, end[-1], (size_t)(end - 1 - probe));
+
+        start = opening ? opening + 1 : probe;
+        end--;
+    } else {
+        while (start > probe && start[-1] != ':')
+            start -= start - probe > 3 && start[-2] == ':' && start[-3] == ':' ? 3 : 1;
+    }
+    *length = (size_t)(end - start);
+    return start;
+}
+
+/* An empty list of values is for the return too. */
 char *named_function_spans(const char *function, bool is_in_kernel)
 {
     char letter = is_in_kernel ? 'k' : 'u', *text;
+    size_t length = named_function_length(function);
 
+    if (strcmp(function + length, "()") == 0)
+        length = strlen(function);
     return asprintf(&text, "%cprobe:%s -> %cretprobe:%.*s by common_pid", letter, function, letter,
-                    (int)named_function_length(function), function) < 0
+                    (int)length, function) < 0
                ? NULL
                : text;
 }

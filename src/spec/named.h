@@ -20,6 +20,11 @@ bool named_is_span(const struct spec_clause *clause);
 /* Whether the spec has clauses, and all of them are. */
 bool named_all_spans(const struct spec *spec);
 
+/* Whether it has clauses, and all are function:F with no values, predicate or stage. */
+bool named_all_bare_functions(const struct spec *spec);
+/* Lends the function's own part of a probe's name, such as "uprobe:libc:'a b'", without quotes. */
+const char *named_function_of(const char *probe, size_t *length);
+
 /* With a predicate or a stage, function:F stands for the spans of its calls.  These take what
  * follows the colon.  The first leaves out the values in parentheses.  The caller frees the text.
  */

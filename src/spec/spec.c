@@ -228,27 +228,15 @@ static bool probe_starts(const struct spec_clause *clause, const char *prefix)
     return strncasecmp(clause->probe.text, prefix, strlen(prefix)) == 0;
 }
 
-static bool has_stages(const struct spec_clause *clause)
-{
-    return clause->predicate || clause->nlets || clause->nselect || clause->limit ||
-           clause->stack || clause->span || clause->trigger;
-}
-
 static void classify(struct spec *spec)
 {
-    bool has_functions = false, is_staged = spec->summary.kind || has_stages(&spec->bare);
-
     for (size_t i = 0; i < spec->nclauses; i++) {
         const struct spec_clause *clause = &spec->clauses[i];
-        has_functions |= probe_starts(clause, SPEC_FUNCTION_PREFIX);
-        is_staged |= has_stages(clause);
         spec->has_objects |= probe_starts(clause, SPEC_OBJECTS_PREFIX);
         spec->has_spans |= named_is_span(clause);
         spec->has_trigger |= clause->trigger;
     }
-    if (has_functions && !is_staged)
-        spec->kind = SPEC_FUNCTIONS;
-    else if (spec->summary.kind)
+    if (spec->summary.kind || spec->is_functions)
         spec->kind = SPEC_TABLE;
     else if (spec->has_objects)
         spec->kind = SPEC_OBJECTS;

@@ -170,13 +170,14 @@ enum spec_kind {
     SPEC_SPANS,
     SPEC_OBJECTS,
     SPEC_TABLE,
-    SPEC_FUNCTIONS,
+    SPEC_FUNCTIONS, /* only of a definition or a name; such a spec is itself a SPEC_TABLE */
 };
 
 struct spec {
     enum spec_kind kind;
     bool has_spans, has_objects, has_trigger; /* in any clause */
-    struct spec_clause *clauses;              /* those that name a probe, in order */
+    bool is_functions; /* it is only bare function: clauses, whose tables go without saying */
+    struct spec_clause *clauses; /* those that name a probe, in order */
     size_t nclauses;
     struct spec_clause bare;     /* all that names no probe; it narrows the whole stream */
     struct spec_summary summary; /* the first of its tables */

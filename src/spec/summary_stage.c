@@ -396,6 +396,7 @@ int spec_finish_summaries(struct spec *spec, struct why *why)
 {
     struct spec_summary *last = &spec->summary;
 
+    spec->is_functions = named_all_bare_functions(spec);
     if (spec->open == SPEC_OPEN_ONLY && spec->nclauses && !named_all_spans(spec))
         return why_set_at(why, -EINVAL, spec->open_at,
                           "open gives the spans that have not ended, so every clause must be a "
@@ -407,7 +408,7 @@ int spec_finish_summaries(struct spec *spec, struct why *why)
     if (spec->open && !last->kind)
         *last = (struct spec_summary){ .kind = SPEC_LIST, .at = spec->open_at, .past = SIZE_MAX };
     /* A spec with no probe may be narrowing one that has a table. */
-    if (spec->names_period && !last->kind && spec->nclauses)
+    if (spec->names_period && !last->kind && spec->nclauses && !spec->is_functions)
         return why_set_at(why, -EINVAL, spec->period_at,
                           "every needs a table, top or open, as in \"| count | every 1s\"");
     if (last->kind == SPEC_LIST && last->top && !last->nvalues && spec->nclauses)

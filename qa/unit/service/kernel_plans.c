@@ -7,10 +7,12 @@
 #include <bpf/bpf.h>
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <setjmp.h>
 #include <sys/mman.h>
+#include <sys/sdt.h>
 #include <sys/syscall.h>
 
-enum { SPECS = 12, STEPS = 1500, FIRST_FD = 900, BURST = 1000 };
+enum { SPECS = 12, STEPS = 1500, CALLS = 25, FIRST_FD = 900, BURST = 1000 };
 
 #define PICK(seed, array) (array)[unit_below(seed, ARRAY_COUNT(array))]
 #define PERIOD_NSEC (200 * CLOCK_MSEC)
@@ -68,6 +70,49 @@ static void work_at_random(uint64_t seed)
     wait(NULL);
 }
 
+/* Its calls nest, and some are left by a jump over several of them. */
+long probed_descent(long levels, int salt, jmp_buf *out);
+long probed_leaf(long number, short small);
+
+__attribute__((noinline)) long probed_leaf(long number, short small)
+{
+    STAP_PROBE2(ktrace_qa, leaf, number, small);
+    return number % 5 + small;
+}
+
+__attribute__((noinline)) long probed_descent(long levels, int salt, jmp_buf *out)
+{
+    if (levels == 0 && salt % 4 == 0)
+        longjmp(*out, 1);
+    volatile long below = levels ? probed_descent(levels - 1, salt + 1, out) : 0;
+    return below + probed_leaf(levels * salt, (short)-salt);
+}
+
+static void *make_calls(void *opaque)
+{
+    uint64_t *seed = opaque;
+    jmp_buf out;
+
+    for (volatile int i = 0; i < CALLS; i++) {
+        if (unit_below(seed, 8) == 0)
+            prctl(PR_SET_NAME, PICK(seed, names));
+        if (!setjmp(out))
+            probed_descent((long)unit_below(seed, 5), (int)unit_below(seed, 24), &out);
+    }
+    return NULL;
+}
+
+/* A fork could lose the probes for a moment on an old kernel, at no fixed call. */
+static void call_at_random(uint64_t seed)
+{
+    uint64_t other = unit_random(&seed);
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, make_calls, &other);
+    make_calls(&seed);
+    pthread_join(thread, NULL);
+}
+
 /* Fields come in lists that NULL ends.  One with a "$" before it is text. */
 static const struct subject {
     const char *probes, *guard;
@@ -103,6 +148,27 @@ static const struct subject {
     { "sched:sched_switch",
       "prev_state < 16 && prev_comm ~ \"alpha*\"",
       { "prev_state", "prev_prio", "$prev_comm" } },
+};
+
+#define DESCENT "@:probed_descent(levels=arg1:s64, salt=arg2:s32)"
+#define LEAF "@:probed_leaf(number=arg1:s64, small=arg2:s16)"
+#define RESULT "(retval:s64)"
+
+/* "@" stands for this program. */
+static const struct subject user_subjects[] = {
+    { "uprobe:" LEAF, NULL, { "number", "small" } },
+    { "usdt:@:ktrace_qa:leaf", NULL, { "arg1", "arg2" } },
+    { "uretprobe:@:probed_*" RESULT, NULL, { "retval" } },
+    { "uprobe:" DESCENT " -> uretprobe:@:probed_descent" RESULT " by tid",
+      NULL,
+      { "levels", "salt", "retval" } },
+    { "uprobe:" DESCENT " if salt & 2 -> uretprobe:@:probed_descent" RESULT " if retval < 0 by tid",
+      NULL,
+      { "levels", "salt", "retval" } },
+    { "uprobe:@:probed_*(first=arg1:s64) -> uretprobe:@:probed_*" RESULT " by tid",
+      NULL,
+      { "first", "retval" } },
+    { "uprobe:" DESCENT " -> uprobe:" LEAF " by tid", NULL, { "levels", "number", "small" } },
 };
 
 static const char *random_field(uint64_t *seed, const struct subject *subject, bool numbers_only)
@@ -149,14 +215,20 @@ static void write_predicate(struct output *spec, uint64_t *seed, const struct su
         output_print(spec, "%s %s %s", field, PICK(seed, operators), PICK(seed, numbers));
 }
 
-static char *random_spec(uint64_t *seed)
+static void write_probes(struct output *spec, const char *probes)
 {
-    const struct subject *subject = &PICK(seed, subjects);
+    for (const char *at; (at = strchr(probes, '@')); probes = at + 1)
+        output_print(spec, "%.*s/proc/%d/exe", (int)(at - probes), probes, worker.pid);
+    output_print(spec, "%s", probes);
+}
+
+static char *random_spec(uint64_t *seed, const struct subject *subject)
+{
     static const char *const adders[] = { "sum", "hist" }, *const arithmetic[] = { "+", "-", "&" };
     struct output spec = { 0 };
     const char *keys[2] = { NULL };
 
-    output_print(&spec, "%s", subject->probes);
+    write_probes(&spec, subject->probes);
     if (subject->guard)
         output_print(&spec, " if %s", subject->guard);
     if (unit_below(seed, 4)) {
@@ -300,17 +372,21 @@ static void end(void)
 }
 
 /* A number may not suit its field, and the kernel cannot say what an interrupt interrupted. */
-static struct subscription *subscribe_to_any(uint64_t *seed, char **spec)
+static struct subscription *subscribe_to_any(uint64_t *seed, const struct subject *subject,
+                                             char **spec)
 {
     struct subscription *subscription =
         subscription_open(service, &(struct subscription_options){ 0 });
     struct why why;
 
-    while (live_store(subscription, *spec = random_spec(seed), "bpf", worker.pid, &why) != 1) {
+    for (int tries = 0;; tries++) {
+        *spec = random_spec(seed, subject ?: &PICK(seed, subjects));
+        if (live_store(subscription, *spec, "bpf", worker.pid, &why) == 1)
+            return subscription;
+        ck_assert_msg(tries < 100, "%s: %s", *spec, why.text);
         ck_assert_msg(!strstr(why.text, "BPF"), "%s: %s", *spec, why.text);
         free(*spec);
     }
-    return subscription;
 }
 
 /* On a slow machine the engine may have been unsure whose some events were. */
@@ -324,29 +400,45 @@ static bool has_lost(struct subscription *subscription)
     return lost;
 }
 
-START_TEST(random_specs_have_the_same_answers)
+/* With no subjects, each spec has any of the kernel's.  Returns how many had rows or events. */
+static size_t compare_random_specs(uint64_t seed, const struct subject *each, size_t count,
+                                   const char *other_source)
 {
     struct subscription *kernel[SPECS], *engine[SPECS];
     const char *first = getenv("KTRACE_SEED");
-    uint64_t seed = _i + (first ? strtoull(first, NULL, 0) : 0);
     char *specs[SPECS];
     size_t answered = 0;
 
-    begin(work_at_random);
-    for (size_t i = 0; i < SPECS; i++) {
-        kernel[i] = subscribe_to_any(&seed, &specs[i]);
-        engine[i] = subscribe(specs[i], "tracefs");
+    seed += first ? strtoull(first, NULL, 0) : 0;
+    for (size_t i = 0; i < count; i++) {
+        kernel[i] = subscribe_to_any(&seed, each ? &each[i] : NULL, &specs[i]);
+        engine[i] = subscribe(specs[i], other_source);
     }
     worker_begin(&worker, seed);
     worker_finish(&worker);
-    for (size_t i = 0; i < SPECS; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!has_lost(engine[i]))
             answered += expect_same(specs[i], kernel[i], engine[i]) > 1;
         subscription_close(kernel[i]);
         subscription_close(engine[i]);
         free(specs[i]);
     }
-    ck_assert_uint_ge(answered, SPECS / 4);
+    return answered;
+}
+
+START_TEST(random_specs_have_the_same_answers)
+{
+    begin(work_at_random);
+    ck_assert_uint_ge(compare_random_specs(_i, NULL, SPECS, "tracefs"), SPECS / 4);
+    end();
+}
+END_TEST
+
+START_TEST(random_specs_of_user_probes_have_the_same_answers)
+{
+    begin(call_at_random);
+    ck_assert_uint_ge(compare_random_specs(_i, user_subjects, ARRAY_COUNT(user_subjects), "perf"),
+                      2);
     end();
 }
 END_TEST
@@ -541,6 +633,38 @@ START_TEST(a_program_that_the_verifier_refuses_leaves_the_plan_to_the_engine)
 }
 END_TEST
 
+static void call_leaf(uint64_t count)
+{
+    static volatile long sum;
+
+    while (count-- > 0)
+        sum += probed_leaf(sum, 1);
+}
+
+START_TEST(a_set_of_functions_that_the_verifier_refuses_has_the_same_tables)
+{
+    struct output spec = { 0 };
+
+    begin(call_leaf);
+    write_probes(&spec, "function:@:probed_leaf");
+    struct subscription *both[2] = { subscribe(spec.text, NULL) };
+    programs_to_spoil = 2;
+    both[1] = subscribe(spec.text, NULL);
+    ck_assert_int_eq(programs_to_spoil, 0);
+    worker_begin(&worker, 30);
+    worker_finish(&worker);
+    for (size_t i = 0; i < ARRAY_COUNT(both); i++) {
+        ck_assert_uint_eq(totals_of(both[i]).events, 30);
+        struct pipeline *pipeline = subscription_lock(both[i]);
+        ck_assert_uint_eq(summary_totals(pipeline_table(pipeline, PLAN_TIMES)).events, 30);
+        pipeline_unlock(pipeline);
+        subscription_close(both[i]);
+    }
+    free(spec.text);
+    end();
+}
+END_TEST
+
 static void nap(uint64_t count)
 {
     const struct timespec length = clock_timespec(NAP_NSEC);
@@ -637,12 +761,15 @@ void unit_add_tests(TCase *tests)
     }
     tcase_add_loop_test(tests, random_specs_have_the_same_answers, 0,
                         getenv("KTRACE_GUEST") ? 1 : 3);
+    tcase_add_loop_test(tests, random_specs_of_user_probes_have_the_same_answers, 0,
+                        getenv("KTRACE_GUEST") ? 1 : 2);
     tcase_add_test(tests, a_table_with_more_keys_than_the_kernel_has_rows_is_still_whole);
     tcase_add_test(tests, plans_that_come_and_go_on_the_same_hooks_change_no_count);
     tcase_add_test(tests, each_period_has_its_own_counts);
     tcase_add_test(tests, a_limit_that_is_reached_keeps_the_rest_in_the_kernel);
     tcase_add_loop_test(tests, a_program_that_the_verifier_refuses_leaves_the_plan_to_the_engine, 0,
                         2);
+    tcase_add_test(tests, a_set_of_functions_that_the_verifier_refuses_has_the_same_tables);
     tcase_add_test(tests, the_verifier_accepts_every_capture_at_once);
     tcase_add_test(tests, spans_that_never_end_give_up_their_room);
     tcase_add_test(tests, spans_are_chosen_by_their_durations);

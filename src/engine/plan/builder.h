@@ -81,6 +81,11 @@ void builder_prune_calls(struct plan *plan);
 void builder_free_half(struct half *half);          /* accepts NULL */
 void builder_free_pairing(struct pairing *pairing); /* accepts NULL */
 
+/* Rewrites the first spec, which is_functions, as the clauses and tables that it stands for. */
+int builder_spell_out_functions(struct builder *builder, struct why *why);
+/* Once all the clauses have been added and the settings are known. */
+void builder_finish_functions(struct plan *plan);
+
 /* The first of the tables that apply.  Its kind is SPEC_NO_SUMMARY if there are none. */
 const struct spec_summary *builder_tables(const struct builder *builder);
 /* Which of them takes a clause of the first spec, from 0. */

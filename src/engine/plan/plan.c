@@ -46,7 +46,9 @@ void plan_release(struct plan *plan)
     free(plan->rules);
     free(plan->limits);
     free(plan->cgroup);
-    spec_free(plan->functions);
+    for (size_t i = 0; i < plan->nfunctions; i++)
+        free(plan->functions[i]);
+    free((void *)plan->functions);
     if (plan->objects)
         probe_release(plan->objects);
     summary_shape_free(plan->summary);
@@ -88,7 +90,7 @@ static int parse_specs(struct builder *builder, const struct plan_request *reque
     int base_code =
         request->base ? spec_parse(request->base, strlen(request->base), &base, &of_base) : 0;
     int code = spec_parse_narrowing(request->text, strlen(request->text), base, &own, why);
-    bool narrows = code >= 0 && !own->nclauses && !request->functions;
+    bool narrows = code >= 0 && !own->nclauses;
 
     if (narrows && base)
         builder->specs[builder->nspecs++] = base;
@@ -380,12 +382,8 @@ static int build(struct builder *builder, const struct plan_request *request, st
     struct plan *plan = builder->plan;
     int code = parse_specs(builder, request, why);
 
-    if (code >= 0 && request->functions) {
-        collect_settings(builder);
-        plan->functions = builder->specs[0];
-        builder->specs[0] = NULL;
-        return 0;
-    }
+    if (code >= 0 && builder->specs[0]->is_functions)
+        code = blame(builder, 0, builder_spell_out_functions(builder, why), why);
     if (code >= 0 && request->cgroup)
         code = (plan->cgroup = strdup(request->cgroup))
                    ? scope_init(&builder->scope, plan->cgroup, why)
@@ -393,6 +391,8 @@ static int build(struct builder *builder, const struct plan_request *request, st
     if (code < 0 || (code = add_specs(builder, why)) < 0)
         return code;
     collect_settings(builder);
+    if (plan->functions)
+        builder_finish_functions(plan);
     if ((code = builder_add_summaries(builder, why)) < 0 ||
         (plan->pairing && (code = builder_finish_spans(builder, why)) < 0) ||
         (code = check_options(builder, why)) < 0)

@@ -13,6 +13,10 @@
 #define PLAN_PAIRS_MAX 2000000 /* starts times ends */
 #define PLAN_STACK_CLAUSES 64
 
+#define PLAN_FUNCTIONS_MAX 512
+
+enum plan_function_table { PLAN_CALLS, PLAN_TIMES };
+
 /* What one clause says about one probe. */
 struct rule {
     struct probe *probe;
@@ -55,8 +59,11 @@ struct plan {
     uint8_t clause_stacks[PLAN_STACK_CLAUSES]; /* the same for each clause, modulo their number */
     struct pairing *pairing;                   /* NULL if there are no spans */
     struct probe *objects;                     /* if its one probe is a collection */
-    struct spec *functions; /* if it is of function statistics, which have no rules */
-    char *cgroup;           /* as requested */
+    /* If its spec is_functions, their names in the order of strcmp().  Its tables are then those of
+     * enum plan_function_table, and the second is absent if none of them can be timed. */
+    char **functions;
+    size_t nfunctions;
+    char *cgroup; /* as requested */
     atomic_uint holders;
 };
 
@@ -67,7 +74,6 @@ struct plan_request {
     bool definition;       /* whether text may hold the options that only definitions have */
     const char *cgroup;    /* confines it to the tasks in and below this one; may be NULL */
     struct lane_map lanes; /* if it has any, the spans are shaped for a chart */
-    bool functions;        /* text is of function statistics */
     bool triggers;         /* take only the clauses that trigger a snapshot */
 };
 

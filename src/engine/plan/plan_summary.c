@@ -123,7 +123,7 @@ int builder_add_summaries(struct builder *builder, struct why *why)
             why->at = WHY_NOWHERE;
         return code;
     }
-    if (builder->request->definition && !plan->period)
+    if (builder->request->definition && !plan->period && !plan->functions)
         plan->window = plan->settings[SPEC_WINDOW];
     for (size_t i = 0; i < plan->nrules; i++)
         if (add_readers(builder, &plan->rules[i]) < 0)

@@ -291,7 +291,7 @@ void summary_free(struct summary *summary)
 
 void summary_reset(struct summary *summary)
 {
-    if (summary->totals.events == 0) {
+    if (summary->totals.events == 0 && (summary->totals.rows == 0 || summary->shape->nkeys == 0)) {
         summary->totals.lost = 0;
         return;
     }
@@ -352,13 +352,15 @@ void summary_merge(struct summary *summary, const struct summary_reader *reader,
 {
     const struct summary_shape *shape = summary->shape;
 
-    if (counted->count == 0)
+    if (counted->count == 0 && counted->missed == 0)
         return;
     int length = sample ? read_key(summary, reader, sample) : KEY_TOO_LONG;
     struct summary_row *row = length < 0 ? &summary->overflow : find_row(summary, (size_t)length);
     bool merged = length != KEY_MALFORMED;
-    for (size_t i = 0; i < shape->nvalues && merged; i++)
+    for (size_t i = 0; i < shape->nvalues && merged && counted->count; i++)
         merged = measure_merge(&row->measures[i], &shape->values[i], &counted->values[i]);
+    row->missed += counted->missed;
+    summary->totals.lost += counted->missed;
     row->count += merged ? counted->count : 0;
     *(merged ? &summary->totals.events : &summary->totals.lost) += counted->count;
 }

@@ -18,6 +18,7 @@ struct summary_part {
 
 struct summary_row {
     uint64_t count;
+    uint64_t missed;            /* those of the table's lost events that are known to be its */
     struct summary_part *parts; /* one for each key; NULL in the overflow row */
     struct measure *measures;   /* one for each value */
 };
@@ -30,6 +31,7 @@ struct summary_totals {
 /* Events with the same keys, which a source has counted since it last reported them. */
 struct summary_counted {
     uint64_t count;
+    uint64_t missed; /* more that it knows of, and could not count */
     struct measure_counted values[SPEC_TABLE_VALUES_MAX];
 };
 

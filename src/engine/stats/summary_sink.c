@@ -106,7 +106,7 @@ void summary_sink_merge(struct summary_sink *sink, const struct summary_reader *
 {
     summary_sink_expect(sink, nsec);
     sink->newest = nsec;
-    sink->changes += counted->count > 0;
+    sink->changes += counted->count || counted->missed;
     summary_merge(sink->tables[reader->table], reader, sample, counted);
 }
 

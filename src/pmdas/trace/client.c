@@ -155,14 +155,12 @@ int client_ask(const struct request *request, struct subscription **place,
 int client_check(const struct request *request, const char *spec, struct why *why)
 {
     struct client *client = request->client;
-    bool functions = stream_classify(spec).kind == SPEC_FUNCTIONS;
     const struct subscription_request wanted = {
         .kind = SUBSCRIBE_CHECK,
         .plan = { .text = spec,
                   .base = definitions_find(request->agent, DEFINITION_DEFAULT)->spec,
                   .may_replace = true,
-                  .definition = functions,
-                  .functions = functions },
+                  .definition = stream_classify(spec).is_functions },
         .viewer = client->identity.pid,
         .container = client_container(client),
     };

@@ -58,6 +58,7 @@ struct stream_spec stream_classify(const char *text)
 
     if (text && spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) >= 0) {
         found.kind = spec->kind;
+        found.is_functions = spec->is_functions;
         found.has_probes = spec->nclauses > 0;
         found.has_tree = spec->settings[SPEC_TREE].given;
     }

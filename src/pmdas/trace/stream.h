@@ -9,7 +9,7 @@
 struct stream_spec {
     char *text; /* NULL if there is none */
     enum spec_kind kind;
-    bool has_probes, has_tree;
+    bool has_probes, has_tree, is_functions;
 };
 
 struct stream {

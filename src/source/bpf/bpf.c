@@ -1,6 +1,7 @@
 /* bpf.c - the BPF source, which serves the system calls, and runs whole plans in the kernel. */
 #include "engine/spans/join.h"
 #include "source/bpf/features.h"
+#include "source/bpf/functions/function_probes.h"
 #include "source/bpf/run/call_group.h"
 #include "source/bpf/syscalls/call_probes.h"
 #include "source/objects/cgroups.h"
@@ -110,10 +111,15 @@ static int check_sites(const struct bpf_source *source, const struct compiled *c
 
     if (compiled->uses_cgroup && (!cgroups_mount() || *cgroups_top(cgroups_mount())))
         return why_set(why, -ENOTSUP, "the agent cannot see every cgroup");
-    for (size_t i = 0; i < compiled->nsites; i++)
-        if (shared_hook_check(&source->kernel, &compiled->sites[i], is_forced, why) < 0)
-            return -ENOTSUP;
-    return 0;
+    int code = 0;
+    for (size_t i = 0; i < compiled->nsites && code >= 0; i++) {
+        const struct site *site = &compiled->sites[i];
+
+        code = site->kind == SITE_FUNCTIONS
+                   ? function_hooks_check(&source->kernel, compiled->plan, site, why)
+                   : shared_hook_check(&source->kernel, site, is_forced, why);
+    }
+    return code;
 }
 
 /* On success the caller owns *out. */
@@ -193,7 +199,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     if ((code = run_start(run, why)) < 0)
         run_stop(run);
     fair_unlock(&source->lock);
-    return code;
+    return code < 0 ? code : run_attach_functions(run, cancelled, why);
 }
 
 static int snapshot(struct source_run *run, struct source_snapshot *wanted, struct why *why)
@@ -274,6 +280,14 @@ static int poll_run(struct source_run *base, struct pipeline *pipeline, uint64_t
     return 0;
 }
 
+static void notes(struct source_run *base, FILE *out)
+{
+    struct function_hooks *functions = ((struct bpf_run *)base)->functions;
+
+    if (functions)
+        function_hooks_notes(functions, out);
+}
+
 static void stop(struct source_run *base)
 {
     struct bpf_run *run = (struct bpf_run *)base;
@@ -293,21 +307,29 @@ static uint64_t tend(struct source *base)
 {
     struct bpf_source *source = (struct bpf_source *)base;
     uint64_t wall = clock_now(CLOCK_REALTIME);
-    bool is_needed = false, is_sweeping = false;
+    bool is_needed = false, is_busy = run_close_some_retired(source);
 
     fair_lock(&source->lock);
-    base->horizon = shared_hook_count_misses(source->hooks) ? wall : NEVER;
+    bool has_kprobes = shared_hook_count_misses(source->hooks);
     for (struct bpf_run *run = source->runs; run; run = run->next) {
         is_needed |= run->compiled->mode == COMPILE_WHOLE || run->compiled->uses_cgroup;
         if (run->compiled->table.rows)
             harvest_tend(run);
-        is_sweeping |= sweep_spans(run);
+        is_busy |= sweep_spans(run);
+        has_kprobes |= run->functions && function_hooks_count_misses(run->functions);
     }
+    base->horizon = has_kprobes ? wall : NEVER;
     cgroup_names_prune(&source->cgroups);
     fair_unlock(&source->lock);
-    if (is_sweeping)
+    if (is_busy)
         return 0;
     return is_needed ? clock_now(CLOCK_MONOTONIC) + TEND_PERIOD_NSEC : NEVER;
+}
+
+static void clear(struct source *source)
+{
+    while (run_close_some_retired((struct bpf_source *)source))
+        continue;
 }
 
 const struct source_ops bpf_source = {
@@ -315,9 +337,11 @@ const struct source_ops bpf_source = {
     .size = sizeof(struct bpf_source),
     .run_size = sizeof(struct bpf_run),
     .knows_tasks = true,
+    .clear = clear,
     .lacks = lacks,
     .knows = call_probes_match,
     .resolve = resolve,
+    .resolve_counted = function_probes_resolve,
     .list = list,
     .serves = serves,
     .explain = explain,
@@ -327,6 +351,7 @@ const struct source_ops bpf_source = {
     .connect = connect_pipeline,
     .disconnect = disconnect_pipeline,
     .poll = poll_run,
+    .notes = notes,
     .stop = stop,
     .tend = tend,
 };

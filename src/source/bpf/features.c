@@ -71,7 +71,7 @@ int features_check_iterators(struct why *why)
 static int try_loading(const struct kernel *kernel, struct why *why)
 {
     struct program_kind kind = { BPF_PROG_TYPE_TRACING,
-                                 kernel->tracepoints[KERNEL_SYS_ENTER].btf_id };
+                                 .btf_id = kernel->tracepoints[KERNEL_SYS_ENTER].btf_id };
     struct code code = { 0 };
 
     if (!call_programs_are_possible(kernel))

@@ -14,13 +14,6 @@ bool dynamic_names_probe(const char *text)
     return probe_kind_of(text) != NULL;
 }
 
-bool dynamic_names_function(const char *text)
-{
-    const struct probe_kind *kind = probe_kind_of(text);
-
-    return kind && kind->counts;
-}
-
 static bool is_module(const struct probe_text *text)
 {
     const char *name = text->path.pattern.text;

@@ -22,9 +22,6 @@ int dynamic_check_uprobes(struct why *why);
 /* Whether text starts with "kprobe:", "uprobe:", "usdt:" and so on. */
 bool dynamic_names_probe(const char *text);
 
-/* Whether it starts with "function:".  Such probes are for counting, and make no events. */
-bool dynamic_names_function(const char *text);
-
 /* For that much of what follows "function:", which may name a module or a file. */
 bool dynamic_function_is_in_kernel(const char *function, size_t length);
 
@@ -58,12 +55,18 @@ enum dynamic_end {
     DYNAMIC_ENTRY,
     DYNAMIC_RETURN,
     DYNAMIC_JUMP, /* the returns that follow some of its jumps, which need an event of their own */
-    DYNAMIC_ENDS
 };
 
-/* The same for one end of a function's calls. */
-int dynamic_probe_create_end(const struct dynamic_probe *probe, enum dynamic_end end,
-                             const char *group, const char *event, struct why *why);
+struct dynamic_sites {
+    const char *lines; /* one for each; NULL if there are none */
+    bool returns;      /* they are the kernel's return probes */
+};
+
+/* Lends those of one end of a function's calls. */
+struct dynamic_sites dynamic_probe_sites(const struct dynamic_probe *probe, enum dynamic_end end);
+/* As dynamic_probe_create(), with only some of its sites. */
+int dynamic_probe_create_sites(const struct dynamic_probe *probe, struct dynamic_sites sites,
+                               const char *group, const char *event, struct why *why);
 /* The event must not be enabled.  This empties every instance in which it once was. */
 int dynamic_event_remove(const char *group, const char *event);
 /* Removes the events of each group for which is_stale says so. */

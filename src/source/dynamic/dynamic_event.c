@@ -104,22 +104,26 @@ static int explain(const struct dynamic_probe *probe, const char *group, const c
 int dynamic_probe_create(const struct dynamic_probe *probe, const char *group, const char *event,
                          struct why *why)
 {
-    return dynamic_probe_create_end(probe, probe->kind->returns ? DYNAMIC_RETURN : DYNAMIC_ENTRY,
-                                    group, event, why);
+    enum dynamic_end end = probe->kind->returns ? DYNAMIC_RETURN : DYNAMIC_ENTRY;
+
+    return dynamic_probe_create_sites(probe, dynamic_probe_sites(probe, end), group, event, why);
 }
 
-int dynamic_probe_create_end(const struct dynamic_probe *probe, enum dynamic_end end,
-                             const char *group, const char *event, struct why *why)
+struct dynamic_sites dynamic_probe_sites(const struct dynamic_probe *probe, enum dynamic_end end)
 {
-    const char *sites = probe->key + probe->facts.sites_at;
+    if (end == DYNAMIC_JUMP)
+        return (struct dynamic_sites){ probe->jumps, true };
+    return (struct dynamic_sites){ probe->key + probe->facts.sites_at,
+                                   end == DYNAMIC_RETURN && !probe->facts.probes_exits };
+}
+
+int dynamic_probe_create_sites(const struct dynamic_probe *probe, struct dynamic_sites sites,
+                               const char *group, const char *event, struct why *why)
+{
     const char *type = "p";
     char path[32] = "";
 
-    if (end == DYNAMIC_JUMP)
-        sites = probe->jumps;
-    if (end == DYNAMIC_RETURN && probe->exits)
-        sites = probe->exits;
-    if (end == DYNAMIC_JUMP || (end == DYNAMIC_RETURN && !probe->facts.probes_exits))
+    if (sites.returns)
         type = probe->file ? "r" : "r" RETURN_SLOTS;
     if (!is_event_name(group) || !is_event_name(event))
         return why_set(why, -EINVAL, "\"%s/%s\" cannot name an event", group, event);
@@ -127,7 +131,7 @@ int dynamic_probe_create_end(const struct dynamic_probe *probe, enum dynamic_end
         return why_set(why, -EEXIST, "the event %s/%s exists already", group, event);
     if (probe->file)
         snprintf(path, sizeof(path), "/proc/self/fd/%d", probe->file->fd);
-    for (const char *site = sites; *site; site = strchr(site, '\n') + 1) {
+    for (const char *site = sites.lines; *site; site = strchr(site, '\n') + 1) {
         int result =
             command("%s:%s/%s %s%.*s\n", type, group, event, path, (int)strcspn(site, "\n"), site);
         if (result < 0) {

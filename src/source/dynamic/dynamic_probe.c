@@ -127,8 +127,6 @@ void dynamic_probe_free(struct dynamic_probe *probe)
     free(probe->fields);
     free(probe->notes);
     free(probe->names);
-    dynamic_probe_free(probe->copy);
-    free(probe->exits);
     free(probe->jumps);
     free(probe->left_out);
     free(probe);

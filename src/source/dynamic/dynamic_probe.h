@@ -25,7 +25,6 @@ struct dynamic_probe {
     char *fields;   /* lines of a format file; NULL until there is a site */
     char *notes;
     char *names; /* if it stands for all of a long listing, a line for each; it then has no site */
-    char *exits; /* the sites of its return instructions, where kind->counts */
     char *jumps; /* the sites of DYNAMIC_JUMP, or NULL */
     char *left_out; /* on one of a glob's probes: a line on the functions that it cannot have */
     struct {
@@ -33,10 +32,9 @@ struct dynamic_probe {
         bool probes_exits; /* rather than having the kernel replace the return address */
         bool jumps_out;    /* so some of its exits are not its own returns */
         bool is_go;
-    } facts;                    /* plain data, which dynamic_remote.c copies as it is */
-    struct dynamic_probe *copy; /* the same in another copy of the file, where kind->counts */
+    } facts; /* plain data, which dynamic_remote.c copies as it is */
     atomic_uint other_holders;
-    /* For fentry, where kind->counts.  The id is 0 if BTF does not describe the function. */
+    /* For fentry.  The id is 0 if BTF does not describe the function. */
     uint32_t btf_id;
     char module[PROBE_IDENTIFIER_MAX];
 };
@@ -58,6 +56,9 @@ int kprobe_resolve(const struct resolution *resolution, struct why *why);
 int remote_resolve(const struct resolution *resolution, pid_t viewer, struct why *why);
 int uprobe_resolve(const struct resolution *resolution, struct why *why);
 int usdt_resolve(const struct resolution *resolution, struct why *why);
+/* A kretprobe on the same sites as a kprobe, for the caller to free, whose values mean nothing.
+ * NULL if there is no memory. */
+struct dynamic_probe *kprobe_return_of(const struct dynamic_probe *entry);
 /* Replaces the reason if the kernel's lists tell why it refused the probe. */
 void kprobe_explain(const struct dynamic_probe *probe, struct why *why);
 
@@ -84,7 +85,7 @@ int dynamic_probe_new(const struct resolution *resolution, const char *scope, co
                       struct dynamic_probe **out, struct why *why);
 int dynamic_probe_add_site(struct dynamic_probe *probe, const char *place,
                            const struct fetch_list *values, struct why *why);
-/* Appends a site to its exits or its jumps. */
+/* Appends a site to its key or its jumps. */
 int dynamic_probe_add_line(char **sites, const char *place, const struct fetch_list *values,
                            struct why *why);
 __attribute__((format(printf, 3, 4))) int dynamic_probe_note(struct dynamic_probe *probe,

@@ -14,11 +14,10 @@
 
 /* The members of a probe that are text.  An empty one arrives as NULL. */
 static const size_t texts[] = {
-    offsetof(struct dynamic_probe, name),  offsetof(struct dynamic_probe, function),
-    offsetof(struct dynamic_probe, key),   offsetof(struct dynamic_probe, fields),
-    offsetof(struct dynamic_probe, notes), offsetof(struct dynamic_probe, exits),
-    offsetof(struct dynamic_probe, jumps), offsetof(struct dynamic_probe, left_out),
-    offsetof(struct dynamic_probe, names),
+    offsetof(struct dynamic_probe, name),     offsetof(struct dynamic_probe, function),
+    offsetof(struct dynamic_probe, key),      offsetof(struct dynamic_probe, fields),
+    offsetof(struct dynamic_probe, notes),    offsetof(struct dynamic_probe, jumps),
+    offsetof(struct dynamic_probe, left_out), offsetof(struct dynamic_probe, names),
 };
 
 struct request {
@@ -85,7 +84,7 @@ static bool is_sound(const struct dynamic_probe *probe)
     return probe->name && probe->function && probe->key &&
            probe->facts.sites_at <= strlen(probe->key) &&
            are_sites(probe->key + probe->facts.sites_at) &&
-           (!probe->exits || are_sites(probe->exits)) && (!probe->jumps || are_sites(probe->jumps));
+           (!probe->jumps || are_sites(probe->jumps));
 }
 
 static int receive_probe(const struct resolution *resolution, const char **at, const char *end,

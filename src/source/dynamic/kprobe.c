@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <tracefs.h>
 
 /* The functions that share one name. */
@@ -205,6 +206,30 @@ int kprobe_resolve(const struct resolution *resolution, struct why *why)
     }
     kernel_functions_clear(&functions);
     return result;
+}
+
+static char *as_return(const char *text)
+{
+    char *copy;
+
+    return asprintf(&copy, "kret%s", text + strlen("k")) < 0 ? NULL : copy;
+}
+
+struct dynamic_probe *kprobe_return_of(const struct dynamic_probe *entry)
+{
+    struct dynamic_probe *probe = calloc(1, sizeof(*probe));
+
+    if (!probe)
+        return NULL;
+    probe->kind = probe_kind_of("kretprobe:");
+    probe->facts.sites_at = entry->facts.sites_at + strlen("ret");
+    probe->btf_id = entry->btf_id;
+    memcpy(probe->module, entry->module, sizeof(probe->module));
+    if ((probe->name = as_return(entry->name)) && (probe->key = as_return(entry->key)) &&
+        (probe->function = strdup(entry->function)) && (probe->fields = strdup(entry->fields)))
+        return probe;
+    dynamic_probe_free(probe);
+    return NULL;
 }
 
 void kprobe_explain(const struct dynamic_probe *probe, struct why *why)

@@ -22,10 +22,10 @@ static const struct probe_kind kinds[] = {
     { "uretprobe", PROBE_USER, true, "PATH:FUNCTION", .counts = false },
     { "ucallee", PROBE_USER, true, "PATH:FUNCTION", .of_callee = true },
     { "usdt", PROBE_MARKER, false, "PATH[[:PROVIDER]:NAME]", .counts = false },
-    { "function", PROBE_USER, true, FUNCTION_USAGE, .counts = true },
+    { "function", PROBE_USER, false, FUNCTION_USAGE, .counts = true },
 };
 
-const struct probe_kind probe_kernel_function = { "function", PROBE_KERNEL, true, FUNCTION_USAGE,
+const struct probe_kind probe_kernel_function = { "function", PROBE_KERNEL, false, FUNCTION_USAGE,
                                                   .counts = true };
 
 struct parser {

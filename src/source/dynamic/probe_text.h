@@ -18,7 +18,7 @@ struct probe_kind {
     enum probe_family family;
     bool returns;
     const char *usage;
-    bool counts;    /* function statistics: both ends of a call, and no values */
+    bool counts;    /* it is function:, which is only listed, and has no values */
     bool of_callee; /* it is the return from the last function that this one calls */
 };
 

@@ -139,7 +139,7 @@ static int deliver_last(struct walk *walk, int result, struct why *why)
 {
     if (result >= 0 && !walk->last) {
         *why = walk->refusal;
-        return -EINVAL;
+        return USER_SITES_REFUSED;
     }
     if (result >= 0 && walk->refused &&
         asprintf(&walk->last->left_out, "%zu function%s left out; %s", walk->refused,

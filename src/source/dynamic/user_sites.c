@@ -109,26 +109,19 @@ static int add_site(struct placing *placing, uint64_t address, enum call_site si
     if (!elf_file_offset_of(placing->resolution->elf, address, &offset))
         return why_set(why, -ENOEXEC, "some code of %s is not in the file", probe->name);
     snprintf(place, sizeof(place), ":0x%" PRIx64, offset);
-    if (probe->facts.jumps_out && !probe->kind->counts)
+    if (probe->facts.jumps_out)
         put_site(placing, site, &values);
     if (site == CALL_SITE_AFTER_JUMP)
         return has_place(probe->jumps, place)
                    ? 0
                    : dynamic_probe_add_line(&probe->jumps, place, &values, why);
-    if (probe->kind->counts && site != CALL_SITE_ENTRY)
-        return site == CALL_SITE_UNSEEN_RETURN || has_place(probe->exits, place)
-                   ? 0
-                   : dynamic_probe_add_line(&probe->exits, place, &values, why);
     if (has_place(probe->key + probe->facts.sites_at, place))
         return 0;
     return dynamic_probe_add_site(probe, place, &values, why);
 }
 
-/* Statistics can count the calls of a function that they cannot time, and say so. */
-static const char *judge_exits(const struct placing *placing, const struct exits *exits,
-                               uint64_t entry)
+static const char *judge_exits(const struct exits *exits, uint64_t entry)
 {
-    bool counts = placing->probe->kind->counts;
     size_t seen = 0;
 
     for (size_t i = 0; i < exits->count; i++) {
@@ -136,7 +129,7 @@ static const char *judge_exits(const struct placing *placing, const struct exits
         if (exits->items[i].address == entry && exits->items[i].kind < EXIT_HARMLESS)
             return "it returns at its first instruction";
     }
-    if (seen || (counts && (!exits->count || placing->resolution->text->name.pattern.is_glob)))
+    if (seen)
         return NULL;
     if (!exits->count)
         return "it never returns";
@@ -164,7 +157,7 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
     struct placing placing = { resolution, probe, *values };
     uint64_t start = function->symbol->address, entry = start;
     bool probes_exits = probe->facts.probes_exits;
-    bool probes_entry = !probes_exits || probe->kind->counts || probe->facts.jumps_out;
+    bool probes_entry = !probes_exits || probe->facts.jumps_out;
     const char *refusal = probes_entry ? sites_entry(program, start, &entry) : NULL;
     struct exits exits = { .count = 0 };
 
@@ -175,7 +168,7 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
         if (exits.items[i].kind == EXIT_HARMLESS && kernel_returns_by_system_call())
             exits.items[i].kind = EXIT_UNSEEN;
     if (!refusal && probes_exits)
-        refusal = judge_exits(&placing, &exits, probes_entry ? entry : 0);
+        refusal = judge_exits(&exits, probes_entry ? entry : 0);
     if (refusal)
         return why_set(why, USER_SITES_REFUSED, "%s in %s cannot be probed because %s",
                        function->name, elf_file_name(resolution->elf), refusal);

@@ -44,12 +44,18 @@ static int open_keeper(struct placement *placement, int file)
 int placement_make(struct placement *placement, const struct dynamic_probe *probe,
                    enum dynamic_end end, struct why *why)
 {
+    return placement_make_at(placement, probe, dynamic_probe_sites(probe, end), why);
+}
+
+int placement_make_at(struct placement *placement, const struct dynamic_probe *probe,
+                      struct dynamic_sites sites, struct why *why)
+{
     static atomic_uint made;
     char group[MOUNT_NAME_SIZE], event[MOUNT_NAME_SIZE];
 
     mount_owned_name(GROUP_SUFFIX, group);
     snprintf(event, sizeof(event), "u%u", ++made);
-    int code = dynamic_probe_create_end(probe, end, group, event, why);
+    int code = dynamic_probe_create_sites(probe, sites, group, event, why);
     if (code < 0)
         return code;
     memcpy(placement->event, event, sizeof(event));

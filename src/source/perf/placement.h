@@ -17,6 +17,9 @@ struct placement { /* all zero to start with */
 /* Fails if the kernel cannot probe one of its instructions, whether or not the file is in use. */
 int placement_make(struct placement *placement, const struct dynamic_probe *probe,
                    enum dynamic_end end, struct why *why);
+/* The same for some of its sites. */
+int placement_make_at(struct placement *placement, const struct dynamic_probe *probe,
+                      struct dynamic_sites sites, struct why *why);
 /* Slow.  Harmless if it was never made. */
 void placement_remove(struct placement *placement);
 

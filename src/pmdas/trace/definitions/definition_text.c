@@ -1,7 +1,6 @@
 #include "pmdas/trace/definitions/definition_text.h"
 
 #include "engine/stats/summary_shape.h"
-#include "source/bpf/function/selection.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -98,6 +97,8 @@ int definition_text_check(const char *name, const char *spec, struct definition_
         .tree = settings[SPEC_TREE].given,
         .buffer = settings[SPEC_BUFFER].given ? settings[SPEC_BUFFER].value : 0,
     };
+    if (traits->kind == SPEC_TABLE && parsed->is_functions)
+        traits->kind = SPEC_FUNCTIONS;
     if (traits->summary && (!strcmp(name, DEFINITION_DEFAULT) || !strcmp(name, DEFINITION_USAGE)))
         code = why_set(why, -EINVAL, "statistics cannot be named %s; choose another name", name);
     if (code >= 0)
@@ -110,8 +111,6 @@ int definition_text_check(const char *name, const char *spec, struct definition_
     if (settings[SPEC_DENSE].given)
         code = why_set_at(why, -EINVAL, settings[SPEC_DENSE].at,
                           "a definition cannot be dense, since any client may read it");
-    if (traits->kind == SPEC_FUNCTIONS)
-        code = selection_check(parsed, true, why);
     if (parsed->nclauses == 0)
         code = why_set(why, -EINVAL, "the definition of %s names no probe", name);
     spec_free(parsed);

@@ -140,7 +140,7 @@ static bool exists(const struct request *request, const char *name)
         return true;
     const struct subscription_request wanted = {
         .kind = SUBSCRIBE_CHECK,
-        .plan = { .text = spec_of_function(&subject, spec), .functions = true },
+        .plan = { .text = spec_of_function(&subject, spec) },
     };
     struct subscription *check = NULL;
     int code = client_ask(request, &check, &wanted, &why);
@@ -181,25 +181,22 @@ static void walk_unlisted(const struct request *request, const char *stem, metri
 
 static uint64_t least_in(int bucket)
 {
-    return bucket ? 1ULL << (bucket + TIMING_FIRST_BITS - 1) : 0;
+    return bucket ? 1ULL << (bucket + FUNCTION_FIRST_BITS - 1) : 0;
 }
 
-struct filling {
-    const struct leaf *leaf;
-    struct values *values;
-};
-
-static int fill(void *context, int number, const char *name, const struct function_figures *figures)
+static int fill(const struct function_set *set, const struct leaf *leaf, struct values *values)
 {
-    const struct filling *filling = context;
-    const uint64_t *figure = (const void *)((const char *)figures + filling->leaf->figure);
-    bool singular = filling->values->desc->indom == PM_INDOM_NULL;
-    int count = filling->leaf->by_bucket ? TIMING_BUCKETS : 1, code = 0;
+    bool singular = values->desc->indom == PM_INDOM_NULL;
+    int count = leaf->by_bucket ? FUNCTION_BUCKETS : 1, code = 0;
 
-    (void)name;
-    for (int i = 0; code >= 0 && i < count; i++)
-        code = values_add_number(filling->values, singular ? (int)PM_IN_NULL : number * count + i,
-                                 figure[i]);
+    for (int number = 0; number < (int)set->count; number++) {
+        const struct function_member *member = &set->members[number];
+        const uint64_t *figure = (const void *)((const char *)&member->figures + leaf->figure);
+
+        for (int i = 0; member->is_present && code >= 0 && i < count; i++)
+            code = values_add_number(values, singular ? (int)PM_IN_NULL : number * count + i,
+                                     figure[i]);
+    }
     return code;
 }
 
@@ -223,27 +220,51 @@ static int fetch_own(const struct request *request, struct values *values)
 
     if (values->desc->type == PM_TYPE_STRING)
         return values_add_text(values, PM_IN_NULL, own ? shared_spec(own) : "");
-    for (int i = 0; code >= 0 && i < TIMING_BUCKETS; i++)
+    for (int i = 0; code >= 0 && i < FUNCTION_BUCKETS; i++)
         code = values_add_number(values, i, least_in(i));
+    return code;
+}
+
+static int ready(const struct request *request, const struct metric *metric)
+{
+    struct client *client = request->client;
+    struct subject subject;
+    struct why why;
+    struct shared *set = parse(metric->name, &subject) ? set_of(request, metric, &subject) : NULL;
+    int code = set ? shared_join(request, set, &why) : 0;
+
+    if (code < 0 && strcmp(client->error.text, why.text) != 0)
+        client_refuse(request->agent, client, code, &why);
     return code;
 }
 
 static int fetch(const struct request *request, const struct metric *metric, struct values *values)
 {
-    struct client *client = request->client;
+    const struct function_set *functions;
     struct subject subject;
-    struct why why;
 
     if (!parse(metric->name, &subject))
         return fetch_own(request, values);
     struct shared *set = set_of(request, metric, &subject);
-    int code = set ? shared_join(request, set, &why) : 0;
-    if (code < 0 && strcmp(client->error.text, why.text) != 0)
-        client_refuse(request->agent, client, code, &why);
-    if (code <= 0)
+    if (!set)
+        return 0;
+    int code = shared_read_functions(request, set, &functions);
+    return code < 0 ? code : fill(functions, subject.leaf, values);
+}
+
+static int check_own(const char *text, struct why *why)
+{
+    struct spec *spec;
+    int code = spec_parse(text, strlen(text), &spec, why);
+
+    if (code < 0)
         return code;
-    return shared_visit_functions(request, set, true, fill,
-                                  &(struct filling){ subject.leaf, values });
+    if (!spec->is_functions || spec->period)
+        code = why_set(why, -EINVAL,
+                       "expected function:[MODULE:|PATH:]FUNCTION; store any other probe, or one "
+                       "with a predicate or a stage, in trace.events");
+    spec_free(spec);
+    return code;
 }
 
 static int store(const struct request *request, const struct metric *metric, const char *text,
@@ -251,11 +272,15 @@ static int store(const struct request *request, const struct metric *metric, con
 {
     if (strcmp(metric->name, CLIENT_SPEC) != 0)
         return why_set(why, PM_ERR_PERMISSION, "%s can only be read", metric->name);
+    int code = *text ? check_own(text, why) : 0;
+    if (code < 0)
+        return code;
     struct client *client = request->client;
     struct shared *old = client->functions;
     struct shared *new =
         *text ? shared_of_functions(request->agent, text, client->identity.pid) : NULL;
-    int code = new ? shared_join(request, new, why) : *text ? why_no_memory(why) : 0;
+    if (*text)
+        code = new ? shared_join(request, new, why) : why_no_memory(why);
     struct shared *unwanted = code < 0 ? new : old;
 
     if (code >= 0)
@@ -272,21 +297,18 @@ struct naming {
 };
 
 /* function is empty where there is only one. */
-static int name_instances(void *context, int number, const char *function,
-                          const struct function_figures *figures)
+static int name_instances(const struct naming *naming, int number, const char *function)
 {
-    const struct naming *naming = context;
     char name[2 * NAMES_SIZE], greatest[24];
     int code = 0;
 
-    (void)figures;
     if (!naming->by_bucket)
         return naming->visit(naming->context, number, function);
-    for (int i = 0; code >= 0 && i < TIMING_BUCKETS; i++) {
+    for (int i = 0; code >= 0 && i < FUNCTION_BUCKETS; i++) {
         snprintf(greatest, sizeof(greatest), "%" PRIu64, least_in(i + 1) - 1);
         snprintf(name, sizeof(name), "%.900s%s%" PRIu64 "-%s", function, *function ? "::" : "",
-                 least_in(i), i + 1 < TIMING_BUCKETS ? greatest : "inf");
-        code = naming->visit(naming->context, number * TIMING_BUCKETS + i, name);
+                 least_in(i), i + 1 < FUNCTION_BUCKETS ? greatest : "inf");
+        code = naming->visit(naming->context, number * FUNCTION_BUCKETS + i, name);
     }
     return code;
 }
@@ -298,10 +320,17 @@ static int instances(const struct request *request, const struct metric *metric,
     struct subject subject;
 
     if (!parse(metric->name, &subject))
-        return name_instances(&naming, 0, "", NULL);
+        return name_instances(&naming, 0, "");
     struct shared *set = set_of(request, metric, &subject);
     naming.by_bucket = subject.leaf->by_bucket;
-    return set ? shared_visit_functions(request, set, false, name_instances, &naming) : 0;
+    if (!set)
+        return 0;
+    const struct function_set *functions = NULL;
+    int code = shared_name_functions(request, set, &functions);
+    for (size_t i = 0; code >= 0 && i < functions->count; i++)
+        if (functions->members[i].is_present)
+            code = name_instances(&naming, (int)i, functions->members[i].name);
+    return code;
 }
 
 const struct family function_family = {
@@ -311,6 +340,7 @@ const struct family function_family = {
     .exists = exists,
     .walk = walk,
     .walk_unlisted = walk_unlisted,
+    .ready = ready,
     .fetch = fetch,
     .store = store,
     .instances = instances,

@@ -1,7 +1,5 @@
 #include "pmdas/trace/families/shared.h"
 
-#include "base/array.h"
-
 #include <errno.h>
 #include <utlist.h>
 
@@ -22,8 +20,7 @@ struct shared {
     struct pipeline *locked;
     struct row_names names;
     unsigned generation; /* of the table that those are of */
-    char **functions;    /* by number */
-    size_t nfunctions;
+    struct function_set functions;
     struct shared *next;
 };
 
@@ -111,9 +108,7 @@ static int add_reader(const struct request *request, struct shared *shared)
 int shared_join(const struct request *request, struct shared *shared, struct why *why)
 {
     const struct subscription_request wanted = {
-        .plan = { .text = shared_spec(shared),
-                  .definition = shared->definition != NULL,
-                  .functions = is_of_functions(shared) },
+        .plan = { .text = shared_spec(shared), .definition = shared->definition != NULL },
         .viewer = shared->viewer,
         .retries = true,
     };
@@ -153,10 +148,8 @@ static void discard(struct agent *agent, struct shared *shared)
     stop(shared);
     for (struct reader *reader; (reader = shared->readers); free(reader))
         shared->readers = reader->next;
-    while (shared->nfunctions)
-        free(shared->functions[--shared->nfunctions]);
+    function_set_clear(&shared->functions);
     LL_DELETE(agent->shared, shared);
-    free((void *)shared->functions);
     free(shared->spec);
     free(shared);
 }
@@ -199,8 +192,7 @@ void shared_forget(struct agent *agent, const struct definition *definition)
         discard(agent, shared);
 }
 
-int shared_lock_table(const struct request *request, struct shared *shared,
-                      struct shared_table *table)
+static void lock(const struct request *request, struct shared *shared)
 {
     struct subscription *subscription = shared->locked ? NULL : running(shared);
 
@@ -209,6 +201,12 @@ int shared_lock_table(const struct request *request, struct shared *shared,
         subscription_poll(subscription, request->deadline, &(struct why){ 0 });
         shared->locked = subscription_lock(subscription);
     }
+}
+
+int shared_lock_table(const struct request *request, struct shared *shared,
+                      struct shared_table *table)
+{
+    lock(request, shared);
     *table = (struct shared_table){ shared->locked ? pipeline_summary(shared->locked) : NULL,
                                     &shared->names };
     if (!table->summary || pipeline_generation(shared->locked) != shared->generation)
@@ -228,47 +226,30 @@ void shared_unlock_tables(struct agent *agent)
     }
 }
 
-struct numbering {
-    struct shared *shared;
-    size_t next; /* functions nearly always come in the order of their numbers */
-    shared_function_fn *visit;
-    void *context;
-};
-
-static int number_function(void *context, const char *name, const struct function_figures *figures)
-{
-    struct numbering *numbering = context;
-    struct shared *shared = numbering->shared;
-    size_t count = shared->nfunctions, number = count;
-
-    for (size_t i = 0; i < count && number == count; i++)
-        if (strcmp(shared->functions[(numbering->next + i) % count], name) == 0)
-            number = (numbering->next + i) % count;
-    if (number == count) {
-        char **functions = (char **)grow((void *)shared->functions, count, sizeof(char *));
-        if (functions)
-            shared->functions = functions;
-        if (!functions || !(functions[count] = strdup(name)))
-            return -ENOMEM;
-        shared->nfunctions++;
-    }
-    numbering->next = number + 1;
-    return numbering->visit(numbering->context, (int)number, name, figures);
-}
-
-int shared_visit_functions(const struct request *request, struct shared *shared, bool figures,
-                           shared_function_fn *visit, void *context)
+int shared_name_functions(const struct request *request, struct shared *shared,
+                          const struct function_set **set)
 {
     struct subscription *subscription = running(shared);
+    uint64_t deadline = request->deadline + FUNCTIONS_EXTRA_NSEC;
 
-    if (!subscription && !figures) {
+    if (!subscription) {
         subscription = shared->definition ? shared->definition->subscription : shared->own;
-        uint64_t deadline = request->deadline + FUNCTIONS_EXTRA_NSEC;
         if (subscription && subscription_await(subscription, deadline, &(struct why){ 0 }) == 0)
             return PM_ERR_AGAIN;
     }
-    if (!subscription)
+    struct plan *plan = subscription ? subscription_plan(subscription) : NULL;
+    int code = function_set_name(&shared->functions, plan);
+    plan_release(plan);
+    *set = &shared->functions;
+    return code;
+}
+
+int shared_read_functions(const struct request *request, struct shared *shared,
+                          const struct function_set **set)
+{
+    *set = &shared->functions;
+    if (shared->locked) /* for an earlier metric of this request */
         return 0;
-    return subscription_functions(subscription, figures ? request->deadline : 0, number_function,
-                                  &(struct numbering){ shared, 0, visit, context });
+    lock(request, shared);
+    return function_set_read(&shared->functions, shared->locked);
 }

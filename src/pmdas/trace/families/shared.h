@@ -5,6 +5,7 @@
 #define KTRACE_PMDA_FAMILIES_SHARED_H
 
 #include "pmdas/trace/definitions/definitions.h"
+#include "pmdas/trace/families/function_set.h"
 #include "pmdas/trace/families/row_names.h"
 #include "pmdas/trace/metrics.h"
 
@@ -36,12 +37,12 @@ int shared_lock_table(const struct request *request, struct shared *shared,
                       struct shared_table *table);
 void shared_unlock_tables(struct agent *agent);
 
-/* A function keeps its number even if its program is rebuilt.  An error ends the walk. */
-typedef int shared_function_fn(void *context, int number, const char *name,
-                               const struct function_figures *figures);
-/* Visits the functions that are being counted, with figures that are the same throughout a request,
- * or else all that would be.  Starts nothing. */
-int shared_visit_functions(const struct request *request, struct shared *shared, bool figures,
-                           shared_function_fn *visit, void *context);
+/* These lend the set, and start nothing.  In the first, the functions that would be counted are
+ * present.  In the second, those that are being counted are, with figures as shared_lock_table()
+ * gives them. */
+int shared_name_functions(const struct request *request, struct shared *shared,
+                          const struct function_set **set);
+int shared_read_functions(const struct request *request, struct shared *shared,
+                          const struct function_set **set);
 
 #endif

@@ -80,7 +80,7 @@ void code_copy(struct code *code, enum reg to, int32_t to_offset, enum reg from,
 void code_increment(struct code *code, enum reg base, int32_t offset);
 /* Stores a word that another CPU sees only after all earlier stores. */
 void code_publish(struct code *code, enum reg base, int32_t offset, enum reg from);
-/* operation is BPF_ADD, BPF_OR or BPF_AND, on a word. */
+/* operation is BPF_ADD, BPF_OR, BPF_AND, BPF_XCHG or BPF_CMPXCHG, on a word. */
 void code_atomic(struct code *code, enum reg base, int32_t offset, int operation, enum reg from);
 
 void code_map(struct code *code, enum reg to, int fd);

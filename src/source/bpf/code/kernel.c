@@ -11,6 +11,7 @@
 #include <sys/utsname.h>
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define SPARE_FRAMES 4
 #define RELEASE(major, minor) ((major)*1000 + (minor))
 #define WORD_SLOT (KERNEL_WINDOW - (int)sizeof(uint64_t))
 
@@ -130,6 +131,7 @@ int kernel_init(struct kernel *kernel, struct why *why)
     int cpus = libbpf_num_possible_cpus();
 
     *kernel = (struct kernel){ .cpus = (unsigned)cpus, .counts_skipped = release >= RELEASE(6, 7) };
+    kernel->frames = kernel->cpus + SPARE_FRAMES + kernel->cpus / 8;
     if (release < RELEASE(5, 14))
         return why_set(why, -ENOTSUP, "BPF is used only on Linux 5.14 and later");
     struct btf *btf = cpus > 0 ? btf__parse_raw(BTF_PATH) : NULL;

@@ -83,6 +83,7 @@ struct kernel {
     int cast, word_type;                 /* ids that allow a direct load from any address, or 0 */
     int preempt_disable, preempt_enable; /* ids, if tracepoints can be preempted; or else 0 */
     bool counts_skipped; /* whether it counts the events for which perf did not run a program */
+    unsigned frames;     /* of a run's functions: one for each CPU, and some to spare */
     unsigned cpus;       /* one more than the highest number of a CPU that there can be */
 };
 

@@ -92,8 +92,10 @@ static int load(const struct code *code, struct program_kind kind,
     LIBBPF_OPTS(bpf_prog_load_opts, options, .attach_btf_id = kind.btf_id, .log_buf = log,
                 .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
 
-    if (kind.type == BPF_PROG_TYPE_TRACING)
-        options.expected_attach_type = BPF_TRACE_RAW_TP;
+    if (kind.type == BPF_PROG_TYPE_TRACING) {
+        options.expected_attach_type = kind.trampoline ?: BPF_TRACE_RAW_TP;
+        options.attach_btf_obj_fd = (uint32_t)kind.module_btf;
+    }
     if (functions->count > 1) {
         options.prog_btf_fd = (uint32_t)btf__fd(functions->btf);
         options.func_info = functions->infos;

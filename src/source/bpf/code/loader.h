@@ -7,7 +7,9 @@
 
 struct program_kind {
     enum bpf_prog_type type;
-    uint32_t btf_id; /* of the tracepoint, for BPF_PROG_TYPE_TRACING */
+    uint32_t btf_id; /* of the tracepoint or the function, for BPF_PROG_TYPE_TRACING */
+    enum bpf_attach_type trampoline; /* BPF_TRACE_FENTRY or BPF_TRACE_FEXIT; 0 for a tracepoint */
+    int module_btf;                  /* a descriptor, if the function is a module's */
 };
 
 /* Appends the functions, which are written with context.  Returns a descriptor that the caller

@@ -1,13 +1,20 @@
 #include "base/array.h"
 #include "schema/syscalls/probes.h"
 #include "source/bpf/compile/compiler.h"
+#include "source/bpf/functions/function_probes.h"
 #include "source/bpf/syscalls/probe_ids.h"
 
 #include <errno.h>
 #include <stdarg.h>
 
 /* Each pass learns sizes and needs that the code of the next depends on. */
-enum { PASSES = 3, VARIANTS_MAX = 255, SITES_MAX = 16, INSTRUCTIONS_MAX = 12000 };
+enum {
+    PASSES = 3,
+    VARIANTS_MAX = 255,
+    SITES_MAX = 16,
+    FUNCTIONS_MAX = 4096,
+    INSTRUCTIONS_MAX = 12000
+};
 
 #define HEAD_AND_ARGUMENTS                                                                         \
     IMAGE_WORDS(offsetof(struct image, event), sizeof(struct syscall_raw_enter))
@@ -63,11 +70,15 @@ static struct site *find_site(struct compiler *compiler, enum site_kind kind,
         return NULL;
     }
     size_t count = kind == SITE_ENTER || kind == SITE_EXIT ? syscall_count() : 1;
+    if (kind == SITE_FUNCTIONS)
+        count = compiler->plan->nrules;
     *site = (struct site){ kind, probe, .probes = calloc(count, sizeof(*site->probes)), count };
     if (!site->probes) {
         compiler->error = why_no_memory(compiler->why);
         return NULL;
     }
+    if (kind == SITE_FUNCTIONS)
+        site->nprobes = 0;
     compiled->nsites++;
     return site;
 }
@@ -91,6 +102,29 @@ static void add_system_call(struct compiler *compiler, const struct rule *rules,
         site->needs |= IMAGE_MEMBER(cgroup);
 }
 
+static bool is_function(const struct plan *plan, const struct rule *rule)
+{
+    const struct dynamic_probe *probe = function_probe(rule->probe);
+
+    if (!probe || probe->file || plan->functions)
+        return probe;
+    while (!rule->last && !(rule->half && rule->half->repeat == SPEC_NESTED))
+        rule++;
+    return rule->half && rule->half->repeat == SPEC_NESTED;
+}
+
+static void add_probe(struct compiler *compiler, const struct rule *rules)
+{
+    bool shares = is_function(compiler->plan, rules);
+    struct site *site = shares ? find_site(compiler, SITE_FUNCTIONS, NULL)
+                               : find_site(compiler, SITE_TRACEPOINT, rules->probe);
+
+    if (site && site->nprobes == FUNCTIONS_MAX)
+        compiler_decline(compiler, "it has more than %d probes on functions", FUNCTIONS_MAX);
+    else if (site)
+        site->probes[shares ? site->nprobes++ : 0].rules = rules;
+}
+
 static void add_sites(struct compiler *compiler)
 {
     const struct plan *plan = compiler->plan;
@@ -105,9 +139,8 @@ static void add_sites(struct compiler *compiler)
         if (probe_ids_decode(rule->probe, &probe))
             add_system_call(compiler, rule, probe);
         else if (compiler_is_whole(compiler) &&
-                 !(rule->last && rule->half && rule->half->role == HALF_BIRTH) &&
-                 (site = find_site(compiler, SITE_TRACEPOINT, rule->probe)))
-            site->probes->rules = rule;
+                 !(rule->last && rule->half && rule->half->role == HALF_BIRTH))
+            add_probe(compiler, rule);
     }
 }
 
@@ -152,14 +185,16 @@ static void finish(struct compiler *compiler, struct code *code)
 }
 
 /* Takes over code, and returns its number. */
-static uint8_t add_variant(struct compiler *compiler, struct code *code)
+static uint16_t add_variant(struct compiler *compiler, struct code *code)
 {
     struct site *site = compiler->site;
-    size_t index = 0, length = code->count;
+    bool is_alone = site->kind == SITE_FUNCTIONS; /* in its program */
+    size_t index = is_alone ? site->nvariants : 0, length = code->count;
 
     for (; index < site->nvariants && !code_equals(&site->variants[index], code); index++)
         length += site->variants[index].count;
-    if (index == site->nvariants && (index == VARIANTS_MAX || length > INSTRUCTIONS_MAX))
+    if (index == site->nvariants &&
+        ((index == VARIANTS_MAX && !is_alone) || length > INSTRUCTIONS_MAX))
         compiler_decline(compiler, "its program would be too long");
     if (index == site->nvariants && !compiler->error) {
         struct code *variants = grow(site->variants, index, sizeof(*variants));
@@ -167,12 +202,24 @@ static uint8_t add_variant(struct compiler *compiler, struct code *code)
         if (variants) {
             site->variants = variants;
             variants[site->nvariants++] = *code;
-            return (uint8_t)site->nvariants;
+            return (uint16_t)site->nvariants;
         }
         compiler->error = why_no_memory(compiler->why);
     }
     code_clear(code);
-    return (uint8_t)(index + 1);
+    return (uint16_t)(index + 1);
+}
+
+/* Each function fetches only the words that its own code needs. */
+static void write_function(struct compiler *compiler, struct site_probe *probe)
+{
+    struct site *site = compiler->site;
+    uint32_t others = site->needs;
+
+    site->needs = probe->needs;
+    write_rules(compiler, probe->rules);
+    probe->needs = site->needs;
+    site->needs |= others;
 }
 
 static void compile_site(struct compiler *compiler, struct site *site)
@@ -190,6 +237,8 @@ static void compile_site(struct compiler *compiler, struct site *site)
         compiler->code = &code;
         if (site->kind == SITE_BIRTHS)
             scope_write_births(compiler);
+        else if (site->kind == SITE_FUNCTIONS)
+            write_function(compiler, probe);
         else
             write_rules(compiler, probe->rules);
         finish(compiler, &code);
@@ -205,6 +254,10 @@ static bool run_pass(struct compiler *compiler)
     struct compiled before = *compiled;
     bool is_settled = true;
 
+    if (compiled->holding >= HOLD_BY_KEY)
+        compiled->held_bytes = offsetof(struct held, image) + image_bytes(compiled->start_needs);
+    if (compiled->holding == HOLD_BY_FRAME)
+        nesting_choose_rows(compiled);
     for (size_t i = 0; i < compiled->nsites; i++) {
         uint32_t needs = compiled->sites[i].needs;
 
@@ -227,10 +280,11 @@ static void check_stages(struct compiler *compiler)
     if (able < plan->nstages)
         compiler_decline(compiler, "the stage \"%s\" needs the engine",
                          stage_name(plan->stages[able]));
-    if (plan->summary && plan->summary->next)
-        compiler_decline(compiler, "it has several tables");
-    if (plan->pairing && plan->pairing->identified)
-        compiler_decline(compiler, "its spans nest or are for a chart");
+    for (size_t i = 0; i < plan->nrules; i++)
+        if (plan->rules[i].next_table)
+            compiler_decline(compiler, "one event can count in several tables");
+    if (plan->pairing && plan->pairing->identified && !plan->summary)
+        compiler_decline(compiler, "only the engine gives spans their ids and parents");
 }
 
 int compile_plan(const struct plan *plan, enum compile_mode mode, const struct kernel *kernel,
@@ -260,8 +314,6 @@ int compile_plan(const struct plan *plan, enum compile_mode mode, const struct k
     for (int pass = 0; !compiler.error && !run_pass(&compiler); pass++)
         if (pass == PASSES)
             compiler_decline(&compiler, "its program does not settle");
-    if (compiled->holding == HOLD_BY_KEY)
-        compiled->held_bytes = offsetof(struct held, image) + image_bytes(compiled->start_needs);
     free(compiler.spaces);
     if (compiler.error)
         compile_free(compiled);

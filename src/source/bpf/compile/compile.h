@@ -30,6 +30,9 @@ enum site_kind {
     SITE_EXIT,
     SITE_TRACEPOINT,
     SITE_BIRTHS, /* has no probe, and keeps the plan's tree up to date */
+    /* All user probes, and the kernel functions whose calls are paired.  Each has a program of its
+     * own, and they share their areas. */
+    SITE_FUNCTIONS,
 };
 
 /* A word of a row's key, and where it goes in a message that is to stand for the row. */
@@ -50,16 +53,19 @@ struct outcome {
 
 struct site_probe {
     const struct rule *rules; /* NULL if the plan does not want it */
-    uint8_t variant;          /* from 1 */
+    uint16_t variant;         /* from 1 */
     uint8_t captures;         /* a bit for each of a system call's that the plan uses */
     size_t first_outcome, noutcomes;
+    /* These are for SITE_FUNCTIONS. */
+    uint32_t needs; /* its own part of the site's */
+    bool needs_depth, needs_caller;
 };
 
 struct site {
     enum site_kind kind;
     const struct probe *probe; /* of SITE_TRACEPOINT */
     uint32_t needs;            /* words of the image */
-    struct site_probe *probes; /* by the index of the call, or else just one */
+    struct site_probe *probes; /* by the index of the call, or one for each function, or just one */
     size_t nprobes;
     struct code *variants; /* most probes have the same code as some other */
     size_t nvariants;
@@ -80,8 +86,9 @@ struct compiled {
     uint32_t id;
     struct site *sites;
     size_t nsites;
-    enum { HOLD_NOTHING, HOLD_BY_TASK, HOLD_BY_KEY } holding;
+    enum { HOLD_NOTHING, HOLD_BY_TASK, HOLD_BY_KEY, HOLD_BY_FRAME } holding;
     size_t held_bytes, key_bytes;
+    size_t call_rows;     /* a power of two, with HOLD_BY_FRAME */
     bool is_keyed_by_cpu; /* so few are open at once */
     uint32_t start_needs;
     struct table_size table;
@@ -105,6 +112,25 @@ struct piece {
 
 /* Appends one variant of a piece, counting from 1. */
 void compile_link(struct code *code, const struct piece *piece, size_t variant);
+
+/* The table that an outcome counts in, or NULL. */
+const struct summary_shape *outcome_shape(const struct plan *plan, const struct outcome *outcome);
+
+static inline const struct rule *outcome_rule(const struct outcome *outcome)
+{
+    return outcome->join ? &outcome->join->rule : outcome->rule;
+}
+
+/* How many pairs of areas it has. */
+static inline size_t site_frames(const struct site *site, const struct kernel *kernel)
+{
+    return site->kind == SITE_FUNCTIONS ? kernel->frames : kernel->cpus;
+}
+
+static inline size_t call_row_bytes(const struct compiled *compiled)
+{
+    return sizeof(struct call_row) + CALL_WAYS * compiled->held_bytes;
+}
 
 static inline size_t table_row_bytes(const struct table_size *table)
 {

@@ -91,6 +91,18 @@ void limit_write(struct compiler *compiler, const struct rule *rule, int limited
 /* pairing.c */
 void pairing_prepare(struct compiler *compiler);
 void pairing_write(struct compiler *compiler, const struct rule *rule);
+/* The spans from a start to an end, or NULL if there are none. */
+const struct join *pairing_find_join(const struct rule *start, const struct rule *end);
+/* Copies the event to HELD. */
+void pairing_write_keep(struct compiler *compiler, const struct rule *start);
+/* Makes the span of HELD and the event, and goes to done. */
+void pairing_write_finish(struct compiler *compiler, struct outcome outcome, int done);
+
+/* nesting.c, for the halves that are SPEC_NESTED. */
+void nesting_check(struct compiler *compiler, const struct rule *rule);
+void nesting_choose_rows(struct compiled *compiled);
+void nesting_write_start(struct compiler *compiler, const struct rule *rule, int done);
+void nesting_write_end(struct compiler *compiler, const struct rule *rule, int done);
 
 /* outcome.c */
 void outcome_write(struct compiler *compiler, struct outcome outcome);
@@ -102,5 +114,7 @@ void outcome_write_counter(struct compiler *compiler, enum area_counter counter)
 /* table.c.  Goes to crowded if there is no row for the event. */
 void table_write(struct compiler *compiler, struct outcome *outcome, size_t ordinal, int crowded);
 void table_choose_rows(struct compiler *compiler);
+/* Mixes R1 into the hash in R6.  Changes R0 and R1. */
+void table_write_mix(struct code *code);
 
 #endif

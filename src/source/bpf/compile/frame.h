@@ -14,6 +14,7 @@ enum {
     IMAGE_EVENT_BYTES = 128,
     KEY_WORDS_MAX = 12,
     OPERANDS_MAX = 8,
+    CALL_WAYS = 8,
     TID_LIMIT = 4 * 1024 * 1024,
     CGROUP_TESTS_MAX = 16,
     CGROUP_VERDICTS = 8192,
@@ -28,7 +29,7 @@ enum {
     SLOT_TASK = -24,
     SLOT_FIRST_TASK = -32, /* these two are the tasks that a scheduler's event is about */
     SLOT_SECOND_TASK = -40,
-    SLOT_CPU = -44,
+    SLOT_CPU = -44,   /* which frame and areas are in use; for functions, not always the CPU's */
     SLOT_INDEX = -48, /* this and the next are for anyone's use */
     SLOT_KEY = -168,
 };
@@ -61,6 +62,11 @@ struct held {
     struct image image;
 };
 
+/* Calls in progress, by a hash of their keys and stack frames.  A struct held follows for each. */
+struct call_row {
+    uint64_t keys[CALL_WAYS]; /* 0 where the place is free */
+};
+
 /* What the kernel leaves for the engine to decide.  Both images may be cut short. */
 struct message {
     uint32_t run;
@@ -80,6 +86,8 @@ struct frame {
     uint64_t start_audience; /* those that want the held start first */
     uint64_t number;         /* of the probe, among those of its site */
     uint64_t duration, undecided;
+    uint64_t is_taken;      /* by a function's program, which can be interrupted */
+    uint64_t depth, caller; /* the same at both ends of a function's call */
     uint64_t key[KEY_WORDS_MAX], operands[OPERANDS_MAX];
 };
 
@@ -95,6 +103,7 @@ struct control {
     uint32_t half;               /* of the table that is being counted in, from 1; 0 for none */
     uint64_t phase;         /* added to the boot clock, makes its periods those of the wall clock */
     uint64_t limited_until; /* the plan's limit admits nothing before this boot time */
+    uint64_t frameless;     /* the hits of functions that found every frame taken */
     /* By a cgroup's id: the id, above a bit for each test of the path that it passes. */
     uint64_t verdicts[CGROUP_VERDICTS];
     uint64_t tree[TID_LIMIT / 64]; /* a bit for each thread; absent unless the plan has a tree */

@@ -15,6 +15,15 @@ struct output {
     struct view view;
 };
 
+const struct summary_shape *outcome_shape(const struct plan *plan, const struct outcome *outcome)
+{
+    const struct summary_shape *shape = plan->summary;
+
+    while (shape && shape->index != outcome_rule(outcome)->reader->table)
+        shape = shape->next;
+    return shape;
+}
+
 void outcome_write_audience(struct code *code, int32_t audience)
 {
     CODE_LOAD(code, R1, FRAME, struct frame, bit);
@@ -110,7 +119,7 @@ static struct outcome *add_outcome(struct compiler *compiler, struct outcome out
 
 void outcome_write(struct compiler *compiler, struct outcome wanted)
 {
-    const struct rule *rule = wanted.join ? &wanted.join->rule : wanted.rule;
+    const struct rule *rule = outcome_rule(&wanted);
     struct code *code = compiler->code;
     size_t ordinal = compiler->probe->noutcomes;
 

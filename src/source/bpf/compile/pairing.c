@@ -1,6 +1,7 @@
 /* pairing.c - makes spans in the kernel, as engine/spans/pairer.c does outside it.
  *
  * A start is held in the storage of its task if every key is a task's id, or else in a hash map.
+ * The calls of functions are left to nesting.c.
  * In a stream only system calls are paired, and only to learn which of them need not be sent. */
 #include "base/array.h"
 #include "source/bpf/code/maps.h"
@@ -93,9 +94,17 @@ static void choose_holding(struct compiler *compiler, const struct rule *rule)
 {
     struct compiled *compiled = compiler->compiled;
     const struct half *half = rule->half;
+    bool nests = half->repeat == SPEC_NESTED;
 
-    if (half->repeat == SPEC_NESTED || half->nparent)
-        compiler_decline(compiler, "the spans nest");
+    if (half->nparent)
+        compiler_decline(compiler, "the spans have parents");
+    if (compiled->holding && nests != (compiled->holding == HOLD_BY_FRAME))
+        compiler_decline(compiler, "it has the calls of functions beside other spans");
+    if (nests) {
+        compiled->holding = HOLD_BY_FRAME;
+        nesting_check(compiler, rule);
+        return;
+    }
     if (half->repeat == SPEC_HOLD)
         compiler_decline(compiler, "the spans are held by several starts");
     if (compiler_is_whole(compiler) && rule->filter &&
@@ -182,7 +191,7 @@ static void write_close(struct compiler *compiler)
 {
     if (compiler->compiled->holding == HOLD_BY_TASK)
         CODE_PUT(compiler->code, HELD, struct held, tag, 0);
-    else
+    else if (compiler->compiled->holding == HOLD_BY_KEY)
         write_by_key(compiler->code, BPF_FUNC_map_delete_elem);
 }
 
@@ -242,14 +251,19 @@ static void write_subject(struct compiler *compiler, const struct rule *rule)
                          rule->half->subject->name);
 }
 
+void pairing_write_keep(struct compiler *compiler, const struct rule *start)
+{
+    compiler->site->needs |= compiler->compiled->start_needs;
+    fields_write_clock(compiler->code);
+    fields_write_start(compiler, HELD, HELD_AT(nsec), FRAME, FRAME_NOW(nsec));
+    write_subject(compiler, start);
+}
+
 static void write_hold(struct compiler *compiler, const struct rule *rule, int full)
 {
     struct code *code = compiler->code;
 
-    compiler->site->needs |= compiler->compiled->start_needs;
-    fields_write_clock(code);
-    fields_write_start(compiler, HELD, HELD_AT(nsec), FRAME, FRAME_NOW(nsec));
-    write_subject(compiler, rule);
+    pairing_write_keep(compiler, rule);
     write_tag(compiler, rule, R1);
     CODE_STORE(code, HELD, struct held, tag, R1);
     if (compiler->compiled->holding == HOLD_BY_KEY) {
@@ -330,7 +344,7 @@ static void write_start(struct compiler *compiler, const struct rule *rule, int 
     outcome_write_counter(compiler, AREA_UNHELD);
 }
 
-static void write_finish(struct compiler *compiler, struct outcome outcome, int done)
+void pairing_write_finish(struct compiler *compiler, struct outcome outcome, int done)
 {
     struct code *code = compiler->code;
     bool deferred = is_deferred(compiler, outcome.start);
@@ -361,7 +375,7 @@ static void write_finish(struct compiler *compiler, struct outcome outcome, int 
     code_goto(code, done);
 }
 
-static const struct join *find_join(const struct rule *start, const struct rule *end)
+const struct join *pairing_find_join(const struct rule *start, const struct rule *end)
 {
     if (!start->half || start->half->role != HALF_START || start->half->space != end->half->space)
         return NULL;
@@ -379,7 +393,7 @@ static void write_end(struct compiler *compiler, const struct rule *rule, int do
 
     write_find(compiler, rule, false, unpaired);
     for (const struct rule *start = plan->rules; start < plan->rules + plan->nrules; start++) {
-        const struct join *join = find_join(start, rule);
+        const struct join *join = pairing_find_join(start, rule);
 
         if (!join)
             continue;
@@ -387,8 +401,8 @@ static void write_end(struct compiler *compiler, const struct rule *rule, int do
         CODE_LOAD(code, R1, HELD, struct held, tag);
         write_tag(compiler, start, R2);
         code_if_reg(code, R1, BPF_JNE, R2, other);
-        write_finish(compiler, (struct outcome){ .rule = rule, .start = start, .join = join },
-                     done);
+        pairing_write_finish(compiler,
+                             (struct outcome){ .rule = rule, .start = start, .join = join }, done);
         code_place(code, other);
     }
     code_place(code, unpaired);
@@ -408,10 +422,11 @@ void pairing_write(struct compiler *compiler, const struct rule *rule)
         outcome_write_audience(code, offsetof(struct frame, audience));
     } else {
         scope_write_subject(compiler, rule->half, done);
+        bool nests = compiler->compiled->holding == HOLD_BY_FRAME;
         if (rule->half->role == HALF_START)
-            write_start(compiler, rule, done);
+            (nests ? nesting_write_start : write_start)(compiler, rule, done);
         else
-            write_end(compiler, rule, done);
+            (nests ? nesting_write_end : write_end)(compiler, rule, done);
     }
     code_place(code, done);
 }

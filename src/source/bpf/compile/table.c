@@ -11,7 +11,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { PROBES = 8, FEW_ROWS = 64, SOME_ROWS = 1024, MOST_ROWS = 8192 };
+enum { PROBES = 8, FEW_ROWS = 64, SOME_ROWS = 1024, MANY_ROWS = 8192, MOST_ROWS = 32768 };
+enum { FEW_FUNCTIONS = 32 }; /* each of whose histograms takes some hundreds of rows */
 
 #define TABLE_BYTES (32 * 1024 * 1024) /* for all CPUs, unless that leaves each too few rows */
 #define HASH_FACTOR 0x9e3779b97f4a7c15
@@ -69,8 +70,7 @@ static void add_key(void *context, const struct pmev_field *field)
 
 static void load_value(struct compiler *compiler, const struct outcome *outcome, size_t index)
 {
-    const struct rule *rule = outcome->join ? &outcome->join->rule : outcome->rule;
-    const struct pmev_field *field = rule->reader->values[index];
+    const struct pmev_field *field = outcome_rule(outcome)->reader->values[index];
 
     if (!field || !fields_load(compiler, (struct view){ outcome->join, false }, field, R1))
         compiler_decline(compiler, "the kernel cannot work out %s",
@@ -112,6 +112,15 @@ static void write_round(struct code *code, uint64_t divisor)
     code_place(code, done);
 }
 
+void table_write_mix(struct code *code)
+{
+    code_op_reg(code, R6, BPF_XOR, R1);
+    code_op(code, R6, BPF_MUL, (int64_t)HASH_FACTOR);
+    code_move(code, R1, R6);
+    code_op(code, R1, BPF_RSH, 32);
+    code_op_reg(code, R6, BPF_XOR, R1);
+}
+
 /* Takes a word in R1, and mixes it into the hash in R6. */
 static void write_key_word(struct compiler *compiler, size_t index)
 {
@@ -120,11 +129,9 @@ static void write_key_word(struct compiler *compiler, size_t index)
     if (index == KEY_WORDS_MAX)
         compiler_decline(compiler, "the keys are too long");
     code_store(code, WORD, FRAME, KEY_AT(index), R1);
-    code_op_reg(code, R6, index ? BPF_XOR : BPF_MOV, R1);
-    code_op(code, R6, BPF_MUL, (int64_t)HASH_FACTOR);
-    code_move(code, R1, R6);
-    code_op(code, R1, BPF_RSH, 32);
-    code_op_reg(code, R6, BPF_XOR, R1);
+    if (index == 0)
+        code_set(code, R6, 0);
+    table_write_mix(code);
 }
 
 /* Leaves in R1 the number of the event's period, in the upper half.  The time is known. */
@@ -142,8 +149,8 @@ static void write_period(struct code *code, uint64_t period)
  * follow, and then the slots.  Returns the number of words. */
 static size_t write_key(struct compiler *compiler, struct outcome *outcome, size_t ordinal)
 {
-    const struct summary_shape *shape = compiler->plan->summary;
-    const struct rule *rule = outcome->join ? &outcome->join->rule : outcome->rule;
+    const struct summary_shape *shape = outcome_shape(compiler->plan, outcome);
+    const struct rule *rule = outcome_rule(outcome);
     struct keying keying = { .compiler = compiler, .outcome = outcome };
     struct code *code = compiler->code;
     size_t words = 0;
@@ -187,14 +194,14 @@ static int32_t value_at(const struct table_size *table, size_t index, size_t mem
 }
 
 /* Takes the empty row in R4, whose index is in R6, of the half in R7. */
-static void write_claim(struct compiler *compiler, size_t words)
+static void write_claim(struct compiler *compiler, const struct summary_shape *shape, size_t words)
 {
     const struct table_size *table = &compiler->compiled->table;
     struct code *code = compiler->code;
 
     code_copy(code, R4, 0, FRAME, KEY_AT(0), words * WORD);
-    for (size_t i = 0; i < table->values; i++) {
-        bool is_signed = compiler->plan->summary->values[i].is_signed;
+    for (size_t i = 0; i < shape->nvalues; i++) {
+        bool is_signed = shape->values[i].is_signed;
 
         code_set(code, R1, is_signed ? INT64_MAX : -1);
         code_store(code, WORD, R4, value_at(table, i, offsetof(struct row_value, least)), R1);
@@ -212,7 +219,8 @@ static void write_claim(struct compiler *compiler, size_t words)
 }
 
 /* Takes the hash in R6 and the half in R7, and points R4 at the row. */
-static void write_find(struct compiler *compiler, size_t words, int crowded)
+static void write_find(struct compiler *compiler, const struct summary_shape *shape, size_t words,
+                       int crowded)
 {
     const struct table_size *table = &compiler->compiled->table;
     struct code *code = compiler->code;
@@ -241,7 +249,7 @@ static void write_find(struct compiler *compiler, size_t words, int crowded)
     code_increment(code, R7, AREA_CROWDED * WORD);
     code_goto(code, crowded);
     code_place(code, empty);
-    write_claim(compiler, words);
+    write_claim(compiler, shape, words);
     code_place(code, found);
 }
 
@@ -259,11 +267,12 @@ static void write_extreme(struct code *code, int32_t offset, int keeps)
 static void write_update(struct compiler *compiler, const struct outcome *outcome)
 {
     const struct table_size *table = &compiler->compiled->table;
+    const struct summary_shape *shape = outcome_shape(compiler->plan, outcome);
     struct code *code = compiler->code;
 
     code_move(code, R7, R4);
-    for (size_t i = 0; i < table->values; i++) {
-        const struct summary_value *value = &compiler->plan->summary->values[i];
+    for (size_t i = 0; i < shape->nvalues; i++) {
+        const struct summary_value *value = &shape->values[i];
 
         load_value(compiler, outcome, i);
         code_load(code, WORD, R2, R7, value_at(table, i, offsetof(struct row_value, sum)));
@@ -302,7 +311,7 @@ void table_write(struct compiler *compiler, struct outcome *outcome, size_t ordi
     code_move(code, R7, R0);
     size_t words = write_key(compiler, outcome, ordinal);
     table->key_words = MAX(table->key_words, words);
-    write_find(compiler, words, crowded);
+    write_find(compiler, outcome_shape(compiler->plan, outcome), words, crowded);
     write_update(compiler, outcome);
     code_place(code, done);
 }
@@ -311,15 +320,19 @@ void table_choose_rows(struct compiler *compiler)
 {
     struct compiled *compiled = compiler->compiled;
     struct table_size *table = &compiled->table;
-    size_t outcomes = 0;
+    size_t outcomes = 0, frames = 0, nfunctions = 0;
 
-    for (size_t i = 0; i < compiled->nsites; i++)
-        outcomes += compiled->sites[i].noutcomes;
-    table->values = compiler->plan->summary->nvalues;
-    table->rows = MOST_ROWS;
+    for (const struct site *site = compiled->sites; site < compiled->sites + compiled->nsites;
+         site++) {
+        outcomes += site->noutcomes;
+        frames = MAX(frames, site_frames(site, compiler->kernel));
+        nfunctions += site->kind == SITE_FUNCTIONS ? site->nprobes / 2 : 0;
+    }
+    for (const struct summary_shape *shape = compiler->plan->summary; shape; shape = shape->next)
+        table->values = MAX(table->values, shape->nvalues);
+    table->rows = nfunctions > FEW_FUNCTIONS ? MOST_ROWS : MANY_ROWS;
     if (table->key_words == 1 && !compiler->plan->period)
         table->rows = outcomes < FEW_ROWS / PROBES ? FEW_ROWS : SOME_ROWS;
-    while (table->rows > SOME_ROWS &&
-           2 * table_area_bytes(table) * compiler->kernel->cpus > TABLE_BYTES)
+    while (table->rows > SOME_ROWS && 2 * table_area_bytes(table) * frames > TABLE_BYTES)
         table->rows /= 2;
 }

@@ -1,10 +1,12 @@
 #include "source/bpf/hooks/fetches.h"
 
 #include "base/array.h"
+#include "schema/user_frame.h"
 #include "source/bpf/compile/frame.h"
-#include "source/dynamic/dynamic_probe.h"
+#include "source/dynamic/fetch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SLOT_WORD = SLOT_KEY };
@@ -19,19 +21,52 @@ static const char *const registers[] = { "%x0",  "%x1",  "%x2",  "%x3",  "%x4", 
                                          "%x7",  "%x8",  "%x9",  "%x10", "%x11", "%x12", "%x13",
                                          "%x14", "%x15", "%x16", "%x17", "%x18", "%x19", "%x20",
                                          "%x21", "%x22", "%x23", "%x24", "%x25", "%x26", "%x27",
-                                         "%x28", "%x29", "%x30", "%sp" };
+                                         "%x28", "%x29", "%x30", "%sp",  "%ip" };
 #endif
 
-static bool write_register(struct code *code, const char *name, size_t length)
+static bool starts_with(const char *text, const char *prefix)
 {
-    for (size_t i = 0; length && i < ARRAY_COUNT(registers); i++) {
-        if (strlen(registers[i]) == length && memcmp(registers[i], name, length) == 0) {
-            code_load(code, WORD, R1, FP, SLOT_CONTEXT);
-            code_load(code, WORD, R1, R1, (int32_t)i * WORD);
-            return true;
-        }
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Returns its index among the names, or -1. */
+static int find_register(const char *const *names, size_t count, const char *text)
+{
+    size_t length = strcspn(text, "):");
+
+    for (size_t i = 0; length && i < count; i++)
+        if (strlen(names[i]) == length && memcmp(names[i], text, length) == 0)
+            return (int)i;
+    return -1;
+}
+
+/* The argument is -1 for the result.  One that the function does not have is 0. */
+static void write_from_trampoline(struct code *code, int argument)
+{
+    code_put(code, WORD, FP, SLOT_WORD, 0);
+    code_load(code, WORD, R1, FP, SLOT_CONTEXT);
+    if (argument >= 0)
+        code_set(code, R2, argument);
+    code_address(code, argument >= 0 ? R3 : R2, FP, SLOT_WORD);
+    code_helper(code, argument >= 0 ? BPF_FUNC_get_func_arg : BPF_FUNC_get_func_ret);
+    code_load(code, WORD, R1, FP, SLOT_WORD);
+}
+
+static bool write_register(struct code *code, enum fetch_context context, const char *text)
+{
+    const struct arch *arch = arch_native();
+    bool is_result = starts_with(text, "$retval");
+
+    if (context == FETCH_FROM_TRAMPOLINE) {
+        int argument = find_register(arch->arguments, arch->narguments, text);
+
+        write_from_trampoline(code, argument);
+        return argument >= 0 || is_result;
     }
-    return false;
+    int index = find_register(registers, ARRAY_COUNT(registers), is_result ? arch->result : text);
+    code_load(code, WORD, R1, FP, SLOT_CONTEXT);
+    code_load(code, WORD, R1, R1, index * WORD);
+    return index >= 0;
 }
 
 /* As in tracefs, an address in the lower half is the user's. */
@@ -53,37 +88,47 @@ static void write_follow(struct code *code, int64_t offset, unsigned size)
 }
 
 /* Leaves the value in R1.  size is how much of it to read, if it is in memory. */
-static bool write_value(struct code *code, const char *text, unsigned size)
+static bool write_value(struct code *code, enum fetch_context context, const char *text,
+                        unsigned size)
 {
     char *end;
 
-    if (strncmp(text, "$retval", strlen("$retval")) == 0)
-        return write_register(code, arch_native()->result, strlen(arch_native()->result));
-    if (strncmp(text, "$stack", strlen("$stack")) == 0) {
+    if (*text == '\\') {
+        code_set(code, R1, (int64_t)strtoull(text + 1, &end, 0));
+        return end > text + 1;
+    }
+    if (starts_with(text, "$stack")) {
         long slot = strtol(text + strlen("$stack"), &end, 10);
 
-        write_register(code, "%sp", strlen("%sp"));
+        if (end == text + strlen("$stack") || !write_register(code, context, "%sp"))
+            return false;
         write_follow(code, slot * WORD, WORD);
-        return end > text + strlen("$stack");
+        return true;
     }
     if (*text != '+' && *text != '-')
-        return write_register(code, text, strcspn(text, "):"));
+        return write_register(code, context, text);
     long offset = strtol(text, &end, 10);
-    if (*end != '(' || !write_value(code, end + 1, WORD))
+    if (*end != '(' || !write_value(code, context, end + 1, WORD))
         return false;
     write_follow(code, offset, size);
     return true;
 }
 
-/* The probe's sites are a line each.  Lends the fetch that they all have for the name, or NULL. */
-static const char *find_fetch(const struct dynamic_probe *probe, const char *name)
+bool fetches_write_word(struct code *code, enum fetch_context context, const char *text)
+{
+    return write_value(code, context, text, WORD);
+}
+
+const char *fetches_find(struct fetch_site site, const char *name)
 {
     char label[FETCH_NAME_MAX + 3];
-    const char *first = NULL;
+    size_t length = (size_t)snprintf(label, sizeof(label), " %s=", name);
+    const char *first = NULL, *end = site.lines + site.length;
 
-    snprintf(label, sizeof(label), " %s=", name);
-    for (const char *at = probe->key + probe->facts.sites_at; (at = strstr(at, label));) {
-        at += strlen(label);
+    if (length >= sizeof(label))
+        return NULL;
+    for (const char *at = site.lines; (at = memmem(at, (size_t)(end - at), label, length));) {
+        at += length;
         first = first ?: at;
         if (strcspn(at, " \n") != strcspn(first, " \n") ||
             memcmp(at, first, strcspn(at, " \n")) != 0)
@@ -92,13 +137,24 @@ static const char *find_fetch(const struct dynamic_probe *probe, const char *nam
     return first;
 }
 
-static bool write_field(struct code *code, const struct dynamic_probe *probe,
-                        const struct pmev_field *field)
+/* tracefs waits for a user's page that is not in memory, and a program cannot.  So it reads only
+ * the stack, and the goroutine that is running. */
+static bool is_at_hand(const struct pmev_field *field, const char *fetch)
 {
-    const char *fetch = find_fetch(probe, field->source_name);
+    if ((*fetch != '+' && *fetch != '-') || strcmp(field->source_name, USER_FRAME_TOP) == 0)
+        return true;
+    const char *base = fetch + strcspn(fetch, "( \n");
+    return starts_with(base, "(%sp)") || (*fetch == '-' && starts_with(base, "(%bp)"));
+}
+
+static bool write_field(struct code *code, struct fetch_site site, const struct pmev_field *field)
+{
+    const char *fetch = fetches_find(site, field->source_name);
     unsigned width, skipped;
 
-    if (!fetch || field->kind != PMEV_INTEGER || !write_value(code, fetch, field->size))
+    if (!fetch || field->kind != PMEV_INTEGER ||
+        (site.context == FETCH_FROM_UPROBE && !is_at_hand(field, fetch)) ||
+        !write_value(code, site.context, fetch, field->size))
         return false;
     if (sscanf(fetch + strcspn(fetch, ":"), ":b%u@%u", &width, &skipped) == 2) {
         code_op(code, R1, BPF_LSH, 64 - width - skipped);
@@ -108,7 +164,7 @@ static bool write_field(struct code *code, const struct dynamic_probe *probe,
     return true;
 }
 
-const struct pmev_field *fetches_write_image(struct code *code, const struct dynamic_probe *probe,
+const struct pmev_field *fetches_write_image(struct code *code, struct fetch_site site,
                                              const struct pmev_layout *layout, uint32_t needs)
 {
     size_t count;
@@ -116,10 +172,11 @@ const struct pmev_field *fetches_write_image(struct code *code, const struct dyn
     for (const struct pmev_field *field = pmev_layout_fields(layout, &count); count > 0;
          count--, field++) {
         if (field->place != PMEV_INLINE || field->offset < WORD || field->size == 0 ||
-            field->offset + field->size > IMAGE_EVENT_BYTES)
+            field->offset + field->size > IMAGE_EVENT_BYTES ||
+            (field->hidden && field->kind != PMEV_INTEGER))
             continue;
         if (needs & IMAGE_WORDS(offsetof(struct image, event) + field->offset, field->size) &&
-            !write_field(code, probe, field))
+            !write_field(code, site, field))
             return field;
     }
     return NULL;

@@ -25,16 +25,16 @@ static int load_stub(const struct hook *hook, struct why *why)
 }
 
 /* The program runs on every CPU, though the event is of one and stays disabled. */
-static int attach_to_event(const struct hook *hook)
+int hook_attach_to_event(int program, uint64_t event)
 {
     struct perf_event_attr attr = {
-        .type = PERF_TYPE_TRACEPOINT, .size = sizeof(attr), .config = hook->event, .disabled = 1
+        .type = PERF_TYPE_TRACEPOINT, .size = sizeof(attr), .config = event, .disabled = 1
     };
     int fd = (int)syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
 
     if (fd < 0)
         return -errno;
-    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook->stub) == 0)
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) == 0)
         return fd;
     int code = -errno;
     close(fd);
@@ -69,7 +69,7 @@ static int attach(struct hook *hook, int program, struct why *why)
     if (code >= 0) {
         code = hook->link = hook->kind.type == BPF_PROG_TYPE_TRACING
                                 ? bpf_raw_tracepoint_open(NULL, hook->stub)
-                                : attach_to_event(hook);
+                                : hook_attach_to_event(hook->stub, hook->event);
         if (code < 0)
             why_set(why, code, "cannot attach a BPF program (%s)", strerror(-code));
     }
@@ -93,14 +93,18 @@ int hook_run(struct hook *hook, struct code *code, const void *context, struct w
     return result;
 }
 
-static uint64_t read_skipped(const struct hook *hook)
+uint64_t hook_recursions(int program)
 {
     struct bpf_prog_info info = { 0 };
     uint32_t size = sizeof(info);
 
-    if (hook->is_attached)
-        bpf_obj_get_info_by_fd(hook->stub, &info, &size);
-    return hook->skipped_before + info.recursion_misses;
+    bpf_obj_get_info_by_fd(program, &info, &size);
+    return info.recursion_misses;
+}
+
+static uint64_t read_skipped(const struct hook *hook)
+{
+    return hook->skipped_before + (hook->is_attached ? hook_recursions(hook->stub) : 0);
 }
 
 void hook_close(struct hook *hook)

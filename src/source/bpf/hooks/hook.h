@@ -28,4 +28,9 @@ void hook_close(struct hook *hook); /* if it is attached */
 /* All the events for which the kernel would not run it, as another program was running. */
 uint64_t hook_skips(struct hook *hook);
 
+/* These are for any program.  The first takes an id in tracefs, and returns a descriptor that keeps
+ * the program there.  The second is as hook_skips(). */
+int hook_attach_to_event(int program, uint64_t event);
+uint64_t hook_recursions(int program);
+
 #endif

@@ -6,8 +6,11 @@
 
 /* The first thing in a program.  Fills in SLOT_CONTEXT and SLOT_TASK, and leaves the task in R0. */
 void program_write_entry(struct code *code);
+/* Starts the image in FRAME with the CPU in a register, and those words of the running task. */
+void program_write_image(struct code *code, const struct kernel *kernel, enum reg cpu,
+                         uint32_t needs);
 /* Points FRAME at this CPU's entry of frames, which nothing else then uses until the exit, and
- * starts an image with those words of the running task.  Goes to missing, not the exit, if the
+ * starts the image.  Goes to missing, not the exit, if the
  * CPU has no frame. */
 void program_write_frame(struct code *code, const struct kernel *kernel, int frames, uint32_t needs,
                          int missing);

@@ -3,6 +3,7 @@
 #include "source/bpf/compile/scheduler.h"
 #include "source/bpf/hooks/fetches.h"
 #include "source/bpf/hooks/program.h"
+#include "source/dynamic/dynamic.h"
 #include "source/tracefs/probes.h"
 
 #include <errno.h>
@@ -21,6 +22,15 @@ static const struct dynamic_probe *kprobe_of(const struct site *site)
     return site->probe && tracefs_probe(site->probe) ? tracefs_probe(site->probe)->kprobe : NULL;
 }
 
+static const struct pmev_field *write_fetches(struct code *code, const struct site *site,
+                                              uint32_t needs)
+{
+    const char *lines = dynamic_probe_sites(kprobe_of(site), DYNAMIC_ENTRY).lines;
+
+    return fetches_write_image(code, (struct fetch_site){ lines, strlen(lines), FETCH_FROM_KPROBE },
+                               site->probe->layout, needs);
+}
+
 int shared_hook_check(const struct kernel *kernel, const struct site *site, bool may_skip,
                       struct why *why)
 {
@@ -30,8 +40,8 @@ int shared_hook_check(const struct kernel *kernel, const struct site *site, bool
     const char *name = pmev_layout_probe(site->probe->layout);
     if (!probe || (probe->dynamic && !probe->kprobe) ||
         strncmp(name, "ftrace:", strlen("ftrace:")) == 0)
-        return why_set(why, -ENOTSUP, "%.200s is not a tracepoint of the kernel, or a kprobe",
-                       name);
+        return why_set(why, -ENOTSUP,
+                       "%.200s is not a tracepoint of the kernel, or a probe of ours", name);
     if (!kernel->counts_skipped && !may_skip)
         return why_set(
             why, -ENOTSUP,
@@ -39,8 +49,7 @@ int shared_hook_check(const struct kernel *kernel, const struct site *site, bool
 
     struct code trial = { 0 };
     const struct pmev_field *field =
-        probe->kprobe ? fetches_write_image(&trial, probe->kprobe, site->probe->layout, site->needs)
-                      : NULL;
+        probe->kprobe ? write_fetches(&trial, site, site->needs) : NULL;
     code_clear(&trial);
     return field ? why_set(why, -ENOTSUP, "only tracefs can fetch %s", field->name) : 0;
 }
@@ -89,16 +98,12 @@ static void write_record(struct code *code, const struct probe *probe, uint32_t 
 static void write_image(struct code *code, const struct kernel *kernel, const struct site *site,
                         uint32_t needs)
 {
-    if (needs & IMAGE_MEMBER(event[0])) {
-        code_load(code, sizeof(int32_t), R1, FRAME, FRAME_NOW(tid));
-        code_store(code, sizeof(int32_t), FRAME, FRAME_NOW(event) + (int32_t)sizeof(int32_t), R1);
-    }
     if (site->kind == SITE_BIRTHS) {
         code_load(code, WORD, R1, FP, SLOT_CONTEXT);
         code_load(code, WORD, R1, R1, 0);
         code_store(code, WORD, FP, SLOT_FIRST_TASK, R1);
     } else if (kprobe_of(site)) {
-        fetches_write_image(code, kprobe_of(site), site->probe->layout, needs);
+        write_fetches(code, site, needs);
     } else if (needs_perf(kernel, site)) {
         write_record(code, site->probe, needs);
     } else {
@@ -115,8 +120,6 @@ static int rebuild(struct shared_hook *hook, struct why *why)
 
     for (size_t i = 0; i < hook->npieces; i++)
         needs |= hook->pieces[i].site->needs;
-    if (needs & IMAGE_MEMBER(event[0]))
-        needs |= IMAGE_MEMBER(tid);
     /* The scheduler, kprobes and perf call programs with preemption off, on every kernel. */
     struct kernel kernel = *hook->kernel;
     kernel.preempt_disable = kernel.preempt_enable = 0;
@@ -153,7 +156,8 @@ static struct program_kind kind_of(const struct kernel *kernel, const struct sit
     enum kernel_tracepoint tracepoint = site->kind == SITE_BIRTHS
                                             ? KERNEL_TASK_NEWTASK
                                             : scheduler_find(kernel, site->probe)->tracepoint;
-    return (struct program_kind){ BPF_PROG_TYPE_TRACING, kernel->tracepoints[tracepoint].btf_id };
+    return (struct program_kind){ BPF_PROG_TYPE_TRACING,
+                                  .btf_id = kernel->tracepoints[tracepoint].btf_id };
 }
 
 int shared_hook_join(struct shared_hook **list, const struct kernel *kernel,

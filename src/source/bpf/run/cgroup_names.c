@@ -134,8 +134,9 @@ int cgroup_names_start(struct cgroup_names *names, const struct kernel *kernel, 
 
     if (names->births.is_attached)
         return 0;
-    names->births.kind = (struct program_kind){ BPF_PROG_TYPE_TRACING,
-                                                kernel->tracepoints[KERNEL_CGROUP_MKDIR].btf_id };
+    names->births.kind =
+        (struct program_kind){ BPF_PROG_TYPE_TRACING,
+                               .btf_id = kernel->tracepoints[KERNEL_CGROUP_MKDIR].btf_id };
     write_program(&code, kernel, mailbox);
     int result = hook_run(&names->births, &code, NULL, why);
     if (result == 0)

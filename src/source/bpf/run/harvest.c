@@ -10,7 +10,6 @@
 struct reaper {
     struct bpf_run *run;
     const struct table_size *table;
-    const struct summary_shape *shape;
     uint64_t wall;                /* of the rows that are being taken */
     uint64_t period, next_period; /* the number of theirs, and of the next that has any */
     struct rebuilt sample;
@@ -33,18 +32,24 @@ static struct row_value *values_of(const struct table_size *table, uint64_t *row
     return (struct row_value *)(row + table->key_words + 1);
 }
 
+static const struct outcome *outcome_of(const struct site *site, const uint64_t *row)
+{
+    return &site->outcomes[site->probes[(uint16_t)row[0]].first_outcome + (uint16_t)(row[0] >> 16) -
+                           1];
+}
+
 static bool is_less(uint64_t a, uint64_t b, bool is_signed)
 {
     return is_signed ? (int64_t)a < (int64_t)b : a < b;
 }
 
 /* Takes the row's sums since those in taken.  slots are the last words of its key. */
-static void read_values(const struct reaper *reaper, const struct row_value *values,
+static void read_values(const struct summary_shape *table, const struct row_value *values,
                         const uint64_t *slots, uint64_t *taken, struct summary_counted *counted,
                         struct histogram_cell *cells)
 {
-    for (size_t i = 0; i < reaper->table->values; i++) {
-        const struct summary_value *shape = &reaper->shape->values[i];
+    for (size_t i = 0; i < table->nvalues; i++) {
+        const struct summary_value *shape = &table->values[i];
         struct measure_counted *value = &counted->values[i];
         uint64_t sum = peek(&values[i].sum);
 
@@ -78,12 +83,11 @@ static void reap_row(struct reaper *reaper, const struct site *site, uint64_t *r
     struct summary_counted counted = { .count = count - taken[0] };
     struct histogram_cell cells[SPEC_TABLE_VALUES_MAX];
     struct message message = { 0 };
-    const struct outcome *outcome = &site->outcomes[site->probes[(uint16_t)row[0]].first_outcome +
-                                                    (uint16_t)(row[0] >> 16) - 1];
+    const struct outcome *outcome = outcome_of(site, row);
 
     taken[0] = count;
-    read_values(reaper, values_of(reaper->table, row), row + 1 + outcome->nkeys, taken + 1,
-                &counted, cells);
+    read_values(outcome_shape(run->compiled->plan, outcome), values_of(reaper->table, row),
+                row + 1 + outcome->nkeys, taken + 1, &counted, cells);
     for (size_t i = 0; i < outcome->nkeys; i++)
         memcpy((char *)&message + outcome->keys[i].offset, &row[1 + i], WORD);
     bool is_whole = messages_rebuild(run, outcome, &message, 0, &reaper->sample);
@@ -151,15 +155,44 @@ uint64_t harvest_total(const struct bpf_run *run, enum area_counter counter)
     return total;
 }
 
+struct skips {
+    const struct bpf_run *run;
+    uint64_t wall;
+    uint64_t of_no_row;
+};
+
+/* In the tables of bare function: clauses, each probe has one row whatever its fields. */
+static void report_skips(void *context, size_t number, uint64_t count)
+{
+    struct skips *skips = context;
+    const struct bpf_run *run = skips->run;
+    const struct site *site = run->compiled->sites;
+
+    while (site->kind != SITE_FUNCTIONS)
+        site++;
+    const struct site_probe *probe = &site->probes[number];
+    if (!run->compiled->plan->functions || !probe->noutcomes) {
+        skips->of_no_row += count;
+        return;
+    }
+    const struct rule *rule = outcome_rule(&site->outcomes[probe->first_outcome]);
+    for (size_t i = 0; i < run->npipelines; i++)
+        pipeline_merge(run->pipelines[i], rule->reader, &(struct pmev_event){ 0 },
+                       &(struct summary_counted){ .missed = count }, skips->wall);
+}
+
 static void report_counters(struct bpf_run *run, uint64_t wall)
 {
     uint64_t news[AREA_COUNTERS] = { 0 }, skipped = run_skipped(run);
+    struct skips skips = { run, wall, 0 };
 
+    if (run->functions)
+        function_hooks_take_skips(run->functions, report_skips, &skips);
     for (size_t k = 0; k < AREA_COUNTERS; k++) {
         news[k] = harvest_total(run, k) - run->counters[k];
         run->counters[k] += news[k];
     }
-    news[AREA_LOST] += news[AREA_UNHELD] + skipped - run->skipped;
+    news[AREA_LOST] += news[AREA_UNHELD] + skipped - run->skipped + skips.of_no_row;
     news[AREA_INCOMPLETE] += atomic_exchange(&run->given_up, 0);
     run->skipped = skipped;
     struct span_faults faults = { .incomplete = news[AREA_INCOMPLETE],
@@ -181,7 +214,6 @@ static void harvest_until(struct bpf_run *run, uint64_t wall)
 
     reaper.run = run;
     reaper.table = &run->compiled->table;
-    reaper.shape = plan->summary;
     reaper.wall = wall;
     reaper.period = 0;
     for (size_t i = 0; i < run->npipelines; i++)
@@ -214,23 +246,30 @@ void harvest_before_event(struct bpf_run *run, uint64_t wall)
     pthread_mutex_unlock(&run->lock);
 }
 
+static void forget_extremes(const struct compiled *compiled, const struct site *site, uint64_t *row)
+{
+    const struct summary_shape *shape = outcome_shape(compiled->plan, outcome_of(site, row));
+    struct row_value *values = values_of(&compiled->table, row);
+
+    for (size_t i = 0; i < shape->nvalues; i++) {
+        uint64_t most = shape->values[i].is_signed ? INT64_MAX : UINT64_MAX;
+
+        values[i].least = most;
+        values[i].greatest = ~most;
+    }
+}
+
 void harvest_forget_extremes(struct bpf_run *run)
 {
-    const struct table_size *table = &run->compiled->table;
+    const struct compiled *compiled = run->compiled;
 
-    for (size_t i = 0; i < run->compiled->nsites; i++) {
+    for (size_t i = 0; compiled->table.values && i < compiled->nsites; i++) {
         for (size_t j = 0; j < run->sites[i].areas.count; j++) {
             struct area *area = shared_array_at(&run->sites[i].areas, j);
 
-            for (size_t k = 0; k < run->sites[i].taken[j].count * table->values; k++) {
-                bool is_signed = run->compiled->plan->summary->values[k % table->values].is_signed;
-                struct row_value *value =
-                    values_of(table, row_in_order(table, area, k / table->values)) +
-                    k % table->values;
-
-                value->least = is_signed ? INT64_MAX : UINT64_MAX;
-                value->greatest = ~(is_signed ? INT64_MAX : UINT64_MAX);
-            }
+            for (size_t k = 0; k < run->sites[i].taken[j].count; k++)
+                forget_extremes(compiled, &compiled->sites[i],
+                                row_in_order(&compiled->table, area, k));
         }
     }
 }

@@ -37,6 +37,14 @@ static int open_spans(struct bpf_run *run, struct why *why)
 
     if (compiled->holding == HOLD_BY_TASK)
         return run->spans = maps_new_task_storage(compiled->held_bytes, why);
+    if (compiled->holding == HOLD_BY_FRAME) {
+        size_t row = call_row_bytes(compiled), rows = compiled->call_rows;
+        int code = run_reserve(run_source(run), rows * row, &run->reserved, why);
+
+        return code < 0
+                   ? code
+                   : (run->spans = maps_new(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), row, rows, why));
+    }
     if (compiled->is_keyed_by_cpu)
         most = MIN(most, OPEN_ON_EACH_CPU * run_source(run)->kernel.cpus);
     size_t each = compiled->key_bytes + compiled->held_bytes + ENTRY_OVERHEAD;
@@ -58,7 +66,6 @@ static size_t control_bytes(const struct compiled *compiled)
 static int open_maps(struct bpf_run *run, struct why *why)
 {
     const struct compiled *compiled = run->compiled;
-    size_t areas = 2 * (size_t)run_source(run)->kernel.cpus;
     int code = open_array(run, &run->control, control_bytes(compiled), 1, why);
 
     if (code >= 0 && compiled->holding != HOLD_NOTHING)
@@ -66,6 +73,7 @@ static int open_maps(struct bpf_run *run, struct why *why)
     for (size_t i = 0; i < compiled->nsites && code >= 0; i++) {
         const struct site *site = &compiled->sites[i];
         size_t size = site->noutcomes ? table_area_bytes(&compiled->table) : sizeof(struct area);
+        size_t areas = 2 * site_frames(site, &run_source(run)->kernel);
 
         if (!site->has_areas)
             continue;
@@ -104,7 +112,8 @@ static int join_hooks(struct bpf_run *run, bool ending, struct why *why)
         struct piece piece = run_piece(run, i);
         bool is_births = piece.site->kind == SITE_BIRTHS;
 
-        if (piece.site->kind < SITE_TRACEPOINT || ending != (is_births || piece.site->noutcomes))
+        if (piece.site->kind < SITE_TRACEPOINT || piece.site->kind == SITE_FUNCTIONS ||
+            ending != (is_births || piece.site->noutcomes))
             continue;
         code = shared_hook_join(&source->hooks, &source->kernel, &piece, &run->sites[i].hook, why);
         if (code >= 0 && is_births)
@@ -175,6 +184,51 @@ int run_start(struct bpf_run *run, struct why *why)
     return 0;
 }
 
+int run_attach_functions(struct bpf_run *run, const atomic_bool *cancelled, struct why *why)
+{
+    size_t site = 0;
+
+    while (site < run->compiled->nsites && run->compiled->sites[site].kind != SITE_FUNCTIONS)
+        site++;
+    if (site == run->compiled->nsites)
+        return 0;
+    struct piece piece = run_piece(run, site);
+    if (!(run->retirement = calloc(1, sizeof(*run->retirement))))
+        return why_no_memory(why);
+    int code = function_hooks_open(&run->run, &run_source(run)->kernel, &piece, cancelled,
+                                   &run->retirement->hooks, why);
+    if (code >= 0)
+        run->functions = run->retirement->hooks;
+    return code;
+}
+
+/* Their programs keep the run's maps, and do nothing once it has no half to count in. */
+static void retire_functions(struct bpf_run *run)
+{
+    if (run->retirement && run->retirement->hooks) {
+        __atomic_store_n(&run_control(run)->half, 0, __ATOMIC_RELEASE);
+        LL_APPEND(run_source(run)->retired, run->retirement);
+    } else {
+        free(run->retirement);
+    }
+    run->retirement = NULL;
+    run->functions = NULL;
+}
+
+bool run_close_some_retired(struct bpf_source *source)
+{
+    fair_lock(&source->lock);
+    struct retired_hooks *first = source->retired;
+    fair_unlock(&source->lock);
+    if (!first || function_hooks_close_some(first->hooks))
+        return first;
+    fair_lock(&source->lock);
+    source->retired = first->next;
+    fair_unlock(&source->lock);
+    free(first);
+    return true;
+}
+
 static void close_site(struct bpf_run *run, size_t index)
 {
     struct run_site *site = &run->sites[index];
@@ -196,6 +250,7 @@ void run_stop(struct bpf_run *run)
         return;
     if (run->is_listed)
         set_listed(run, false);
+    retire_functions(run);
     call_group_leave(run);
     for (size_t i = 0; i < run->compiled->nsites; i++)
         close_site(run, i);
@@ -222,8 +277,13 @@ uint64_t run_skipped(const struct bpf_run *run)
     for (size_t i = 0; i < run->compiled->nsites; i++) {
         enum site_kind kind = run->compiled->sites[i].kind;
 
-        skipped += hook_skips(kind < SITE_TRACEPOINT ? &run->group->hooks.sides[kind > SITE_ENTER]
-                                                     : &run->sites[i].hook->hook);
+        if (kind < SITE_TRACEPOINT)
+            skipped += hook_skips(&run->group->hooks.sides[kind > SITE_ENTER]);
+        else if (kind != SITE_FUNCTIONS)
+            skipped += hook_skips(&run->sites[i].hook->hook);
     }
+    if (run->functions)
+        skipped += function_hooks_lapses(run->functions) +
+                   __atomic_load_n(&run_control(run)->frameless, __ATOMIC_RELAXED);
     return skipped;
 }

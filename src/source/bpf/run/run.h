@@ -4,12 +4,18 @@
 #ifndef KTRACE_SOURCE_BPF_RUN_RUN_H
 #define KTRACE_SOURCE_BPF_RUN_RUN_H
 
+#include "source/bpf/functions/function_hooks.h"
 #include "source/bpf/hooks/shared_hook.h"
 #include "source/bpf/run/cgroup_names.h"
 #include "source/bpf/run/mailbox.h"
 #include "source/bpf/syscalls/call_hooks.h"
 #include "source/capture/capture.h"
 #include "source/source.h"
+
+struct retired_hooks {
+    struct function_hooks *hooks;
+    struct retired_hooks *next;
+};
 
 struct bpf_source {
     struct source source;
@@ -23,6 +29,7 @@ struct bpf_source {
     struct bpf_run *runs; /* changed under the capture's lock too */
     struct call_group *groups;
     struct shared_hook *hooks;
+    struct retired_hooks *retired; /* of runs that have stopped */
     struct cgroup_names cgroups;
     uint64_t probes; /* its share of the count of those that are on */
 
@@ -41,7 +48,7 @@ struct taken_rows {
 struct run_site {
     struct shared_array areas;
     struct taken_rows *taken; /* for each area */
-    struct shared_hook *hook; /* NULL for the system calls' */
+    struct shared_hook *hook; /* NULL for the system calls' and the functions' */
 };
 
 struct sweep {
@@ -56,8 +63,10 @@ struct bpf_run {
     struct compiled *compiled;
     struct run_site *sites; /* as in compiled */
     struct shared_array control;
-    int spans;       /* a map, or -1 */
-    size_t reserved; /* of the kernel's memory */
+    int spans;                                /* a map, or -1 */
+    size_t reserved;                          /* of the kernel's memory */
+    struct function_hooks *_Atomic functions; /* NULL until they are all attached */
+    struct retired_hooks *retirement;         /* made in advance, as stopping cannot fail */
     struct call_group *group;
     unsigned slot;
     struct capture_needs needs;
@@ -88,7 +97,10 @@ static inline struct control *run_control(const struct bpf_run *run)
 int run_start(struct bpf_run *run, struct why *why);
 void run_stop(struct bpf_run *run); /* undoes as much as was done */
 struct piece run_piece(const struct bpf_run *run, size_t site);
-/* These two do not. */
+/* The rest do not.  This comes after run_start(), and can take seconds. */
+int run_attach_functions(struct bpf_run *run, const atomic_bool *cancelled, struct why *why);
+/* For the service's thread.  Returns false if no run has left anything to take down. */
+bool run_close_some_retired(struct bpf_source *source);
 int run_reserve(struct bpf_source *source, size_t bytes, size_t *reserved, struct why *why);
 uint64_t run_skipped(const struct bpf_run *run);
 

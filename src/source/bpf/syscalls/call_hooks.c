@@ -6,7 +6,8 @@
 
 static struct program_kind kind_of(const struct kernel *kernel, enum kernel_tracepoint tracepoint)
 {
-    return (struct program_kind){ BPF_PROG_TYPE_TRACING, kernel->tracepoints[tracepoint].btf_id };
+    return (struct program_kind){ BPF_PROG_TYPE_TRACING,
+                                  .btf_id = kernel->tracepoints[tracepoint].btf_id };
 }
 
 int call_hooks_init(struct call_hooks *hooks, const struct kernel *kernel, int mailbox,

@@ -119,8 +119,6 @@ static void write_head(struct code *code)
     code_set(code, R1, abis);
     code_op_reg(code, R1, BPF_RSH, R6);
     code_store(code, 1, FRAME, HEAD_AT(abi), R1);
-    code_load(code, sizeof(int32_t), R1, FRAME, FRAME_NOW(tid));
-    code_store(code, sizeof(int32_t), FRAME, HEAD_AT(common_pid), R1);
 }
 
 static int32_t register_offset(const struct kernel *kernel, bool is_compat, size_t index)
@@ -432,8 +430,7 @@ void call_programs_write(struct code *code, const struct call_context *context,
     code_move(code, R7, R2);
     code_move(code, R8, R4);
     program_write_frame(code, context->kernel, context->frames,
-                        writer.needs[writer.raw] | writer.needs[writer.typed] | IMAGE_MEMBER(tid),
-                        unwanted);
+                        writer.needs[writer.raw] | writer.needs[writer.typed], unwanted);
     write_head(code);
     if (side == SYSCALL_EXIT && call_programs_postpone(context))
         write_last_try(code);

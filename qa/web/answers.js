@@ -110,7 +110,7 @@ async function showsWhatRanUnderASpike(page) {
   const [chart] = (await drawn(page)).charts;
   await page.mouse.move(chart.x + 0.02 * chart.width, chart.y + 20);
   await page.mouse.down();
-  await page.mouse.move(chart.x + 0.98 * chart.width, chart.y + 20);
+  await page.mouse.move(chart.x + chart.width - 2, chart.y + 20);
   await page.mouse.up();
   const { selection } = await viewOf(page), folded = foldedOf(selection, 'profile:499hz');
   const samples = folded.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);

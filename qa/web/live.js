@@ -202,7 +202,7 @@ async function showsWhereTimeOffTheCpuWent(page) {
   await shoot(page, 'live-off-cpu');
 
   await page.click('#baseline');
-  await goToView(page, { from: middle, to, panel: 'flame' });
+  await goToView(page, { from: middle, to, by: 'process', lane: reader.pid, panel: 'flame' });
   await sees(page, '#flame-graph .legend', 'grew');
   await page.press('#flame-graph canvas', 'ArrowDown');
   await sees(page, '#flame-graph footer', /^webpiper.*\+100\.0% since before/);

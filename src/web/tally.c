@@ -126,9 +126,11 @@ int tally_event(struct tally *tally, uint32_t id)
     const struct kind *kind = tally->kinds->list[events_get(tally->events, id)->kind];
     bool is_span = kind->shape->kind == RECORD_SPAN;
     enum flame flame = is_span ? FLAME_SPANS : FLAME_SAMPLES;
+    /* A wait that is an instant has a stack too, but was no time on the CPU. */
+    bool is_wait = !is_span && (kind->role == ROLE_WAIT || kind->role == ROLE_LONG_WAIT);
     int code = 0;
 
-    if (kind->stack != KIND_NO_FIELD && tally->flames & 1U << flame)
+    if (kind->stack != KIND_NO_FIELD && !is_wait && tally->flames & 1U << flame)
         code = add_frame(tally, id, flame, is_span ? events_duration(tally->events, id) : 1);
     if (code == 0 && is_span && tally->flames & 1U << FLAME_TASKS)
         code = tally_task_time(tally, id, events_duration(tally->events, id));

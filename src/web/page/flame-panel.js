@@ -19,7 +19,7 @@ const work = new Work('flame');
 /** @type {FlameGraph} */
 let graph;
 /** Empty for the first that finds anything. */
-let choice = '', origin = 0;
+let choice = '', origin = 0, drawn = '';
 /** @typedef {{profile: Profile, choice: string, range: import('./view.js').Range}} Shown */
 /** @type {Shown | undefined} */
 let shown;
@@ -44,7 +44,9 @@ export async function showFlame() {
   let note = shown.choice === 'tasks' && !wanted ? LACKS.samples : '';
   if (baseline) note = `Against the ${duration(baseline.range.to - baseline.range.from)} from ${clock(origin, baseline.range.from, 3)}. Select another range.`;
   say('flame-note', shown.profile.total ? note : LACKS[shown.choice]);
-  graph.show(shown.profile, baseline?.profile);
+  const sight = JSON.stringify([shown.profile, baseline?.range]);
+  if (sight !== drawn) graph.show(shown.profile, baseline?.profile); // which undoes any zoom
+  drawn = sight;
 }
 
 /** @param {import('./api.js').State} state */

@@ -114,8 +114,11 @@ static int print_changes(struct comparison *comparison, bool json, struct why *w
     uint64_t missed[2] = { 0 };
     int code = 0;
 
-    for (size_t i = 0; code == 0 && tables_get(before, i) && tables_get(after, i); i++) {
+    for (size_t i = 0; code == 0; i++) {
         const struct table *both[] = { tables_get(before, i), tables_get(after, i) };
+
+        if (!both[0] || !both[1])
+            break;
         uint64_t top = both[0]->head[SUMMARY_TOP];
         size_t column = top ? both[0]->head[SUMMARY_RANK] : both[0]->kind == SPEC_SUM;
 

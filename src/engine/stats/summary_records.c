@@ -276,7 +276,7 @@ static void fill_row(struct record *record, const struct summary_shape *shape,
     }
     for (size_t i = 0; i < shape->ncolumns; i++) {
         if (shape->columns[i].figure == SPEC_FIGURE_BUCKETS) {
-            add_buckets(record, row->measures->histogram);
+            add_buckets(record, row->measures[shape->columns[i].value].histogram);
         } else {
             summary_figure(shape, row, i, &figure);
             add_number(record, figure);

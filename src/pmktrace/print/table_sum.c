@@ -18,7 +18,8 @@ static bool take_unit(const char **text, struct unit *unit)
 {
     uint64_t kind, scale;
 
-    if (!take_number(text, &kind) || !take_number(text, &scale))
+    if (!take_number(text, &kind) || !take_number(text, &scale) || kind > NUMBER_ANY ||
+        (kind && !scale))
         return false;
     *unit = (struct unit){ .kind = (enum number_unit)kind, .scale = scale };
     return true;
@@ -113,7 +114,7 @@ static uint64_t add_row(const struct summary_shape *shape, const char *text,
     struct measure_counted value;
     uint64_t count;
 
-    if (!take_number(&text, &count))
+    if (!take_number(&text, &count) || count > INT64_MAX - sum->count)
         return 1;
     if (count == 0 || !strchr(text, ';'))
         return count;
@@ -135,7 +136,7 @@ static void set_figures(struct table *table, const struct summary_shape *shape,
             summary_figure(shape, sum, i, &row->figures[i]);
             continue;
         }
-        summary_records_write_buckets(sum->measures->histogram, buckets);
+        summary_records_write_buckets(sum->measures[shape->columns[i].value].histogram, buckets);
         row->text = table_keep_text(table, buckets, strlen(buckets));
     }
     table_rank_row(table, row);

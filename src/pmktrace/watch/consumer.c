@@ -6,6 +6,7 @@
 #include "client/process/process.h"
 #include "client/process/signals.h"
 #include "client/report.h"
+#include "pmktrace/watch/printing.h"
 
 #include <signal.h>
 
@@ -24,7 +25,7 @@ static int subscribe(const struct options *options, struct request *request, str
                      pid_t tree, const struct consumer *consumer, struct why *why)
 {
     request_add_period(request, consumer->repeats_tables ? options->interval : 0);
-    if (options->nhosts > 1 && consumer->repeats_tables)
+    if (options->nhosts > 1 && consumer->consume == printing_live)
         request_add_partial(request);
     int code = request_add_settings(request, tree, options->output != NULL, why);
     if (code >= 0 && options->nhosts <= 1)

@@ -19,7 +19,7 @@ struct consumer {
     /* NULL, or what to do in place of storing the request.  tree is a process id, or 0. */
     int (*subscribe)(void *context, const struct options *options, const struct agent *agent,
                      pid_t tree, struct why *why);
-    bool repeats_tables; /* -t gives a table a period, and those of several hosts are added up */
+    bool repeats_tables; /* -t gives a table a period */
 };
 
 /* Returns the exit status. */

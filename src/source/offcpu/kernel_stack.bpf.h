@@ -10,10 +10,11 @@
 enum { KNOWN_SETS = 64, KNOWN_WAYS = 4, KNOWN_FRAMES = 24, KNOWN_CHECKS = 32 };
 enum { SEARCHED_WORDS = 512, WALKS_FOR_A_SEARCH = 16 };
 
-/* The last frame lies just below the saved registers.  The others go by the stack pointer, as the
- * kernel may leave a random gap between the two. */
+/* The last frame lies just below the saved registers.  The others go by the stack pointer, as a
+ * system call may leave a random gap between the two. */
 struct known_stack {
     volatile __u32 count, nchecks; /* count is 0 while it is not whole */
+    __u64 room;                    /* that was left below it */
     __u64 frames[KNOWN_FRAMES];
     struct {
         __u16 word, frame;
@@ -42,6 +43,11 @@ static __always_inline __u64 word_at(const __u64 *address)
     return word;
 }
 
+static __always_inline __u64 room_left(struct task_struct *task)
+{
+    return task->thread.sp - (__u64)BPF_CORE_READ(task, stack);
+}
+
 static __always_inline int ends_alike(const struct known_stack *known, __u32 count,
                                       struct task_struct *task)
 {
@@ -63,7 +69,9 @@ static __always_inline int is_on_stack(const struct known_stack *known, struct t
         if (frame >= KNOWN_FRAMES || word_at(top + known->checks[i].word) != known->frames[frame])
             return 0;
     }
-    return ends_alike(known, known->count, task);
+    /* A fault within a fault has the same frames at both ends, and more between. */
+    int is_in_call = (int)word_at((__u64 *)bpf_task_pt_regs(task) + REGS_CALL) >= 0;
+    return (is_in_call || room_left(task) == known->room) && ends_alike(known, known->count, task);
 }
 
 /* An earlier call may have left an address lower down, so each copy of it has to be checked.
@@ -92,6 +100,7 @@ static __always_inline void search(struct known_set *set, const __u64 *frames, _
     const __u64 *top = (const __u64 *)task->thread.sp;
 
     known->count = known->nchecks = set->found = 0;
+    known->room = room_left(task);
     bpf_probe_read_kernel(known->frames, sizeof(known->frames), frames);
     for (__u16 at = 0; at < SEARCHED_WORDS && set->found != count - 1; at++)
         if (!note_word(set, known, at, word_at(top + at)))

@@ -187,6 +187,8 @@ static int store(const char *metric, const char *text)
     int code = block ? pmLookupName(1, &metric, &values.pmid) : -ENOMEM;
 
     if (code >= 0) {
+        pmAtomValue pending;
+        fetch_as("trace.client.pending", PM_TYPE_U32, &pending); /* says that we will wait */
         block->vtype = PM_TYPE_STRING;
         block->vlen = (unsigned)size;
         memcpy((char *)block + PM_VAL_HDR_SIZE, text, size - PM_VAL_HDR_SIZE);

@@ -407,6 +407,8 @@ int agent_store(const char *metric, const char *text, struct why *why)
     int code = agent_lookup(metric, &pmid, why);
     if (code < 0)
         return code;
+    /* Asking first tells the agent that we will wait, so that a slow store needs no gap. */
+    fetch_one("trace.client.pending", PM_TYPE_U64, &pending);
     if ((code = store_text(pmid, text)) < 0)
         return explain_refusal(code, metric, why);
     while ((code = fetch_one("trace.client.pending", PM_TYPE_U64, &pending)) >= 0 && pending.ull)

@@ -33,6 +33,7 @@ struct client {
     size_t socket_room;    /* bytes, once enlarging it has been tried */
     size_t reply_bytes;    /* so far */
     unsigned first_metric; /* of a fetch: the one after that which last filled a reply */
+    bool awaits_stores;    /* it has asked what is pending */
     UT_hash_handle hh;
 };
 

@@ -169,7 +169,7 @@ int stream_store(const struct request *request, const struct metric *metric, con
     }
     stream->error = 0;
     if (stream_settle(agent, client, stream)) { /* the client is told "done" before it is */
-        subscription_set_overdue(stream->subscription, true);
+        subscription_set_overdue(stream->subscription, !client->awaits_stores);
         journal_doubt(agent, client, stream->pmid);
         stream->journaled = true;
     }

@@ -96,8 +96,9 @@ static void count_agent(struct fetch *fetch)
 }
 
 /* A client that asks what is pending expects no events yet, and so has missed none. */
-static void excuse_delay(const struct client *client)
+static void excuse_delay(struct client *client)
 {
+    client->awaits_stores = true;
     for (const struct stream *stream = client->streams; stream; stream = stream->next)
         subscription_set_overdue(stream->subscription, false);
 }

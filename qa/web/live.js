@@ -237,6 +237,11 @@ async function explainsASpan(page) {
   await sees(page, '#status', '1 still open');
   await page.click('#lanes [value=thread]');
   await sees(page, '#summary li', /^Lane webreader: .*; 1 still open; .*blocked/);
+  await traceReaches(now() + 5e8);
+  await page.keyboard.press('o');
+  await page.click('#explain');
+  await sees(page, '#explanation', /% in read/);
+  await page.keyboard.press('Escape');
   spawnAs('webwriter', 'sh', ['-c', 'sleep 0.3; echo'], ['ignore', reader.stdin, 'inherit']);
   await once(reader, 'exit');
   const to = now();
@@ -246,7 +251,7 @@ async function explainsASpan(page) {
   await sees(page, '#listed', /^1 event/);
   await page.click('#rows tr');
   await page.click('#explain');
-  await sees(page, '#explanation', /read/);
+  await sees(page, '#explanation', /ended by webwriter/);
   assert.match(await page.getAttribute('#path', 'aria-label'), /webwriter wakes webreader/);
   await shoot(page, 'live-why');
   const waits = (await ask('events?limit=1000')).events.filter(({ probe, tid }) => probe === 'wait:end' && tid === reader.pid);

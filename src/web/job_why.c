@@ -190,6 +190,11 @@ int job_why(struct job_request *request, struct output *out, struct why *why)
         return why_set(why, -EINVAL, "That is an instant. Click a span to have it explained.");
     if (timeline->kinds->list[events_get(events, id)->kind]->host != KIND_NO_FIELD)
         return why_set(why, -EINVAL, "A span can be explained only in a trace of one host.");
+    /* All that tells of a wait that goes on is one event, soon after its start. */
+    if (open && !options->archive && open->period.to - open->period.from < GATHER_LONG_NSEC)
+        return why_set(why, -EAGAIN, "That span has only just begun. Ask again in a moment.");
+    if (open && timeline_lacks_forgotten(timeline, open->period))
+        return why_set(why, -ENOENT, "The start of that span has been let go; -M keeps more.");
     struct interval span = { .tid = events_task(events, id).tid,
                              .start = events_get(events, id)->start,
                              .end = open ? open->period.to : events_end(events, id) };

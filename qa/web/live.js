@@ -7,7 +7,9 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { ask, cellsOf, coloursIn, detailsOf, drawn, goToAddress, goToView, isVivid, searchFlame, sees, shoot, statesOf, typeSpec, until, url, viewOf, withSteps } from './driver.js';
 
 const [workload, idle, pmcd, agent] = process.argv.slice(2);
-const FD = 6543;
+// Nothing else on the machine uses this number, as a descriptor or as a size to read, or these names.
+const FD = 100000 + 16 * process.pid;
+const [SLEEPER, PIPER, READER, WRITER] = ['sleeper', 'piper', 'reader', 'writer'].map((name) => name + process.pid);
 const run = (...args) => execFileSync(workload, ['-f', FD, ...args].map(String));
 const procOf = ({ pid }, file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
 const isIn = (state, task) => procOf(task, 'stat').includes(`) ${state} `);
@@ -184,12 +186,12 @@ async function offersQuestionsThatWork(page) {
 }
 
 async function showsWhereTimeOffTheCpuWent(page) {
-  await typeSpec(page, 'spans:offcpu if comm in (websleeper, webpiper) | stack both');
+  await typeSpec(page, `spans:offcpu if comm in (${SLEEPER}, ${PIPER}) | stack both`);
   const from = (await ask('state')).first;
-  await once(spawnAs('websleeper', 'sleep', ['0.1']), 'exit');
+  await once(spawnAs(SLEEPER, 'sleep', ['0.1']), 'exit');
   const middle = now();
   await traceReaches(middle);
-  const reader = await startReader('webpiper', 6541);
+  const reader = await startReader(PIPER, FD + 1);
   await traceReaches(now() + 5e7); // a shorter wait might have no stack
   reader.stdin.end('x');
   await once(reader, 'exit');
@@ -198,14 +200,14 @@ async function showsWhereTimeOffTheCpuWent(page) {
   await goToView(page, { from, to: middle, panel: 'flame' });
   await page.click('#stacks [value=spans]');
   await searchFlame(page, 'nanosleep');
-  assert.equal(await searchFlame(page, 'websleeper'), 100);
+  assert.equal(await searchFlame(page, SLEEPER), 100);
   await shoot(page, 'live-off-cpu');
 
   await page.click('#baseline');
   await goToView(page, { from: middle, to, by: 'process', lane: reader.pid, panel: 'flame' });
   await sees(page, '#flame-graph .legend', 'grew');
   await page.press('#flame-graph canvas', 'ArrowDown');
-  await sees(page, '#flame-graph footer', /^webpiper.*\+100\.0% since before/);
+  await sees(page, '#flame-graph footer', new RegExp(`^${PIPER}.*\\+100\\.0% since before`));
   await shoot(page, 'live-difference');
 }
 
@@ -232,17 +234,17 @@ async function showsLatency(page) {
 }
 
 async function explainsASpan(page) {
-  await typeSpec(page, 'syscalls:sys_enter_read if count == 6542 -> syscalls:sys_exit_read by common_pid; wait:* if comm in (webreader, webwriter)');
-  const from = (await ask('state')).first, reader = await startReader('webreader', 6542);
+  await typeSpec(page, `syscalls:sys_enter_read if count == ${FD + 2} -> syscalls:sys_exit_read by common_pid; wait:* if comm in (${READER}, ${WRITER})`);
+  const from = (await ask('state')).first, reader = await startReader(READER, FD + 2);
   await sees(page, '#status', '1 still open');
   await page.click('#lanes [value=thread]');
-  await sees(page, '#summary li', /^Lane webreader: .*; 1 still open; .*blocked/);
+  await sees(page, '#summary li', new RegExp(`^Lane ${READER}: .*; 1 still open; .*blocked`));
   await traceReaches(now() + 5e8);
   await page.keyboard.press('o');
   await page.click('#explain');
   await sees(page, '#explanation', /% in read/);
   await page.keyboard.press('Escape');
-  spawnAs('webwriter', 'sh', ['-c', 'sleep 0.3; echo'], ['ignore', reader.stdin, 'inherit']);
+  spawnAs(WRITER, 'sh', ['-c', 'sleep 0.3; echo'], ['ignore', reader.stdin, 'inherit']);
   await once(reader, 'exit');
   const to = now();
   await traceReaches(to);
@@ -251,20 +253,20 @@ async function explainsASpan(page) {
   await sees(page, '#listed', /^1 event/);
   await page.click('#rows tr');
   await page.click('#explain');
-  await sees(page, '#explanation', /ended by webwriter/);
-  assert.match(await page.getAttribute('#path', 'aria-label'), /webwriter wakes webreader/);
+  await sees(page, '#explanation', new RegExp(`ended by ${WRITER}`));
+  assert.match(await page.getAttribute('#path', 'aria-label'), new RegExp(`${WRITER} wakes ${READER}`));
   await shoot(page, 'live-why');
   const waits = (await ask('events?limit=1000')).events.filter(({ probe, tid }) => probe === 'wait:end' && tid === reader.pid);
   const longest = Math.max(...waits.map(({ fields }) => Number(Object.fromEntries(fields).blocked_ns)));
   assert.ok((await drawn(page)).states.some(({ lane, nsec }) => lane === reader.pid && nsec[3] === longest), `${longest} ns blocked`);
-  assert.ok((await statesOf(page, 'webreader'))[0] > 0);
+  assert.ok((await statesOf(page, READER))[0] > 0);
   await page.click('#views [value=events]');
   await page.click('#lanes [value=process]');
 }
 
 async function drawsASpanBeforeAndAfterItEnds(page) {
-  await typeSpec(page, 'syscalls:sys_enter_read if count == 6543 -> syscalls:sys_exit_read by common_pid');
-  const { first } = await ask('state'), reader = await startReader('dd', 6543), to = now() + 3e8;
+  await typeSpec(page, `syscalls:sys_enter_read if count == ${FD + 3} -> syscalls:sys_exit_read by common_pid`);
+  const { first } = await ask('state'), reader = await startReader('dd', FD + 3), to = now() + 3e8;
   await goToView(page, { from: first, to, panel: 'events' });
   await until('the page to see its view in the past', () => page.evaluate(async (time) =>
     (await import('./timeline.js')).layout.picture.last > time, to + 1e9));
@@ -273,7 +275,7 @@ async function drawsASpanBeforeAndAfterItEnds(page) {
   const [bar] = (await drawn(page)).items;
   await page.mouse.click(bar.x, bar.y);
   await sees(page, '#fields', 'Still open after');
-  assert.equal((await detailsOf(page)).count, '6543');
+  assert.equal((await detailsOf(page)).count, String(FD + 3));
   await shoot(page, 'open');
   reader.stdin.end('x');
   await sees(page, '#rows tr', 'dd');

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "web/json.h"
-#include "web/threads.h"
+#include "web/strip.h"
 #include "web/totals.h"
 
 #include <inttypes.h>
@@ -183,61 +183,6 @@ static size_t write_open_spans(const struct painter *of_events, const struct tra
     return MIN(count, OPEN_MAX);
 }
 
-/* A process that has one thread has that one's states.  Returns NULL if none are in view. */
-static const struct track *thread_of(const struct timeline *timeline, const struct view *view,
-                                     const struct track *track)
-{
-    if (view->grouping == BY_PROCESS && !track->has_threads)
-        track = tracks_find(&timeline->tracks[BY_THREAD], track->key);
-    if (!track || !track->states)
-        return NULL;
-    struct period known = threads_known(timeline, track, view->period);
-    struct state_times times = states_between(track->states, known.from, known.to);
-    for (int i = 0; i < STATES_KNOWN; i++)
-        if (times.nsec[i])
-            return track;
-    return NULL;
-}
-
-/* One state that fills a cell or more is drawn whole, and the rest are mixed cell by cell. */
-static uint64_t end_of_mixture(const struct painter *painter, const struct states *states,
-                               uint64_t from)
-{
-    uint64_t end = from - from % painter->cell + painter->cell;
-    size_t count = states_seek(states, end - 1);
-    uint64_t start = states_get(states, count - 1).nsec;
-    uint64_t next = count < states->count ? states_get(states, count).nsec : UINT64_MAX;
-
-    if (start <= from)
-        return next;
-    return next - start >= painter->cell ? start : end;
-}
-
-static void write_states(const struct painter *painter, const struct track *thread)
-{
-    const struct view *view = painter->view;
-    struct period known = threads_known(painter->timeline, thread, view->period);
-
-    output_print(painter->out, "\"states\":[");
-    for (uint64_t from = known.from, to; from < known.to; from = to) {
-        to = MIN(end_of_mixture(painter, thread->states, from), known.to);
-        struct state_times times = states_between(thread->states, from, to);
-        char *at = output_reserve(painter->out, (STATES_KNOWN + 4) * (PUT_NUMBER_MAX + 1));
-        uint64_t total = 0;
-
-        at = put_signed(PUT_LITERAL(at, "["), view_place(view, from));
-        at = put_signed(PUT_LITERAL(at, ","), view_place(view, to));
-        at = put_unsigned(PUT_LITERAL(at, ","), to - from);
-        for (int i = 0; i < STATES_KNOWN; i++) {
-            at = put_unsigned(PUT_LITERAL(at, ","), times.nsec[i]);
-            total += times.nsec[i];
-        }
-        if (total)
-            output_commit(painter->out, PUT_LITERAL(at, "],"));
-    }
-    json_close(painter->out, ']');
-}
-
 static void write_task_name(const struct painter *painter, const struct track *track)
 {
     bool has_leader = track->has_leader && events_has(painter->events, track->leader);
@@ -255,7 +200,7 @@ static void write_task_name(const struct painter *painter, const struct track *t
 static size_t write_lane(const struct painter *painter, const struct track *track,
                          const struct stretch *stretches, size_t count)
 {
-    const struct track *thread = thread_of(painter->timeline, painter->view, track);
+    const struct track *thread = strip_thread(painter->timeline, painter->view, track);
     struct output *out = painter->out;
     uint64_t events = 0;
 
@@ -272,7 +217,7 @@ static size_t write_lane(const struct painter *painter, const struct track *trac
     }
     json_close(out, ']');
     if (thread)
-        write_states(painter, thread);
+        strip_write(painter->timeline, painter->view, painter->cell, thread, out);
     size_t open = write_open_spans(painter, track);
     output_print(out, "\"events\":%" PRIu64 "},", events);
     return MAX(count, open) + (thread != NULL);
@@ -281,7 +226,7 @@ static size_t write_lane(const struct painter *painter, const struct track *trac
 static bool has_more_than_events(const struct timeline *timeline, const struct view *view,
                                  const struct track *track)
 {
-    return overlaps(track->open, view->period) || thread_of(timeline, view, track);
+    return overlaps(track->open, view->period) || strip_thread(timeline, view, track);
 }
 
 /* Gaps of a kind that the eye could not tell apart are joined. */

@@ -155,13 +155,46 @@ START_TEST(arm64_jumps_have_their_targets)
 }
 END_TEST
 
+START_TEST(an_arm64_stub_is_one_jump_through_its_pointer)
+{
+    /* adrp x16, -0x1000; ldr x17, [x16, #24]; add x16, x16, #24; br x17 */
+    static const uint32_t stub[] = { 0xf0fffff0, 0xf9400e11, 0x91006210, 0xd61f0220 };
+    struct decoder *decoder = decoder_new(EM_AARCH64);
+    struct instruction out;
+
+    ck_assert(decoder_next(decoder, (const uint8_t *)stub, sizeof(stub), 0x5670, &out));
+    ck_assert_int_eq(out.flow, FLOW_INDIRECT_JUMP);
+    ck_assert_uint_eq(out.target, 0x4018);
+    ck_assert_uint_eq(out.size, sizeof(stub));
+    decoder_free(decoder);
+}
+END_TEST
+
+START_TEST(arm64_has_instructions_that_cannot_be_probed)
+{
+    /* ldaxr, ldr of a literal, svc, retaa, autiasp; then paciasp, bti c, ret, ldr, mrs tpidr_el0 */
+    static const uint32_t words[] = { 0x885ffc01, 0x58000040, 0xd4000001, 0xd65f0bff, 0xd50323bf,
+                                      0xd503233f, 0xd503245f, 0xd65f03c0, 0xf9400000, 0xd53bd040 };
+    struct decoder *decoder = decoder_new(EM_AARCH64);
+    struct instruction out;
+
+    for (size_t i = 0; i < ARRAY_COUNT(words); i++) {
+        ck_assert(decoder_next(decoder, (const uint8_t *)&words[i], 4, 0x1000, &out));
+        ck_assert_msg(out.is_unprobeable == (i < 5), "%#x", words[i]);
+    }
+    decoder_free(decoder);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 120);
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
     tcase_add_loop_test(tests, instructions_start_where_objdump_says, 0, ARRAY_COUNT(libraries));
     tcase_add_test(tests, the_functions_that_people_time_have_all_their_returns);
 #endif
     tcase_add_test(tests, the_return_address_is_left_to_whatever_may_read_it);
     tcase_add_test(tests, arm64_jumps_have_their_targets);
+    tcase_add_test(tests, an_arm64_stub_is_one_jump_through_its_pointer);
+    tcase_add_test(tests, arm64_has_instructions_that_cannot_be_probed);
 }

@@ -19,6 +19,7 @@ struct arch {
     bool large_structs_on_stack;
     const char *goroutine;      /* the register in which Go keeps it */
     const char *return_address; /* at a function's entry, and at its return instruction */
+    const char *program_counter;
     const char *result, *second_result;
     bool att_syntax; /* operands read "-8(%rbp)" and "$5", rather than "[sp, 8]" and "5" */
     /* From the assembler's name for a general register, or for its low part. */

@@ -74,6 +74,7 @@ static void put_frame(struct placing *placing)
 /* Its sites are of several kinds, and those on jumps make records that must look like the rest. */
 static void put_site(const struct placing *placing, enum call_site site, struct fetch_list *values)
 {
+    const struct arch *arch = placing->resolution->arch;
     bool has_returned = site == CALL_SITE_AFTER_JUMP;
     char number[8];
 
@@ -84,8 +85,8 @@ static void put_site(const struct placing *placing, enum call_site site, struct 
         fetch_list_put(values, &placing->values.items[i]);
     snprintf(number, sizeof(number), "\\%d", site);
     put_word(values, USER_FRAME_SITE, number, -1);
-    put_word(values, USER_FRAME_CALLER,
-             has_returned ? "%ip" : placing->resolution->arch->return_address, -1);
+    put_word(values, USER_FRAME_CALLER, has_returned ? arch->program_counter : arch->return_address,
+             -1);
 }
 
 /* Functions that share a name can share a return too. */

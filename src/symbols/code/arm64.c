@@ -6,6 +6,8 @@
 
 #define ADD_MASK 0xff000000 /* of two 64-bit registers */
 #define ADD 0x8b000000
+#define LOAD_INDEXED_MASK 0xffe0fc00 /* ldr xT, [xN, xM, lsl #3] */
+#define LOAD_INDEXED 0xf8607800
 
 static const struct form {
     uint32_t mask, bits;
@@ -24,7 +26,54 @@ static const struct form {
     { 0xffe0001f, 0xd4200000, FLOW_TRAP, 0, 0 },
     { 0xffff0000, 0x00000000, FLOW_TRAP, 0, 0 },
     { 0xffffffff, 0xd503201f, FLOW_PADDING, 0, 0 },
+    { 0xffffff3f, 0xd503241f, FLOW_PADDING, 0, 0 }, /* bti */
 };
+
+struct pattern {
+    uint32_t mask, bits;
+};
+
+/* The kernel can neither step these nor emulate them. */
+static const struct pattern unprobeable[] = {
+    { 0x3f800000, 0x08000000 }, /* exclusive loads and stores */
+    { 0x3b000000, 0x18000000 }, /* loads of literals */
+    { 0xff000000, 0xd4000000 }, /* svc, brk */
+    { 0xfe1ff800, 0xd61f0800 }, /* retaa, braa and the like */
+    { 0xffffff9f, 0xd503239f }, /* autiasp and the like */
+    { 0xfff00000, 0xd5100000 }, /* msr */
+};
+
+/* A stub in the procedure linkage table. */
+static const struct pattern stub[] = {
+    { 0x9f00001f, 0x90000010 }, /* adrp x16, PAGE */
+    { 0xffc003ff, 0xf9400211 }, /* ldr x17, [x16, OFFSET] */
+    { 0xffc003ff, 0x91000210 }, /* add x16, x16, OFFSET */
+    { 0xffffffff, 0xd61f0220 }, /* br x17 */
+};
+
+uint64_t arm64_page(uint32_t word, uint64_t address)
+{
+    uint64_t sign = UINT64_C(1) << 20, pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
+
+    return ((address >> 12) + ((pages ^ sign) - sign)) << 12;
+}
+
+/* The whole stub counts as one jump through a pointer, which is what it is on x86-64. */
+static bool decode_stub(const uint8_t *bytes, size_t size, struct instruction *out)
+{
+    uint32_t words[ARRAY_COUNT(stub)];
+
+    if (size < sizeof(words))
+        return false;
+    memcpy(words, bytes, sizeof(words));
+    for (size_t i = 0; i < ARRAY_COUNT(stub); i++)
+        if ((words[i] & stub[i].mask) != stub[i].bits)
+            return false;
+    out->size = sizeof(words);
+    out->flow = FLOW_INDIRECT_JUMP;
+    out->target = arm64_page(words[0], out->address) + (words[2] >> 10 & 0xfff);
+    return true;
+}
 
 static uint64_t target_of(const struct form *form, uint32_t word, uint64_t address)
 {
@@ -45,6 +94,10 @@ bool arm64_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
     out->size = sizeof(word);
     /* The kernel emulates a probed return here, so its return probes would save nothing. */
     out->is_unruly = true;
+    if (decode_stub(bytes, size, out))
+        return true;
+    for (size_t i = 0; i < ARRAY_COUNT(unprobeable); i++)
+        out->is_unprobeable |= (word & unprobeable[i].mask) == unprobeable[i].bits;
     for (const struct form *form = forms; form < forms + ARRAY_COUNT(forms); form++) {
         if ((word & form->mask) != form->bits)
             continue;
@@ -52,7 +105,10 @@ bool arm64_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
         if (form->offset_width)
             out->target = target_of(form, word, out->address);
     }
-    out->is_relative = out->flow == FLOW_INDIRECT_JUMP && (decoder->sums >> (word >> 5 & 31) & 1);
+    uint32_t through = out->flow == FLOW_INDIRECT_JUMP ? 1U << (word >> 5 & 31) : 0;
+    out->is_relative = decoder->sums & through;
+    out->is_indexed = decoder->entries & through;
     decoder->sums = (word & ADD_MASK) == ADD ? 1U << (word & 31) : 0;
+    decoder->entries = (word & LOAD_INDEXED_MASK) == LOAD_INDEXED ? 1U << (word & 31) : 0;
     return true;
 }

@@ -47,4 +47,7 @@ void decoder_free(struct decoder *decoder); /* accepts NULL */
 bool decoder_next(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                   struct instruction *out);
 
+/* What arm64's instruction adrp loads. */
+uint64_t arm64_page(uint32_t word, uint64_t address);
+
 #endif

@@ -10,7 +10,8 @@ struct decoder {
     int machine;
     csh capstone;
     cs_insn *decoded;
-    uint32_t sums; /* a bit for each general register that holds the sum of two others */
+    uint32_t sums;    /* a bit for each general register that holds the sum of two others */
+    uint32_t entries; /* and for each that holds an entry of a table, on arm64 */
 };
 
 /* out has its address, and is otherwise zero. */

@@ -58,7 +58,7 @@ static const char *choose(const struct body *body, bool is_whole, size_t first, 
             break;
     }
     return "the kernel cannot probe its first instruction, which has a lock prefix or is a vector "
-           "instruction or a trap, and no later one can stand for it";
+           "instruction, a trap or the like, and no later one can stand for it";
 }
 
 const char *sites_entry(struct program *program, uint64_t function, uint64_t *entry)

@@ -58,7 +58,8 @@ static bool add_bindings(struct linkage *linkage, Elf *elf, Elf_Scn *section, si
         struct binding binding = { .pointer = entry.r_offset };
         GElf_Sym symbol;
 
-        if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE) {
+        if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE ||
+            GELF_R_TYPE(entry.r_info) == R_AARCH64_IRELATIVE) {
             binding.name = "";
         } else if (GELF_R_SYM(entry.r_info) &&
                    gelf_getsym(table, (int)GELF_R_SYM(entry.r_info), &symbol)) {

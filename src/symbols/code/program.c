@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PLT_ENTRY_SIZE 16
+#define PLT_ENTRY_MAX 24
 
 struct program {
     struct elf_file *file;
@@ -175,7 +175,7 @@ static uint64_t stub_pointer(struct program *program, uint64_t address)
     struct body stub;
     uint64_t pointer = 0;
 
-    program_decode(program, (struct extent){ address, address + PLT_ENTRY_SIZE }, 2, &stub);
+    program_decode(program, (struct extent){ address, address + PLT_ENTRY_MAX }, 2, &stub);
     size_t first = stub.count && stub.instructions->flow == FLOW_PADDING;
     if (first < stub.count && stub.instructions[first].flow == FLOW_INDIRECT_JUMP)
         pointer = stub.instructions[first].target;

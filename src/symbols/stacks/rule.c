@@ -92,6 +92,19 @@ void rule_find(Dwarf_CFI *cfi, uint64_t address, struct rule *out)
         out->intricate = frame;
 }
 
+bool rule_find_sigreturn(const uint32_t code[2], struct rule *out)
+{
+    enum { REGISTERS_AT = 312 }; /* in the kernel's struct rt_sigframe; the pc follows them */
+
+    if (code[0] != 0xd2801168 || code[1] != 0xd4000001) /* mov x8, #139; svc #0 */
+        return false;
+    *out = (struct rule){ .is_known = true, .is_signal = true, .base = RULE_SP };
+    for (int number = 0; number < RULE_REGISTERS; number++)
+        out->saved[number] = (int16_t)(REGISTERS_AT + number * sizeof(uint64_t));
+    out->saved_pc = REGISTERS_AT + RULE_REGISTERS * sizeof(uint64_t);
+    return true;
+}
+
 void rule_clear(struct rule *rule)
 {
     free(rule->intricate);
@@ -210,7 +223,8 @@ static bool apply_simple(const struct rule *rule, const struct machine *machine,
             !machine_read(machine, frame + rule->saved[number], &caller[number]) &&
             number == RULE_RETURN)
             return false;
-    caller[RULE_SP] = frame;
+    if (!rule->saved_pc)
+        caller[RULE_SP] = frame;
     return true;
 }
 
@@ -222,7 +236,10 @@ bool rule_apply(const struct rule *rule, struct machine *machine)
     if (rule->intricate ? !apply_intricate(rule->intricate, machine, caller)
                         : !apply_simple(rule, machine, caller))
         return false;
+    uint64_t pc = caller[RULE_RETURN];
+    if (rule->saved_pc && !machine_read(machine, machine->registers[RULE_SP] + rule->saved_pc, &pc))
+        return false;
     memcpy(machine->registers, caller, sizeof(caller));
-    machine->pc = caller[RULE_RETURN];
+    machine->pc = pc;
     return true;
 }

@@ -24,6 +24,7 @@ struct rule {
     uint8_t base;   /* the frame's address is this register plus offset */
     int32_t offset;
     int16_t saved[RULE_REGISTERS]; /* where, from the frame's address; 0 if it is unchanged */
+    int16_t saved_pc;              /* if that and the stack pointer were saved as well */
     Dwarf_Frame *intricate;        /* if the members above cannot express it */
 };
 
@@ -34,6 +35,8 @@ bool machine_read(const struct machine *machine, uint64_t address, uint64_t *out
 
 /* cfi may be NULL. */
 void rule_find(Dwarf_CFI *cfi, uint64_t address, struct rule *out);
+/* Gives the rule if the code, of two words, is arm64's return from a signal, which has no table. */
+bool rule_find_sigreturn(const uint32_t code[2], struct rule *out);
 void rule_clear(struct rule *rule);
 /* On failure, which mostly means that the copy has run out, the machine is unchanged. */
 bool rule_apply(const struct rule *rule, struct machine *machine);

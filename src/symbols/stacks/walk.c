@@ -127,7 +127,7 @@ static void join_chain(struct walk *walk, const struct machine *first, uint64_t 
         if (!machine_read(first, at + sizeof(at), &pc) || !machine_read(first, at, &at))
             return;
     for (size_t i = steps; i <= steps + 1 && i < stack->nchain; i++) {
-        if (stack->chain[i] == pc) {
+        if (stack->chain[i] == (pc & ADDRESS_MASK)) {
             follow_chain(walk, i + 1);
             return;
         }
@@ -155,6 +155,7 @@ static bool is_frameless_go(const struct site *site, const struct machine *machi
     return site->is_go && site->go_frame_size >= 0 &&
            registers[RULE_FP] != registers[RULE_SP] + site->go_frame_size - sizeof(uint64_t);
 #else
+    (void)machine;
     return site->is_go && site->go_frame_size == 0;
 #endif
 }

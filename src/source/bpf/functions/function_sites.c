@@ -43,7 +43,8 @@ static void write_depth(struct code *code, struct fetch_site site, bool returns)
 
 static void write_caller(struct code *code, struct fetch_site site, bool returns)
 {
-    fetches_write_word(code, site.context, returns ? "%ip" : arch_native()->return_address);
+    fetches_write_word(code, site.context,
+                       returns ? arch_native()->program_counter : arch_native()->return_address);
     code_op(code, R1, BPF_LSH, 64 - ADDRESS_BITS);
     CODE_STORE(code, FRAME, struct frame, caller, R1);
 }

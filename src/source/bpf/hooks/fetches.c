@@ -21,7 +21,7 @@ static const char *const registers[] = { "%x0",  "%x1",  "%x2",  "%x3",  "%x4", 
                                          "%x7",  "%x8",  "%x9",  "%x10", "%x11", "%x12", "%x13",
                                          "%x14", "%x15", "%x16", "%x17", "%x18", "%x19", "%x20",
                                          "%x21", "%x22", "%x23", "%x24", "%x25", "%x26", "%x27",
-                                         "%x28", "%x29", "%x30", "%sp",  "%ip" };
+                                         "%x28", "%x29", "%x30", "%sp",  "%pc" };
 #endif
 
 static bool starts_with(const char *text, const char *prefix)

@@ -9,9 +9,10 @@ BPF_TRIPLET := $(shell $(CC) -dumpmachine)
 BPF_ARCH := $(shell echo $(BPF_TRIPLET) | sed -E 's/-.*//; s/^(x86_64|i.86)$$/x86/; s/^arm.*/arm/; \
     s/^aarch64.*/arm64/; s/^(powerpc|ppc).*/powerpc/; s/^(s390|riscv|mips|loongarch|sparc).*/\1/')
 # Debian keeps asm/ in a directory for each architecture, which the BPF target does not search.
-BPF_INCLUDE := /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
+BPF_SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)
+BPF_INCLUDE := $(BPF_SYSROOT)/usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) -Isrc \
-    $(LIBRARY_FLAGS) -idirafter $(BPF_INCLUDE)
+    $(LIBRARY_FLAGS) $(BPF_SYSROOT:%=--sysroot=%) -idirafter $(BPF_INCLUDE)
 
 $(BUILD)/obj/src/%.bpf.o: src/%.bpf.c $(BUILD)/config.mk
 	@mkdir -p $(@D)

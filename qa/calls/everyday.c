@@ -111,8 +111,11 @@ static void names(void)
     access("file", R_OK | W_OK);
     faccessat(directory, "none", F_OK, AT_EACCESS);
     stat("file", &status);
+#ifdef SYS_stat /* newer processors have only the calls that take a directory */
     syscall(SYS_stat, "file", room);
     syscall(SYS_lstat, "soft", room);
+    close((int)syscall(SYS_open, "/", O_RDONLY));
+#endif
     syscall(SYS_fstat, directory, room);
     statx(directory, "soft", AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &extended);
     statfs("/proc", &system);
@@ -120,7 +123,6 @@ static void names(void)
     getxattr("file", "user.none", room, 10);
     getdents64(directory, room, sizeof(room));
     close((int)syscall(SYS_openat2, directory, "moved", &how, sizeof(how)));
-    close((int)syscall(SYS_open, "/", O_RDONLY));
     syscall(SYS_openat, AT_FDCWD, NULL, O_RDONLY);
     syscall(SYS_openat, AT_FDCWD, 0x1000, O_RDONLY);
     inotify_add_watch(inotify_init1(IN_NONBLOCK), "file", IN_MODIFY | IN_ATTRIB);
@@ -182,7 +184,9 @@ static void waits(void)
     struct epoll_event event = { EPOLLOUT | EPOLLET, { .u64 = 7 } };
     int ends[2], poller = epoll_create1(EPOLL_CLOEXEC), word = 0;
 
+#ifdef SYS_pipe
     syscall(SYS_pipe, ends);
+#endif
     pipe2(ends, O_CLOEXEC | O_NONBLOCK);
     struct pollfd fds[] = { { ends[0], POLLIN, 0 }, { ends[1], POLLOUT, 0 } };
     read(ends[0], room, 1);

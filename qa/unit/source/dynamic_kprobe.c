@@ -91,10 +91,18 @@ START_TEST(a_module_has_types_of_its_own)
 }
 END_TEST
 
+#ifdef __aarch64__
+#define BREAKPOINTS "kprobe:*debug_exc*"
+#define BREAKPOINT_HANDLER "kprobe:do_debug_exception"
+#else
+#define BREAKPOINTS "kprobe:*int3*"
+#define BREAKPOINT_HANDLER "kprobe:do_int3"
+#endif
+
 START_TEST(every_member_of_a_glob_can_be_made)
 {
     static const char *const globs[] = {
-        "kprobe:*int3*",       "kretprobe:vfs_*link", "kprobe:__x64_sys_getp?id",
+        BREAKPOINTS,           "kretprobe:vfs_*link", "kprobe:__*64_sys_getp?id",
         "kprobe:*ched_clock*", "kprobe:c_*",          "kprobe:console_show"
     };
 
@@ -129,7 +137,7 @@ START_TEST(mistakes_get_a_reason)
                 "no module \"9pnett\" is loaded; did you mean 9pnet");
     rig_refused("kprobe:vfs_read(fil)", "did you mean file");
     rig_refused("kprobe:vfs_read(file->f_pth)", "did you mean f_path");
-    rig_refused("kprobe:do_int3", "blacklist");
+    rig_refused(BREAKPOINT_HANDLER, "blacklist");
     rig_refused("kprobe:ftrace_ops_*", "nothing that matches");
     rig_refused("kprobe:start_kernel", "ran at boot");
     rig_refused("kprobe:s*", "the limit is 512");

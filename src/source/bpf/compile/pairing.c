@@ -282,7 +282,11 @@ static bool is_deferred(const struct compiler *compiler, const struct rule *star
     uint8_t captures = 0;
 
     if (compiler_is_whole(compiler) || !compiler->spaces[start->half->space].awaits_end ||
-        start->half->open || compiler->plan->stacks || !probe_ids_decode(start->probe, &probe))
+        start->half->open || !probe_ids_decode(start->probe, &probe))
+        return false;
+    /* The user's stack is the same at the end, unless the call has replaced the program. */
+    if (compiler->plan->stacks && (compiler->plan->stacks != 1U << SPEC_USER_STACK || !probe.call ||
+                                   fnmatch("exec*", probe.call->name, 0) == 0))
         return false;
     for (size_t i = 0; probe.call && i < compiled->nsites; i++)
         if (compiled->sites[i].kind == SITE_ENTER)

@@ -249,14 +249,16 @@ static void write_send_now(const struct writer *writer, enum site_kind kind, boo
     write_call(writer->code, &send_image);
 }
 
-static void write_send_start(struct code *code)
+static void write_send_start(const struct writer *writer)
 {
+    struct code *code = writer->code;
     int done = code_label(code);
 
     CODE_LOAD(code, R1, FRAME, struct frame, start_audience);
     code_if(code, R1, BPF_JEQ, 0, done);
     CODE_STORE(code, FRAME, struct call_frame, sending, R1);
     CODE_PUT(code, FRAME, struct frame, start_audience, 0);
+    call_stacks_write_take(code, writer->context);
     code_copy(code, FRAME, offsetof(struct call_frame, kept_file), FRAME,
               FRAME_HELD + (int32_t)offsetof(struct held, file), WORD);
     FRAME_PUT(code, may_postpone, 0);
@@ -334,7 +336,7 @@ static void write_site(const struct writer *writer, enum site_kind kind)
         if (piece->site)
             write_piece(writer, piece, slot);
         if (piece->site && piece->site->sends_starts)
-            write_send_start(code);
+            write_send_start(writer);
         streams |= piece->site && piece->site->streams;
     }
     if (streams)

@@ -81,6 +81,7 @@ static const struct {
     { PAIR_ALL, "a1@1 B1@2 A1@3 b1@4 B1@5", "1-3 4-5 unpaired=1" },
     { PAIR_A " first", "a1@1 a1@2 A1@3", "1-3" },
     { PAIR_A "; t:begin_b -> t:finish_a by key", "a1@1 b1@2 A1@3", "2-3 incomplete=1" },
+    { PAIR_A "; t:begin_b -> t:finish_a by key", "a1@1 b1@1 A1@3", "1-3 incomplete=1" },
     { PAIR_A "; t:begin_b -> t:finish_a by key cancel", "a1@1 b1@2 A1@3", "unpaired=1" },
     { PAIR_A " | if n == 1; " PAIR_A " | if n == 3", "a1@1 A1@2 a1@3 A1@4", "1-2 3-4" },
     { PAIR_A " nested", "a1@1 a1@2 A1@3 A1@4", "2-3^1 1-4" },

@@ -727,7 +727,7 @@ START_TEST(spans_are_chosen_by_their_durations)
         "spans:syscall if duration >= 30ms && syscall ~ \"*nanosleep\" | count by syscall",
         "spans:syscall if duration < 30ms && syscall ~ \"*nanosleep\" | select ret",
         "spans:runqueue | count",
-        "spans:runqueue if duration > 0 | select next_prio",
+        "spans:runqueue if duration < 1h | select next_prio",
     };
     struct subscription *kernel[ARRAY_COUNT(specs)], *engine[ARRAY_COUNT(specs)];
     size_t records[ARRAY_COUNT(specs)];

@@ -282,6 +282,13 @@ static struct open *enter_frame(struct pairer *pairer, const struct half *half, 
     return opens_find(&pairer->opens, &pairer->key);
 }
 
+/* Two events can have one time, if the clock is coarse or both reached the merge late. */
+static bool is_same(const struct pmev_event *a, const struct pmev_event *b)
+{
+    return a->nsec == b->nsec && a->cpu == b->cpu && a->size == b->size &&
+           memcmp(a->data, b->data, a->size) == 0;
+}
+
 static void start(struct pairer *pairer, const struct half *half, struct open *open,
                   const struct pmev_event *event)
 {
@@ -294,8 +301,7 @@ static void start(struct pairer *pairer, const struct half *half, struct open *o
         open = enter_frame(pairer, half, open, event);
     if (open && half->repeat != SPEC_NESTED) {
         /* An event that two clauses take as a start belongs to the first. */
-        if (half->repeat == SPEC_FIRST || (open->half != half && open->start.nsec == event->nsec &&
-                                           open->start.cpu == event->cpu))
+        if (half->repeat == SPEC_FIRST || (open->half != half && is_same(&open->start, event)))
             return;
         open->muted |= half->repeat == SPEC_CANCEL;
         abandon(pairer, open);

@@ -217,17 +217,37 @@ static void write_age(struct compiler *compiler, int overdue)
     code_if(code, R1, BPF_JGT, (int64_t)compiler->plan->settings[SPEC_TIMEOUT], overdue);
 }
 
-/* Deals with a span that is open already.  Goes to done if that one stays. */
-static void write_repeat(struct compiler *compiler, const struct half *half, int done)
+/* An event that two clauses take as a start belongs to the first.  Takes the open span's age in R1.
+ * Its time alone cannot tell, as a coarse clock gives one to several events. */
+static void write_if_same_event(struct compiler *compiler, const struct rule *rule, int same)
 {
+    struct code *code = compiler->code;
+
+    for (const struct rule *other = compiler->probe->rules; other < rule; other++) {
+        if (!other->half || other->half->role != HALF_START ||
+            other->half->space != rule->half->space)
+            continue;
+        CODE_LOAD(code, R2, HELD, struct held, tag);
+        write_tag(compiler, other, R3);
+        code_op_reg(code, R2, BPF_XOR, R3);
+        code_op_reg(code, R2, BPF_OR, R1);
+        code_if(code, R2, BPF_JEQ, 0, same);
+    }
+}
+
+/* Deals with a span that is open already.  Goes to done if that one stays. */
+static void write_repeat(struct compiler *compiler, const struct rule *rule, int done)
+{
+    const struct half *half = rule->half;
     struct code *code = compiler->code;
     int closed = code_label(code), abandoned = code_label(code);
 
     CODE_LOAD(code, R1, HELD, struct held, tag);
     code_if(code, R1, BPF_JEQ, 0, half->repeat == SPEC_CANCEL ? done : closed);
     write_age(compiler, abandoned);
-    /* An event that two clauses take as a start belongs to the first. */
-    code_if(code, R1, half->repeat == SPEC_FIRST ? BPF_JGE : BPF_JEQ, 0, done);
+    if (half->repeat == SPEC_FIRST)
+        code_goto(code, done);
+    write_if_same_event(compiler, rule, done);
     code_place(code, abandoned);
     if (half->repeat == SPEC_CANCEL)
         write_close(compiler);
@@ -331,7 +351,7 @@ static void write_start(struct compiler *compiler, const struct rule *rule, int 
                         done);
     write_find(compiler, rule, opens, opens ? full : done);
     if (compiler->spaces[half->space].mixed)
-        write_repeat(compiler, half, done);
+        write_repeat(compiler, rule, done);
     if (is_deferred(compiler, rule)) {
         compiler->compiled->start_needs |= compiler->site->needs;
         write_hold(compiler, rule, full);

@@ -23,12 +23,13 @@ size_t shared_array_bytes(size_t size, size_t count)
     return roundup(size, CACHE_LINE) * count;
 }
 
-int shared_array_open(struct shared_array *array, size_t size, size_t count, struct why *why)
+static int open_array(struct shared_array *array, size_t size, size_t count, size_t values,
+                      struct why *why)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
     size_t stride = shared_array_bytes(size, 1);
-    int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NAME, sizeof(uint32_t), (uint32_t)stride,
-                            (uint32_t)count, &options);
+    int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NAME, sizeof(uint32_t),
+                            (uint32_t)(stride * count / values), (uint32_t)values, &options);
 
     if (fd < 0)
         return explain(fd, why);
@@ -40,6 +41,16 @@ int shared_array_open(struct shared_array *array, size_t size, size_t count, str
     }
     *array = (struct shared_array){ fd, bytes, stride, count };
     return 0;
+}
+
+int shared_array_open(struct shared_array *array, size_t size, size_t count, struct why *why)
+{
+    return open_array(array, size, count, count, why);
+}
+
+int shared_array_open_flat(struct shared_array *array, size_t size, size_t count, struct why *why)
+{
+    return open_array(array, size, count, 1, why);
 }
 
 void shared_array_close(struct shared_array *array)
@@ -85,6 +96,14 @@ void maps_write_lookup(struct code *code, int fd, int32_t slot, int missing)
     code_address(code, R2, FP, slot);
     code_helper(code, BPF_FUNC_map_lookup_elem);
     code_if(code, R0, BPF_JEQ, 0, missing);
+}
+
+void maps_write_entry(struct code *code, enum reg to, const struct shared_array *array, int missing)
+{
+    code_if(code, R0, BPF_JGE, (int64_t)array->count, missing);
+    code_op(code, R0, BPF_MUL, (int64_t)array->stride);
+    code_map_value(code, to, array->fd, 0);
+    code_op_reg(code, to, BPF_ADD, R0);
 }
 
 void maps_write_task_lookup(struct code *code, int fd, bool create, int missing)

@@ -14,6 +14,9 @@ struct shared_array { /* starts as all zeros */
 
 /* Entries start as zeros, and no two share a cache line. */
 int shared_array_open(struct shared_array *array, size_t size, size_t count, struct why *why);
+/* The same as the one value of its map, which saves programs a lookup.  Before Linux 6.0 that may
+ * have only 4 MiB. */
+int shared_array_open_flat(struct shared_array *array, size_t size, size_t count, struct why *why);
 void shared_array_close(struct shared_array *array); /* if it is open */
 size_t shared_array_bytes(size_t size, size_t count);
 
@@ -30,6 +33,10 @@ int maps_new_task_storage(size_t size, struct why *why);
 
 /* Points R0 at the entry whose 32-bit index is on the stack at slot, or else goes to missing. */
 void maps_write_lookup(struct code *code, int fd, int32_t slot, int missing);
+/* Points a register at the entry of a flat array whose index is in R0, which it changes, or else
+ * goes to missing. */
+void maps_write_entry(struct code *code, enum reg to, const struct shared_array *array,
+                      int missing);
 /* Points R0 at the value for the task in R2, or else goes to missing. */
 void maps_write_task_lookup(struct code *code, int fd, bool create, int missing);
 

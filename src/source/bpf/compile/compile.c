@@ -155,7 +155,7 @@ static void write_rules(struct compiler *compiler, const struct rule *rules)
         int next = code_label(code);
 
         if (!rule->half) {
-            CODE_PUT(code, FRAME, struct frame, undecided, 0);
+            predicate_write_reset(compiler);
             compiler->has_guessed = false;
             predicate_write(compiler, (struct view){ 0 }, rule->filter, next);
             limit_write(compiler, rule, done);
@@ -267,6 +267,7 @@ static bool run_pass(struct compiler *compiler)
     if (compiler_is_whole(compiler) && compiler->plan->summary)
         table_choose_rows(compiler);
     return is_settled && before.start_needs == compiled->start_needs &&
+           before.can_be_undecided == compiled->can_be_undecided &&
            memcmp(&before.table, &compiled->table, sizeof(before.table)) == 0;
 }
 

@@ -95,6 +95,7 @@ struct compiled {
     const struct pattern *cgroup_tests[CGROUP_TESTS_MAX];
     size_t ncgroup_tests;
     bool uses_cgroup;
+    bool can_be_undecided;          /* as the frame says of an event */
     const struct plan_limit *limit; /* the one that a stream can apply, or NULL */
 };
 

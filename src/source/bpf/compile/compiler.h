@@ -58,6 +58,9 @@ void fields_visit_stored(const struct pmev_field *field, computed_visit_fn *visi
 /* Calls visit for each stored field that an event of the rule is sent with or counted by. */
 void fields_visit_output(const struct plan *plan, const struct rule *rule, computed_visit_fn *visit,
                          void *context);
+/* The probe's number in its site, or -1 where only the frame can tell. */
+int32_t fields_known_number(const struct compiler *compiler);
+void fields_load_number(struct compiler *compiler, enum reg to);
 /* Makes sure that the image has its time.  Changes R0 to R5. */
 void fields_write_clock(struct code *code);
 /* Copies the words that starts need. */
@@ -77,6 +80,9 @@ void wanted_find_captures(struct compiler *compiler);
  * cannot be sure a whole plan sets the frame's undecided, or else is declined. */
 void predicate_write(struct compiler *compiler, struct view view, const struct filter *filter,
                      int rejected);
+/* These go before and after it. */
+void predicate_write_reset(struct compiler *compiler);
+void predicate_write_if_undecided(struct compiler *compiler, int label);
 
 /* scope.c */
 void scope_write(struct compiler *compiler, const struct rule *rules, int outside);

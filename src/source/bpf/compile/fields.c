@@ -125,6 +125,23 @@ void fields_visit_output(const struct plan *plan, const struct rule *rule, compu
         fields_visit_stored(reader->values[i], visit, context);
 }
 
+int32_t fields_known_number(const struct compiler *compiler)
+{
+    const struct site *site = compiler->site;
+
+    if (site->kind == SITE_ENTER || site->kind == SITE_EXIT)
+        return -1;
+    return (int32_t)(compiler->probe - site->probes);
+}
+
+void fields_load_number(struct compiler *compiler, enum reg to)
+{
+    if (fields_known_number(compiler) < 0)
+        CODE_LOAD(compiler->code, to, FRAME, struct frame, number);
+    else
+        code_set(compiler->code, to, fields_known_number(compiler));
+}
+
 void fields_write_clock(struct code *code)
 {
     int known = code_label(code);

@@ -84,7 +84,7 @@ struct frame {
     uint64_t bit;            /* stands for the plan whose code is running */
     uint64_t audience;       /* the plans that want this event */
     uint64_t start_audience; /* those that want the held start first */
-    uint64_t number;         /* of the probe, among those of its site */
+    uint64_t number;         /* of the probe, among those of SITE_ENTER or SITE_EXIT */
     uint64_t duration, undecided;
     uint64_t is_taken;      /* by a function's program, which can be interrupted */
     uint64_t depth, caller; /* the same at both ends of a function's call */

@@ -30,8 +30,7 @@ void limit_write(struct compiler *compiler, const struct rule *rule, int limited
         (limit < plan->limits + plan->nclauses && limit != &plan->limits[rule->clause]))
         return;
     int admitted = code_label(code);
-    CODE_LOAD(code, R1, FRAME, struct frame, undecided);
-    code_if(code, R1, BPF_JNE, 0, admitted);
+    predicate_write_if_undecided(compiler, admitted);
     fields_write_clock(code);
     code_map_value(code, R1, MAP_CONTROL, 0);
     CODE_LOAD(code, R1, R1, struct control, limited_until);

@@ -84,7 +84,7 @@ static void write_message(struct compiler *compiler, const struct outcome *outco
     CODE_PUT(code, FRAME, struct message, run, (int32_t)compiler->compiled->id);
     CODE_PUT(code, FRAME, struct message, site, compiler->site - compiler->compiled->sites);
     CODE_PUT(code, FRAME, struct message, outcome, (int32_t)ordinal);
-    CODE_LOAD(code, R1, FRAME, struct frame, number);
+    fields_load_number(compiler, R1);
     CODE_STORE(code, FRAME, struct message, number, R1);
     write_area(compiler, done);
     code_move(code, R7, R0);
@@ -134,8 +134,7 @@ void outcome_write(struct compiler *compiler, struct outcome wanted)
     fields_visit_output(compiler->plan, rule, need_field,
                         &(struct output){ compiler, { outcome->join, false } });
     if (compiler->plan->summary) {
-        CODE_LOAD(code, R1, FRAME, struct frame, undecided);
-        code_if(code, R1, BPF_JNE, 0, message);
+        predicate_write_if_undecided(compiler, message);
         table_write(compiler, outcome, ordinal, message);
         code_goto(code, done);
     } else {

@@ -201,7 +201,7 @@ static void write_tag(struct compiler *compiler, const struct rule *start, enum 
         code_set(compiler->code, to, TAG_OF_RULE + (start - compiler->plan->rules));
         return;
     }
-    CODE_LOAD(compiler->code, to, FRAME, struct frame, number);
+    fields_load_number(compiler, to);
     code_op(compiler->code, to, BPF_OR, TAG_OF_CALL);
 }
 
@@ -378,7 +378,7 @@ void pairing_write_finish(struct compiler *compiler, struct outcome outcome, int
     if (compiler_is_whole(compiler) || deferred) {
         write_age(compiler, overdue);
         CODE_STORE(code, FRAME, struct frame, duration, R1);
-        CODE_PUT(code, FRAME, struct frame, undecided, 0);
+        predicate_write_reset(compiler);
         predicate_write(compiler, (struct view){ 0 }, outcome.rule->half->late, done);
         predicate_write(compiler, (struct view){ outcome.join, false }, outcome.join->rule.filter,
                         done);

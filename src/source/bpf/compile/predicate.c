@@ -50,6 +50,7 @@ static bool write_constant(const struct test *test)
 
 static void write_undecided(const struct test *test)
 {
+    test->compiler->compiled->can_be_undecided = true;
     CODE_PUT(test->compiler->code, FRAME, struct frame, undecided, 1);
     code_goto(test->compiler->code, test->passes);
 }
@@ -234,4 +235,18 @@ void predicate_write(struct compiler *compiler, struct view view, const struct f
     int passes = code_label(compiler->code);
     write_node(compiler, view, filter->root, passes, rejected);
     code_place(compiler->code, passes);
+}
+
+void predicate_write_reset(struct compiler *compiler)
+{
+    if (compiler->compiled->can_be_undecided)
+        CODE_PUT(compiler->code, FRAME, struct frame, undecided, 0);
+}
+
+void predicate_write_if_undecided(struct compiler *compiler, int label)
+{
+    if (!compiler->compiled->can_be_undecided)
+        return;
+    CODE_LOAD(compiler->code, R1, FRAME, struct frame, undecided);
+    code_if(compiler->code, R1, BPF_JNE, 0, label);
 }

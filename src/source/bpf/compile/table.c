@@ -121,7 +121,8 @@ void table_write_mix(struct code *code)
     code_op_reg(code, R6, BPF_XOR, R1);
 }
 
-/* Takes a word in R1, and mixes it into the hash in R6. */
+/* Takes a word in R1, and adds it to the hash in R6, where the product's upper bits have all of it.
+ */
 static void write_key_word(struct compiler *compiler, size_t index)
 {
     struct code *code = compiler->code;
@@ -129,20 +130,74 @@ static void write_key_word(struct compiler *compiler, size_t index)
     if (index == KEY_WORDS_MAX)
         compiler_decline(compiler, "the keys are too long");
     code_store(code, WORD, FRAME, KEY_AT(index), R1);
-    if (index == 0)
-        code_set(code, R6, 0);
-    table_write_mix(code);
+    code_op_reg(code, R6, BPF_ADD, R1);
+    code_op(code, R6, BPF_MUL, (int64_t)HASH_FACTOR);
 }
 
-/* Leaves in R1 the number of the event's period, in the upper half.  The time is known. */
+/* Leaves in R3 the number of the event's period, in the upper half.  The time is known. */
 static void write_period(struct code *code, uint64_t period)
 {
     code_map_value(code, R2, MAP_CONTROL, 0);
     CODE_LOAD(code, R2, R2, struct control, phase);
-    code_load(code, WORD, R1, FRAME, FRAME_NOW(nsec));
-    code_op_reg(code, R1, BPF_ADD, R2);
-    code_op(code, R1, BPF_DIV, (int64_t)period);
-    code_op(code, R1, BPF_LSH, 32);
+    code_load(code, WORD, R3, FRAME, FRAME_NOW(nsec));
+    code_op_reg(code, R3, BPF_ADD, R2);
+    code_op(code, R3, BPF_DIV, (int64_t)period);
+    code_op(code, R3, BPF_LSH, 32);
+}
+
+/* Turns the hash in R6 into the index of a row.  A product alone would crowd some runs of evenly
+ * spaced keys, such as addresses, into a few. */
+static void write_scatter(struct compiler *compiler)
+{
+    struct code *code = compiler->code;
+
+    code_move(code, R1, R6);
+    code_op(code, R1, BPF_RSH, 32);
+    code_op_reg(code, R6, BPF_XOR, R1);
+    code_op(code, R6, BPF_MUL, (int32_t)(HASH_FACTOR >> 33 | 1));
+    code_op(code, R6, BPF_RSH, 32);
+}
+
+/* The first word of an outcome's keys if it is always the same, or else 0. */
+static int32_t known_first_word(const struct compiler *compiler, size_t ordinal)
+{
+    int32_t number = fields_known_number(compiler);
+
+    return number < 0 || compiler->plan->period ? 0 : (int32_t)(ordinal + 1) << 16 | number;
+}
+
+static void write_first_word(struct compiler *compiler, size_t ordinal)
+{
+    struct code *code = compiler->code;
+    uint64_t known = (uint64_t)known_first_word(compiler, ordinal);
+
+    code_set(code, R6, (int64_t)(known * HASH_FACTOR));
+    if (known)
+        return;
+    fields_load_number(compiler, R1);
+    code_op(code, R1, BPF_OR, (int64_t)(ordinal + 1) << 16);
+    if (compiler->plan->period) {
+        write_period(code, compiler->plan->period);
+        code_op_reg(code, R1, BPF_OR, R3);
+    }
+    write_key_word(compiler, 0);
+}
+
+/* Loading a whole word that has just been stored in pieces would stall the processor. */
+static void write_masked(struct code *code, struct spot spot, uint64_t mask)
+{
+    int skipped = __builtin_ctzll(mask), size = __builtin_popcountll(mask) / CHAR_BIT;
+
+    if (size < WORD && __builtin_popcount((unsigned)size) == 1 &&
+        mask >> skipped == (1ULL << CHAR_BIT * size) - 1) {
+        code_load(code, (unsigned)size, R1, spot.base, spot.offset + skipped / CHAR_BIT);
+        if (skipped)
+            code_op(code, R1, BPF_LSH, skipped);
+        return;
+    }
+    code_load(code, WORD, R1, spot.base, spot.offset);
+    if (mask != UINT64_MAX)
+        code_op(code, R1, BPF_AND, (int64_t)mask);
 }
 
 /* The first word says which period, outcome and probe the row is of, and is never 0.  The fields
@@ -153,7 +208,7 @@ static size_t write_key(struct compiler *compiler, struct outcome *outcome, size
     const struct rule *rule = outcome_rule(outcome);
     struct keying keying = { .compiler = compiler, .outcome = outcome };
     struct code *code = compiler->code;
-    size_t words = 0;
+    size_t words = 1;
 
     for (size_t i = 0; i < shape->nkeys; i++) {
         const struct pmev_field *dividend =
@@ -163,17 +218,9 @@ static size_t write_key(struct compiler *compiler, struct outcome *outcome, size
             keying.divisor = 1;
         fields_visit_stored(dividend ?: rule->reader->keys[i], add_key, &keying);
     }
-    code_set(code, R1, 0);
-    if (compiler->plan->period)
-        write_period(code, compiler->plan->period);
-    CODE_LOAD(code, R2, FRAME, struct frame, number);
-    code_op_reg(code, R1, BPF_OR, R2);
-    code_op(code, R1, BPF_OR, (int64_t)(ordinal + 1) << 16);
-    write_key_word(compiler, words++);
+    write_first_word(compiler, ordinal);
     for (size_t i = 0; i < outcome->nkeys; i++) {
-        code_load(code, WORD, R1, keying.spots[i].base, keying.spots[i].offset);
-        if (outcome->keys[i].mask != UINT64_MAX)
-            code_op(code, R1, BPF_AND, (int64_t)outcome->keys[i].mask);
+        write_masked(code, keying.spots[i], outcome->keys[i].mask);
         if (outcome->keys[i].divisor > 1)
             write_round(code, outcome->keys[i].divisor);
         write_key_word(compiler, words++);
@@ -185,6 +232,7 @@ static size_t write_key(struct compiler *compiler, struct outcome *outcome, size
             write_key_word(compiler, words++);
         }
     }
+    write_scatter(compiler);
     return words;
 }
 
@@ -194,12 +242,15 @@ static int32_t value_at(const struct table_size *table, size_t index, size_t mem
 }
 
 /* Takes the empty row in R4, whose index is in R6, of the half in R7. */
-static void write_claim(struct compiler *compiler, const struct summary_shape *shape, size_t words)
+static void write_claim(struct compiler *compiler, const struct summary_shape *shape, size_t words,
+                        int32_t first)
 {
     const struct table_size *table = &compiler->compiled->table;
     struct code *code = compiler->code;
 
     code_copy(code, R4, 0, FRAME, KEY_AT(0), words * WORD);
+    if (first)
+        code_put(code, WORD, R4, 0, first);
     for (size_t i = 0; i < shape->nvalues; i++) {
         bool is_signed = shape->values[i].is_signed;
 
@@ -218,9 +269,10 @@ static void write_claim(struct compiler *compiler, const struct summary_shape *s
     code_publish(code, R7, offsetof(struct area, used), R1);
 }
 
-/* Takes the hash in R6 and the half in R7, and points R4 at the row. */
+/* Takes the hash in R6 and the half in R7, and points R4 at the row.  first is as
+ * known_first_word() gives it. */
 static void write_find(struct compiler *compiler, const struct summary_shape *shape, size_t words,
-                       int crowded)
+                       int32_t first, int crowded)
 {
     const struct table_size *table = &compiler->compiled->table;
     struct code *code = compiler->code;
@@ -236,20 +288,24 @@ static void write_find(struct compiler *compiler, const struct summary_shape *sh
     code_op_reg(code, R4, BPF_ADD, R7);
     for (size_t i = 0; i < words; i++) {
         code_load(code, WORD, R1, R4, (int32_t)i * WORD);
-        if (i == 0)
-            code_if(code, R1, BPF_JEQ, 0, empty);
+        if (i == 0 && first) {
+            code_if(code, R1, BPF_JNE, first, next);
+            continue;
+        }
         code_load(code, WORD, R2, FRAME, KEY_AT(i));
         code_if_reg(code, R1, BPF_JNE, R2, next);
     }
     code_goto(code, found);
     code_place(code, next);
+    code_load(code, WORD, R1, R4, 0);
+    code_if(code, R1, BPF_JEQ, 0, empty);
     code_op(code, R6, BPF_ADD, 1);
     code_op(code, R5, BPF_SUB, 1);
     code_if(code, R5, BPF_JNE, 0, again);
     code_increment(code, R7, AREA_CROWDED * WORD);
     code_goto(code, crowded);
     code_place(code, empty);
-    write_claim(compiler, shape, words);
+    write_claim(compiler, shape, words, first);
     code_place(code, found);
 }
 
@@ -311,7 +367,8 @@ void table_write(struct compiler *compiler, struct outcome *outcome, size_t ordi
     code_move(code, R7, R0);
     size_t words = write_key(compiler, outcome, ordinal);
     table->key_words = MAX(table->key_words, words);
-    write_find(compiler, outcome_shape(compiler->plan, outcome), words, crowded);
+    write_find(compiler, outcome_shape(compiler->plan, outcome), words,
+               known_first_word(compiler, ordinal), crowded);
     write_update(compiler, outcome);
     code_place(code, done);
 }

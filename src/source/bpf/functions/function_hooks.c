@@ -100,7 +100,7 @@ static int load(const struct opening *opening, struct function_hook *hook,
     struct code code = { 0 };
 
     function_sites_write_program(&code, opening->kernel, opening->piece, hook->number, group,
-                                 opening->hooks->frames.fd);
+                                 &opening->hooks->frames);
     hook->program = loader_load(&code, kind, NULL, opening->why);
     code_clear(&code);
     return hook->program;
@@ -265,7 +265,7 @@ int function_hooks_open(const struct source_run *run, const struct kernel *kerne
     if (!hooks)
         return why_no_memory(why);
     hooks->counts = &run->source->host->counts;
-    int code = shared_array_open(&hooks->frames, sizeof(struct frame), kernel->frames, why);
+    int code = shared_array_open_flat(&hooks->frames, sizeof(struct frame), kernel->frames, why);
     for (size_t i = 0; i < piece->site->nprobes && code >= 0 && !*cancelled; i++)
         code = dynamic_at(piece->site, i)->file ? attach_probe(&opening, i, false)
                                                 : attach_kernel_function(&opening, i);

@@ -1,7 +1,6 @@
 #include "source/bpf/functions/function_sites.h"
 
 #include "base/array.h"
-#include "source/bpf/code/maps.h"
 #include "source/bpf/functions/function_probes.h"
 #include "source/bpf/hooks/program.h"
 
@@ -165,7 +164,8 @@ void function_sites_clear(struct site_groups *groups)
 /* These programs can be interrupted or preempted by one another, so each takes a frame for itself,
  * and with it a pair of areas: its CPU's if that is free, or else a spare.  Leaves the CPU in R7.
  */
-static void write_take_frame(struct code *code, const struct kernel *kernel, int frames, int none)
+static void write_take_frame(struct code *code, const struct kernel *kernel,
+                             const struct shared_array *frames, int none)
 {
     unsigned spares = kernel->frames - kernel->cpus;
     int again = code_label(code), taken = code_label(code);
@@ -175,8 +175,7 @@ static void write_take_frame(struct code *code, const struct kernel *kernel, int
     code_set(code, R6, 0);
     code_place(code, again);
     code_store(code, sizeof(uint32_t), FP, SLOT_CPU, R0);
-    maps_write_lookup(code, frames, SLOT_CPU, none);
-    code_move(code, FRAME, R0);
+    maps_write_entry(code, FRAME, frames, none);
     code_set(code, R1, 1);
     code_atomic(code, FRAME, offsetof(struct frame, is_taken), BPF_XCHG, R1);
     code_if(code, R1, BPF_JEQ, 0, taken);
@@ -193,7 +192,7 @@ static void write_take_frame(struct code *code, const struct kernel *kernel, int
 /* Nothing counts until the run has a reader, so all its functions start together. */
 void function_sites_write_program(struct code *code, const struct kernel *kernel,
                                   const struct piece *piece, size_t number,
-                                  const struct site_group *group, int frames)
+                                  const struct site_group *group, const struct shared_array *frames)
 {
     const struct site_probe *probe = &piece->site->probes[number];
     bool stops_preemption = kernel->preempt_disable && group->context == FETCH_FROM_UPROBE;
@@ -207,7 +206,6 @@ void function_sites_write_program(struct code *code, const struct kernel *kernel
         code_kernel_function(code, kernel->preempt_disable);
     write_take_frame(code, kernel, frames, frameless);
     program_write_image(code, kernel, R7, probe->needs);
-    CODE_PUT(code, FRAME, struct frame, number, (int32_t)number);
     code_append(code, &group->fetches);
     compile_link(code, piece, probe->variant);
     code_set(code, R1, 0);

@@ -3,6 +3,7 @@
 #ifndef KTRACE_SOURCE_BPF_FUNCTIONS_FUNCTION_SITES_H
 #define KTRACE_SOURCE_BPF_FUNCTIONS_FUNCTION_SITES_H
 
+#include "source/bpf/code/maps.h"
 #include "source/bpf/compile/compile.h"
 #include "source/bpf/hooks/fetches.h"
 
@@ -24,9 +25,10 @@ int function_sites_sort(const struct plan *plan, const struct site_probe *probe,
                         struct site_groups *out, struct why *why);
 void function_sites_clear(struct site_groups *groups);
 
-/* frames is an array of kernel->frames.  number is the probe's, in the piece's site. */
+/* frames is a flat array of kernel->frames.  number is the probe's, in the piece's site. */
 void function_sites_write_program(struct code *code, const struct kernel *kernel,
                                   const struct piece *piece, size_t number,
-                                  const struct site_group *group, int frames);
+                                  const struct site_group *group,
+                                  const struct shared_array *frames);
 
 #endif

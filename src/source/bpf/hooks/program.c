@@ -1,6 +1,5 @@
 #include "source/bpf/hooks/program.h"
 
-#include "source/bpf/code/maps.h"
 #include "source/bpf/compile/frame.h"
 #include "source/bpf/compile/task.h"
 
@@ -15,7 +14,8 @@ void program_write_image(struct code *code, const struct kernel *kernel, enum re
                          uint32_t needs)
 {
     code_put(code, WORD, FRAME, FRAME_NOW(nsec), 0);
-    code_store(code, sizeof(uint32_t), FRAME, FRAME_NOW(cpu), cpu);
+    if (needs & IMAGE_MEMBER(cpu))
+        code_store(code, sizeof(uint32_t), FRAME, FRAME_NOW(cpu), cpu);
     if (needs & IMAGE_MEMBER(event[0]))
         needs |= IMAGE_MEMBER(tid);
     task_write_image(code, kernel, SLOT_TASK, FRAME, FRAME_NOW(nsec), needs);
@@ -25,16 +25,16 @@ void program_write_image(struct code *code, const struct kernel *kernel, enum re
     }
 }
 
-void program_write_frame(struct code *code, const struct kernel *kernel, int frames, uint32_t needs,
-                         int missing)
+void program_write_frame(struct code *code, const struct kernel *kernel,
+                         const struct shared_array *frames, uint32_t needs, int missing)
 {
     code_helper(code, BPF_FUNC_get_smp_processor_id);
     code_store(code, sizeof(uint32_t), FP, SLOT_CPU, R0);
-    maps_write_lookup(code, frames, SLOT_CPU, missing);
-    code_move(code, FRAME, R0);
+    maps_write_entry(code, FRAME, frames, missing);
     if (kernel->preempt_disable)
         code_kernel_function(code, kernel->preempt_disable);
-    code_load(code, sizeof(uint32_t), R1, FP, SLOT_CPU);
+    if (needs & IMAGE_MEMBER(cpu))
+        code_load(code, sizeof(uint32_t), R1, FP, SLOT_CPU);
     program_write_image(code, kernel, R1, needs);
 }
 

@@ -124,7 +124,7 @@ static int rebuild(struct shared_hook *hook, struct why *why)
     struct kernel kernel = *hook->kernel;
     kernel.preempt_disable = kernel.preempt_enable = 0;
     program_write_entry(&code);
-    program_write_frame(&code, &kernel, hook->frames.fd, needs, missing);
+    program_write_frame(&code, &kernel, &hook->frames, needs, missing);
     write_image(&code, hook->kernel, site, needs);
     for (size_t i = 0; i < hook->npieces; i++)
         compile_link(&code, &hook->pieces[i], 1);
@@ -179,7 +179,7 @@ int shared_hook_join(struct shared_hook **list, const struct kernel *kernel,
     hook->kernel = kernel;
     hook->hook.kind = kind_of(kernel, site);
     hook->hook.event = site->probe ? site->probe->id : 0;
-    int code = shared_array_open(&hook->frames, sizeof(struct frame), kernel->cpus, why);
+    int code = shared_array_open_flat(&hook->frames, sizeof(struct frame), kernel->cpus, why);
     if (code < 0 || (code = add(hook, piece, why)) < 0) {
         shared_hook_free(hook);
         return code;

@@ -100,7 +100,9 @@ struct call_binding {
 };
 
 struct call_number {
-    uint16_t call, binding;
+    uint16_t call; /* this and the next two are as in struct syscall_head */
+    uint8_t abi, abi_index;
+    uint32_t binding;
 };
 
 /* What the plans want of each call.  The first binding is of all those that nobody wants. */
@@ -121,7 +123,9 @@ struct ring_shape {
 struct call_context {
     const struct kernel *kernel;
     struct ring_shape shape;
-    int frames, rings, postponed, mailbox, table; /* maps */
+    const struct shared_array *frames;
+    const struct shared_array *lone_frames; /* for each side's program, while it sends nothing */
+    int rings, postponed, mailbox, table;   /* maps */
     size_t nbindings;
     unsigned stacks;   /* as in struct plan; one that has any shares its hooks with no other */
     size_t stack_copy; /* about how many bytes of the user's stack */

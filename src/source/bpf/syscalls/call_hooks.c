@@ -17,8 +17,12 @@ int call_hooks_init(struct call_hooks *hooks, const struct kernel *kernel, int m
     hooks->sides[SYSCALL_ENTER].kind = kind_of(kernel, KERNEL_SYS_ENTER);
     hooks->sides[SYSCALL_EXIT].kind = kind_of(kernel, KERNEL_SYS_EXIT);
     hooks->retry.kind = kind_of(kernel, KERNEL_SCHED_SWITCH);
-    int code = shared_array_open(&hooks->frames, sizeof(struct call_frame), kernel->cpus, why);
-    hooks->context.frames = hooks->frames.fd;
+    hooks->context.frames = &hooks->frames;
+    hooks->context.lone_frames = hooks->lone_frames;
+    int code = shared_array_open_flat(&hooks->frames, sizeof(struct call_frame), kernel->cpus, why);
+    for (size_t side = 0; side < SYSCALL_SIDES && code >= 0; side++)
+        code = shared_array_open_flat(&hooks->lone_frames[side], sizeof(struct call_frame),
+                                      kernel->cpus, why);
     return code;
 }
 
@@ -28,6 +32,8 @@ void call_hooks_clear(struct call_hooks *hooks)
     hook_close(&hooks->sides[SYSCALL_EXIT]);
     hook_close(&hooks->retry);
     shared_array_close(&hooks->frames);
+    for (size_t side = 0; side < SYSCALL_SIDES; side++)
+        shared_array_close(&hooks->lone_frames[side]);
     shared_array_close(&hooks->rings);
     if (hooks->context.postponed >= 0)
         close(hooks->context.postponed);

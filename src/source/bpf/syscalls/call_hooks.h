@@ -10,7 +10,7 @@ struct call_hooks {
     struct call_context context;
     struct call_pieces pieces;
     struct hook sides[SYSCALL_SIDES], retry;
-    struct shared_array frames, rings;
+    struct shared_array frames, lone_frames[SYSCALL_SIDES], rings;
 };
 
 /* Takes zeroed hooks, which have to be cleared even if this fails. */

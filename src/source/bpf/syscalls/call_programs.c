@@ -15,6 +15,7 @@ enum { NATIVE, COMPAT, X32 }; /* indexes of ABIs */
 #define REGISTER_AT(index) (int32_t) offsetof(struct call_frame, registers[index])
 #define FRAME_PUT(code, member, constant) CODE_PUT(code, FRAME, struct call_frame, member, constant)
 #define OPERAND_WORDS(count) IMAGE_WORDS(IMAGE_OPERANDS_AT, (count)*WORD)
+#define RAW_VALUE_WORDS (OPERAND_WORDS(1 + SYSCALL_ARGS) & ~OPERAND_WORDS(1)) /* after the id */
 
 struct writer {
     struct code *code;
@@ -24,7 +25,7 @@ struct writer {
     enum syscall_side side;
     enum site_kind raw, typed;
     uint32_t needs[SITE_EXIT + 1];
-    bool is_used[SITE_EXIT + 1];
+    bool is_used[SITE_EXIT + 1], streams[SITE_EXIT + 1];
 };
 
 static bool is_x86(void)
@@ -100,25 +101,20 @@ static void write_number(const struct writer *writer)
         write_mend_sigreturn(code);
 }
 
-/* Takes the index of the ABI in R6, the number in R7 and the call in R8. */
+/* Takes the number in R7, and its struct call_number in R8. */
 static void write_head(struct code *code)
 {
     int known = code_label(code);
-    uint32_t abis = 0;
 
     code_store(code, sizeof(int32_t), FRAME, HEAD_AT(nr), R7);
-    code_if(code, R8, BPF_JNE, SYSCALL_UNKNOWN, known);
+    code_load(code, sizeof(uint32_t), R1, R8, offsetof(struct call_number, call));
+    code_store(code, sizeof(uint32_t), FRAME, HEAD_AT(call), R1);
+    CODE_LOAD(code, R1, R8, struct call_number, call);
+    code_if(code, R1, BPF_JNE, SYSCALL_UNKNOWN, known);
     code_op(code, R7, BPF_AND, SYSCALL_UNKNOWN - 1);
-    code_op_reg(code, R8, BPF_OR, R7);
+    code_op_reg(code, R1, BPF_OR, R7);
+    code_store(code, sizeof(uint16_t), FRAME, HEAD_AT(call), R1);
     code_place(code, known);
-    code_store(code, sizeof(uint16_t), FRAME, HEAD_AT(call), R8);
-    code_store(code, 1, FRAME, HEAD_AT(unused), R6);
-    for (unsigned i = 0; i < CALL_ABIS; i++)
-        abis |= call_table_abi(i) << 8 * i;
-    code_op(code, R6, BPF_LSH, 3);
-    code_set(code, R1, abis);
-    code_op_reg(code, R1, BPF_RSH, R6);
-    code_store(code, 1, FRAME, HEAD_AT(abi), R1);
 }
 
 static int32_t register_offset(const struct kernel *kernel, bool is_compat, size_t index)
@@ -301,8 +297,10 @@ static void write_piece(const struct writer *writer, const struct piece *piece, 
     struct code *code = writer->code;
     int done = code_label(code);
 
-    code_set(code, R1, 1LL << slot);
-    CODE_STORE(code, FRAME, struct frame, bit, R1);
+    if (site->streams) {
+        code_set(code, R1, 1LL << slot);
+        CODE_STORE(code, FRAME, struct frame, bit, R1);
+    }
     if (site->kind == writer->typed) {
         code_load(code, WORD, R1, FP, SLOT_BINDING);
         CODE_LOAD(code, R1, R1, struct call_binding, sides[writer->side].variants[slot]);
@@ -320,16 +318,18 @@ static void write_piece(const struct writer *writer, const struct piece *piece, 
     code_place(code, done);
 }
 
-/* Takes the probe's number in R1.  Its id goes where tracefs has the type. */
+/* Takes a typed probe's number in R1.  Its id goes where tracefs has the type. */
 static void write_site(const struct writer *writer, enum site_kind kind)
 {
     struct code *code = writer->code;
-    bool streams = false;
 
-    CODE_STORE(code, FRAME, struct frame, number, R1);
-    code_op(code, R1, BPF_MUL, SYSCALL_SIDES);
-    code_op(code, R1, BPF_ADD, (kind == writer->typed ? SYSCALL_SIDES : 0) + writer->side);
-    code_store(code, sizeof(uint16_t), FRAME, HEAD_AT(common_type), R1);
+    if (writer->streams[kind] && kind == writer->raw) {
+        code_put(code, sizeof(uint16_t), FRAME, HEAD_AT(common_type), writer->side);
+    } else if (writer->streams[kind]) {
+        code_op(code, R1, BPF_MUL, SYSCALL_SIDES);
+        code_op(code, R1, BPF_ADD, SYSCALL_SIDES + writer->side);
+        code_store(code, sizeof(uint16_t), FRAME, HEAD_AT(common_type), R1);
+    }
     for (size_t slot = 0; slot < CALL_SLOTS; slot++) {
         const struct piece *piece = &writer->pieces->of[slot][kind];
 
@@ -337,21 +337,21 @@ static void write_site(const struct writer *writer, enum site_kind kind)
             write_piece(writer, piece, slot);
         if (piece->site && piece->site->sends_starts)
             write_send_start(writer);
-        streams |= piece->site && piece->site->streams;
     }
-    if (streams)
+    if (writer->streams[kind])
         write_send(writer, kind);
 }
 
 static void write_raw_site(const struct writer *writer)
 {
     struct code *code = writer->code;
-    bool has_more =
-        writer->needs[writer->raw] & OPERAND_WORDS(1 + SYSCALL_ARGS) & ~OPERAND_WORDS(1);
+    bool has_more = writer->needs[writer->raw] & RAW_VALUE_WORDS;
 
-    code_load(code, sizeof(int32_t), R1, FRAME, HEAD_AT(nr));
-    code_extend(code, R1, sizeof(int32_t), true);
-    code_store(code, WORD, FRAME, OPERANDS_AT, R1);
+    if (writer->needs[writer->raw] & OPERAND_WORDS(1)) {
+        code_load(code, sizeof(int32_t), R1, FRAME, HEAD_AT(nr));
+        code_extend(code, R1, sizeof(int32_t), true);
+        code_store(code, WORD, FRAME, OPERANDS_AT, R1);
+    }
     if (has_more && writer->side == SYSCALL_EXIT) {
         write_result(writer, OPERANDS_AT + WORD);
     } else if (has_more) {
@@ -364,7 +364,6 @@ static void write_raw_site(const struct writer *writer)
         write_registers(writer, true, OPERANDS_AT + WORD);
         code_place(code, done);
     }
-    code_set(code, R1, 0);
     write_site(writer, writer->raw);
 }
 
@@ -380,7 +379,13 @@ static void write_typed_site(const struct writer *writer)
     }
     code_load(code, WORD, R1, FP, SLOT_BINDING);
     CODE_LOAD(code, R1, R1, struct call_binding, number);
+    CODE_STORE(code, FRAME, struct frame, number, R1);
     write_site(writer, writer->typed);
+}
+
+static bool has_last_try(const struct writer *writer)
+{
+    return writer->side == SYSCALL_EXIT && call_programs_postpone(writer->context);
 }
 
 static void write_last_try(struct code *code)
@@ -395,6 +400,18 @@ static void write_last_try(struct code *code)
     code_place(code, done);
 }
 
+static void write_binding(const struct writer *writer, int unwanted)
+{
+    struct code *code = writer->code;
+
+    call_table_write_binding(code, writer->context);
+    if (!writer->is_used[writer->raw]) {
+        CODE_LOAD(code, R5, R3, struct call_binding, sides[writer->side].is_wanted);
+        code_if(code, R5, BPF_JEQ, 0, unwanted);
+    }
+    code_store(code, WORD, FP, SLOT_BINDING, R3);
+}
+
 static void note_needs(struct writer *writer)
 {
     for (size_t slot = 0; slot < CALL_SLOTS; slot++) {
@@ -402,11 +419,38 @@ static void note_needs(struct writer *writer)
             const struct site *site = writer->pieces->of[slot][kind].site;
 
             writer->is_used[kind] |= site != NULL;
+            writer->streams[kind] |= site && site->streams;
             writer->needs[kind] |= site ? site->needs : 0;
         }
     }
 }
 
+/* Finds the call, as far as any plan needs, and starts its image in one of the frames. */
+static void write_beginning(const struct writer *writer, const struct kernel *kernel,
+                            const struct shared_array *frames, int unwanted)
+{
+    struct code *code = writer->code;
+    uint32_t needs = writer->needs[writer->raw] | writer->needs[writer->typed];
+    bool is_bound = writer->is_used[writer->typed] || has_last_try(writer) ||
+                    (writer->side == SYSCALL_EXIT && needs & RAW_VALUE_WORDS);
+    bool has_head = is_bound || needs >= IMAGE_MEMBER(event[WORD]);
+
+    program_write_entry(code);
+    if (has_head) {
+        write_number(writer);
+        code_move(code, R7, R2);
+        call_table_write_lookup(code, writer->context);
+        code_move(code, R8, R4);
+    }
+    if (is_bound)
+        write_binding(writer, unwanted);
+    program_write_frame(code, kernel, frames, needs, unwanted);
+    if (has_head)
+        write_head(code);
+}
+
+/* The kernel never runs a hook twice at once on a CPU.  So a program that shares neither a frame
+ * nor a ring with another can be preempted, which saves it two costly calls. */
 void call_programs_write(struct code *code, const struct call_context *context,
                          const struct call_pieces *pieces, enum syscall_side side)
 {
@@ -417,30 +461,23 @@ void call_programs_write(struct code *code, const struct call_context *context,
                              side,
                              .raw = side == SYSCALL_ENTER ? SITE_RAW_ENTER : SITE_RAW_EXIT,
                              .typed = side == SYSCALL_ENTER ? SITE_ENTER : SITE_EXIT };
+    struct kernel kernel = *context->kernel;
     int unwanted = code_label(code);
 
     note_needs(&writer);
-    program_write_entry(code);
-    write_number(&writer);
-    call_table_write_lookup(code, context);
-    if (!writer.is_used[writer.raw]) {
-        CODE_LOAD(code, R5, R3, struct call_binding, sides[side].is_wanted);
-        code_if(code, R5, BPF_JEQ, 0, unwanted);
-    }
-    code_store(code, WORD, FP, SLOT_BINDING, R3);
-    code_move(code, R6, R1);
-    code_move(code, R7, R2);
-    code_move(code, R8, R4);
-    program_write_frame(code, context->kernel, context->frames,
-                        writer.needs[writer.raw] | writer.needs[writer.typed], unwanted);
-    write_head(code);
-    if (side == SYSCALL_EXIT && call_programs_postpone(context))
+    bool sends =
+        writer.streams[writer.raw] || writer.streams[writer.typed] || has_last_try(&writer);
+    if (!sends)
+        kernel.preempt_disable = kernel.preempt_enable = 0;
+    write_beginning(&writer, &kernel, sends ? context->frames : &context->lone_frames[side],
+                    unwanted);
+    if (has_last_try(&writer))
         write_last_try(code);
     if (writer.is_used[writer.raw])
         write_raw_site(&writer);
     if (writer.is_used[writer.typed])
         write_typed_site(&writer);
-    program_write_exit(code, context->kernel, unwanted, 0);
+    program_write_exit(code, &kernel, unwanted, 0);
 }
 
 void call_programs_write_retry(struct code *code, const struct call_context *context)

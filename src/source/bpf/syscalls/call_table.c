@@ -133,17 +133,20 @@ static uint16_t add_binding(const struct draft *draft, const struct syscall_bind
     return (uint16_t)draft->context->nbindings++;
 }
 
-static void add_abi(const struct draft *draft, enum syscall_abi abi, struct call_number *numbers)
+static void add_abi(const struct draft *draft, uint8_t index)
 {
+    enum syscall_abi abi = call_table_abi(index);
+    struct call_number *numbers = draft->table->numbers[index];
     struct syscall_binding bound = { syscall_unknown(), abi, .low = { 0, 1, 2, 3, 4, 5 } };
 
     memset(bound.high, SYSCALL_NONE, sizeof(bound.high));
     uint16_t unknown = add_binding(draft, &bound);
     for (int nr = 0; nr <= SYSCALL_NUMBERS; nr++) {
         if (nr < SYSCALL_NUMBERS && syscall_by_number(abi, nr, &bound))
-            numbers[nr] = (struct call_number){ bound.call->index, add_binding(draft, &bound) };
+            numbers[nr] =
+                (struct call_number){ bound.call->index, abi, index, add_binding(draft, &bound) };
         else
-            numbers[nr] = (struct call_number){ SYSCALL_UNKNOWN, unknown };
+            numbers[nr] = (struct call_number){ SYSCALL_UNKNOWN, abi, index, unknown };
     }
 }
 
@@ -173,7 +176,7 @@ int call_table_make(const struct call_pieces *pieces, struct call_context *conte
     table->bindings->sides[SYSCALL_ENTER] = table->raw[SYSCALL_ENTER];
     for (unsigned i = 0; i < CALL_ABIS; i++)
         if (call_table_abi(i) != SYSCALL_ABIS)
-            add_abi(&draft, call_table_abi(i), table->numbers[i]);
+            add_abi(&draft, (uint8_t)i);
     int fd =
         maps_new(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), table_bytes(context->nbindings), 1, why);
     int code = fd < 0 ? fd : bpf_map_update_elem(fd, &(uint32_t){ 0 }, table, BPF_ANY);
@@ -188,27 +191,28 @@ int call_table_make(const struct call_pieces *pieces, struct call_context *conte
 
 void call_table_write_lookup(struct code *code, const struct call_context *context)
 {
-    int listed = code_label(code), bounded = code_label(code), bound = code_label(code);
+    int listed = code_label(code);
 
     code_move(code, R4, R2);
     code_if(code, R4, BPF_JLT, SYSCALL_NUMBERS, listed);
     code_set(code, R4, SYSCALL_NUMBERS);
     code_place(code, listed);
-    code_move(code, R5, R1);
-    code_op(code, R5, BPF_MUL, SYSCALL_NUMBERS + 1);
-    code_op_reg(code, R4, BPF_ADD, R5);
-    code_if(code, R4, BPF_JLT, CALL_ABIS * (SYSCALL_NUMBERS + 1), bounded);
-    code_set(code, R4, 0);
-    code_place(code, bounded);
+    code_op(code, R1, BPF_MUL, SYSCALL_NUMBERS + 1);
+    code_op_reg(code, R4, BPF_ADD, R1);
     code_op(code, R4, BPF_MUL, sizeof(struct call_number));
     code_map_value(code, R3, context->table, 0);
     code_op_reg(code, R4, BPF_ADD, R3);
+}
+
+void call_table_write_binding(struct code *code, const struct call_context *context)
+{
+    int bound = code_label(code);
+
     CODE_LOAD(code, R5, R4, struct call_number, binding);
-    CODE_LOAD(code, R4, R4, struct call_number, call);
     code_if(code, R5, BPF_JLT, (int64_t)context->nbindings, bound);
     code_set(code, R5, 0);
     code_place(code, bound);
     code_op(code, R5, BPF_MUL, sizeof(struct call_binding));
-    code_op(code, R3, BPF_ADD, offsetof(struct call_table, bindings));
+    code_map_value(code, R3, context->table, offsetof(struct call_table, bindings));
     code_op_reg(code, R3, BPF_ADD, R5);
 }

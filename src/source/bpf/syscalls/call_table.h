@@ -17,8 +17,10 @@ enum syscall_abi call_table_abi(unsigned index);
 int call_table_make(const struct call_pieces *pieces, struct call_context *context,
                     struct why *why);
 
-/* Takes the index of an ABI in R1 and a number in R2, and keeps both.  Points R3 at the binding,
- * and leaves the struct call_number's call in R4. */
+/* Takes the index of an ABI in R1, and a number in R2, which it keeps.  Points R4 at the struct
+ * call_number. */
 void call_table_write_lookup(struct code *code, const struct call_context *context);
+/* Takes that, and points R3 at the binding. */
+void call_table_write_binding(struct code *code, const struct call_context *context);
 
 #endif

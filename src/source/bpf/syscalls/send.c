@@ -243,11 +243,16 @@ const struct code_function send_image = {
 static void write_send_held(struct code *code, const struct call_context *context)
 {
     const int32_t image = FRAME_HELD + (int32_t)offsetof(struct held, image);
+    int bounded = code_label(code);
 
     code_address(code, R7, CALLS, image + (int32_t)offsetof(struct image, event));
     CODE_LOAD(code, R1, R7, struct syscall_head, unused);
     CODE_LOAD(code, R2, R7, struct syscall_head, nr);
+    code_if(code, R1, BPF_JLT, CALL_ABIS, bounded);
+    code_set(code, R1, 0);
+    code_place(code, bounded);
     call_table_write_lookup(code, context);
+    call_table_write_binding(code, context);
     code_op(code, R3, BPF_ADD, offsetof(struct call_binding, sides[SYSCALL_ENTER]));
     code_move(code, R1, CALLS);
     code_address(code, R2, CALLS, image);

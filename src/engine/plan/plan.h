@@ -63,18 +63,20 @@ struct plan {
      * enum plan_function_table, and the second is absent if none of them can be timed. */
     char **functions;
     size_t nfunctions;
-    char *cgroup; /* as requested */
+    bool wants_only_buckets; /* so a source may count each value in the first slice of its bucket */
+    char *cgroup;            /* as requested */
     atomic_uint holders;
 };
 
 struct plan_request {
     const char *text;
-    const char *base;      /* the stream that a text with no probe narrows, or NULL */
-    bool may_replace;      /* whether text may name probes of its own in spite of a base */
-    bool definition;       /* whether text may hold the options that only definitions have */
-    const char *cgroup;    /* confines it to the tasks in and below this one; may be NULL */
-    struct lane_map lanes; /* if it has any, the spans are shaped for a chart */
-    bool triggers;         /* take only the clauses that trigger a snapshot */
+    const char *base;        /* the stream that a text with no probe narrows, or NULL */
+    bool may_replace;        /* whether text may name probes of its own in spite of a base */
+    bool definition;         /* whether text may hold the options that only definitions have */
+    const char *cgroup;      /* confines it to the tasks in and below this one; may be NULL */
+    struct lane_map lanes;   /* if it has any, the spans are shaped for a chart */
+    bool wants_only_buckets; /* of a set of functions, and so no percentile */
+    bool triggers;           /* take only the clauses that trigger a snapshot */
 };
 
 /* On success the caller holds *out.  why->at refers to request->text. */

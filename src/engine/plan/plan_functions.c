@@ -9,6 +9,8 @@
 
 #define CALLS "entries | count by probe"
 #define CALLS_AND_TIMES CALLS "; spans | hist duration by probe"
+#define CALLS_AT_ONCE                                                                              \
+    16384 /* fewer than for other spans, as each metric may have a set of its own */
 
 /* The entries that the clauses name, each once. */
 struct entries {
@@ -130,6 +132,7 @@ int builder_spell_out_functions(struct builder *builder, struct why *why)
     size_t count = spec->nclauses;
     struct spec_clause *clauses = reallocarray(spec->clauses, 2 * count, sizeof(*clauses));
 
+    plan->wants_only_buckets = builder->request->wants_only_buckets;
     if (clauses)
         spec->clauses = clauses;
     if (!clauses || !(plan->functions = (char **)calloc(PLAN_FUNCTIONS_MAX, sizeof(char *))))
@@ -146,6 +149,8 @@ int builder_spell_out_functions(struct builder *builder, struct why *why)
 void builder_finish_functions(struct plan *plan)
 {
     plan->settings[SPEC_ROWS] = PLAN_FUNCTIONS_MAX;
+    if (!plan->given[SPEC_OPEN])
+        plan->settings[SPEC_OPEN] = CALLS_AT_ONCE;
     if (!plan->given[SPEC_TIMEOUT])
         plan->settings[SPEC_TIMEOUT] = INT64_MAX;
     /* A function that two clauses match is timed once. */

@@ -117,6 +117,7 @@ static int subscribe(struct agent *agent, const struct definition *definition, b
         .kind = traits->always ? SUBSCRIBE_LIVE : SUBSCRIBE_CHECK,
         .plan = { .text = definition->spec,
                   .definition = true,
+                  .wants_only_buckets = traits->kind == SPEC_FUNCTIONS,
                   .triggers = triggers,
                   .lanes = definitions_lanes(agent, definition) },
         .notes = salvage_notes(agent, definition->name, notes),

@@ -108,7 +108,9 @@ static int add_reader(const struct request *request, struct shared *shared)
 int shared_join(const struct request *request, struct shared *shared, struct why *why)
 {
     const struct subscription_request wanted = {
-        .plan = { .text = shared_spec(shared), .definition = shared->definition != NULL },
+        .plan = { .text = shared_spec(shared),
+                  .definition = shared->definition != NULL,
+                  .wants_only_buckets = is_of_functions(shared) },
         .viewer = shared->viewer,
         .retries = true,
     };

@@ -77,8 +77,13 @@ static void load_value(struct compiler *compiler, const struct outcome *outcome,
                          field ? field->name : "a value");
 }
 
+static int slice_bits(const struct plan *plan)
+{
+    return plan->wants_only_buckets ? 0 : HISTOGRAM_SLICE_BITS;
+}
+
 /* Clears the bits of the value in R1 that its slot in a histogram does not depend on. */
-static void write_slot(struct code *code, bool is_signed)
+static void write_slot(struct code *code, bool is_signed, int bits)
 {
     if (is_signed) {
         code_move(code, R4, R1);
@@ -87,7 +92,7 @@ static void write_slot(struct code *code, bool is_signed)
         code_op_reg(code, R1, BPF_SUB, R4);
     }
     code_move(code, R2, R1);
-    code_op(code, R2, BPF_RSH, HISTOGRAM_SLICE_BITS + 1);
+    code_op(code, R2, BPF_RSH, bits + 1);
     for (int shift = 1; shift < 64; shift *= 2) {
         code_move(code, R3, R2);
         code_op(code, R3, BPF_RSH, shift);
@@ -228,7 +233,7 @@ static size_t write_key(struct compiler *compiler, struct outcome *outcome, size
     for (size_t i = 0; i < shape->nvalues; i++) {
         if (shape->values[i].has_histogram) {
             load_value(compiler, outcome, i);
-            write_slot(code, shape->values[i].is_signed);
+            write_slot(code, shape->values[i].is_signed, slice_bits(compiler->plan));
             write_key_word(compiler, words++);
         }
     }
@@ -373,6 +378,16 @@ void table_write(struct compiler *compiler, struct outcome *outcome, size_t ordi
     code_place(code, done);
 }
 
+/* Each function has one histogram, so a small set needs little memory. */
+static size_t rows_for_set(const struct plan *plan)
+{
+    size_t rows = 2 * FEW_ROWS;
+
+    while (rows < MOST_ROWS && rows < plan->nfunctions * FEW_ROWS << slice_bits(plan))
+        rows *= 2;
+    return rows;
+}
+
 void table_choose_rows(struct compiler *compiler)
 {
     struct compiled *compiled = compiler->compiled;
@@ -388,7 +403,9 @@ void table_choose_rows(struct compiler *compiler)
     for (const struct summary_shape *shape = compiler->plan->summary; shape; shape = shape->next)
         table->values = MAX(table->values, shape->nvalues);
     table->rows = nfunctions > FEW_FUNCTIONS ? MOST_ROWS : MANY_ROWS;
-    if (table->key_words == 1 && !compiler->plan->period)
+    if (compiler->plan->functions && !compiler->plan->period)
+        table->rows = rows_for_set(compiler->plan);
+    else if (table->key_words == 1 && !compiler->plan->period)
         table->rows = outcomes < FEW_ROWS / PROBES ? FEW_ROWS : SOME_ROWS;
     while (table->rows > SOME_ROWS && 2 * table_area_bytes(table) * frames > TABLE_BYTES)
         table->rows /= 2;

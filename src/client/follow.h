@@ -6,8 +6,8 @@
 #include "client/agent.h"
 #include "client/options.h"
 
-#define FOLLOW_HASTE                                                                               \
-    UINT64_C(2000000000) /* ns of flushing, after which a second signal is obeyed */
+/* The nanoseconds of flushing, after which a second signal is obeyed. */
+#define FOLLOW_HASTE UINT64_C(2000000000)
 
 enum follow_end {
     FOLLOW_FINISHED = 1, /* by a signal or, if there is a child, by its end */

@@ -8,8 +8,8 @@
 
 #include <pcp/event_archive.h>
 
-#define HOST_MERGE_PATIENCE                                                                        \
-    UINT64_C(1000000000) /* the nanoseconds that an event waits for a host */
+/* The nanoseconds that an event waits for a host. */
+#define HOST_MERGE_PATIENCE UINT64_C(1000000000)
 
 struct host_merge;
 

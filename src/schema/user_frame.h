@@ -7,9 +7,8 @@
 #include <stdbool.h>
 
 #define USER_FRAME_SP "__probe_sp" /* as at the entry */
-#define USER_FRAME_POPPED                                                                          \
-    "__probe_popped" /* the same, once the return address is off the stack                         \
-                      */
+/* The same, once the return address is off the stack. */
+#define USER_FRAME_POPPED "__probe_popped"
 #define USER_FRAME_GOROUTINE "__probe_g"
 #define USER_FRAME_TOP "__probe_top" /* of a goroutine's stack, which moves as it grows */
 /* A return probe has these if its function can end by jumping to another. */

@@ -7,9 +7,8 @@
 #include "engine/ring.h"
 #include "engine/stats/measure.h"
 
-#define SUMMARY_KEY_BYTES                                                                          \
-    36864 /* two stacks; the events of a longer key go to the overflow row                         \
-           */
+/* Two stacks; the events of a longer key go to the overflow row. */
+#define SUMMARY_KEY_BYTES 36864
 
 struct summary_part {
     uint64_t number;

@@ -294,6 +294,19 @@ static void write_hold(struct compiler *compiler, const struct rule *rule, int f
     }
 }
 
+/* If any rule of the probe sent the event at once, its end would send it a second time. */
+static bool can_all_wait(const struct compiler *compiler, const struct probe *probe)
+{
+    const struct plan *plan = compiler->plan;
+
+    for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++)
+        if (rule->probe == probe &&
+            (!rule->half || rule->half->role != HALF_START || rule->half->open ||
+             !is_paired(compiler, rule) || !compiler->spaces[rule->half->space].awaits_end))
+            return false;
+    return true;
+}
+
 /* Whether a stream's call is sent only once its end has shown it to be wanted. */
 static bool is_deferred(const struct compiler *compiler, const struct rule *start)
 {
@@ -302,7 +315,7 @@ static bool is_deferred(const struct compiler *compiler, const struct rule *star
     uint8_t captures = 0;
 
     if (compiler_is_whole(compiler) || !compiler->spaces[start->half->space].awaits_end ||
-        start->half->open || !probe_ids_decode(start->probe, &probe))
+        !probe_ids_decode(start->probe, &probe) || !can_all_wait(compiler, start->probe))
         return false;
     /* The user's stack is the same at the end, unless the call has replaced the program. */
     if (compiler->plan->stacks && (compiler->plan->stacks != 1U << SPEC_USER_STACK || !probe.call ||

@@ -137,8 +137,7 @@ static int parse_after_probe(struct scan *scan, struct spec_clause *clause)
     return status < 0 ? status : spec_parse_stages(scan, clause);
 }
 
-/* The tool's table, period and open spans are the spec's, unless its own stages replace them.  Its
- * bare predicate is the least duration of its spans, which can be replaced too. */
+/* The tool's table, period and open spans are the spec's, unless its own stages replace them. */
 static int parse_after_tool(struct scan *scan, struct spec_clause *clause)
 {
     const struct spec *tool = scan->tool = clause->named;
@@ -157,12 +156,36 @@ static int parse_after_tool(struct scan *scan, struct spec_clause *clause)
     if (status == 0 && tool->summary.kind && !scan->table)
         status = spec_inherit_table(scan, clause->probe.at);
     scan->tool = NULL;
-    if (predicate_tests(clause->predicate, "duration") ||
-        predicate_tests(clause->predicate, "duration_ns")) {
-        predicate_free(tool->bare.predicate);
-        clause->named->bare.predicate = NULL;
-    }
     return status;
+}
+
+static bool tests_duration(const struct predicate *predicate)
+{
+    return predicate_tests(predicate, "duration") || predicate_tests(predicate, "duration_ns");
+}
+
+/* A tool's bare predicate is the least duration of its spans, which the spec's own test replaces. */
+static int finish_tools(struct spec *spec, struct why *why)
+{
+    const struct spec_clause *opener = NULL, *other = NULL;
+
+    for (struct spec_clause *clause = spec->clauses; clause < spec->clauses + spec->nclauses; clause++) {
+        struct spec *tool = clause->named;
+
+        if (tool && (tests_duration(clause->predicate) || tests_duration(spec->bare.predicate))) {
+            predicate_free(tool->bare.predicate);
+            tool->bare.predicate = NULL;
+        }
+        if (!tool || !tool->open)
+            other = clause;
+        else if (spec->open_at == clause->probe.at)
+            opener = clause;
+    }
+    if (opener && other)
+        return why_set_at(why, -EINVAL, other->probe.at,
+                          "%s is of open spans, and this would become so too; give it a spec of its own",
+                          opener->probe.text);
+    return 0;
 }
 
 static int parse_probe(struct scan *scan, struct spec *spec)
@@ -266,6 +289,8 @@ int spec_parse_narrowing(const char *text, size_t length, const struct spec *bas
     int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
 
     free(copy);
+    if (status >= 0)
+        status = finish_tools(spec, why);
     if (status >= 0)
         status = spec_finish_summaries(spec, why);
     if (status >= 0)

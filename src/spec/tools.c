@@ -14,17 +14,19 @@
 #define LAST_ADDRESSES                                                                             \
     "let saddr = end_saddr, sport = end_sport, daddr = end_daddr, dport = end_dport"
 /* Each of these is a whole clause. */
-#define UNCLOSED(call)                                                                             \
-    "syscalls:sys_enter_" call " -> syscalls:sys_exit_" call " by tid if ret >= 0 -> "             \
+#define UNCLOSED(call) UNCLOSED_IF(call, "")
+#define UNCLOSED_IF(call, test) \
+    "syscalls:sys_enter_" call test " -> syscalls:sys_exit_" call " by tid if ret >= 0 -> "             \
     "syscalls:sys_enter_close by TGID, ret=fd | stack user; "
 #define HELD(take, release)                                                                        \
     "kprobe:" take "(lock=arg1:x64) -> kretprobe:" take " by tid -> kprobe:" release               \
     "(lock=arg1:x64) by tid, lock | stack | let wait_ns = start_duration_ns, held_ns = duration "  \
     "- wait_ns; "
-#define FILES UNCLOSED("open*") UNCLOSED("creat") UNCLOSED("dup")
+#define FILES UNCLOSED("open*") UNCLOSED("creat")
+#define COPIES UNCLOSED("dup") UNCLOSED_IF("fcntl", " if cmd in (F_DUPFD, F_DUPFD_CLOEXEC)")
 #define SOCKETS UNCLOSED("socket") UNCLOSED("accept*")
 #define NOTIFIERS UNCLOSED("eventfd*") UNCLOSED("epoll_create*") UNCLOSED("inotify_init*")
-#define DESCRIPTORS FILES SOCKETS NOTIFIERS UNCLOSED("*fd_create")
+#define DESCRIPTORS FILES COPIES SOCKETS NOTIFIERS UNCLOSED("*fd_create")
 #define MUTEXES HELD("mutex_lock*", "mutex_unlock") HELD("mutex_trylock", "mutex_unlock")
 #define SEMAPHORES HELD("down_read*", "up_read") HELD("down_write*", "up_write")
 #define EACH_SECOND " | top 20 | every 1s"
@@ -32,7 +34,7 @@
 static const struct tool tools[] = {
     { "commands", "each command that is run, with its parent and arguments",
       "sched:sched_process_exec | select ppid, argv" },
-    { "exits", "each process that ends, with its status or signal and its lifetime",
+    { "exits", "each process whose main thread ends, with its status or signal and its lifetime",
       "sched:sched_process_exit if pid == TGID | select ppid, exit_status, exit_signal, "
       "lifetime_ns" },
     { "signals", "each signal, with its sender and its target",
@@ -47,12 +49,12 @@ static const struct tool tools[] = {
       ", fsync, fdatasync) "
       "&& ((fd_path ~ /* && fd_path !~ /dev/*) || (ret_path ~ /* && ret_path !~ /dev/*)) "
       "| select fd_path, ret_path, ret; if duration > 10ms" },
-    { "top_files", "the files that move the most bytes, each second",
+    { "top_files", "the files that read and write calls move the most bytes of, each second",
       "spans:syscall if syscall in (" READS ", " WRITES ") && ret > 0 && fd_path ~ /* "
       "| sum ret by comm, syscall, fd_path" EACH_SECOND },
     { "top_disks", "the tasks that move the most bytes to and from each disk, each second",
       "spans:block | stats sum bytes, count, avg duration by comm, device, rwbs" EACH_SECOND },
-    { "top_peers", "the TCP connections that move the most bytes, each second",
+    { "top_peers", "the TCP connections that reads, writes, sends and receives move the most bytes of, each second",
       "spans:syscall if syscall in (read, readv, recvfrom, recvmsg, write, writev, sendto, "
       "sendmsg) && ret > 0 && fd_path ~ TCP* | sum ret by comm, syscall, fd_path" EACH_SECOND },
     { "connections", "each TCP connection as it closes, with its lifetime",
@@ -66,7 +68,7 @@ static const struct tool tools[] = {
     { "leaks", "memory that a command or process has allocated and not freed, by stack",
       "spans:allocation | stack user | open | sum size by stack | top 20" },
     { "descriptor_leaks",
-      "files, sockets and the like, but not pipes, that are left open, by stack",
+      "files, sockets and the like, but not pipes, that close() has not closed, by stack",
       DESCRIPTORS "| open | count by syscall, filename, stack | top 20" },
     { "lock_waits", "time spent waiting for the locks of programs, by stack",
       "spans:syscall if syscall in (flock, futex) | stack user "

@@ -422,6 +422,7 @@ START_TEST(a_mistake_is_refused_by_name_and_place)
         { "tool:top_files | top 3 | top 4", "top 4", "given twice" },
         { "qa:sample; tool:top_files", "qa:sample", "needs one too" },
         { "tool:top_files; qa:sample", "qa:sample", "needs one too" },
+        { "tool:leaks; tool:top_files", "tool:top_files", "a spec of its own" },
         { "qa:sample; tool:open", "tool:open", "did you mean opens" },
         { "qa:sample | every all", "every", "needs a table" },
         { "qa:sample; set partial=yes", "partial", "only to a table" },

@@ -164,12 +164,14 @@ static bool tests_duration(const struct predicate *predicate)
     return predicate_tests(predicate, "duration") || predicate_tests(predicate, "duration_ns");
 }
 
-/* A tool's bare predicate is the least duration of its spans, which the spec's own test replaces. */
+/* A tool's bare predicate is the least duration of its spans, which the spec's own test replaces.
+ */
 static int finish_tools(struct spec *spec, struct why *why)
 {
     const struct spec_clause *opener = NULL, *other = NULL;
 
-    for (struct spec_clause *clause = spec->clauses; clause < spec->clauses + spec->nclauses; clause++) {
+    for (struct spec_clause *clause = spec->clauses; clause < spec->clauses + spec->nclauses;
+         clause++) {
         struct spec *tool = clause->named;
 
         if (tool && (tests_duration(clause->predicate) || tests_duration(spec->bare.predicate))) {
@@ -182,9 +184,10 @@ static int finish_tools(struct spec *spec, struct why *why)
             opener = clause;
     }
     if (opener && other)
-        return why_set_at(why, -EINVAL, other->probe.at,
-                          "%s is of open spans, and this would become so too; give it a spec of its own",
-                          opener->probe.text);
+        return why_set_at(
+            why, -EINVAL, other->probe.at,
+            "%s is of open spans, and this would become so too; give it a spec of its own",
+            opener->probe.text);
     return 0;
 }
 
@@ -286,8 +289,13 @@ int spec_parse_narrowing(const char *text, size_t length, const struct spec *bas
     char *copy = strndup(length ? text : "", length);
     struct spec *spec = calloc(1, sizeof(*spec));
     struct scan scan = { .text = copy, .next = copy, .why = why, .spec = spec, .base = base };
-    int status = copy && spec ? parse_clauses(&scan, spec) : why_no_memory(why);
 
+    if (!copy || !spec) {
+        free(copy);
+        free(spec);
+        return why_no_memory(why);
+    }
+    int status = parse_clauses(&scan, spec);
     free(copy);
     if (status >= 0)
         status = finish_tools(spec, why);

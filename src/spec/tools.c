@@ -15,8 +15,8 @@
     "let saddr = end_saddr, sport = end_sport, daddr = end_daddr, dport = end_dport"
 /* Each of these is a whole clause. */
 #define UNCLOSED(call) UNCLOSED_IF(call, "")
-#define UNCLOSED_IF(call, test) \
-    "syscalls:sys_enter_" call test " -> syscalls:sys_exit_" call " by tid if ret >= 0 -> "             \
+#define UNCLOSED_IF(call, test)                                                                    \
+    "syscalls:sys_enter_" call test " -> syscalls:sys_exit_" call " by tid if ret >= 0 -> "        \
     "syscalls:sys_enter_close by TGID, ret=fd | stack user; "
 #define HELD(take, release)                                                                        \
     "kprobe:" take "(lock=arg1:x64) -> kretprobe:" take " by tid -> kprobe:" release               \
@@ -54,7 +54,9 @@ static const struct tool tools[] = {
       "| sum ret by comm, syscall, fd_path" EACH_SECOND },
     { "top_disks", "the tasks that move the most bytes to and from each disk, each second",
       "spans:block | stats sum bytes, count, avg duration by comm, device, rwbs" EACH_SECOND },
-    { "top_peers", "the TCP connections that reads, writes, sends and receives move the most bytes of, each second",
+    { "top_peers",
+      "the TCP connections that reads, writes, sends and receives move the most bytes of, each "
+      "second",
       "spans:syscall if syscall in (read, readv, recvfrom, recvmsg, write, writev, sendto, "
       "sendmsg) && ret > 0 && fd_path ~ TCP* | sum ret by comm, syscall, fd_path" EACH_SECOND },
     { "connections", "each TCP connection as it closes, with its lifetime",

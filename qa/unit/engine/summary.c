@@ -214,7 +214,7 @@ END_TEST
 START_TEST(counted_events_with_no_key_overflow_and_bad_ones_are_lost)
 {
     struct histogram_cell cell = { histogram_slot(7, true), 3 };
-    struct summary_counted counted = { 3, { { 21, 7, 7, &cell, 1 } } };
+    struct summary_counted counted = { 3, .values = { { 21, 7, 7, &cell, 1 } } };
     struct rig rig;
 
     start_table(&rig, "qa:sample | hist s64 by u8");

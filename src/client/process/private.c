@@ -282,7 +282,7 @@ int private_start(struct private_pmcd *pmcd, const char *config, bool sampled, s
 
     /* On a machine in trouble, an agent may need more than the usual three seconds to start. */
     char *command[] = { program, "-fA",    "-cpmcd.conf", "-i127.0.0.1", "-p0",
-                        "-l",    PMCD_LOG, "-x/dev/null", "-q10",        NULL };
+                        "-l",    PMCD_LOG, "-x/dev/null", "-q20",        NULL };
     /* pmcd runs pmcpp on a namespace named by -n, but not on the default one.  With malloc's own
      * thresholds it would fault in every large batch afresh. */
     char *settings[] = { pmcd->socket_setting,

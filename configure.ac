@@ -1,4 +1,4 @@
-AC_INIT([ktrace], [0.1.0])
+AC_INIT([ktrace], [0.2.0])
 AC_CONFIG_SRCDIR([include/pcp/event.h])
 
 : "${CFLAGS=-O2 -g}"

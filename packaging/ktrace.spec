@@ -1,5 +1,5 @@
 Name:           ktrace
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Linux kernel probe events as Performance Co-Pilot metrics
 License:        LGPL-2.1-or-later

@@ -40,6 +40,12 @@ bool user_frame_find(const struct pmev_layout *layout, struct user_frame_fields 
     return out->sp || out->popped;
 }
 
+#ifdef __aarch64__
+#define POPPED_BY_RETURN 0 /* the return address is in a register */
+#else
+#define POPPED_BY_RETURN sizeof(uint64_t)
+#endif
+
 static uint64_t word_at(const struct pmev_event *event, uint32_t offset)
 {
     uint64_t word = 0;
@@ -55,8 +61,10 @@ struct user_frame user_frame_read(const struct user_frame_fields *fields,
     if (event->size < fields->size)
         return (struct user_frame){ 0 };
     uint64_t sp = word_at(event, fields->sp ?: fields->popped);
-    if (fields->popped || word_at(event, fields->site) == CALL_SITE_AFTER_JUMP)
+    if (fields->popped)
         sp -= sizeof(uint64_t);
+    else if (word_at(event, fields->site) == CALL_SITE_AFTER_JUMP)
+        sp -= POPPED_BY_RETURN;
     return (struct user_frame){ word_at(event, fields->goroutine),
                                 word_at(event, fields->top) - sp };
 }

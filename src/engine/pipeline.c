@@ -245,6 +245,7 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
     retire_plan(pipeline);
     pipeline->plan = plan;
     pipeline->generation++;
+    pipeline->client.is_simple = !plan || plan->most_terms <= PRODUCER_SIMPLE_TERMS;
     ring_set_lossless(pipeline->ring, plan && (pipeline->summary.table || plan->objects));
     if (plan) {
         const uint64_t *settings = plan->settings;

@@ -46,7 +46,7 @@ bool producer_is_busy(const struct producer *producer, uint64_t least_nsec)
 
     for (const struct producer_client *client = producer->clients; client; client = client->next) {
         total += client->spent;
-        excused = MAX(excused, client->keeping);
+        excused = MAX(excused, client->is_simple ? client->spent : client->keeping);
     }
     return total - excused >= least_nsec;
 }

@@ -9,10 +9,13 @@
 #include "base/threads.h"
 #include "engine/spans/task_source.h"
 
+#define PRODUCER_SIMPLE_TERMS 64
+
 struct producer_client {
     struct pipeline *pipeline;
     struct fair_lock *lock;
     bool listed, shed;
+    bool is_simple;          /* its spec has so few terms that, if it seems slow, the machine is */
     uint64_t spent, keeping; /* nanoseconds since timing began: in all, and in keeping events */
     uint64_t skipped, skipped_since;
     struct producer_client *next;
@@ -60,7 +63,8 @@ void producer_start_timing(struct producer *producer);
 uint64_t producer_charge(struct producer *producer, struct producer_client *client, uint64_t start,
                          bool keeping);
 /* Whether the pipelines took at least that long together, since the timing started.  Keeping one
- * pipeline's events does not count towards that, since nobody could ask for less. */
+ * pipeline's events does not count towards that, since nobody could ask for less.  Nor does its
+ * filter, if that is simple. */
 bool producer_is_busy(const struct producer *producer, uint64_t least_nsec);
 void producer_shed(struct producer *producer); /* those that took the most */
 /* Marks the gaps of the events that have been skipped so far. */

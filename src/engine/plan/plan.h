@@ -45,6 +45,7 @@ struct plan {
     struct plan_limit *limits;
     size_t nclauses, nlimits;
     bool limited;
+    uint64_t most_terms;           /* that any one probe has */
     struct summary_shape *summary; /* the first table; NULL if the events themselves are sent */
     struct rule *summary_rules;    /* SUMMARY_RECORDS for each table, to send it with */
     uint64_t period;               /* nanoseconds after which tables start afresh, or 0 */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define STACK "stack"
 #define END_STACK "end_stack"
@@ -32,6 +33,7 @@ struct binding {
 int builder_charge(struct builder *builder, struct why *why)
 {
     builder->work += builder->terms;
+    builder->plan->most_terms = MAX(builder->plan->most_terms, builder->terms);
     if (builder->work > PLAN_WORK_MAX)
         return why_set(why, -E2BIG,
                        "the spec is too costly: its %llu terms, times the probes that it matches, "

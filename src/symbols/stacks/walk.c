@@ -174,9 +174,17 @@ static bool step_from_frameless_go(const struct site *site, struct machine *mach
 #endif
 }
 
-static bool uses_frame_pointer(const struct site *site)
+/* On arm64 the tables go by the stack pointer even then, so it shows in where the caller's is
+ * saved. */
+static bool uses_frame_pointer(const struct site *site, const struct machine *machine)
 {
-    return !site || !site->rule.is_known || (!site->rule.intricate && site->rule.base == RULE_FP);
+    if (!site || !site->rule.is_known)
+        return true;
+    const struct rule *rule = &site->rule;
+    if (rule->intricate)
+        return false;
+    uint64_t slot = machine->registers[rule->base] + rule->offset + rule->saved[RULE_FP];
+    return rule->base == RULE_FP || (rule->saved[RULE_FP] && slot == machine->registers[RULE_FP]);
 }
 
 static bool step(const struct site *site, bool is_return, struct machine *machine)
@@ -202,7 +210,7 @@ static void unwind(struct walk *walk)
         if (site && site->rule.is_outermost)
             return;
         if (!step(site, is_return, &machine)) {
-            if (uses_frame_pointer(site))
+            if (uses_frame_pointer(site, &machine))
                 join_chain(walk, &first, machine.registers[RULE_FP]);
             return;
         }

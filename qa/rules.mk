@@ -35,7 +35,7 @@ $(BUILD)/unit/source-dynamic_user: | $(BUILD)/tools/marked
 # qa/programs/NAME.* is a program to probe, built as users build theirs, and again stripped.
 PROGRAMS = $(patsubst qa/%,$(BUILD)/%,$(basename $(wildcard qa/programs/*)))
 $(BUILD)/programs/%: qa/programs/%.c | $(BUILD)/programs
-	gcc -O2 -D_GNU_SOURCE -fexceptions -pthread -rdynamic -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $<
+	gcc -O2 -fomit-frame-pointer -D_GNU_SOURCE -fexceptions -pthread -rdynamic -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $<
 $(BUILD)/programs/%: qa/programs/%.cc | $(BUILD)/programs
 	g++ -O2 -rdynamic -o $@ $<
 $(BUILD)/programs/%: qa/programs/%.rs | $(BUILD)/programs

@@ -17,6 +17,13 @@ static size_t occurrences(const char *text, const char *part)
     return count;
 }
 
+/* O_WRONLY with the kernel's O_LARGEFILE. */
+#ifdef __aarch64__
+#define LARGE_WRITE "131073"
+#else
+#define LARGE_WRITE "32769"
+#endif
+
 START_TEST(each_call_gives_one_event_with_named_and_typed_values)
 {
     rig_enable("kprobe:do_sys_openat2(how->flags)");
@@ -27,7 +34,7 @@ START_TEST(each_call_gives_one_event_with_named_and_typed_values)
     const char *events = rig_events();
     ck_assert_uint_eq(occurrences(events, ";"), 200);
     ck_assert_uint_eq(occurrences(events, "dfd=-100 filename=/ktrace-qa/none how="), 100);
-    ck_assert_uint_eq(occurrences(events, " flags=32769;retval=-2;"), 100); /* with O_LARGEFILE */
+    ck_assert_uint_eq(occurrences(events, " flags=" LARGE_WRITE ";retval=-2;"), 100);
 }
 END_TEST
 
@@ -92,7 +99,7 @@ START_TEST(a_module_has_types_of_its_own)
 END_TEST
 
 #ifdef __aarch64__
-#define BREAKPOINTS "kprobe:*debug_exc*"
+#define BREAKPOINTS "kprobe:*_step*"
 #define BREAKPOINT_HANDLER "kprobe:do_debug_exception"
 #else
 #define BREAKPOINTS "kprobe:*int3*"

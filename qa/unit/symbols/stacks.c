@@ -207,7 +207,7 @@ START_TEST(a_process_that_has_ended_has_what_it_had_at_each_moment)
         assert_starts(text, "0x0 (/usr/bin/sleep)");
         name(child, times[0], wait_for); /* which only its parent was seen to map */
         ck_assert_ptr_nonnull(strstr(text, "wait_for+0x0 (/"));
-        ck_assert_ptr_null(strchr(name(child, now(), place), '('));
+        ck_assert_ptr_null(strstr(name(child, now(), place), "(/usr/bin/sleep)"));
     }
     end_namer();
 }

@@ -170,8 +170,8 @@ static int finish_tools(struct spec *spec, struct why *why)
 {
     const struct spec_clause *opener = NULL, *other = NULL;
 
-    for (struct spec_clause *clause = spec->clauses; clause < spec->clauses + spec->nclauses;
-         clause++) {
+    for (size_t i = 0; i < spec->nclauses; i++) {
+        struct spec_clause *clause = &spec->clauses[i];
         struct spec *tool = clause->named;
 
         if (tool && (tests_duration(clause->predicate) || tests_duration(spec->bare.predicate))) {

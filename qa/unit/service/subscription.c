@@ -183,8 +183,8 @@ START_TEST(each_snapshot_carries_on_from_the_last)
     ck_assert_int_eq(fake_request(reader, &request, &why), 1);
     EXPECT_STORY(reader, "6-7");
 
+    fake.refuses = true; /* first, or the service would start it again */
     subscription_stop(recorder);
-    fake.refuses = true;
     WAIT_UNTIL(fake_request(reader, &request, &why) == PM_ERR_AGAIN);
     subscription_close(recorder);
     subscription_close(reader);

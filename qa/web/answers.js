@@ -96,7 +96,7 @@ async function tabulates(page) {
   await sees(page, '#tables tbody', 'md5sum');
   await page.locator('#tables th button', { hasText: 'comm' }).click();
   const names = (await cellsOf(page, '#tables tbody tr')).map(([name]) => name);
-  assert.deepEqual(names, names.toSorted());
+  assert.deepEqual(names, [...names].sort());
   await page.fill('#stages', 'profile:499hz | count by comm | every 50ms');
   await page.press('#stages', 'Enter');
   await sees(page, '#summary li', /^Chart of count: \d\d+ points/);

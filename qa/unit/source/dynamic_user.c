@@ -142,12 +142,6 @@ START_TEST(a_program_that_is_not_position_independent_is_probed)
 END_TEST
 
 #ifdef __x86_64__
-/* A probe cannot wait for a page, and nothing else here reads this one. */
-static void touch_tab(void)
-{
-    ck_assert_int_eq(*(const volatile int *)tab, 10);
-}
-
 START_TEST(each_operand_is_right_or_marked_unsupported)
 {
     rig_enable("usdt:" SELF ":qa:forms");
@@ -155,7 +149,6 @@ START_TEST(each_operand_is_right_or_marked_unsupported)
     assert_contains(rig_describe(0), "note: arg3 (8@%xmm0) is unsupported");
     assert_contains(rig_describe(0), "note: arg5 (8@[x8]) is unsupported");
     rig_start();
-    touch_tab();
     __asm__ volatile(
         MARKER("forms",
                "4@tab+8(%%rip) 8@(%%rax,%%rdx,8) 8@%%xmm0 -4@$5 8@[x8] -4@4+tab(%%rip) "
@@ -187,7 +180,6 @@ START_TEST(a_prelinked_marker_is_found)
 {
     rig_enable("usdt:" SELF ":moved");
     rig_start();
-    touch_tab();
     __asm__ volatile(MARKER("moved", "4@tab(%%rip)", 256) : :);
     ck_assert_str_eq(rig_events(), "arg1=10;");
 }

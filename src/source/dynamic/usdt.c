@@ -51,7 +51,8 @@ static const char *find_variable(struct elf_file *elf, const char *name, uint64_
     return *address ? NULL : "the file has no such symbol; it may be stripped";
 }
 
-/* The kernel reads "@+N" at N bytes past where the site is, less the site's offset. */
+/* A variable is read by its distance from the site.  The kernel has "@+N" for this, but some of its
+ * releases, such as Debian's 6.1.0-50, give a wrong value for that. */
 static bool next_argument(const struct resolution *resolution, const struct site *site,
                           const char **operands, struct sdt_operand *operand)
 {
@@ -63,9 +64,9 @@ static bool next_argument(const struct resolution *resolution, const struct site
     if (operand->unsupported || !*operand->symbol)
         return true;
     operand->unsupported = find_variable(resolution->elf, operand->symbol, &address);
-    snprintf(fetch->base, sizeof(fetch->base), "@+%" PRId64,
-             (int64_t)(address + fetch->offset - site->note.address + site->offset));
-    fetch->in_memory = false;
+    snprintf(fetch->base, sizeof(fetch->base), "%s", resolution->arch->program_counter);
+    fetch->offset += (int64_t)(address - site->note.address);
+    fetch->in_memory = true;
     return true;
 }
 

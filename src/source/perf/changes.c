@@ -23,13 +23,14 @@ struct trailer {
     uint64_t nsec;
 };
 
-int changes_open(struct changes *changes, size_t ncpus)
+int changes_open(struct changes *changes, size_t ncpus, bool of_machine)
 {
+    unsigned traits = PERF_RING_EAGER | (of_machine ? PERF_RING_OF_MACHINE : 0);
     int code = (changes->rings = calloc(ncpus, sizeof(struct perf_ring))) ? 0 : -ENOMEM;
 
     for (; code >= 0 && changes->ncpus < ncpus; changes->ncpus++)
         code =
-            perf_ring_open(&changes->rings[changes->ncpus], (int)changes->ncpus, RING_SIZE, true);
+            perf_ring_open(&changes->rings[changes->ncpus], (int)changes->ncpus, RING_SIZE, traits);
     return code;
 }
 

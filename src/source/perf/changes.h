@@ -21,7 +21,7 @@ struct changes {             /* all zero to start with */
     size_t npending;
 };
 
-int changes_open(struct changes *changes, size_t ncpus);
+int changes_open(struct changes *changes, size_t ncpus, bool of_machine);
 void changes_close(struct changes *changes);
 
 /* Of the event to send to the rings. */

@@ -23,32 +23,39 @@ static void *open_on_this_thread(void *context)
     return NULL;
 }
 
-/* The kernel looks at an instruction only where it is mapped, so we map it.  The keeper belongs to
- * a thread that then ends, which leaves this process out again. */
-static int open_keeper(struct placement *placement, int file)
+/* The keeper belongs to a thread that then ends, which leaves this process out again. */
+void placement_keep(struct placement *placement)
+{
+    pthread_t thread;
+
+    if (!*placement->event || placement->keeper)
+        return;
+    placement->keeper = -EAGAIN;
+    if (thread_start(&thread, open_on_this_thread, placement))
+        pthread_join(thread, NULL);
+}
+
+static int map_file(struct placement *placement, int file)
 {
     struct stat status;
-    pthread_t thread;
 
     if (fstat(file, &status) < 0)
         return -errno;
     void *mapping = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    placement->keeper = -EAGAIN;
-    if (thread_start(&thread, open_on_this_thread, placement))
-        pthread_join(thread, NULL);
-    if (mapping != MAP_FAILED)
-        munmap(mapping, (size_t)status.st_size);
-    return placement->keeper;
+    placement->mapping = mapping == MAP_FAILED ? NULL : mapping;
+    placement->mapped = (size_t)status.st_size;
+    return 0;
 }
 
-int placement_make(struct placement *placement, const struct dynamic_probe *probe,
-                   enum dynamic_end end, struct why *why)
+void placement_unmap(struct placement *placement)
 {
-    return placement_make_at(placement, probe, dynamic_probe_sites(probe, end), why);
+    if (placement->mapping)
+        munmap(placement->mapping, placement->mapped);
+    placement->mapping = NULL;
 }
 
-int placement_make_at(struct placement *placement, const struct dynamic_probe *probe,
-                      struct dynamic_sites sites, struct why *why)
+int placement_begin(struct placement *placement, const struct dynamic_probe *probe,
+                    struct dynamic_sites sites, struct why *why)
 {
     static atomic_uint made;
     char group[MOUNT_NAME_SIZE], event[MOUNT_NAME_SIZE];
@@ -60,8 +67,20 @@ int placement_make_at(struct placement *placement, const struct dynamic_probe *p
         return code;
     memcpy(placement->event, event, sizeof(event));
     placement->id = tracepoints_id(group, event);
-    code = open_keeper(placement, probe->file->fd);
+    code = map_file(placement, probe->file->fd);
     return code < 0 ? perf_explain(code, probe->name, why) : 0;
+}
+
+int placement_make(struct placement *placement, const struct dynamic_probe *probe,
+                   struct dynamic_sites sites, struct why *why)
+{
+    int code = placement_begin(placement, probe, sites, why);
+
+    if (code < 0)
+        return code;
+    placement_keep(placement);
+    placement_unmap(placement);
+    return placement->keeper < 0 ? perf_explain(placement->keeper, probe->name, why) : 0;
 }
 
 void placement_remove(struct placement *placement)
@@ -69,6 +88,7 @@ void placement_remove(struct placement *placement)
     char group[MOUNT_NAME_SIZE];
 
     mount_owned_name(GROUP_SUFFIX, group);
+    placement_unmap(placement);
     if (placement->keeper > 0)
         close(placement->keeper);
     if (*placement->event)

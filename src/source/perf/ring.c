@@ -8,16 +8,20 @@
 
 #define RECORD_MAX 65536
 
-/* The owner records nothing.  It is an event of this process, so no traced task's end closes it. */
-static int map(struct perf_ring *ring, int cpu, size_t size, bool eager)
+/* The owner records nothing, and no traced task's end closes it.  It is the CPU's where the ring's
+ * other events are, which spares a grace period.  This process's can be on a CPU that is offline.
+ */
+static int map(struct perf_ring *ring, int cpu, size_t size, unsigned traits)
 {
     struct perf_event_attr owner = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     size_t page_size = (size_t)getpagesize();
 
     owner.disabled = 1;
     owner.watermark = 1;
-    owner.wakeup_watermark = eager ? 1 : (uint32_t)(size / 4);
-    int fd = perf_open(&owner, getpid(), cpu);
+    owner.wakeup_watermark = traits & PERF_RING_EAGER ? 1 : (uint32_t)(size / 4);
+    int fd = traits & PERF_RING_OF_MACHINE ? perf_open(&owner, PERF_EVERY, cpu) : -ENODEV;
+    if (fd == -ENODEV)
+        fd = perf_open(&owner, getpid(), cpu);
     if (fd < 0)
         return fd;
     char *pages = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -33,13 +37,13 @@ static int map(struct perf_ring *ring, int cpu, size_t size, bool eager)
     return 0;
 }
 
-int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, bool eager)
+int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, unsigned traits)
 {
     int code;
 
     if (!(ring->joined = malloc(RECORD_MAX)))
         return -ENOMEM;
-    while (((code = map(ring, cpu, size, eager)) == -EPERM || code == -ENOMEM) &&
+    while (((code = map(ring, cpu, size, traits)) == -EPERM || code == -ENOMEM) &&
            size > PERF_RING_LEAST)
         size /= 2;
     return code;

@@ -27,9 +27,13 @@ struct perf_task_record {
     uint64_t nsec;
 };
 
-/* size is a power of two, and is lowered if that much cannot be locked.  An eager ring wakes its
- * reader for each record, and any other when it is a quarter full. */
-int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, bool eager);
+enum perf_ring_trait {
+    PERF_RING_EAGER = 1,      /* it wakes its reader for each record, not when a quarter full */
+    PERF_RING_OF_MACHINE = 2, /* its events will be on the CPU, and none on a thread */
+};
+
+/* size is a power of two, and is lowered if that much cannot be locked. */
+int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, unsigned traits);
 void perf_ring_close(struct perf_ring *ring);
 
 /* Lends the next record until the next call; NULL if there is none yet. */

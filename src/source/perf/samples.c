@@ -211,7 +211,7 @@ static bool next(void *context, struct merge_record *out)
     return true;
 }
 
-int samples_open(struct samples *samples, size_t bytes_each)
+int samples_open(struct samples *samples, size_t bytes_each, bool of_machine)
 {
     size_t ncpus = procfs_cpus();
     int code = 0;
@@ -226,7 +226,7 @@ int samples_open(struct samples *samples, size_t bytes_each)
         reader->samples = samples;
         reader->ring = &samples->rings[cpu];
         reader->cpu = cpu;
-        code = perf_ring_open(reader->ring, cpu, bytes_each, false);
+        code = perf_ring_open(reader->ring, cpu, bytes_each, of_machine ? PERF_RING_OF_MACHINE : 0);
         samples->taps[cpu] = (struct tap_ring){ { reader, next }, cpu, reader->ring->fd };
     }
     return code;

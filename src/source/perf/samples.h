@@ -28,7 +28,7 @@ struct samples {              /* all zero to start with */
     _Atomic uint64_t missed; /* any thread may add those that it has learnt of */
 };
 
-int samples_open(struct samples *samples, size_t bytes_each);
+int samples_open(struct samples *samples, size_t bytes_each, bool of_machine);
 void samples_close(struct samples *samples);
 /* Has an event write the samples that these rings expect.  copy is how much of the user's stack to
  * take for unwinding, if that is wanted; with 0 the event has no stacks at all. */

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -232,10 +233,13 @@ static void *follow(void *context)
     return NULL;
 }
 
-static bool is_accepted(struct perf_event_attr attributes)
+/* It is tried on a CPU where that will do, as an event on a thread can take a grace period. */
+static bool is_accepted(const struct perf_scope *scope, struct perf_event_attr attributes)
 {
     attributes.disabled = 1;
-    int fd = perf_open(&attributes, 0, PERF_EVERY);
+    int fd = scope->tree ? -ENODEV : perf_open(&attributes, PERF_EVERY, sched_getcpu());
+    if (fd == -ENODEV)
+        fd = perf_open(&attributes, 0, PERF_EVERY);
     if (fd >= 0)
         close(fd);
     return fd >= 0;
@@ -251,9 +255,9 @@ static int prepare_changes(struct perf_scope *scope)
     event->attributes = steady;
     steady.inherit = 1;
     steady.sample_type |= PERF_SAMPLE_READ;
-    if (scope->tree && scope->sightings.count && !(scope->swaps = !is_accepted(steady)))
+    if (scope->tree && scope->sightings.count && !(scope->swaps = !is_accepted(scope, steady)))
         event->attributes = steady;
-    int code = changes_open(&scope->changes, (size_t)scope->ncpus);
+    int code = changes_open(&scope->changes, (size_t)scope->ncpus, !scope->tree);
     event->rings = scope->changes.rings;
     return code;
 }
@@ -279,7 +283,7 @@ int perf_scope_start(struct perf_scope *scope, const atomic_bool *cancelled, str
     int code = follows ? prepare_changes(scope) : 0;
 
     counting.read_format = FORMAT_LOST;
-    scope->counts_lost = is_accepted(counting);
+    scope->counts_lost = is_accepted(scope, counting);
     scope->cancelled = cancelled;
     scope->is_starting = true;
     if (code >= 0)

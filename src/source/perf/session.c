@@ -25,6 +25,7 @@
 #define EVENT_COPY_BYTES (16 << 10)
 #define SAMPLE_COPY_BYTES (63 << 10) /* all that a record can hold */
 #define SAMPLE_BYTES 1024            /* with no copy */
+#define KEPT_LATE_MAX 16 /* probes, as the kernel visits the mappings of them all for each */
 
 struct perf_probe {
     uint32_t kernel_id; /* that its records start with */
@@ -46,6 +47,7 @@ struct perf_session {
     struct counter_event counted;
     size_t reserved;
     bool is_tapped, can_miss;
+    bool keeps_late; /* its placements get their keepers only as it closes */
     size_t nprobes;
     struct perf_probe probes[]; /* by kernel_id, once it has started */
 };
@@ -130,7 +132,7 @@ static size_t ring_bytes(const struct plan *plan, unsigned stacks,
 }
 
 /* A stream takes at most a quarter of the room that is left, so that later ones have some. */
-static int open_rings(struct perf_session *session, size_t bytes, struct why *why)
+static int open_rings(struct perf_session *session, size_t bytes, bool of_machine, struct why *why)
 {
     struct ring_account *account = session->host->account;
     size_t cpus = procfs_cpus();
@@ -139,7 +141,7 @@ static int open_rings(struct perf_session *session, size_t bytes, struct why *wh
     if (code < 0)
         return code;
     session->reserved = bytes * cpus;
-    code = samples_open(&session->samples, bytes);
+    code = samples_open(&session->samples, bytes, of_machine);
     return code < 0 ? perf_explain(code, "a buffer", why) : 0;
 }
 
@@ -170,13 +172,33 @@ static bool wants_stack(const struct plan *plan, const struct rule *rules)
     }
 }
 
-static int place(struct perf_probe *probe, const struct dynamic_probe *user, struct why *why)
+static int place_end(const struct perf_session *session, struct placement *placement,
+                     const struct dynamic_probe *user, enum dynamic_end end, struct why *why)
 {
-    int code = placement_make(&probe->placement, user,
-                              user->kind->returns ? DYNAMIC_RETURN : DYNAMIC_ENTRY, why);
+    struct dynamic_sites sites = dynamic_probe_sites(user, end);
+
+    return session->keeps_late ? placement_begin(placement, user, sites, why)
+                               : placement_make(placement, user, sites, why);
+}
+
+static int place(const struct perf_session *session, struct perf_probe *probe,
+                 const struct dynamic_probe *user, struct why *why)
+{
+    int code = place_end(session, &probe->placement, user,
+                         user->kind->returns ? DYNAMIC_RETURN : DYNAMIC_ENTRY, why);
 
     probe->kernel_id = (uint32_t)probe->placement.id;
-    return code < 0 || !user->jumps ? code : placement_make(&probe->jumps, user, DYNAMIC_JUMP, why);
+    if (code < 0 || !user->jumps)
+        return code;
+    return place_end(session, &probe->jumps, user, DYNAMIC_JUMP, why);
+}
+
+static void for_each_placement(struct perf_session *session, void (*step)(struct placement *))
+{
+    for (size_t i = 0; i < session->nprobes; i++) {
+        step(&session->probes[i].placement);
+        step(&session->probes[i].jumps);
+    }
 }
 
 static int add_tracepoint(struct perf_session *session, const struct plan *plan,
@@ -190,7 +212,7 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     if (!cut_strings_find(rules->probe->layout, &probe->strings))
         return why_no_memory(why);
     probe->id = probe->kernel_id = rules->probe->id;
-    int code = known->user ? place(probe, known->user, why) : 0;
+    int code = known->user ? place(session, probe, known->user, why) : 0;
     if (code < 0)
         return code;
     probe->kprobe = known->can_miss ? strchr(known->event, '/') + 1 : NULL;
@@ -317,6 +339,7 @@ int perf_session_start(struct source_run *run, const struct probe *counter,
         if (is_served(&run->probes[i], counter))
             session->samples.stacks |= plan_stacks_of(request->plan, run->probes[i].rules);
     session->samples.of_tracepoints = !counter;
+    session->keeps_late = !request->tree && run->nprobes <= KEPT_LATE_MAX;
     session->needs = (struct capture_needs){ .uses = request->plan->uses,
                                              .stacks = request->plan->stacks,
                                              .tree = request->tree,
@@ -324,11 +347,12 @@ int perf_session_start(struct source_run *run, const struct probe *counter,
     size_t bytes =
         ring_bytes(request->plan, session->samples.stacks, counter ? counter_probe(counter) : NULL);
     int code = capture_need(session->host->capture, &session->needs, why);
-    if (code < 0 || (code = open_rings(session, bytes, why)) < 0 ||
+    if (code < 0 || (code = open_rings(session, bytes, counter || !request->tree, why)) < 0 ||
         (code = add_probes(session, run, counter, cancelled, why)) < 0 || *cancelled ||
         (code = perf_scope_start(session->scope, cancelled, why)) < 0 ||
         (code = add_tap(session, why)) < 0)
         return code;
+    for_each_placement(session, placement_unmap);
     for (size_t i = 0; i < run->nprobes; i++)
         if (is_served(&run->probes[i], counter))
             run->probes[i].tap = &session->tap;
@@ -358,6 +382,8 @@ bool perf_session_close_some(struct perf_session *session, uint64_t deadline)
 {
     if (!session->scope)
         return false;
+    for_each_placement(session, placement_unmap);
+    for_each_placement(session, placement_keep);
     if (perf_scope_close_some(session->scope, deadline))
         return true;
     perf_scope_free(session->scope);

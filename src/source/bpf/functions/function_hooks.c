@@ -160,7 +160,7 @@ static int attach_uprobe(const struct opening *opening, struct function_hook *ho
 
     if (!hooks->scope && !(hooks->scope = perf_scope_new(opening->request->tree)))
         return why_no_memory(opening->why);
-    int code = placement_make_at(&hook->placement, probe, sites, opening->why);
+    int code = placement_make(&hook->placement, probe, sites, opening->why);
     if (code < 0 || (code = load(opening, hook, group,
                                  (struct program_kind){ .type = BPF_PROG_TYPE_KPROBE })) < 0)
         return code;

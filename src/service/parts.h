@@ -14,6 +14,7 @@ struct service {
     int pmcd;
     pthread_t thread;
     bool started;
+    atomic_bool follows_tasks;
 
     pthread_mutex_t lock; /* guards all that follows, and what is marked so below */
     pthread_cond_t changed, queued, done;
@@ -23,6 +24,8 @@ struct service {
     struct job *queue;
     unsigned jobs, workers;
     uint64_t last_job_at;
+    pthread_t forerunner; /* of service_follow_tasks_soon() */
+    bool has_forerunner;
 };
 
 /* A plan, and the runs that sources have of it. */
@@ -133,5 +136,7 @@ void transition_to_closed(struct subscription *subscription);
 
 /* Has the task table kept from now on.  It may be slow, so call it without the lock. */
 int service_follow_tasks(struct service *service, struct why *why);
+/* Has another thread begin that, since it is mostly a wait for the kernel.  Only for a job. */
+void service_follow_tasks_soon(struct service *service);
 
 #endif

@@ -24,6 +24,7 @@ struct lookup {
     probe_found_fn *found;
     void *context;
     struct shunning *shunning;
+    bool is_live;
     struct source *counter; /* that resolves every probe, if they are only counted; or NULL */
 };
 
@@ -32,6 +33,7 @@ struct shunning {
     const char *reason; /* why the spec cannot have BPF, or NULL */
     bool mattered;      /* some probes are therefore the poorer */
     bool is_functions;  /* as in the last spec that was noted */
+    bool is_events;     /* likewise */
 };
 
 static void note_wishes(struct shunning *shunning, const char *text)
@@ -41,6 +43,7 @@ static void note_wishes(struct shunning *shunning, const char *text)
     if (!text || spec_parse(text, strlen(text), &spec, &(struct why){ 0 }) < 0)
         return;
     shunning->is_functions = spec->is_functions;
+    shunning->is_events = spec->kind == SPEC_EVENTS;
     bool has_stacks = spec->bare.stack;
     for (size_t i = 0; i < spec->nclauses; i++)
         has_stacks |= spec->clauses[i].stack;
@@ -104,7 +107,12 @@ static int resolve(void *self, const char *text, probe_found_fn *found, void *co
         return lookup.counter->ops->resolve_counted(lookup.counter, text, lookup.from,
                                                     *lookup.known, learn, &lookup, why);
     struct source *source = source_knowing(lookup.service, text, lookup.shunning, why);
-    return source ? source->ops->resolve(source, text, lookup.from, learn, &lookup, why) : -ENOENT;
+    if (!source)
+        return -ENOENT;
+    /* A stream of such a probe will need the task table, and reading a program takes as long. */
+    if (lookup.is_live && lookup.shunning->is_events && source->ops->follow_tasks)
+        service_follow_tasks_soon(lookup.service);
+    return source->ops->resolve(source, text, lookup.from, learn, &lookup, why);
 }
 
 static const struct catalog_namer *namer_of(const struct lookup *lookup)
@@ -367,6 +375,7 @@ int served_plan_new(struct service *service, const struct subscription_request *
                              .learnt = request->plan.definition ? &served->resolved : NULL };
     struct shunning shunning = { 0 };
     lookup.shunning = &shunning;
+    lookup.is_live = request->kind == SUBSCRIBE_LIVE;
     note_wishes(&shunning, request->plan.base);
     note_wishes(&shunning, request->plan.text);
     if (shunning.is_functions) /* whose plan asks for each probe several times */
@@ -408,14 +417,29 @@ int served_plan_list(struct service *service, const struct subscription_request 
     return fclose(out) == 0 ? code : why_no_memory(why);
 }
 
+static int follow_tasks_if_needed(struct service *service, struct served_plan *served,
+                                  struct why *why)
+{
+    bool needed = false;
+
+    for (struct source_run **run = served->runs; *run; run++)
+        needed |= !(*run)->source->ops->knows_tasks;
+    if (!needed || service->follows_tasks)
+        return 0;
+    service_follow_tasks_soon(service);
+    for (struct source_run **run = served->runs; *run; run++)
+        if ((*run)->source->ops->warm_up)
+            (*run)->source->ops->warm_up(*run);
+    return service_follow_tasks(service, why);
+}
+
 int served_plan_start(struct service *service, struct served_plan *served,
                       const atomic_bool *cancelled, struct why *why)
 {
-    int code = 0;
+    int code = follow_tasks_if_needed(service, served, why);
 
-    for (struct source_run **run = served->runs; *run && code >= 0; run++)
-        if (!(*run)->source->ops->knows_tasks)
-            code = service_follow_tasks(service, why);
+    if (code < 0)
+        return code;
     for (struct source_run **run = served->runs; *run && code >= 0 && !*cancelled; run++)
         if ((*run)->source->ops->start)
             code = (*run)->source->ops->start(*run, cancelled, why);

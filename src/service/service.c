@@ -131,7 +131,7 @@ static uint64_t tidy(struct service *service, uint64_t now)
 static void *run(void *context)
 {
     struct service *service = context;
-    uint64_t tidy_at = 0;
+    uint64_t tidy_at = clock_now(CLOCK_MONOTONIC) + TIDY_DELAY_NSEC; /* after the first starts */
 
     pthread_mutex_lock(&service->lock);
     while (!service->stopping || service->subscriptions || service->plans || service->workers) {
@@ -170,7 +170,24 @@ int service_follow_tasks(struct service *service, struct why *why)
     for (struct source **each = service->sources; *each && code >= 0; each++)
         if ((*each)->ops->follow_tasks)
             code = (*each)->ops->follow_tasks(*each, why);
+    if (code >= 0)
+        service->follows_tasks = true;
     return code;
+}
+
+/* If this fails, the job tries again and gives the reason. */
+static void *follow_tasks_ahead(void *service)
+{
+    service_follow_tasks(service, &(struct why){ 0 });
+    return NULL;
+}
+
+void service_follow_tasks_soon(struct service *service)
+{
+    pthread_mutex_lock(&service->lock);
+    if (!service->follows_tasks && !service->has_forerunner)
+        service->has_forerunner = thread_start(&service->forerunner, follow_tasks_ahead, service);
+    pthread_mutex_unlock(&service->lock);
 }
 
 static int assemble(struct service *service, const struct service_config *config, struct why *why)
@@ -223,6 +240,8 @@ void service_free(struct service *service)
         pthread_mutex_unlock(&service->lock);
         pthread_join(service->thread, NULL);
     }
+    if (service->has_forerunner)
+        pthread_join(service->forerunner, NULL);
     for (struct source **source = service->sources; *source; source++) {
         if ((*source)->ops->clear)
             (*source)->ops->clear(*source);

@@ -116,6 +116,8 @@ struct source_ops {
     int (*explain)(struct source *source, const struct source_request *request, struct why *why);
     /* Refuses what it cannot do, and changes nothing in the kernel.  A check ends here. */
     int (*prepare)(struct source_run *run, struct why *why);
+    /* Does ahead of start() what is slow and needs no task table, while that is first made. */
+    void (*warm_up)(struct source_run *run);
     /* Once this returns, no event is missed.  It may give up once *cancelled is set. */
     int (*start)(struct source_run *run, const atomic_bool *cancelled, struct why *why);
     /* Gives the pipeline what a recorder has had since the position, and moves that on. */

@@ -2,6 +2,7 @@
  * processes and not in others, and any tracepoint whose user stack is to be unwound. */
 #include "base/threads.h"
 #include "source/perf/counters.h"
+#include "source/perf/event.h"
 #include "source/perf/session.h"
 #include "source/sources.h"
 #include "source/tracefs/probes.h"
@@ -98,6 +99,17 @@ static int prepare(struct source_run *run, struct why *why)
                                pmev_layout_probe(probe->layout));
     }
     return source_check_uses(run->request.plan, why);
+}
+
+/* The first event on any thread waits for a grace period, and none does for a second after it. */
+static void warm_up(struct source_run *run)
+{
+    struct perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+    attributes.disabled = 1;
+    int fd = run->request.tree ? perf_open(&attributes, 0, PERF_EVERY) : -1;
+    if (fd >= 0)
+        close(fd);
 }
 
 static int start_part(struct perf_run *run, const struct probe *counter,
@@ -233,6 +245,7 @@ const struct source_ops perf_source = {
     .list = list,
     .serves = serves,
     .prepare = prepare,
+    .warm_up = warm_up,
     .start = start,
     .notes = notes,
     .stop = stop,

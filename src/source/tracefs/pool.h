@@ -14,7 +14,7 @@
 /* What tracefs keeps of a plan that it serves. */
 struct tracefs_run {
     struct source_run run; /* the pool fills in its taps */
-    struct capture_needs needs;
+    struct capture_needs needs, early_needs;
     struct flight *flight;     /* what has been read from a flight recorder */
     struct reserved *reserved; /* if that persists */
     struct tracefs_run *prev, *next;

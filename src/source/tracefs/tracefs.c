@@ -217,6 +217,20 @@ static int prepare(struct source_run *run, struct why *why)
     return run->request.recording ? flight_check(plan, why) : 0;
 }
 
+static bool needs_processes(const struct source_request *request)
+{
+    return !request->recording && process_fields_are_in(request->plan);
+}
+
+/* If this fails, start() tries again and gives the reason. */
+static void warm_up(struct source_run *base)
+{
+    struct tracefs_run *run = (struct tracefs_run *)base;
+
+    run->early_needs.processes = needs_processes(&base->request);
+    capture_need(base->source->host->capture, &run->early_needs, &(struct why){ 0 });
+}
+
 /* Only widens the kernel's side.  Narrowing it after a run has stopped is left to tend(). */
 static int start(struct source_run *base, const atomic_bool *cancelled, struct why *why)
 {
@@ -228,8 +242,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
                                          .stacks = request->plan->stacks,
                                          .tree = request->tree,
                                          .history = request->recording,
-                                         .processes = !request->recording &&
-                                                      process_fields_are_in(request->plan) };
+                                         .processes = needs_processes(request) };
     int code = capture_need(base->source->host->capture, &run->needs, why);
     if (code < 0)
         return code;
@@ -272,6 +285,7 @@ static void stop(struct source_run *base)
     fair_unlock(&tracefs->turn);
     reserved_stop(run->reserved);
     capture_drop_needs(base->source->host->capture, &run->needs);
+    capture_drop_needs(base->source->host->capture, &run->early_needs);
     flight_free(run->flight);
 }
 
@@ -321,6 +335,7 @@ const struct source_ops tracefs_source = {
     .list = tracefs_list,
     .serves = serves,
     .prepare = prepare,
+    .warm_up = warm_up,
     .start = start,
     .snapshot = snapshot,
     .stop = stop,

@@ -19,7 +19,11 @@ static const char short_escapes[128] = {
 
 static bool is_plain(unsigned char byte)
 {
-    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+    static const bool plain[256] = { [' ' ... '!'] = true,
+                                     ['#' ... '['] = true,
+                                     [']' ... '~'] = true };
+
+    return plain[byte];
 }
 
 static bool is_safe(uint32_t character)
@@ -54,11 +58,11 @@ static char *escape(char *to, const char *text, size_t size, bool json)
 {
     const unsigned char *at = (const unsigned char *)text, *end = at + size;
 
-    while (at < end) {
-        if (is_plain(*at)) {
+    for (;;) {
+        while (at < end && is_plain(*at))
             *to++ = (char)*at++;
-            continue;
-        }
+        if (at == end)
+            return to;
         uint32_t character;
         size_t length = decode(at, (size_t)(end - at), &character);
         if (length == 1 && short_escapes[character]) {
@@ -75,7 +79,6 @@ static char *escape(char *to, const char *text, size_t size, bool json)
         }
         at += length ? length : 1;
     }
-    return to;
 }
 
 static char *quote(char *to, const char *text, size_t size, bool json)

@@ -57,8 +57,16 @@ char *put_duration(char *to, double nsec)
 
 char *put_digits(char *to, uint64_t value, int digits)
 {
-    for (int i = digits - 1; i >= 0; i--, value /= 10)
-        to[i] = (char)('0' + value % 10);
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    int left = digits;
+
+    for (; left >= 2; left -= 2, value /= 100)
+        memcpy(to + left - 2, pairs + 2 * (value % 100), 2);
+    if (left > 0)
+        *to = (char)('0' + value % 10);
     return to + digits;
 }
 

@@ -2,16 +2,23 @@
 #include "libpcp_event/archive/metrics.h"
 
 #include "libpcp_event/archive/result.h"
+#include "libpcp_event/seeded_hash.h"
 
 #include <stdlib.h>
 
 #define NAME_MAX_LENGTH 1023
 
+/* Each value set of each result is looked up, and uthash's own hash would be most of that. */
+static unsigned hash_pmid(pmID pmid)
+{
+    return (unsigned)hash_word(0, pmid);
+}
+
 struct known *known_find(struct known *table, pmID pmid)
 {
     struct known *known;
 
-    HASH_FIND(hh, table, &pmid, sizeof(pmid), known);
+    HASH_FIND_BYHASHVALUE(hh, table, &pmid, sizeof(pmid), hash_pmid(pmid), known);
     return known;
 }
 
@@ -23,7 +30,7 @@ struct known *known_add(struct known **table, const char *name, size_t length, c
         return NULL;
     known->metric.name = memcpy(known + 1, name, length);
     known->metric.desc = *desc;
-    HASH_ADD(hh, *table, metric.desc.pmid, sizeof(pmID), known);
+    HASH_ADD_BYHASHVALUE(hh, *table, metric.desc.pmid, sizeof(pmID), hash_pmid(desc->pmid), known);
     if (HASH_WAS_ADDED(hh, known))
         return known;
     free(known);

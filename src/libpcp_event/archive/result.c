@@ -100,20 +100,28 @@ static size_t set_size(const pmValueSet *set)
     return SET_HEAD + (set->numval > 0 ? WIRE_WORD + (size_t)set->numval * VALUE_SIZE : 0);
 }
 
+HOT char *put_word(char *to, uint32_t word)
+{
+    wire_store(to, htobe32(word));
+    return to + WIRE_WORD;
+}
+
 /* next_block is where the first of its blocks will be, and is moved past the last. */
 static void encode_set(const pmValueSet *set, size_t *next_block, struct buffer *out)
 {
     const pmValue *values = set->vlist;
     bool in_place = set->numval <= 0 || set->valfmt == PM_VAL_INSITU;
+    char *to = buffer_extend(out, set_size(set));
 
-    buffer_word(out, set->pmid);
-    buffer_word(out, (uint32_t)set->numval);
+    if (!to)
+        return;
+    to = put_word(put_word(to, set->pmid), (uint32_t)set->numval);
     if (set->numval > 0)
-        buffer_word(out, in_place ? PM_VAL_INSITU : PM_VAL_DPTR);
+        to = put_word(to, in_place ? PM_VAL_INSITU : PM_VAL_DPTR);
     for (int i = 0; i < set->numval; i++) {
-        buffer_word(out, (uint32_t)values[i].inst);
-        buffer_word(out,
-                    (uint32_t)(in_place ? (size_t)values[i].value.lval : *next_block / WIRE_WORD));
+        to = put_word(to, (uint32_t)values[i].inst);
+        to = put_word(
+            to, (uint32_t)(in_place ? (size_t)values[i].value.lval : *next_block / WIRE_WORD));
         if (!in_place)
             *next_block += wire_padded(values[i].value.pval->vlen);
     }

@@ -315,6 +315,8 @@ static uint64_t tend(struct source *base)
         is_needed |= run->compiled->mode == COMPILE_WHOLE || run->compiled->uses_cgroup;
         if (run->compiled->table.rows)
             harvest_tend(run);
+        if (run->run.request.recording && run->group)
+            call_flight_note_skips(run);
         is_busy |= sweep_spans(run);
         has_kprobes |= run->functions && function_hooks_count_misses(run->functions);
     }

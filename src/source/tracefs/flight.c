@@ -4,6 +4,7 @@
 #include "source/capture/fence.h"
 #include "source/capture/record.h"
 #include "source/capture/stack_queue.h"
+#include "source/flight_gaps.h"
 #include "source/tasks/namespaces.h"
 #include "source/tasks/process_fields.h"
 #include "source/tracefs/pages.h"
@@ -13,23 +14,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { EVENTS_PER_TURN = 256, MOST_GAPS = 1024 };
-
-/* A loss that the kernel's pages do not show. */
-struct gap {
-    uint64_t noticed, count;
-};
-
-struct gaps {
-    struct gap each[MOST_GAPS];
-    size_t count;
-};
+enum { EVENTS_PER_TURN = 256 };
 
 struct flight {
-    pthread_mutex_t pages_lock, gaps_lock;
+    pthread_mutex_t pages_lock;
     struct pages *pages;
     uint64_t started;
-    struct gaps gaps;
+    struct flight_gaps gaps;
 };
 
 struct replay {
@@ -40,8 +31,7 @@ struct replay {
     struct process_fields process_fields;
     struct roster *roster;
     uint64_t after, until, complete_since; /* on the trace clock */
-    struct gaps gaps;
-    size_t marked; /* of the gaps */
+    struct snapshot_gaps gaps;
     unsigned count;
     struct stacks *stacks;
     struct stack_records *stack_records; /* NULL if the recorder has no stacks */
@@ -88,15 +78,7 @@ void flight_free(struct flight *flight)
 
 void flight_note_gap(struct flight *flight, uint64_t count)
 {
-    struct gaps *gaps = &flight->gaps;
-
-    pthread_mutex_lock(&flight->gaps_lock);
-    if (gaps->count == MOST_GAPS) {
-        gaps->each[1].count += gaps->each[0].count;
-        memmove(gaps->each, gaps->each + 1, --gaps->count * sizeof(struct gap));
-    }
-    gaps->each[gaps->count++] = (struct gap){ clock_now(CLOCK_BOOTTIME), count };
-    pthread_mutex_unlock(&flight->gaps_lock);
+    flight_gaps_note(&flight->gaps, count);
 }
 
 static void mark_gap(struct replay *replay, uint64_t nsec, uint64_t count)
@@ -107,13 +89,8 @@ static void mark_gap(struct replay *replay, uint64_t nsec, uint64_t count)
 
 static void mark_noted_gaps(struct replay *replay, uint64_t until)
 {
-    for (; replay->marked < replay->gaps.count; replay->marked++) {
-        const struct gap *gap = &replay->gaps.each[replay->marked];
-        if (gap->noticed > until)
-            break;
-        if (gap->noticed > replay->after)
-            mark_gap(replay, gap->noticed, gap->count);
-    }
+    for (const struct flight_gap *gap; (gap = snapshot_gaps_next(&replay->gaps, until));)
+        mark_gap(replay, gap->noticed, gap->count);
 }
 
 static struct stack_sample *complete(struct stack_sample *stack, uint64_t nsec, int pid)
@@ -229,9 +206,7 @@ static int run_replay(struct replay *replay, struct flight *flight)
     replay->complete_since = MAX(replay->after, roster_since(replay->roster));
     if (position->until && position->until < flight->started) /* it was redefined */
         mark_gap(replay, flight->started, 1);
-    pthread_mutex_lock(&flight->gaps_lock);
-    replay->gaps = flight->gaps;
-    pthread_mutex_unlock(&flight->gaps_lock);
+    flight_gaps_copy(&flight->gaps, replay->after, replay->until, &replay->gaps);
 
     if (replay->stack_records)
         pages_replay(flight->pages, replay->after, replay->until, replay->stack_records,

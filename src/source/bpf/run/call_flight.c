@@ -30,6 +30,7 @@ struct playback {
     const struct merge_record *next;
     const struct rule *rules[PROBE_IDS_END - PROBE_IDS_FIRST]; /* the reader's */
     uint64_t after, complete_since;
+    struct snapshot_gaps gaps;
     unsigned count;
 };
 
@@ -109,6 +110,12 @@ static void mark_gap(struct playback *playback, struct producer *producer, uint6
     playback->complete_since = MAX(playback->complete_since, nsec);
 }
 
+static void mark_noted_gaps(struct playback *playback, struct producer *producer, uint64_t until)
+{
+    for (const struct flight_gap *gap; (gap = snapshot_gaps_next(&playback->gaps, until));)
+        mark_gap(playback, producer, gap->noticed, gap->count);
+}
+
 static void play(struct playback *playback, struct producer *producer,
                  const struct merge_record *merged)
 {
@@ -135,9 +142,11 @@ static void play_until(void *context, struct producer *producer, uint64_t nsec)
     struct playback *playback = context;
 
     while (playback->next && playback->next->nsec <= nsec && !*playback->snapshot->cancelled) {
+        mark_noted_gaps(playback, producer, playback->next->nsec);
         play(playback, producer, playback->next);
         playback->next = merge_next(playback->merge);
     }
+    mark_noted_gaps(playback, producer, nsec);
 }
 
 /* The latest snapshot that ended no later than this one begins says where each CPU had got to. */
@@ -186,9 +195,17 @@ static bool prepare(struct playback *playback, unsigned cpus)
     return ready;
 }
 
+void call_flight_note_skips(struct bpf_run *run)
+{
+    flight_gaps_note_total(&run->group->gaps, run_skipped(run));
+}
+
 static bool begin(struct playback *playback, unsigned cpus)
 {
     fence_wait();
+    call_flight_note_skips(playback->run);
+    flight_gaps_copy(&playback->run->group->gaps, playback->after, playback->snapshot->until,
+                     &playback->gaps);
     for (unsigned cpu = 0; cpu < cpus; cpu++)
         if (!pull(playback, cpu, 1) ||
             merge_add_ring(playback->merge, &(struct merge_ring){ &playback->copies[cpu], next },
@@ -205,7 +222,7 @@ static int play_all(struct playback *playback, struct why *why)
     struct source_snapshot *snapshot = playback->snapshot;
     struct bpf_run *run = playback->run;
     struct producer producer = { 0 };
-    uint64_t skipped = run_skipped(run) - run->skipped, since = 0;
+    uint64_t since = 0;
     int code = 0;
 
     if (snapshot->other) {
@@ -217,9 +234,8 @@ static int play_all(struct playback *playback, struct why *why)
         mark_gap(playback, &producer, run->started_at, 1); /* it was redefined */
     }
     play_until(playback, &producer, snapshot->until);
-    if (skipped || playback->next)
-        mark_gap(playback, &producer, snapshot->until, skipped ?: 1);
-    run->skipped += skipped;
+    if (playback->next)
+        mark_gap(playback, &producer, snapshot->until, 1);
     producer_release(&producer);
     snapshot->position = (struct source_position){
         snapshot->until, MAX(since, wallclock_convert(&playback->clock, playback->complete_since)),
@@ -234,14 +250,14 @@ int call_flight_read(struct bpf_run *run, struct source_snapshot *snapshot, stru
     unsigned cpus = (unsigned)hooks->frames.count;
     struct playback playback = { .run = run, .snapshot = snapshot };
 
-    pthread_mutex_lock(&run->lock);
+    pthread_mutex_lock(&run->group->snapshot_lock);
     snapshot->until = clock_now(CLOCK_BOOTTIME);
     playback.complete_since = playback.after = source_snapshot_after(snapshot, run->started_at);
     bool ready = prepare(&playback, cpus) && begin(&playback, cpus);
     int code = ready ? play_all(&playback, why) : why_no_memory(why);
     if (ready)
         remember(&playback, cpus);
-    pthread_mutex_unlock(&run->lock);
+    pthread_mutex_unlock(&run->group->snapshot_lock);
     for (unsigned cpu = 0; playback.copies && cpu < cpus; cpu++)
         for (size_t i = 0; i < PULLS; i++)
             free(playback.copies[cpu].pulls[i].bytes);

@@ -5,6 +5,7 @@
 
 #include "source/bpf/run/run.h"
 #include "source/bpf/syscalls/probe_ids.h"
+#include "source/flight_gaps.h"
 
 #define FLIGHT_MARKS 16
 
@@ -24,8 +25,12 @@ struct call_group {
     struct tap tap;  /* has a router if the rings are being read */
     struct tap_ring *rings;
     struct ring_reader *readers;
-    struct flight_mark marks[FLIGHT_MARKS]; /* a flight recorder has a group to itself */
+    /* A flight recorder has a group to itself.  The lock is held for a whole snapshot, and so
+     * comes before those of the sources and the capture.  It guards the marks. */
+    pthread_mutex_t snapshot_lock;
+    struct flight_mark marks[FLIGHT_MARKS];
     size_t nmarks;
+    struct flight_gaps gaps; /* the calls that the kernel has skipped */
     /* So has a run with stacks, whose events go by way of the tap's router. */
     uint64_t registers[STACK_REGISTER_COUNT];
     char cgroup[PROCFS_CGROUP_SIZE];
@@ -40,7 +45,9 @@ void call_group_leave(struct bpf_run *run);
 int call_rings_tap(struct call_group *group, struct why *why);
 void call_rings_untap(struct call_group *group);
 
-/* From call_flight.c: a source's snapshot operation, which needs no lock. */
+/* From call_flight.c, for a flight recorder.  These need no lock.  The first dates the calls that
+ * the kernel has skipped since the last time, and the second is a source's snapshot operation. */
+void call_flight_note_skips(struct bpf_run *run);
 int call_flight_read(struct bpf_run *run, struct source_snapshot *snapshot, struct why *why);
 
 #endif

@@ -180,6 +180,8 @@ int run_start(struct bpf_run *run, struct why *why)
         return code;
     shared_hook_count_misses(source->hooks);
     run->skipped = run_skipped(run);
+    if (run->run.request.recording && run->group)
+        run->group->gaps.total = run->skipped;
     count_probes(source);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* run.h - the BPF source and its runs, for the files that make it up.
  *
- * Locks are taken in this order: the source's, the capture's, a run's, a pipeline's. */
+ * Locks are taken in this order: a recorder's snapshot_lock, the source's, the capture's, a run's,
+ * a pipeline's. */
 #ifndef KTRACE_SOURCE_BPF_RUN_RUN_H
 #define KTRACE_SOURCE_BPF_RUN_RUN_H
 

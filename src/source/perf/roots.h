@@ -45,12 +45,17 @@ struct perf_scope {
     struct changes changes;
     struct sightings sightings;
     struct anchors anchors;
-    _Atomic uint64_t lapses;
-    int lapsed_pid;
     bool is_blind; /* some changes were lost */
 
     pthread_t follower;
-    int stop; /* an eventfd, or 0 if there is no follower */
+    int wake; /* an eventfd, or 0 if there is no follower */
+    atomic_bool is_stopping;
+    _Atomic uint64_t lapses;
+    atomic_int lapsed_pid;
+
+    pthread_mutex_t progress_lock; /* for these two, and only for a moment */
+    pthread_cond_t progress;
+    uint64_t followed_to; /* the monotonic time up to which changes have been applied */
 };
 
 struct root *roots_find(const struct perf_scope *scope, int tid); /* or NULL */

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define CHASE_NSEC (2 * CLOCK_SEC) /* after threads that are born while others are being opened */
+#define REPORT_PATIENCE_NSEC (CLOCK_SEC / 4)
 
 /* A quarter of the descriptors are kept for the rest of the agent. */
 static int raise_descriptor_limit(void)
@@ -220,16 +221,30 @@ static bool take_changes(struct perf_scope *scope)
     return more;
 }
 
+static void note_progress(struct perf_scope *scope, uint64_t until)
+{
+    pthread_mutex_lock(&scope->progress_lock);
+    scope->followed_to = until;
+    pthread_cond_broadcast(&scope->progress);
+    pthread_mutex_unlock(&scope->progress_lock);
+}
+
 static void *follow(void *context)
 {
     struct perf_scope *scope = context;
-    struct pollfd waits[scope->ncpus + 1], *stop = &waits[scope->ncpus];
+    struct pollfd waits[scope->ncpus + 1], *wake = &waits[scope->ncpus];
 
     for (int cpu = 0; cpu < scope->ncpus; cpu++)
         waits[cpu] = (struct pollfd){ scope->changes.rings[cpu].fd, POLLIN, 0 };
-    *stop = (struct pollfd){ scope->stop, POLLIN, 0 };
-    while (!stop->revents)
-        poll(waits, (nfds_t)scope->ncpus + 1, take_changes(scope) ? 0 : -1);
+    *wake = (struct pollfd){ scope->wake, POLLIN, 0 };
+    while (!scope->is_stopping) {
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
+        bool more = take_changes(scope);
+
+        note_progress(scope, now);
+        if (poll(waits, (nfds_t)scope->ncpus + 1, more ? 0 : -1) > 0 && wake->revents)
+            eventfd_read(scope->wake, &(eventfd_t){ 0 });
+    }
     return NULL;
 }
 
@@ -264,15 +279,15 @@ static int prepare_changes(struct perf_scope *scope)
 
 static int start_follower(struct perf_scope *scope)
 {
-    int stop = eventfd(0, EFD_CLOEXEC);
+    int wake = eventfd(0, EFD_CLOEXEC);
 
-    if (stop < 0)
+    if (wake < 0)
         return -errno;
-    scope->stop = stop;
+    scope->wake = wake;
     if (thread_start(&scope->follower, follow, scope))
         return 0;
-    close(stop);
-    scope->stop = 0;
+    close(wake);
+    scope->wake = 0;
     return -EAGAIN;
 }
 
@@ -305,11 +320,12 @@ int perf_scope_start(struct perf_scope *scope, const atomic_bool *cancelled, str
 
 bool perf_scope_close_some(struct perf_scope *scope, uint64_t deadline)
 {
-    if (scope->stop) {
-        eventfd_write(scope->stop, 1);
+    if (scope->wake) {
+        scope->is_stopping = true;
+        eventfd_write(scope->wake, 1);
         pthread_join(scope->follower, NULL);
-        close(scope->stop);
-        scope->stop = 0;
+        close(scope->wake);
+        scope->wake = 0;
         anchors_clear(&scope->anchors);
     }
     while (scope->roots && clock_now(CLOCK_MONOTONIC) < deadline) {
@@ -361,18 +377,46 @@ int64_t perf_scope_lost(struct perf_scope *scope, int cpu)
     return (int64_t)lost;
 }
 
-/* This is pmcd's thread, so it waits only briefly for a follower that a process is holding up. */
-void perf_scope_report(struct perf_scope *scope, FILE *out)
+static void await_follower(struct perf_scope *scope, uint64_t deadline)
 {
-    struct timespec deadline = clock_timespec(clock_now(CLOCK_MONOTONIC) + CLOCK_SEC / 4);
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-    if (!scope->stop || pthread_mutex_clocklock(&scope->lock, CLOCK_MONOTONIC, &deadline) != 0)
+    eventfd_write(scope->wake, 1);
+    pthread_mutex_lock(&scope->progress_lock);
+    while (scope->followed_to < now &&
+           thread_wait(&scope->progress, &scope->progress_lock, deadline))
+        continue;
+    pthread_mutex_unlock(&scope->progress_lock);
+}
+
+static void report_sightings(struct perf_scope *scope, uint64_t deadline, FILE *out)
+{
+    struct timespec until = clock_timespec(deadline);
+
+    if (pthread_mutex_clocklock(&scope->lock, CLOCK_MONOTONIC, &until) != 0) {
+        if (scope->sightings.count)
+            fputs("the agent is too busy following processes to say whether they have mapped the "
+                  "files that are probed\n",
+                  out);
         return;
-    changes_take(&scope->changes, apply, scope);
-    if (scope->left_out)
-        fprintf(out, "%s\n", scope->left_out);
+    }
     if (!scope->is_blind)
         sightings_report(&scope->sightings, scope->tree != 0, out);
+    pthread_mutex_unlock(&scope->lock);
+}
+
+/* This is pmcd's thread.  A change can take any time to apply, so it leaves those to the follower,
+ * and waits only briefly for that. */
+void perf_scope_report(struct perf_scope *scope, FILE *out)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + REPORT_PATIENCE_NSEC;
+
+    if (!scope->wake)
+        return;
+    await_follower(scope, deadline);
+    if (scope->left_out)
+        fprintf(out, "%s\n", scope->left_out);
+    report_sightings(scope, deadline, out);
     if (scope->is_outrun)
         fprintf(out,
                 "threads of process %d came and went faster than they could be probed, so some "
@@ -383,5 +427,4 @@ void perf_scope_report(struct perf_scope *scope, FILE *out)
                 "the kernel may have taken the probes off process %d for a moment, as it does at "
                 "a set-user-ID exec%s; each such lapse counts as one missed\n",
                 scope->lapsed_pid, scope->swaps ? " or in a quick double fork" : "");
-    pthread_mutex_unlock(&scope->lock);
 }

@@ -41,7 +41,8 @@ uint64_t perf_scope_lapses(const struct perf_scope *scope);
 /* The records that found no room on a CPU so far.  -EAGAIN if the scope is busy, and -ENOTSUP
  * before Linux 6.0. */
 int64_t perf_scope_lost(struct perf_scope *scope, int cpu);
-/* Writes a line for each reason why the events may not be all that the user meant. */
+/* Writes a line for each reason why the events may not be all that the user meant.  It waits
+ * for a quarter of a second at most. */
 void perf_scope_report(struct perf_scope *scope, FILE *out);
 
 #endif

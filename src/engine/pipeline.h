@@ -89,8 +89,8 @@ void pipeline_blind(struct pipeline *pipeline, uint64_t nsec);
 void pipeline_advance(struct pipeline *pipeline, uint64_t nsec);
 /* There will be no more events: sends the tables as they stand, whatever their period. */
 void pipeline_finish(struct pipeline *pipeline);
-/* Lends the tree of the current plan, to be seeded before any event is offered.  The pairer follows
- * it if its pairing follows_tree.  Returns NULL if there is no memory. */
+/* Lends the tree of the current plan, which may be seeded without the lock.  The pairer follows it
+ * if its pairing follows_tree.  Returns NULL if there is no memory. */
 struct process_tree *pipeline_tree(struct pipeline *pipeline);
 
 /* These three are for a plan of objects, whose source can wait, and comes to an end.  Its table,

@@ -120,8 +120,8 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
         pipeline_keep_recent(pipeline, plan->settings[SPEC_BUFFER]);
     else if (code >= 0 && subscription->options.backlog)
         pipeline_keep_recent(pipeline, subscription->options.backlog);
-    if (code >= 0 && plan->pairing && plan->pairing->follows_tree)
-        tree_seed_once(pipeline_tree(pipeline), served->request.tree, NULL);
+    bool follows_tree = code >= 0 && plan->pairing && plan->pairing->follows_tree;
+    struct process_tree *tree = follows_tree ? pipeline_tree(pipeline) : NULL;
     if (code >= 0)
         copy_backlog(subscription, served, job->request.leader);
     if (subscription->position.until)
@@ -134,6 +134,10 @@ int transition_to_running(struct subscription *subscription, struct served_plan 
         code = served_plan_connect(served, pipeline);
     subscription->has_begun = true;
     end(subscription, SUBSCRIPTION_RUNNING, served, plan->settings[SPEC_IDLE]);
+    /* A walk of /proc is slow, so it comes outside the locks.  It also comes last: the pipeline
+     * follows births from here on, and so no thread can fall between the two. */
+    if (code >= 0 && tree)
+        code = tree_seed_once(tree, served->request.tree, NULL);
     return code;
 }
 

@@ -111,6 +111,9 @@ static int summarise(const struct conversion *conversion)
 
     if (unfit > 0)
         report(0, "%" PRIu64 " events do not fit their formats, and count as missed", unfit);
+    if (counts->late > 0)
+        report(0, "%" PRIu64 " events were out of order, and have the time of the one before",
+               counts->late);
     if (conversion->charts[0])
         report(0, "lanes for pmchart -t %" PRIu64 "msec: %s", conversion->interval / 1000000,
                conversion->charts);

@@ -1,7 +1,8 @@
 #include "symbols/patient_open.h"
 
+#include "base/threads.h"
+
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -43,7 +44,7 @@ int patient_open(int (*opener)(const void *request), const void *request, size_t
         return -ENOMEM;
     attempt->opener = opener;
     memcpy(attempt->request, request, size);
-    if (pthread_create(&thread, NULL, run, attempt) != 0) {
+    if (!thread_start(&thread, run, attempt)) {
         free(attempt);
         return -ENOMEM;
     }

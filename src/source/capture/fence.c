@@ -1,9 +1,8 @@
 #include "source/capture/fence.h"
 
-#include "base/clock.h"
+#include "base/threads.h"
 
 #include <linux/membarrier.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -46,8 +45,7 @@ struct fence *fence_new(void)
 {
     struct fence *fence = calloc(1, sizeof(*fence));
 
-    if (fence &&
-        (sem_init(&fence->wake, 0, 0) < 0 || pthread_create(&fence->thread, NULL, run, fence))) {
+    if (fence && (sem_init(&fence->wake, 0, 0) < 0 || !thread_start(&fence->thread, run, fence))) {
         free(fence);
         return NULL;
     }

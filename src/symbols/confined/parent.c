@@ -1,11 +1,10 @@
 /* parent.c - starts confined children, calls them, and kills them. */
-#include "base/clock.h"
+#include "base/threads.h"
 #include "symbols/confined/link.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -64,13 +63,10 @@ static void *reap(void *pid)
 static void stop(struct confined *child)
 {
     void *pid = (void *)(intptr_t)child->pid;
-    pthread_t reaper;
 
     if (child->pid) {
         kill(child->pid, SIGKILL);
-        if (pthread_create(&reaper, NULL, reap, pid) == 0)
-            pthread_detach(reaper);
-        else
+        if (!thread_start(NULL, reap, pid))
             reap(pid);
     }
     if (child->link.socket >= 0)

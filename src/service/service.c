@@ -219,7 +219,8 @@ int service_new(const struct service_config *config, struct service **out, struc
     service->pmcd = procfs_find_ancestor("pmcd");
     service->account.budget = config->memory;
     service->host.account = &service->account;
-    int code = assemble(service, config, why);
+    service->host.kprobes = kprobe_counts_new(&service->host.counts.probe_misses);
+    int code = service->host.kprobes ? assemble(service, config, why) : why_no_memory(why);
     if (code < 0) {
         service_free(service);
         return code;
@@ -249,6 +250,7 @@ void service_free(struct service *service)
     }
     capture_free(service->host.capture);
     catalog_free(service->host.catalog);
+    kprobe_counts_free(service->host.kprobes);
     free(service);
 }
 

@@ -8,6 +8,7 @@
 #define KTRACE_SOURCE_SOURCE_H
 
 #include "engine/pipeline.h"
+#include "source/dynamic/kprobe_counts.h"
 #include "source/resolved_probes.h"
 #include "symbols/view.h"
 
@@ -23,6 +24,7 @@ struct source_host {
     struct capture *capture;
     struct catalog *catalog;
     struct ring_account *account; /* reserve the kernel's buffers here */
+    struct kprobe_counts *kprobes;
     struct source_counts counts;
 };
 

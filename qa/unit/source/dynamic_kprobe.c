@@ -1,6 +1,8 @@
 /* Real kprobes.  The functions and members are those of the guest's kernel, Linux 6.1. */
 #include "unit/source/dynamic_rig.h"
 
+#include "source/dynamic/kprobe_counts.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -164,18 +166,14 @@ static void *sleep_on(void *fd)
     return (void *)read(*(int *)fd, &byte, 1);
 }
 
-static void note_misses(void *context, const char *event, uint64_t missed)
-{
-    if (strcmp(event, "e0") == 0)
-        *(uint64_t *)context = missed;
-}
-
 /* Every reader misses or takes a slot before any leaves, as the pipe stays empty until then. */
 START_TEST(callers_beyond_the_slots_are_counted_as_missed)
 {
     pthread_attr_t small;
     pthread_t thread;
-    uint64_t missed = 0;
+    _Atomic uint64_t missed = 0;
+    struct kprobe_counts *counts = kprobe_counts_new(&missed);
+    char event[MOUNT_NAME_SIZE];
     int ends[2];
 
     ck_assert_int_eq(pipe(ends), 0);
@@ -186,9 +184,13 @@ START_TEST(callers_beyond_the_slots_are_counted_as_missed)
         ck_assert_int_eq(pthread_create(&thread, &small, sleep_on, ends), 0);
     while (missed < SLEEPERS - RETURN_SLOTS) {
         sched_yield();
-        dynamic_event_misses(note_misses, &missed);
+        kprobe_counts_update(counts);
     }
+    kprobe_counts_update(counts);
     ck_assert_uint_eq(missed, SLEEPERS - RETURN_SLOTS);
+    mount_owned_name("e0", event);
+    ck_assert_uint_eq(kprobe_counts_of(counts, event).missed, missed);
+    kprobe_counts_free(counts);
 }
 END_TEST
 

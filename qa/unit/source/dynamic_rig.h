@@ -106,12 +106,13 @@ static inline void rig_check_description(size_t index, const struct format *real
 
 static inline void rig_enable_resolved(void)
 {
-    char event[32];
+    char suffix[32], event[MOUNT_NAME_SIZE];
     int size;
 
     for (size_t i = 0; i < rig.nprobes; i++) {
         ck_assert_uint_lt(rig.nevents, RIG_EVENTS_MAX);
-        snprintf(event, sizeof(event), "e%zu", rig.nevents);
+        snprintf(suffix, sizeof(suffix), "e%zu", rig.nevents);
+        mount_owned_name(suffix, event);
         int result = dynamic_probe_create(rig.probes[i], rig.group, event, &rig.why);
         ck_assert_msg(result == 0, "%s", rig.why.text);
         char *text = tracefs_event_file_read(NULL, rig.group, event, "format", &size);

@@ -310,7 +310,7 @@ static uint64_t tend(struct source *base)
     bool is_needed = false, is_busy = run_close_some_retired(source);
 
     fair_lock(&source->lock);
-    bool has_kprobes = shared_hook_count_misses(source->hooks);
+    bool has_kprobes = run_count_misses(source);
     for (struct bpf_run *run = source->runs; run; run = run->next) {
         is_needed |= run->compiled->mode == COMPILE_WHOLE || run->compiled->uses_cgroup;
         if (run->compiled->table.rows)
@@ -318,14 +318,13 @@ static uint64_t tend(struct source *base)
         if (run->run.request.recording && run->group)
             call_flight_note_skips(run);
         is_busy |= sweep_spans(run);
-        has_kprobes |= run->functions && function_hooks_count_misses(run->functions);
     }
     base->horizon = has_kprobes ? wall : NEVER;
     cgroup_names_prune(&source->cgroups);
     fair_unlock(&source->lock);
     if (is_busy)
         return 0;
-    return is_needed ? clock_now(CLOCK_MONOTONIC) + TEND_PERIOD_NSEC : NEVER;
+    return is_needed || has_kprobes ? clock_now(CLOCK_MONOTONIC) + TEND_PERIOD_NSEC : NEVER;
 }
 
 static void clear(struct source *source)

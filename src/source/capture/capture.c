@@ -296,6 +296,12 @@ static void publish(struct capture *capture, const struct pass *pass, bool whole
     pthread_cond_broadcast(&progress->made);
 }
 
+void capture_lose(struct capture *capture, const struct tap *tap, uint64_t count)
+{
+    stack_queue_lose(capture->stack_queue, tap->router, tap->stacks,
+                     wallclock_convert(&capture->clock, merge_horizon(capture->merge)), count);
+}
+
 static void read_process_notes(struct capture *capture)
 {
     process_notes_advance(capture->process_notes, capture->routed_to);

@@ -67,6 +67,8 @@ void capture_unlock(struct capture *capture);
 int capture_add(struct capture *capture, struct tap *tap);
 void capture_remove(struct capture *capture, struct tap *tap);
 void capture_set_active(struct capture *capture, struct tap *tap, bool active);
+/* Gives all of a tap's readers a gap, after the events that have been taken from it so far. */
+void capture_lose(struct capture *capture, const struct tap *tap, uint64_t count);
 /* Call before a pipeline's routes or plan change.  Afterwards it may be locked by hand. */
 void capture_let_go(struct capture *capture, struct pipeline *pipeline);
 /* For a decode that offers events to pipelines by itself. */

@@ -71,8 +71,5 @@ int dynamic_probe_create_sites(const struct dynamic_probe *probe, struct dynamic
 int dynamic_event_remove(const char *group, const char *event);
 /* Removes the events of each group for which is_stale says so. */
 void dynamic_event_sweep(bool (*is_stale)(const char *group));
-/* Calls report with the hits that the kernel has missed so far, for each kprobe event. */
-void dynamic_event_misses(void (*report)(void *context, const char *event, uint64_t missed),
-                          void *context);
 
 #endif

@@ -163,28 +163,3 @@ void dynamic_event_sweep(bool (*is_stale)(const char *group))
     }
     free(list);
 }
-
-/* A line is "  event hits misses", and an event has one for each of its sites. */
-void dynamic_event_misses(void (*report)(void *context, const char *event, uint64_t missed),
-                          void *context)
-{
-    char *profile = tracefs_instance_file_read(NULL, "kprobe_profile", NULL);
-    const char *current = NULL;
-    uint64_t missed = 0;
-
-    for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
-        line += strspn(line, " ");
-        const char *event = strsep(&line, " "), *misses = line ? strrchr(line, ' ') : NULL;
-        if (!misses)
-            continue;
-        if (current && strcmp(event, current) != 0) {
-            report(context, current, missed);
-            missed = 0;
-        }
-        current = event;
-        missed += strtoull(misses, NULL, 10);
-    }
-    if (current)
-        report(context, current, missed);
-    free(profile);
-}

@@ -26,6 +26,7 @@ struct part {
 struct perf_run {
     struct source_run run;
     struct part *parts;
+    bool can_miss;
     long online; /* CPUs, if its events are on CPUs rather than on tasks */
     struct perf_run *prev, *next;
 };
@@ -122,10 +123,12 @@ static int start_part(struct perf_run *run, const struct probe *counter,
     if (counter || !run->run.request.tree)
         run->online = sysconf(_SC_NPROCESSORS_ONLN);
     int code = perf_session_start(&run->run, counter, cancelled, &part->session, why);
-    if (part->session)
-        LL_PREPEND(run->parts, part);
-    else
+    if (!part->session) {
         free(part);
+        return code;
+    }
+    LL_PREPEND(run->parts, part);
+    run->can_miss |= perf_session_can_miss(part->session);
     return code;
 }
 
@@ -145,6 +148,8 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
         pthread_mutex_lock(&perf->lock);
         DL_APPEND(perf->running, run);
         perf->review_at = 0;
+        if (run->can_miss && perf->source.horizon == NEVER)
+            perf->source.horizon = clock_now(CLOCK_REALTIME);
         pthread_mutex_unlock(&perf->lock);
     }
     return code;
@@ -171,32 +176,44 @@ static void stop(struct source_run *base)
 }
 
 /* An event is not on a CPU that was offline when it was opened, or has been since. */
-static bool review_run(struct perf_run *run)
+static void review_run(struct perf_run *run)
 {
     long online = run->online ? sysconf(_SC_NPROCESSORS_ONLN) : 0;
-    bool can_miss = false;
 
     for (struct part *part = run->parts; part; part = part->next) {
-        can_miss |= perf_session_count_misses(part->session);
+        perf_session_pass_on_misses(part->session);
         if (online > run->online)
             perf_session_lack_cpu(part->session);
     }
     if (online > run->online)
         run->run.broken = true;
     run->online = online;
-    return can_miss;
+}
+
+static bool can_miss(const struct perf *perf)
+{
+    const struct perf_run *run = perf->running;
+
+    while (run && !run->can_miss)
+        run = run->next;
+    return run;
 }
 
 static uint64_t review(struct perf *perf)
 {
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    uint64_t now = clock_now(CLOCK_MONOTONIC), wall = clock_now(CLOCK_REALTIME);
 
     pthread_mutex_lock(&perf->lock);
     if (perf->review_at <= now) {
-        perf->review_at = perf->running ? now + REVIEW_NSEC : NEVER;
+        bool has_kprobes = can_miss(perf);
+
+        if (has_kprobes)
+            kprobe_counts_update(perf->source.host->kprobes);
         for (struct perf_run *run = perf->running; run; run = run->next)
-            if (review_run(run))
-                perf->review_at = now + MISSES_PERIOD_NSEC;
+            review_run(run);
+        perf->source.horizon = has_kprobes ? wall : NEVER;
+        perf->review_at =
+            perf->running ? now + (has_kprobes ? MISSES_PERIOD_NSEC : REVIEW_NSEC) : NEVER;
     }
     uint64_t next = perf->review_at;
     pthread_mutex_unlock(&perf->lock);
@@ -212,7 +229,8 @@ static uint64_t tend(struct source *source)
         perf->open = first->next;
         LL_APPEND(perf->closed, first);
     }
-    return perf->open ? 0 : review(perf);
+    uint64_t next = review(perf); /* even now, as every reader waits for the horizon */
+    return perf->open ? 0 : next;
 }
 
 static bool tidy(struct source *source)

@@ -215,7 +215,7 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     int code = known->user ? place(session, probe, known->user, why) : 0;
     if (code < 0)
         return code;
-    probe->kprobe = known->can_miss ? strchr(known->event, '/') + 1 : NULL;
+    probe->kprobe = known->can_miss ? known->event : NULL;
     session->can_miss |= known->can_miss;
     user_frame_find(rules->probe->layout, &probe->tail_calls.fields);
     if (!probe->tail_calls.fields.site) /* whose entries must all get through */
@@ -257,25 +257,38 @@ static int add_counter(struct perf_session *session, const struct probe *counter
     return perf_scope_add(session->scope, &event, why);
 }
 
-static void note_misses(void *context, const char *event, uint64_t misses)
+/* Returns how many hits the kernel has skipped since the last call, as last read. */
+static uint64_t take_misses(struct perf_session *session)
 {
-    struct perf_session *session = context;
+    uint64_t count = 0;
 
     for (struct perf_probe *probe = session->probes; probe < session->probes + session->nprobes;
          probe++) {
-        if (!probe->kprobe || misses <= probe->misses || strcmp(probe->kprobe, event) != 0)
+        if (!probe->kprobe)
             continue;
-        if (session->is_tapped)
-            session->samples.missed += misses - probe->misses;
-        probe->misses = misses;
+        uint64_t misses = kprobe_counts_of(session->host->kprobes, probe->kprobe).missed;
+        if (misses > probe->misses) {
+            count += misses - probe->misses;
+            probe->misses = misses;
+        }
     }
+    return count;
 }
 
-bool perf_session_count_misses(struct perf_session *session)
+bool perf_session_can_miss(const struct perf_session *session)
 {
-    if (session->can_miss)
-        dynamic_event_misses(note_misses, session);
     return session->can_miss;
+}
+
+void perf_session_pass_on_misses(struct perf_session *session)
+{
+    uint64_t count = take_misses(session);
+
+    if (count) {
+        capture_lock(session->host->capture);
+        capture_lose(session->host->capture, &session->tap, count);
+        capture_unlock(session->host->capture);
+    }
 }
 
 void perf_session_lack_cpu(struct perf_session *session)
@@ -292,7 +305,9 @@ static int add_tap(struct perf_session *session, struct why *why)
     session->tap.rings = session->samples.taps;
     session->tap.nrings = session->samples.ncpus;
     session->tap.stacks = session->needs.stacks;
-    perf_session_count_misses(session); /* those that earlier readers had */
+    if (session->can_miss)
+        kprobe_counts_update(session->host->kprobes);
+    take_misses(session); /* those that earlier readers had */
     if (session->members)
         members_seed(session->members);
     if (!(session->tap.router = router_new()))

@@ -12,8 +12,10 @@ struct perf_session;
 int perf_session_start(struct source_run *run, const struct probe *counter,
                        const atomic_bool *cancelled, struct perf_session **out, struct why *why);
 void perf_session_notes(struct perf_session *session, FILE *out);
-/* Passes on the hits that the kernel has skipped.  Returns false if its probes can have none. */
-bool perf_session_count_misses(struct perf_session *session);
+/* Whether the kernel can skip hits of its probes.  The second makes a gap of those that the host's
+ * kprobe_counts has newly read. */
+bool perf_session_can_miss(const struct perf_session *session);
+void perf_session_pass_on_misses(struct perf_session *session);
 /* A CPU has come online that its events may not be on, which is a gap. */
 void perf_session_lack_cpu(struct perf_session *session);
 

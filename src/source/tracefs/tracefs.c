@@ -73,21 +73,19 @@ static void report_misses(struct tracefs *tracefs, const struct probe *probe, ui
         for (size_t i = 0; each->flight && i < each->run.nprobes; i++)
             if (each->run.probes[i].rules->probe == probe)
                 flight_note_gap(each->flight, count);
-    tracefs->source.host->counts.probe_misses += count;
 }
 
-static void note_misses(void *context, const char *event, uint64_t missed)
+/* Tells the runs that are listed of the misses of one run's probes, as last read. */
+static void pass_on_misses(struct tracefs *tracefs, const struct source_run *run)
 {
-    struct tracefs *tracefs = context;
-
-    for (const struct tracefs_run *each = tracefs->runs; missed && each; each = each->next) {
-        for (size_t i = 0; i < each->run.nprobes; i++) {
-            struct tracefs_probe *probe = tracefs_probe(each->run.probes[i].rules->probe);
-            if (probe->can_miss && missed > probe->missed &&
-                strcmp(strchr(probe->event, '/') + 1, event) == 0) {
-                report_misses(tracefs, &probe->entry.probe, missed - probe->missed);
-                probe->missed = missed;
-            }
+    for (size_t i = 0; i < run->nprobes; i++) {
+        struct tracefs_probe *probe = tracefs_probe(run->probes[i].rules->probe);
+        if (!probe->can_miss)
+            continue;
+        uint64_t missed = kprobe_counts_of(run->source->host->kprobes, probe->event).missed;
+        if (missed > probe->missed) {
+            report_misses(tracefs, &probe->entry.probe, missed - probe->missed);
+            probe->missed = missed;
         }
     }
 }
@@ -96,7 +94,9 @@ static void count_misses(struct tracefs *tracefs)
 {
     uint64_t wall = clock_now(CLOCK_REALTIME);
 
-    dynamic_event_misses(note_misses, tracefs);
+    kprobe_counts_update(tracefs->source.host->kprobes);
+    for (const struct tracefs_run *each = tracefs->runs; each; each = each->next)
+        pass_on_misses(tracefs, &each->run);
     tracefs->source.horizon = wall;
     tracefs->misses_at = clock_now(CLOCK_MONOTONIC) + MISSES_PERIOD_NSEC;
 }
@@ -247,6 +247,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     if (code < 0)
         return code;
     uint64_t deadline = take_turn(tracefs);
+    pass_on_misses(tracefs, base); /* those that other sources have had are not this run's */
     DL_APPEND(tracefs->runs, run);
     code = reconcile(tracefs, why);
     while (code >= 0 && (code = pool_serve(tracefs->pool, run, deadline, why)) > 0 && !*cancelled) {

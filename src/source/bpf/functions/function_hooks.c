@@ -309,20 +309,16 @@ void function_hooks_take_skips(struct function_hooks *hooks, function_skips_fn *
     }
 }
 
-static void note_misses(void *context, const char *event, uint64_t missed)
+bool function_hooks_have_kprobes(const struct function_hooks *hooks)
 {
-    struct function_hooks *hooks = context;
-
-    for (size_t i = 0; missed && i < hooks->count; i++)
-        if (strcmp(hooks->each[i].kprobe, event) == 0)
-            hooks->each[i].missed = missed;
+    return hooks->has_kprobes;
 }
 
-bool function_hooks_count_misses(struct function_hooks *hooks)
+void function_hooks_count_misses(struct function_hooks *hooks, struct kprobe_counts *counts)
 {
-    if (hooks->has_kprobes)
-        dynamic_event_misses(note_misses, hooks);
-    return hooks->has_kprobes;
+    for (struct function_hook *hook = hooks->each; hook < hooks->each + hooks->count; hook++)
+        if (*hook->kprobe)
+            hook->missed = kprobe_counts_of(counts, hook->kprobe).missed;
 }
 
 uint64_t function_hooks_lapses(const struct function_hooks *hooks)

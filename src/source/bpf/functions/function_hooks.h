@@ -26,8 +26,9 @@ bool function_hooks_close_some(struct function_hooks *hooks);
 typedef void function_skips_fn(void *context, size_t number, uint64_t count);
 void function_hooks_take_skips(struct function_hooks *hooks, function_skips_fn *visit,
                                void *context);
-/* Learns how many hits the kernel has missed of its kprobes.  Returns whether it has any. */
-bool function_hooks_count_misses(struct function_hooks *hooks);
+bool function_hooks_have_kprobes(const struct function_hooks *hooks);
+/* Learns how many hits the kernel has missed of its kprobes, as last read. */
+void function_hooks_count_misses(struct function_hooks *hooks, struct kprobe_counts *counts);
 /* As perf_scope_lapses() and perf_scope_report(). */
 uint64_t function_hooks_lapses(const struct function_hooks *hooks);
 void function_hooks_notes(struct function_hooks *hooks, FILE *out);

@@ -54,26 +54,21 @@ int shared_hook_check(const struct kernel *kernel, const struct site *site, bool
     return field ? why_set(why, -ENOTSUP, "only tracefs can fetch %s", field->name) : 0;
 }
 
-static void note_misses(void *list, const char *event, uint64_t missed)
+bool shared_hook_has_kprobes(const struct shared_hook *list)
+{
+    while (list && !kprobe_of(list->pieces->site))
+        list = list->next;
+    return list;
+}
+
+void shared_hook_count_misses(struct shared_hook *list, struct kprobe_counts *counts)
 {
     for (struct shared_hook *hook = list; hook; hook = hook->next) {
         const struct site *site = hook->pieces->site;
 
-        if (kprobe_of(site) &&
-            strcmp(strchr(tracefs_probe(site->probe)->event, '/') + 1, event) == 0)
-            hook->hook.missed = missed;
+        if (kprobe_of(site))
+            hook->hook.missed = kprobe_counts_of(counts, tracefs_probe(site->probe)->event).missed;
     }
-}
-
-bool shared_hook_count_misses(struct shared_hook *list)
-{
-    const struct shared_hook *hook = list;
-
-    while (hook && !kprobe_of(hook->pieces->site))
-        hook = hook->next;
-    if (hook)
-        dynamic_event_misses(note_misses, list);
-    return hook;
 }
 
 /* The kernel lets a program read no further than the end of the last field. */

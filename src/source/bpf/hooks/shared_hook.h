@@ -6,6 +6,7 @@
 #include "source/bpf/code/maps.h"
 #include "source/bpf/compile/compile.h"
 #include "source/bpf/hooks/hook.h"
+#include "source/dynamic/kprobe_counts.h"
 
 #define SHARED_HOOK_PIECES 32
 
@@ -22,9 +23,9 @@ struct shared_hook {
  * uncounted. */
 int shared_hook_check(const struct kernel *kernel, const struct site *site, bool may_skip,
                       struct why *why);
-/* Learns how many hits the kernel has missed of the list's kprobes.  Returns whether there are any.
- */
-bool shared_hook_count_misses(struct shared_hook *list);
+bool shared_hook_has_kprobes(const struct shared_hook *list);
+/* Learns how many hits the kernel has missed of the list's kprobes, as last read. */
+void shared_hook_count_misses(struct shared_hook *list, struct kprobe_counts *counts);
 
 /* Runs the piece on a hook of the list, or on a new one, which it lends until the piece leaves. */
 int shared_hook_join(struct shared_hook **list, const struct kernel *kernel,

@@ -157,6 +157,23 @@ static void set_listed(struct bpf_run *run, bool listed)
     capture_unlock(source->source.host->capture);
 }
 
+bool run_count_misses(struct bpf_source *source)
+{
+    struct kprobe_counts *counts = source->source.host->kprobes;
+    bool has_kprobes = shared_hook_has_kprobes(source->hooks);
+
+    for (const struct bpf_run *run = source->runs; run; run = run->next)
+        has_kprobes |= run->functions && function_hooks_have_kprobes(run->functions);
+    if (!has_kprobes)
+        return false;
+    kprobe_counts_update(counts);
+    shared_hook_count_misses(source->hooks, counts);
+    for (const struct bpf_run *run = source->runs; run; run = run->next)
+        if (run->functions)
+            function_hooks_count_misses(run->functions, counts);
+    return true;
+}
+
 int run_start(struct bpf_run *run, struct why *why)
 {
     struct bpf_source *source = run_source(run);
@@ -178,7 +195,7 @@ int run_start(struct bpf_run *run, struct why *why)
     if ((code = join_hooks(run, true, why)) < 0 || (code = call_group_join(run, why)) < 0 ||
         (code = join_hooks(run, false, why)) < 0)
         return code;
-    shared_hook_count_misses(source->hooks);
+    run_count_misses(source);
     run->skipped = run_skipped(run);
     if (run->run.request.recording && run->group)
         run->group->gaps.total = run->skipped;

@@ -98,6 +98,8 @@ static inline struct control *run_control(const struct bpf_run *run)
 int run_start(struct bpf_run *run, struct why *why);
 void run_stop(struct bpf_run *run); /* undoes as much as was done */
 struct piece run_piece(const struct bpf_run *run, size_t site);
+/* Learns what the kernel has missed of all the runs' kprobes.  Returns whether they have any. */
+bool run_count_misses(struct bpf_source *source);
 /* The rest do not.  This comes after run_start(), and can take seconds. */
 int run_attach_functions(struct bpf_run *run, const atomic_bool *cancelled, struct why *why);
 /* For the service's thread.  Returns false if no run has left anything to take down. */

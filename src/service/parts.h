@@ -36,7 +36,8 @@ struct served_plan {
     /* A flight recorder's events stay in the kernel.  If a source cannot keep them there, they all
      * go to the definition's own ring. */
     enum { NOT_A_RECORDER, RECORDS_IN_KERNEL, RECORDS_IN_RING } recorder;
-    unsigned users; /* under the service's lock */
+    unsigned users;               /* under the service's lock */
+    struct service *stopping_for; /* set by served_plan_stop_aside() */
     struct served_plan *next;
 };
 
@@ -97,6 +98,9 @@ bool served_plan_is_broken(const struct served_plan *served);
 int served_plan_connect(struct served_plan *served, struct pipeline *pipeline);
 void served_plan_disconnect(struct served_plan *served, struct pipeline *pipeline);
 void served_plan_release(struct service *service, struct served_plan *served); /* accepts NULL */
+/* Stopping a persistent recorder waits for the disk.  So once nobody uses one, this gives that to a
+ * thread, which is its last user.  It needs the service's lock. */
+void served_plan_stop_aside(struct service *service, struct served_plan *served);
 void served_plan_free(struct served_plan *served); /* for the service's thread */
 
 /* echoes.c */

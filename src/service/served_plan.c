@@ -499,6 +499,23 @@ void served_plan_release(struct service *service, struct served_plan *served)
     pthread_mutex_unlock(&service->lock);
 }
 
+static void *stop_and_release(void *context)
+{
+    struct served_plan *served = context;
+
+    stop_runs(served);
+    served_plan_release(served->stopping_for, served);
+    return NULL;
+}
+
+void served_plan_stop_aside(struct service *service, struct served_plan *served)
+{
+    if (served->users || !served->request.notes || served->stopping_for)
+        return;
+    served->stopping_for = service;
+    served->users = thread_start(NULL, stop_and_release, served);
+}
+
 void served_plan_free(struct served_plan *served)
 {
     stop_runs(served);

@@ -89,6 +89,7 @@ static uint64_t review_all(struct service *service)
             discard(service, each);
     }
     for (struct served_plan **link = &service->plans, *served; (served = *link);) {
+        served_plan_stop_aside(service, served);
         if (served->users) {
             link = &served->next;
             continue;

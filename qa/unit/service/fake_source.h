@@ -31,7 +31,8 @@ static struct {
 
     pthread_mutex_t lock;
     struct source_run *runs[FAKE_RUNS]; /* those that have started and not stopped */
-    atomic_bool hangs, refuses;         /* in resolving fake:slow; in starting anything */
+    atomic_bool hangs;   /* in resolving fake:slow, and in stopping a persistent recorder */
+    atomic_bool refuses; /* in starting anything */
     atomic_uint hanging, starts, running;
 } fake;
 
@@ -121,17 +122,21 @@ static int fake_make(struct catalog *catalog, struct catalog_entry *entry, const
     return catalog_lay_out_text(catalog, entry, name, format, why);
 }
 
+static void fake_hang(void)
+{
+    fake.hanging++;
+    while (fake.hangs)
+        usleep(500);
+    fake.hanging--;
+}
+
 static int fake_resolve(struct source *source, const char *text, struct viewpoint from,
                         probe_found_fn *found, void *context, struct why *why)
 {
     static const struct catalog_kind kind = { sizeof(struct catalog_entry), fake_make };
 
-    if (strcmp(text, "fake:slow") == 0) {
-        fake.hanging++;
-        while (fake.hangs)
-            usleep(500);
-        fake.hanging--;
-    }
+    if (strcmp(text, "fake:slow") == 0)
+        fake_hang();
     return catalog_find(source->host->catalog, &kind, text, text, found, context, why);
 }
 
@@ -187,6 +192,8 @@ static int fake_snapshot(struct source_run *run, struct source_snapshot *snapsho
 
 static void fake_stop(struct source_run *run)
 {
+    if (run->request.notes)
+        fake_hang();
     fake_replace_run(run, NULL);
 }
 
@@ -200,7 +207,7 @@ static inline void fake_break(void)
     pthread_mutex_unlock(&fake.lock);
 }
 
-static const struct source_ops fake_source = {
+static struct source_ops fake_source = {
     .name = "fake",
     .size = sizeof(struct source),
     .run_size = sizeof(struct source_run),

@@ -84,6 +84,27 @@ START_TEST(a_start_that_hangs_holds_up_no_other_and_is_cancelled_by_the_next)
 }
 END_TEST
 
+START_TEST(a_persistent_recorder_that_hangs_as_it_stops_holds_up_no_other)
+{
+    const struct subscription_request request = {
+        .plan = { "fake:a; set flight=yes, persist=yes", .definition = true }, .notes = "/notes/box"
+    };
+    struct why why;
+
+    fake_source.name = "tracefs"; /* no other source is given such a recorder */
+    fake_serve(GIB);
+    struct subscription *recorder = fake_subscribe(NULL), *reader = fake_subscribe("fake:b");
+    ck_assert_msg(fake_request(recorder, &request, &why) == 1, "%s", why.text);
+    fake.hangs = true;
+    subscription_close(recorder);
+    WAIT_UNTIL(fake.hanging == 1);
+    subscription_close(reader);
+    WAIT_UNTIL(fake.running == 1);
+    fake.hangs = false;
+    fake_finish();
+}
+END_TEST
+
 START_TEST(one_that_idles_gives_up_its_run_and_its_events_behind_a_gap)
 {
     fake_serve(GIB);
@@ -218,6 +239,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_reader_gets_what_matches_and_its_run_stops_when_it_leaves);
     tcase_add_loop_test(tests, a_refused_start_changes_nothing_unless_it_supersedes, 0, 2);
     tcase_add_test(tests, a_start_that_hangs_holds_up_no_other_and_is_cancelled_by_the_next);
+    tcase_add_test(tests, a_persistent_recorder_that_hangs_as_it_stops_holds_up_no_other);
     tcase_add_test(tests, one_that_idles_gives_up_its_run_and_its_events_behind_a_gap);
     tcase_add_test(tests,
                    a_persistent_one_starts_by_itself_after_a_failure_and_after_losing_a_probe);

@@ -40,13 +40,15 @@ struct replay {
 
 int flight_check(const struct plan *plan, struct why *why)
 {
+    const char *tested = process_fields_tested(plan);
+
     if (plan->uses & (FILTER_USES_UID | FILTER_USES_CGROUP))
         return why_set(why, -ENOTSUP, "a flight recorder keeps no UID or CGROUP");
-    if (process_fields_tested(plan))
+    if (tested)
         return why_set(
             why, -ENOTSUP,
             "a flight recorder keeps no %s; to test that, make a stream with set always=yes",
-            process_fields_tested(plan));
+            tested);
     if (plan->summary || plan->pairing)
         return why_set(why, -ENOTSUP,
                        "a flight recorder gives only events; make spans and statistics from its "

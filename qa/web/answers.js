@@ -134,7 +134,7 @@ async function weighsTasks(page) {
 }
 
 async function showsWhereTimeOffTheCpuWent(page) {
-  const folded = foldedOf({ from: first, to: last }, '--off-cpu');
+  const folded = foldedOf({ from: first, to: last }, 'spans:offcpu');
   await goToView(page, { from: first, to: last, panel: 'flame' });
   await page.click('#stacks [value=spans]');
   await settled(page);

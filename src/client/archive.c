@@ -67,11 +67,12 @@ int archive_open(struct archive *archive, const struct options *options, struct 
     return options->start || options->finish ? set_window(archive, options, why) : 0;
 }
 
-static bool holds(const struct pmev_reader *reader, const char *name)
+bool archive_holds(const struct archive *archive, const char *name)
 {
     const struct pmev_metric *metric = NULL;
 
-    while ((metric = pmev_reader_metrics(reader, metric)) && strcmp(metric->name, name) != 0)
+    while ((metric = pmev_reader_metrics(archive->reader, metric)) &&
+           strcmp(metric->name, name) != 0)
         continue;
     return metric;
 }
@@ -87,7 +88,7 @@ int archive_request(const struct archive *archive, const char *spec, struct requ
                                     archive->window };
     /* Unless a logger has kept the statistic's own tables, it is counted afresh. */
     if (request->stream && strcasestr(spec, "stats:") == spec + strspn(spec, " \t\r\n") &&
-        !holds(archive->reader, request->metric))
+        !archive_holds(archive, request->metric))
         *out = (struct replay_request){ spec, NULL, archive->window };
     return 0;
 }

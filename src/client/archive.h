@@ -14,6 +14,7 @@ struct archive {
 
 /* Opens -a, and sets the time zone.  Call archive_close() afterwards even if this fails. */
 int archive_open(struct archive *archive, const struct options *options, struct why *why);
+bool archive_holds(const struct archive *archive, const char *metric);
 /* spec may start with stream:NAME, and why->at refers to it.  *out borrows from both. */
 int archive_request(const struct archive *archive, const char *spec, struct request *request,
                     struct replay_request *out, struct why *why);

@@ -30,6 +30,7 @@ struct fleet {
     struct host_merge *merge;
     struct known_format *formats;
     uint64_t recalled; /* on the monotonic clock; 0 until then */
+    uint64_t end_time; /* the same, on the wall clock */
     size_t count, failed;
     char *names[OPTIONS_HOSTS_MAX];
     struct member members[OPTIONS_HOSTS_MAX];
@@ -101,7 +102,7 @@ static int await_answers(struct fleet *fleet, struct why *why)
     return deadline < UINT64_MAX ? 0 : why_set(why, -EHOSTUNREACH, "no host can be reached");
 }
 
-int fleet_open(const struct options *options, const struct request *request, struct fleet **out,
+int fleet_open(const struct options *options, struct request *request, struct fleet **out,
                struct why *why)
 {
     if (request->has_objects)
@@ -109,6 +110,7 @@ int fleet_open(const struct options *options, const struct request *request, str
     struct fleet *fleet = calloc(1, sizeof(*fleet));
     if (!fleet)
         return why_no_memory(why);
+    request_add_partial(request);
     int code = name_hosts(fleet, options, why);
     for (int i = 0; i < options->nhosts && code >= 0; i++)
         code = host_worker_start(&fleet->members[i].host_worker, options->hosts[i], options,
@@ -243,6 +245,7 @@ int fleet_next(struct fleet *fleet, const pmValueSet **batch, struct why *why)
 static void recall(struct fleet *fleet, uint64_t now)
 {
     fleet->recalled = now;
+    fleet->end_time = clock_now(CLOCK_REALTIME);
     for (struct member *member = fleet->members; member < fleet->members + fleet->count; member++) {
         member->heard = now;
         host_worker_recall(&member->host_worker);
@@ -282,6 +285,11 @@ int fleet_follow(struct fleet *fleet, const struct options *options, struct foll
     if (code >= 0 && fleet->failed)
         return why_set(why, -ECANCELED, "%zu of the %zu hosts failed", fleet->failed, fleet->count);
     return code ? code : end;
+}
+
+uint64_t fleet_end_time(const struct fleet *fleet)
+{
+    return fleet->end_time;
 }
 
 size_t fleet_name_width(const struct fleet *fleet)

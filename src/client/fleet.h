@@ -9,8 +9,9 @@
 #include "schema/glossary.h"
 
 /* Subscribes on options->hosts.  Fails if one refuses or none can be reached, and waits only
- * briefly for the rest.  why->at refers to the request.  On success the caller owns *out. */
-int fleet_open(const struct options *options, const struct request *request, struct fleet **out,
+ * briefly for the rest.  It adds to the request that tables are to be partial, and why->at refers
+ * to that.  On success the caller owns *out. */
+int fleet_open(const struct options *options, struct request *request, struct fleet **out,
                struct why *why);
 void fleet_close(struct fleet *fleet); /* accepts NULL */
 
@@ -19,6 +20,7 @@ int fleet_next(struct fleet *fleet, const pmValueSet **batch, struct why *why);
 /* As follow_into(), with no child. */
 int fleet_follow(struct fleet *fleet, const struct options *options, struct follow_sink *sink,
                  struct why *why);
+uint64_t fleet_end_time(const struct fleet *fleet); /* when that was told to stop, or 0 */
 
 size_t fleet_name_width(const struct fleet *fleet); /* of the longest */
 const struct host_merge *fleet_merge(const struct fleet *fleet);

@@ -266,3 +266,8 @@ int follow_into(struct agent *agent, const char *metric, const struct options *o
         pmFreeResult(follower.last);
     return code;
 }
+
+uint64_t follow_end_time(const struct agent *agent, const struct follow_sink *sink)
+{
+    return agent->fleet ? fleet_end_time(agent->fleet) : MIN(sink->time_limit, sink->horizon);
+}

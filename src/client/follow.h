@@ -35,5 +35,7 @@ int follow_mark(struct follow_sink *sink, uint64_t nsec, struct why *why);
 /* child may be NULL.  Returns how it ended, or an error. */
 int follow_into(struct agent *agent, const char *metric, const struct options *options,
                 const struct child *child, struct follow_sink *sink, struct why *why);
+/* After that, the time up to which the sink has had every event, or 0 if that is not known. */
+uint64_t follow_end_time(const struct agent *agent, const struct follow_sink *sink);
 
 #endif

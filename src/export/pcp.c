@@ -137,13 +137,38 @@ static bool names_probes(const char *text)
     return does;
 }
 
+static bool claims_more(struct omissions copy, struct omissions original)
+{
+    return (original.waits && !copy.waits) || (original.ends && !copy.ends) ||
+           (original.switches && !copy.switches);
+}
+
+/* The copy's spec must not hide that waits were left out, then or now. */
+static int note_spec(struct copier *copier, const struct replay *replay, struct why *why)
+{
+    const char *recorded = replay_recorded_spec(replay), *own = copier->job->request.spec;
+    const char *spec = recorded ?: "";
+    char *both = NULL;
+
+    if (copier->has_spec && names_probes(own)) {
+        if (!claims_more(omissions_of(own), replay_omissions(replay)))
+            spec = own;
+        else if (claims_more(omissions_of(recorded), omissions_of(own)))
+            spec = "";
+    } else if (copier->has_spec && recorded) {
+        if (asprintf(&both, "%s\n;%s", recorded, own) < 0)
+            return why_no_memory(why);
+        spec = claims_more(omissions_of(recorded), omissions_of(both)) ? both : recorded;
+    }
+    int code = recorder_spec(copier->recorder, spec, why);
+    free(both);
+    return code;
+}
+
 static int begin(struct copier *copier, const struct export_archive *output, struct replay *replay,
                  struct why *why)
 {
     const struct replay_request *request = &copier->job->request;
-    const char *spec = copier->has_spec && names_probes(request->spec)
-                           ? request->spec
-                           : replay_recorded_spec(replay);
     uint64_t first, last;
     int code =
         recorder_new(output->name, pmev_reader_label(copier->samples), &copier->recorder, why);
@@ -153,7 +178,7 @@ static int begin(struct copier *copier, const struct export_archive *output, str
     if (code < 0 || (output->compact && (code = recorder_compact(copier->recorder, why)) < 0) ||
         (code = pmev_reader_copy_metadata(copier->samples, recorder_writer(copier->recorder),
                                           is_copied, why_text(why))) < 0 ||
-        (code = recorder_spec(copier->recorder, spec ? spec : "", why)) < 0)
+        (code = note_spec(copier, replay, why)) < 0)
         return code;
     pmev_reader_bounds(copier->samples, &first, &last);
     pmev_reader_seek(copier->samples, request->window.start);

@@ -127,7 +127,7 @@ int calls_main(const struct options *given)
         return show_archive(&options);
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    options.words = make_spec(given, spanless[0], options.nhosts <= 1);
+    options.words = make_spec(given, spanless[0], true);
     int status = consumer_run(&options, &consumer);
     free(options.words);
     return status;

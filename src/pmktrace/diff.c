@@ -99,7 +99,8 @@ static int read_side(struct comparison *comparison, const struct options *given,
     if (code < 0 || (code = start_replay(comparison, &side->archive, why)) < 0)
         return code;
     printer_init(&side->printer, options.json, replay_glossary(side->archive.replay));
-    side->printer.tables.bare_stacks = side->printer.tables.ignores_top = true;
+    side->printer.tables.keys_as = TABLE_KEYS_AS_FUNCTIONS;
+    side->printer.tables.ignores_top = true;
     while ((code = replay_next(side->archive.replay, &batch, why)) > 0)
         if ((code = printer_print(&side->printer, batch)) < 0)
             return why_set(why, code, "cannot read the events: %s", pmErrStr(code));

@@ -1,6 +1,5 @@
 /* profile.c - where the time goes: the stacks of a spec, live or from an archive, as a call tree.
  */
-#include "base/array.h"
 #include "client/archive.h"
 #include "client/fleet.h"
 #include "client/probe_list.h"
@@ -9,8 +8,9 @@
 #include "export/profile/formats.h"
 #include "pmktrace/commands.h"
 #include "pmktrace/output_file.h"
+#include "pmktrace/print/table_profile.h"
 #include "pmktrace/watch/consumer.h"
-#include "spec/predicate.h"
+#include "source/offcpu/omissions.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,37 +18,29 @@
 
 #define ON_CPU "profile:99hz"
 #define RECORDED_ON_CPU "profile:*"
-#define OFF_CPU "spans:offcpu"
-#define OPEN_WAITS "\n;wait:long"
 /* A command is held, stopped, until tracing is on, and that wait is not its own. */
-#define NOT_HELD " if !(state == T && comm == pmktrace)"
+#define NOT_HELD "\n;if !(state == T && comm == pmktrace)"
+#define ENDED_WAITS "spans:offcpu"
+#define ALL_WAITS ENDED_WAITS "\n;wait:long"
+/* A machine's idle threads would drown the rest. */
+#define ENDED_AND_STUCK_WAITS ALL_WAITS " if is_lock == 1 || state == D"
+#define OFF_CPU_TITLE "Off the CPU"
+#define ENDED_TITLE OFF_CPU_TITLE ", in waits that ended"
 
 struct job {
     const struct profile_format *format;
     struct output_file file;
     struct profile profile;
+    struct table_profile tables;
     struct output title;
-    bool times_open_waits;
-    uint64_t end; /* of the time that is profiled, if it does */
+    uint64_t end; /* of the time that is profiled */
 };
 
 struct mentions {
     bool probes, stack;
+    bool table;
     bool end_of_wait; /* it needs something that only a finished wait has */
 };
-
-static bool needs_end_of_wait(const struct spec *spec)
-{
-    static const char *const fields[] = { "duration",     "duration_ns", "blocked_ns",
-                                          "throttled_ns", "runnable_ns", "waker",
-                                          "waker_tid",    "holder",      "holder_tid",
-                                          "quota" };
-    bool does = spec->kind == SPEC_TABLE || spec->bare.nlets > 0;
-
-    for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
-        does |= predicate_tests(spec->bare.predicate, fields[i]);
-    return does;
-}
 
 static struct mentions mentions_of(const char *words)
 {
@@ -59,9 +51,12 @@ static struct mentions mentions_of(const char *words)
     /* A mistake is reported later, in the text as it was typed. */
     if (request_init(&request, words, &ignored) < 0 || request.stream ||
         spec_parse(words, strlen(words), &spec, &ignored) < 0)
-        return (struct mentions){ true, true, true };
-    struct mentions found = { spec->nclauses > 0, spec->bare.stack || spec->kind == SPEC_TABLE,
-                              needs_end_of_wait(spec) };
+        return (struct mentions){ true, true, true, true };
+    bool is_table = spec->kind == SPEC_TABLE;
+    struct mentions found = { .probes = spec->nclauses > 0,
+                              .stack = spec->bare.stack || is_table,
+                              .table = is_table,
+                              .end_of_wait = is_table || omissions_test_end(&spec->bare) };
     for (size_t i = 0; i < spec->nclauses; i++)
         found.stack |= spec->clauses[i].stack != SPEC_NO_STACK;
     spec_free(spec);
@@ -101,7 +96,11 @@ static int write_profile(struct job *job, int end, struct why *why)
     struct output out = { 0 };
     char total[2 * PUT_NUMBER_MAX];
 
-    profile_finish(profile, job->end);
+    waits_finish(&profile->waits, job->end);
+    if (end < 0)
+        table_profile_finish(&job->tables, &(struct why){ 0 });
+    else
+        end = table_profile_finish(&job->tables, why) ?: end;
     if (end >= 0 && profile->passed_over && !profile->records)
         end = why_set(why, -ENOENT, "none of these events has a stack; record them with | stack");
     if (end < 0 && !profile->records)
@@ -117,10 +116,26 @@ static int write_profile(struct job *job, int end, struct why *why)
     return end;
 }
 
+static void begin(struct job *job, const struct options *options, struct glossary glossary)
+{
+    profile_init(&job->profile, glossary);
+    job->profile.times_waits = options->off_cpu && !mentions_of(options->words).table;
+    table_profile_init(&job->tables, &job->profile);
+    job->tables.printer.tables.nhosts = options->nhosts;
+}
+
+/* Returns as profile_take(). */
+static int take_batch(struct job *job, const pmValueSet *records, uint64_t until, struct why *why)
+{
+    int code = profile_take(&job->profile, records, until, why);
+
+    return code < 0 ? code : table_profile_take(&job->tables, records, why) ?: code;
+}
+
 static int take(struct follow_sink *sink, const pmValueSet *records, struct why *why)
 {
     struct job *job = sink->context;
-    int code = profile_take(&job->profile, records, sink->time_limit, why);
+    int code = take_batch(job, records, sink->time_limit, why);
 
     sink->events = job->profile.records;
     return code > 0 ? FOLLOW_LIMITED : code;
@@ -131,10 +146,9 @@ static int interrupt(struct follow_sink *sink, uint64_t nsec, struct why *why)
 {
     struct job *job = sink->context;
 
-    (void)why;
-    profile_finish(&job->profile, nsec);
+    waits_finish(&job->profile.waits, nsec);
     job->profile.missed++;
-    return 0;
+    return table_profile_finish(&job->tables, why);
 }
 
 static int prepare(void *context, const struct options *options, struct why *why)
@@ -149,15 +163,14 @@ static int consume(void *context, const struct options *options, struct agent *a
     struct follow_sink sink = { job, take, .time_limit = UINT64_MAX, .interrupt = interrupt };
     struct why why;
 
-    profile_init(&job->profile, agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
-    job->profile.times_open_waits = job->times_open_waits;
+    begin(job, options, agent->fleet ? fleet_glossary(agent->fleet) : probe_list_glossary);
     signals_catch(child);
     if (child)
         child_release(child);
     else if (!options->duration && isatty(STDERR_FILENO))
         report(0, "profiling; Ctrl-C stops");
     int end = follow_into(agent, request->metric, options, child, &sink, &why);
-    job->end = MIN(sink.time_limit, sink.horizon);
+    job->end = follow_end_time(agent, &sink);
     if ((end = write_profile(job, end, &why)) < 0)
         report_why(&why, NULL);
     return end;
@@ -169,14 +182,10 @@ static int profile_live(struct job *job, const struct options *given)
 
     if (options.start)
         return report(EXIT_USAGE, "-S needs an archive to start in; add -a");
-    /* The machine's idle threads would drown the rest, so only a tree has its open waits. */
-    job->times_open_waits = options.off_cpu && (options.command || options.pid) &&
-                            !mentions_of(given->words).end_of_wait;
-    const char *own = options.command ? NOT_HELD : "";
-    char off_cpu[sizeof(OFF_CPU NOT_HELD OPEN_WAITS NOT_HELD)];
-    char *end = stpcpy(stpcpy(off_cpu, OFF_CPU), own);
-    if (job->times_open_waits)
-        stpcpy(stpcpy(end, OPEN_WAITS), own);
+    const char *waits = options.command || options.pid ? ALL_WAITS : ENDED_AND_STUCK_WAITS;
+    char off_cpu[sizeof(ENDED_AND_STUCK_WAITS NOT_HELD)];
+    stpcpy(stpcpy(off_cpu, mentions_of(given->words).end_of_wait ? ENDED_WAITS : waits),
+           options.command ? NOT_HELD : "");
     options.words = make_spec(given->words, options.off_cpu ? off_cpu : ON_CPU, true);
     int status = consumer_run(&options, &(struct consumer){ job, prepare, .consume = consume });
     output_file_close(&job->file, false, 0, NULL);
@@ -190,35 +199,85 @@ static int replay_stacks(struct archive *archive, const struct options *options,
     char *spec = make_spec(options->words, probe, false);
     int code = archive_replay(archive, spec, why);
 
-    why->at = why->at > (int)strlen(options->words) ? WHY_NOWHERE : why->at;
+    why->at = why->at > (int)strlen(options->words) || !*options->words ? WHY_NOWHERE : why->at;
     free(spec);
+    return code;
+}
+
+/* An archive with no samples may have tables by stack, or another tool's events. */
+static int replay_samples(struct job *job, struct archive *archive, const struct options *options,
+                          struct why *why)
+{
+    if (replay_stacks(archive, options, RECORDED_ON_CPU, why) >= 0)
+        return 0;
+    make_title(options, "Every stack", &job->title);
+    return replay_stacks(archive, options, NULL, why);
+}
+
+/* An archive may have its waits as spans, as events or as both.  A wait that reaches into the
+ * window may begin long before it, and its event may come at any time after. */
+static int replay_waits(struct archive *archive, const struct options *options, struct why *why)
+{
+    struct mentions mentions = mentions_of(options->words);
+    const char *events = mentions.end_of_wait ? "wait:end" : "wait:*";
+    char both[sizeof(ENDED_WAITS "\n;wait:end")];
+    uint64_t finish = archive->window.finish;
+
+    if (mentions.table)
+        return replay_stacks(archive, options, ENDED_WAITS, why);
+    snprintf(both, sizeof(both), ENDED_WAITS "\n;%s", events);
+    archive->window = (struct history_window){ 0, HISTORY_FOREVER };
+    if (replay_stacks(archive, options, both, why) >= 0)
+        return 0;
+    int code = replay_stacks(archive, options, events, why);
+    if (code >= 0 || why->at != WHY_NOWHERE) /* a mistake in the user's words is worth telling */
+        return code;
+    archive->window.finish = finish;
+    return replay_stacks(archive, options, ENDED_WAITS, why);
+}
+
+static int read_archive(struct job *job, struct archive *archive, struct history_window window,
+                        const struct options *options, struct why *why)
+{
+    const struct pipeline *pipeline = replay_pipeline(archive->replay);
+    const pmValueSet *batch;
+    uint64_t first;
+    int code;
+
+    begin(job, options, replay_glossary(archive->replay));
+    job->tables.printer.has_recorded_tables = !pipeline || !pipeline_summary(pipeline);
+    if (job->profile.times_waits) {
+        struct omissions omits = replay_omissions(archive->replay);
+
+        job->profile.waits =
+            (struct waits){ .from = window.start, .to = window.finish, .lacks_ends = omits.ends };
+        if (omits.long_waits || omits.ends)
+            make_title(options, ENDED_TITLE, &job->title);
+    }
+    pmev_reader_bounds(archive->reader, &first, &job->end);
+    while ((code = replay_next(archive->replay, &batch, why)) > 0 &&
+           (code = take_batch(job, batch, UINT64_MAX, why)) == 0)
+        continue;
+    if (code < 0) /* the ends of waits may be in what was not read */
+        waits_break(&job->profile.waits);
     return code;
 }
 
 static int profile_archive(struct job *job, const struct options *options)
 {
-    const pmValueSet *batch;
     struct archive archive;
     struct why why = { .at = WHY_NOWHERE };
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int code = archive_open(&archive, options, &why);
-    /* An archive with no samples may have tables by stack, or another tool's events. */
-    if (code >= 0 &&
-        (code = replay_stacks(&archive, options, options->off_cpu ? OFF_CPU : RECORDED_ON_CPU,
-                              &why)) < 0 &&
-        !options->off_cpu) {
-        make_title(options, "Every stack", &job->title);
-        code = replay_stacks(&archive, options, NULL, &why);
-    }
+    struct history_window window = archive.window;
+    if (code >= 0)
+        code = options->off_cpu ? replay_waits(&archive, options, &why)
+                                : replay_samples(job, &archive, options, &why);
     if (code >= 0 && (code = prepare(job, options, &why)) >= 0) {
         signals_remove_file(job->file.made);
-        profile_init(&job->profile, replay_glossary(archive.replay));
-        while ((code = replay_next(archive.replay, &batch, &why)) > 0 &&
-               (code = profile_take(&job->profile, batch, UINT64_MAX, &why)) == 0)
-            continue;
-        code = write_profile(job, code, &why);
+        code = write_profile(job, read_archive(job, &archive, window, options, &why), &why);
     }
     archive_close(&archive);
     return code < 0 ? report_why(&why, options->words) : EXIT_SUCCESS;
@@ -235,8 +294,10 @@ int profile_main(const struct options *options)
         return report(EXIT_USAGE, "%s is not text; add -o FILE", job.format->name);
     if (options->off_cpu && mentions_of(options->words).probes)
         return report(EXIT_USAGE, "--off-cpu chooses the probe, so the spec can only narrow it");
-    make_title(options, options->off_cpu ? "Off the CPU" : "On the CPU", &job.title);
+    const char *off_cpu = mentions_of(options->words).end_of_wait ? ENDED_TITLE : OFF_CPU_TITLE;
+    make_title(options, options->off_cpu ? off_cpu : "On the CPU", &job.title);
     int status = options->archive ? profile_archive(&job, options) : profile_live(&job, options);
+    printer_clear(&job.tables.printer);
     profile_clear(&job.profile);
     free(job.title.text);
     return status;

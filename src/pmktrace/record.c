@@ -1,6 +1,7 @@
 /* record.c - writes a subscription's events, and sampled metrics, to an archive.  Each batch
  * reaches the file before the next is fetched, or in a compact archive within a second. */
 #include "base/clock.h"
+#include "base/output.h"
 #include "client/fleet.h"
 #include "client/probe_list.h"
 #include "client/process/signals.h"
@@ -9,6 +10,8 @@
 #include "pmktrace/commands.h"
 #include "pmktrace/watch/consumer.h"
 #include "recorder/retention.h"
+#include "schema/names.h"
+#include "source/offcpu/omissions.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -31,6 +34,7 @@ struct recording {
     uint64_t idle_step;              /* if it is an age */
     uint64_t check_step, next_check; /* bytes written, if it is a size */
     uint64_t next_block, next_idle;
+    bool has_long_waits; /* which last until the recording ends, so it has to say when that was */
     uint64_t interval, next_sample; /* on the monotonic clock, as are the next two */
     uint64_t began, next_progress;  /* which is never, unless there is a terminal to ourselves */
 };
@@ -119,6 +123,27 @@ static int set_limits(struct recording *recording, const struct options *options
         (struct retention_limits){ keep.bytes, keep.nsec }, &recording->retention, why);
 }
 
+/* For a stream, what its events come by is its definition, and then what narrows that. */
+static int note_spec(struct recording *recording, const char *words, struct why *why)
+{
+    struct pmev_metric stream = { 0 };
+    struct output spec = { 0 };
+    struct request request;
+    struct why ignored;
+    pmID pmid;
+
+    if (pmWhichContext() >= 0 && request_init(&request, words, &ignored) >= 0 && request.stream &&
+        agent_lookup(request.metric, &pmid, &ignored) >= 0)
+        agent_describe(pmid, &stream, &ignored);
+    if (names_stream_spec(stream.help))
+        output_print(&spec, "%s\n;%s", names_stream_spec(stream.help), request.text);
+    recording->has_long_waits = !omissions_of(spec.text ?: words).long_waits;
+    int code = recorder_spec(recording->recorder, spec.text ?: words, why);
+    agent_forget(&stream);
+    free(spec.text);
+    return code;
+}
+
 static int prepare(void *context, const struct options *options, struct why *why)
 {
     struct recording *recording = context;
@@ -129,7 +154,7 @@ static int prepare(void *context, const struct options *options, struct why *why
         return code;
     signal(SIGXFSZ, SIG_IGN);
     struct pmev_writer *writer = recorder_writer(recording->recorder);
-    code = recorder_spec(recording->recorder, options->words, why);
+    code = note_spec(recording, options->words, why);
     if (code >= 0 && options->nhosts <= 1 && agent_is_here(options->host))
         code = recorder_devices(recording->recorder, why);
     for (int i = 0; i < options->nmetrics && code >= 0; i++)
@@ -232,10 +257,14 @@ static int record_events(struct recording *recording, const struct options *opti
     int code = sample(recording, recording->began, why);
     if (child)
         child_release(child);
-    if (code < 0 || (code = follow_into(agent, metric, &polling, child, &sink, why)) < 0 ||
-        !agent->connected)
+    if (code < 0 || (code = follow_into(agent, metric, &polling, child, &sink, why)) < 0)
         return code;
-    int last = options->snapshot ? start(recording, why) : sample(recording, 0, why);
+    uint64_t end = follow_end_time(agent, &sink);
+    int last = 0;
+    if (agent->connected)
+        last = options->snapshot ? start(recording, why) : sample(recording, 0, why);
+    if (last >= 0 && end && recording->has_long_waits)
+        last = recorder_idle(recording->recorder, end, why);
     return last < 0 ? last : code;
 }
 

@@ -8,6 +8,7 @@
 #include "pmktrace/commands.h"
 #include "pmktrace/output_file.h"
 #include "pmktrace/watch/consumer.h"
+#include "schema/names.h"
 #include "source/tasks/namespaces.h"
 #include "spec/predicate.h"
 
@@ -257,6 +258,8 @@ static int gather_archive(struct job *job, struct archive *archive,
 
     if (code < 0)
         return code;
+    if (schedule)
+        schedule->omits = replay_omissions(replay);
     struct gatherer *gatherer =
         gatherer_new(replay_glossary(replay), schedule, schedule ? NULL : &job->spans);
     while ((code = replay_next(replay, &batch, why)) > 0 &&
@@ -277,6 +280,10 @@ static int explain_archive(struct job *job)
 
     signal(SIGPIPE, SIG_IGN);
     int code = archive_open(&archive, options, &why);
+    if (code >= 0 && archive_holds(&archive, NAMES_HOST))
+        code = why_set(
+            &why, -EINVAL,
+            "why explains one machine, and this archive is of several hosts; record with one -h");
     struct replay_request wanted = { spans->text, spans->stream ? spans->metric : NULL,
                                      archive.window };
     if (code >= 0 && job->request.spans)

@@ -18,6 +18,13 @@ static const struct {
     { NAMES_FIELD "string.", PM_TYPE_STRING }, { NAMES_FIELD "bytes.", PM_TYPE_AGGREGATE },
 };
 
+const char *names_stream_spec(const char *help)
+{
+    const char *end = help && names_after(help, NAMES_STREAM_HELP) ? strchr(help, '\n') : NULL;
+
+    return end ? end + 1 : NULL;
+}
+
 const char *names_after(const char *name, const char *prefix)
 {
     size_t length = strlen(prefix);

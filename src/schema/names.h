@@ -20,6 +20,8 @@ enum { NAMES_ITEMS = 1024 };
 #define NAMES_SPANS "trace.spans."
 #define NAMES_STATS "trace.stats."
 #define NAMES_STREAM "trace.stream."
+#define NAMES_STREAM_HELP                                                                          \
+    "Events of the named stream " /* then its name, and on a new line its spec */
 
 /* The parameters that every record starts with, as ROW(name, item, type, units, summary). */
 /* clang-format off */
@@ -49,6 +51,8 @@ char *names_last_part(char *name);
 
 /* What follows the prefix, or NULL if name does not start with it. */
 const char *names_after(const char *name, const char *prefix);
+/* Lends the spec in the help text of a stream, or returns NULL.  Accepts NULL. */
+const char *names_stream_spec(const char *help);
 
 /* Returns false if the name does not fit. */
 bool names_of_field(const struct pmev_field *field, char name[NAMES_SIZE]);

@@ -82,8 +82,7 @@ static void follow(struct path *path, const struct thread *thread, struct period
         follow(path, waker, (struct period){ MAX(wait->start, within.from), wait->ready },
                depth + 1);
     }
-    if (wait == past && thread->nwaits && !past[-1].is_open && !past[-1].is_death &&
-        past[-1].end >= path->schedule->last_gap)
+    if (wait == past && thread->nwaits && schedule_runs_on(path->schedule, thread))
         add_state(path, within, (struct period){ past[-1].end, within.to }, SPLIT_RUNNING, 0, out);
 }
 
@@ -130,6 +129,7 @@ static int gather_archive(const struct options *options, uint64_t until, struct 
     if (code >= 0 && (code = archive_replay(&archive, "", why)) >= 0) {
         struct gatherer *gatherer = gatherer_new(replay_glossary(archive.replay), schedule, NULL);
 
+        schedule->omits = replay_omissions(archive.replay);
         while ((code = replay_next(archive.replay, &batch, why)) > 0 &&
                (code = take(gatherer, batch, why)) >= 0)
             continue;
@@ -199,6 +199,7 @@ int job_why(struct job_request *request, struct output *out, struct why *why)
                              .start = events_get(events, id)->start,
                              .end = open ? open->period.to : events_end(events, id) };
     schedule.since = span.start;
+    schedule.omits = omissions_of(request->trace->spec);
     int code = options->archive
                    ? gather_archive(options, span.end + GATHER_LONG_NSEC, &schedule, why)
                    : gather_timeline(timeline, span.end + GATHER_LONG_NSEC, &schedule, why);

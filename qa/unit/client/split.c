@@ -1,3 +1,4 @@
+#include "base/array.h"
 #include "client/explain/explain.h"
 #include "unit/unit.h"
 
@@ -90,6 +91,42 @@ START_TEST(time_after_a_gap_is_not_taken_for_running)
 }
 END_TEST
 
+static const struct {
+    const char *spec;
+    enum split_state after_end, after_long_wait;
+} recordings[] = {
+    { "wait:*", SPLIT_RUNNING, SPLIT_BLOCKED },
+    { "spans:offcpu; wait:long if is_lock == 1; profile:99hz if comm == a", SPLIT_RUNNING,
+      SPLIT_BLOCKED },
+    { "wait:* if comm == a", SPLIT_UNKNOWN, SPLIT_BLOCKED },
+    { "wait:*; if TGID == 5", SPLIT_UNKNOWN, SPLIT_BLOCKED },
+    { "wait:* if waker == timer", SPLIT_UNKNOWN, SPLIT_UNKNOWN },
+    { "wait:* | let ms = duration / 1000000 | if ms < 500", SPLIT_UNKNOWN, SPLIT_UNKNOWN },
+    { "wait:long; wait:end if comm == a", SPLIT_UNKNOWN, SPLIT_UNKNOWN },
+    { "wait:long", SPLIT_UNKNOWN, SPLIT_UNKNOWN },
+    { "profile:99hz", SPLIT_UNKNOWN, SPLIT_UNKNOWN },
+    { NULL, SPLIT_UNKNOWN, SPLIT_UNKNOWN },
+};
+
+START_TEST(time_that_a_spec_may_have_hidden_is_unknown)
+{
+    for (int is_open = 0; is_open <= 1; is_open++) {
+        struct schedule schedule = { .omits = omissions_of(recordings[_i].spec) };
+        struct split split = { .schedule = &schedule };
+        struct thread *thread = schedule_thread(&schedule, 1);
+
+        schedule_add_wait(&schedule, thread,
+                          &(struct wait){ 0, 0, STEP, STEP, STEP, .is_open = is_open });
+        split_add(&split, thread, STEP, 9 * STEP, true, false);
+        ck_assert_int_eq(split.root.child->key.state,
+                         is_open ? recordings[_i].after_long_wait : recordings[_i].after_end);
+        ck_assert_uint_eq(split.root.child->nsec, 8 * STEP);
+        split_clear(&split);
+        schedule_clear(&schedule);
+    }
+}
+END_TEST
+
 enum { IDLER, BUSY_BEFORE, SPINNER, HUNG_READER, HUNG_WRITER, KINDS };
 
 /* The first thread is plainly busy, and the second is of each kind in turn. */
@@ -134,6 +171,8 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, only_a_thread_that_waits_for_work_is_left_out, 0, KINDS);
+    tcase_add_loop_test(tests, time_that_a_spec_may_have_hidden_is_unknown, 0,
+                        ARRAY_COUNT(recordings));
     tcase_add_test(tests, what_comes_before_a_window_takes_no_more_room_as_it_grows);
     tcase_add_loop_test(tests, every_moment_goes_to_the_state_that_it_had, 0, 200);
     tcase_add_loop_test(tests, time_after_a_gap_is_not_taken_for_running, 0, 2);

@@ -88,8 +88,59 @@ START_TEST(the_tree_indents_only_branches_and_leaves_out_the_least)
 }
 END_TEST
 
+/* Any wait may be told of while it lasts too, before its end or just after, and the last never
+ * ends. */
+START_TEST(each_wait_weighs_its_time_in_the_window_once)
+{
+    uint64_t seed = _i, expected = 0, now = 1000;
+    struct waits waits = { .from = unit_below(&seed, 20000) };
+    struct call_tree tree = { 0 };
+
+    waits.to = waits.from + unit_below(&seed, 40000);
+    for (int left = 20; left-- > 0;) {
+        uint64_t start = now + unit_below(&seed, 100);
+        now = start + 1000 + unit_below(&seed, 1000);
+        struct wait_report ended = { .tid = 7, .start = start, .end = now }, open = ended;
+        uint64_t order = left ? unit_below(&seed, 4) : 0;
+
+        open.is_open = true;
+        open.end -= unit_below(&seed, 500);
+        if (order < 2)
+            ck_assert(waits_take(&waits, open, &tree.root));
+        if (left)
+            ck_assert(waits_take(&waits, ended, &tree.root));
+        if (order == 2)
+            ck_assert(waits_take(&waits, open, &tree.root));
+        for (uint64_t at = start; at < now; at++)
+            expected += at >= waits.from && at < waits.to;
+    }
+    waits_finish(&waits, now);
+    ck_assert_uint_eq(tree.root.total, expected);
+}
+END_TEST
+
+enum { GOES_ON, AFTER_A_GAP, WITH_NO_ENDS, ENDS_ON_ANOTHER_HOST, CASES };
+
+START_TEST(an_open_wait_lasts_only_as_far_as_it_is_known_to)
+{
+    const struct pmev_param other = { .data = "beta", .size = 4 };
+    struct waits waits = { .to = UINT64_MAX, .lacks_ends = _i == WITH_NO_ENDS };
+    struct call_node open = { 0 }, ended = { 0 };
+
+    ck_assert(waits_take(&waits, (struct wait_report){ NULL, 7, 100, 400, true }, &open));
+    if (_i == AFTER_A_GAP)
+        waits_break(&waits);
+    if (_i == ENDS_ON_ANOTHER_HOST)
+        ck_assert(waits_take(&waits, (struct wait_report){ &other, 7, 100, 500, false }, &ended));
+    waits_finish(&waits, 1000);
+    ck_assert_uint_eq(open.total, _i == AFTER_A_GAP || _i == WITH_NO_ENDS ? 300 : 900);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, each_wait_weighs_its_time_in_the_window_once, 0, 50);
+    tcase_add_loop_test(tests, an_open_wait_lasts_only_as_far_as_it_is_known_to, 0, CASES);
     tcase_add_loop_test(tests, each_folded_line_has_the_sum_of_its_stack, 0, 20);
     tcase_add_test(tests, a_name_cannot_forge_a_frame_or_a_line);
     tcase_add_test(tests, the_tree_indents_only_branches_and_leaves_out_the_least);

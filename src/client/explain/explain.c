@@ -279,6 +279,10 @@ int explain(const struct explain_request *request, struct explanation *out, stru
     int code = 0;
 
     *out = (struct explanation){ .split = { schedule, request->by_thread, .findings = NULL } };
+    if (schedule->nwaits == 0 && schedule->omits.switches)
+        return why_set(why, -ENOENT,
+                       "a predicate left out some of the scheduler's switches, so they do not say "
+                       "when a thread ran; record " GATHER_SPEC);
     if (schedule->nwaits + schedule->nsamples == 0)
         return why_set(why, -ENOENT,
                        "there are no waits or switches of threads to go by; record " GATHER_SPEC);

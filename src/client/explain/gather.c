@@ -87,6 +87,14 @@ static const struct form *form_of(const struct gatherer *gatherer, struct shape 
                 form->places[field] = i;
         free(metric);
     }
+    /* A wait cannot be split without these, so one that lacks them is as if it were left out. */
+    if ((form->meaning == WAIT || form->meaning == LONG_WAIT) && gatherer->schedule &&
+        MAX(form->places[FIELD_duration_ns],
+            MAX(form->places[FIELD_blocked_ns], form->places[FIELD_throttled_ns])) ==
+            shape->count) {
+        gatherer->schedule->omits.waits = gatherer->schedule->omits.ends = true;
+        form->meaning = NOTHING;
+    }
     if (!form->meaning && form->places[FIELD_stack] < shape->count && strstr(shape->probe, "clock"))
         form->meaning = SAMPLE; /* as perf has them */
     return form;
@@ -354,6 +362,7 @@ static void adopt_switches(struct schedule *schedule, struct schedule *switches)
         }
     }
     schedule->lacks_calls = true;
+    schedule->omits.waits = schedule->omits.ends = false;
     schedule->sure_until = schedule->last;
 }
 
@@ -362,7 +371,7 @@ uint64_t gatherer_finish(struct gatherer *gatherer)
     struct schedule *schedule = gatherer->schedule;
     uint64_t missed = gatherer->missed;
 
-    if (schedule && schedule->nwaits == 0 && gatherer->switches.nwaits)
+    if (schedule && schedule->nwaits == 0 && gatherer->switches.nwaits && !schedule->omits.switches)
         adopt_switches(schedule, &gatherer->switches);
     else if (schedule && gatherer->has_long_waits)
         schedule->sure_until = schedule->last - GATHER_LONG_NSEC;

@@ -125,8 +125,19 @@ void schedule_add_sample(struct schedule *schedule, struct thread *thread, struc
 const struct wait *schedule_open_wait(const struct schedule *schedule, const struct thread *thread)
 {
     const struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
+    bool is_open = last && last->is_open && last->end >= schedule->last_gap;
 
-    return last && last->is_open && last->end >= schedule->last_gap ? last : NULL;
+    return is_open && !schedule->omits.ends ? last : NULL;
+}
+
+/* Only the lack of any later wait says so. */
+bool schedule_runs_on(const struct schedule *schedule, const struct thread *thread)
+{
+    const struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
+
+    if (schedule->omits.waits || (last && (last->is_open || last->is_death)))
+        return false;
+    return (last ? last->end : schedule->first) >= schedule->last_gap;
 }
 
 const struct wait *schedule_death(const struct thread *thread)

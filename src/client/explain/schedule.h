@@ -4,6 +4,8 @@
 #ifndef KTRACE_CLIENT_EXPLAIN_SCHEDULE_H
 #define KTRACE_CLIENT_EXPLAIN_SCHEDULE_H
 
+#include "source/offcpu/omissions.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -46,8 +48,9 @@ struct schedule { /* starts as all zeros */
     uint64_t last_gap;
     /* Up to this time, a thread that is in no wait after its last one is known to have run. */
     uint64_t sure_until;
-    bool lacks_calls;      /* its waits were made from the scheduler's plain tracepoints */
-    bool lacks_interrupts; /* and those did not say which wakings were by one */
+    struct omissions omits; /* the caller sets it before any record is gathered */
+    bool lacks_calls;       /* its waits were made from the scheduler's plain tracepoints */
+    bool lacks_interrupts;  /* and those did not say which wakings were by one */
 
     struct text *texts, **by_id;
 };
@@ -66,8 +69,10 @@ struct thread *schedule_thread(struct schedule *schedule, int32_t tid);     /* f
 void schedule_add_wait(struct schedule *schedule, struct thread *thread, const struct wait *wait);
 void schedule_add_sample(struct schedule *schedule, struct thread *thread, struct sample sample);
 
-/* The thread's last wait, if that had not ended when the schedule did, or else NULL. */
+/* The thread's last wait, if that is known to have outlasted the schedule, or else NULL. */
 const struct wait *schedule_open_wait(const struct schedule *schedule, const struct thread *thread);
+/* Whether it is known to have run from the end of its last wait, as far as the schedule goes. */
+bool schedule_runs_on(const struct schedule *schedule, const struct thread *thread);
 /* The wait that stands for its end, or NULL if it has not ended.  Accepts NULL. */
 const struct wait *schedule_death(const struct thread *thread);
 

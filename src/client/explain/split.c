@@ -234,13 +234,11 @@ static void walk_through(struct walk *walk)
 {
     const struct schedule *schedule = walk->split->schedule;
     const struct thread *thread = walk->thread;
-    const struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
 
     for (size_t i = bisect(0, thread->nwaits, wait_is_before, walk);
          i < thread->nwaits && walk->at < walk->to; i++)
         go_through(walk, &thread->waits[i]);
-    /* Only the lack of any later wait says that it ran from then on. */
-    if ((last ? last->end : schedule->first) >= schedule->last_gap && !(last && last->is_death))
+    if (schedule_runs_on(schedule, thread))
         run_until(walk, walk->runs_at_end ? walk->to : schedule->sure_until, NULL);
     spend(walk, walk->to, SPLIT_UNKNOWN, NULL);
 }

@@ -313,9 +313,12 @@ void explain_write_text(const struct explanation *explanation, struct output *ou
     if (schedule->lacks_calls)
         output_print(
             out, "\nwait:* was not recorded, so calls, files, quotas and stacks are missing.\n");
+    else if (schedule->omits.waits)
+        output_print(
+            out, "\nNot every wait is known to have been recorded, so some time may be unknown.\n");
     if (schedule->lacks_interrupts)
         output_print(out, "A task that an interrupt came upon may be named as a waker.\n");
     if (schedule->nsamples == 0)
         output_print(out, "%sThere are no samples from profile:, so no functions are named.\n",
-                     schedule->lacks_calls ? "" : "\n");
+                     schedule->lacks_calls || schedule->omits.waits ? "" : "\n");
 }

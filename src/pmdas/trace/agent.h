@@ -36,7 +36,8 @@ struct agent {
     struct log log;
     bool names_changed;
     uint64_t refused, delivered_to_departed;
-    char help[1024]; /* the last text that was made up for a metric */
+    char
+        help[SPEC_TEXT_MAX + 1024]; /* the last that was made up for a metric; it may hold a spec */
 };
 
 /* Brings up an agent whose first four members are set.  Stop it whatever this returns.

@@ -84,8 +84,19 @@ static void insert_host(struct printer *printer, const char *host, size_t size)
     output_commit(output, line_end + length);
 }
 
+/* The agent that comes back counts from nothing. */
+static void interrupt_tables(struct printer *printer)
+{
+    if (printer->gap_host.length)
+        tables_retire(&printer->tables, printer->gap_host.text, printer->gap_host.length);
+    else if (printer->has_recorded_tables)
+        tables_finish(&printer->tables, printer->plans.json, &printer->output);
+}
+
 static void print_gap(struct printer *printer, uint64_t nsec, uint64_t missed)
 {
+    if (missed == 0)
+        interrupt_tables(printer);
     char *to = output_reserve(&printer->output, LINE_ROOM);
 
     /* Its time has been cut to microseconds. */

@@ -15,6 +15,7 @@ struct printer {
     struct tables tables;             /* whose first few members the caller may set */
     bool of_dump; /* the caller sets it to have the end of a dump count as a limit */
     bool dump_ended;
+    bool has_recorded_tables; /* the caller sets it if its tables are read from an archive */
     struct object_events *object_events; /* the caller may set it, to be given each object */
 
     struct plans plans;

@@ -49,7 +49,7 @@ static size_t keep_stack(struct table *table, struct pmev_param stack, bool json
     size_t start = table->strings.length;
 
     for (const char *at = stack.data, *end = at + stack.size;
-         table->bare_stacks && frame_next(&at, end, &frame);)
+         table->keys_as == TABLE_KEYS_AS_FUNCTIONS && frame_next(&at, end, &frame);)
         output_print(&bare, "%s%.*s", bare.length ? "\n" : "", (int)frame.function.length,
                      frame.function.start);
     if (bare.length)
@@ -158,7 +158,7 @@ int table_read_head(struct table *table, struct plans *plans, const struct table
     *table = (struct table){ .strings = { table->strings.text, 0, table->strings.capacity },
                              .kind = SPEC_COUNT,
                              .host_key = TABLE_NO_KEY,
-                             .bare_stacks = record->bare_stacks,
+                             .keys_as = record->keys_as,
                              .rows = table->rows,
                              .capacity = table->capacity };
     for (size_t i = 0; i < (is_old ? SUMMARY_COLUMNS : SUMMARY_HEAD_FIELDS); i++) {
@@ -206,6 +206,9 @@ static size_t keep_key(struct table *table, size_t index, const struct pmev_para
 
     if (param->type == PM_TYPE_STRING && index == table->host_key && param->size == 0)
         return table->host;
+    if (table->keys_as == TABLE_KEYS_AS_SENT)
+        return param->type == PM_TYPE_STRING ? table_keep_text(table, param->data, param->size)
+                                             : keep(table, *param, NULL, false);
     if (param->type == PM_TYPE_STRING && key->is_stack)
         return keep_stack(table, *param, json);
     if (!json && key->scale && is_number(param))

@@ -10,6 +10,12 @@
 #define TABLE_PARAMS_MAX (SPEC_TABLE_KEYS_MAX + SPEC_COLUMNS_MAX + 2) /* partial, and the host */
 #define TABLE_NO_KEY SIZE_MAX
 
+enum table_keys_as {
+    TABLE_KEYS_AS_PRINTED,
+    TABLE_KEYS_AS_FUNCTIONS, /* the same, but a stack has only its functions */
+    TABLE_KEYS_AS_SENT,      /* so they are not safe to print */
+};
+
 /* Each text is an offset in the table's strings, and is safe to print. */
 struct table_row {
     size_t keys[TABLE_KEYS_MAX];  /* the overflow row has only its host */
@@ -40,7 +46,7 @@ struct table { /* starts as all zeros */
     size_t host_key;    /* which key it is, or TABLE_NO_KEY */
     size_t host;        /* what is shown for it */
     bool host_is_added; /* the records lack that key */
-    bool bare_stacks;
+    enum table_keys_as keys_as;
     bool is_partial;
     size_t partial; /* what follows SUMMARY_PARTIAL in its head */
     struct table_row *rows;
@@ -53,8 +59,8 @@ struct table_record {
     struct pmev_param params[TABLE_PARAMS_MAX];
     size_t count;
     struct pmev_param host;
-    bool of_fleet;    /* so that the host is a key, unless the table can be added up */
-    bool bare_stacks; /* keep only the functions of a stack */
+    bool of_fleet; /* so that the host is a key, unless the table can be added up */
+    enum table_keys_as keys_as;
 };
 
 static inline const char *table_text(const struct table *table, size_t text)

@@ -11,6 +11,7 @@ struct table_slot {
     uint64_t index;
     struct table coming, whole;
     bool gathering, has_whole;
+    bool is_retired; /* its host was lost, so no later copy replaces it */
 };
 
 static bool is_of(const struct table_slot *slot, const struct pmev_param *host)
@@ -21,9 +22,21 @@ static bool is_of(const struct table_slot *slot, const struct pmev_param *host)
 static struct table_slot *find_slot(struct tables *tables, const struct pmev_param *host,
                                     uint64_t index)
 {
-    for (size_t i = 0; i < tables->nslots; i++)
-        if (tables->slots[i].index == index && is_of(&tables->slots[i], host))
-            return &tables->slots[i];
+    struct table_slot *spare = NULL;
+
+    for (size_t i = 0; i < tables->nslots; i++) {
+        struct table_slot *slot = &tables->slots[i];
+
+        if (slot->index != index || !is_of(slot, host))
+            continue;
+        if (!slot->is_retired)
+            return slot;
+        spare = slot->has_whole ? spare : slot;
+    }
+    if (spare) {
+        spare->is_retired = false;
+        return spare;
+    }
     struct table_slot *slots =
         tables->nslots < SLOTS_MAX ? grow(tables->slots, tables->nslots, sizeof(*slots)) : NULL;
     if (!slots)
@@ -147,6 +160,18 @@ static void count_events(struct table *table)
         table->head[SUMMARY_EVENTS] += table->kind <= SPEC_HIST ? table->rows[i].figures[0] : 0;
 }
 
+/* An archive does not say how many hosts it has, so there a period ends when the next begins. */
+static bool has_whole_period(const struct tables *tables, uint64_t ntables)
+{
+    size_t count = 0;
+
+    if (tables->has_hosts && tables->nhosts == 0)
+        return false;
+    for (size_t i = 0; i < tables->nslots; i++)
+        count += is_final(&tables->slots[i]) && !tables->slots[i].is_retired;
+    return count >= ntables * (tables->nhosts ? tables->nhosts : 1);
+}
+
 static void complete(struct tables *tables, struct table_slot *slot, bool json,
                      struct output *output)
 {
@@ -158,8 +183,7 @@ static void complete(struct tables *tables, struct table_slot *slot, bool json,
     slot->has_whole = true;
     count_events(&slot->whole);
     const uint64_t *head = slot->whole.head;
-    if (count_final(tables, UINT64_MAX) >=
-        head[SUMMARY_TABLES] * (tables->nhosts ? tables->nhosts : 1))
+    if (has_whole_period(tables, head[SUMMARY_TABLES]))
         print_period(tables, json, output);
     else if (tables->in_place && !tables->has_printed && slot->index + 1 == head[SUMMARY_TABLES])
         draw(tables, false, false, json, output);
@@ -174,8 +198,7 @@ static int read_record(const struct tables *tables, struct pmev_cursor *cursor, 
     const char *own = tables->host ? tables->host : "localhost";
     int code = 0;
 
-    *record =
-        (struct table_record){ .of_fleet = tables->has_hosts, .bare_stacks = tables->bare_stacks };
+    *record = (struct table_record){ .of_fleet = tables->has_hosts, .keys_as = tables->keys_as };
     while (record->count < TABLE_PARAMS_MAX &&
            (code = pmev_cursor_param(cursor, &record->params[record->count])) > 0)
         record->count++;
@@ -255,6 +278,18 @@ void tables_break(struct tables *tables)
     for (size_t i = 0; i < tables->nslots; i++)
         set_gathering(tables, &tables->slots[i], false);
     tables->lines_drawn = 0; /* so that its line is not drawn over */
+}
+
+void tables_retire(struct tables *tables, const char *host, size_t size)
+{
+    for (size_t i = 0; i < tables->nslots && tables->has_hosts; i++) {
+        struct table_slot *slot = &tables->slots[i];
+
+        if (!slot->has_whole || !slot->whole.is_partial || !record_text_is(host, size, slot->host))
+            continue;
+        slot->is_retired = true;
+        slot->whole.head[SUMMARY_FINAL] |= slot->whole.head[SUMMARY_START] != 0;
+    }
 }
 
 void tables_finish(struct tables *tables, bool json, struct output *output)

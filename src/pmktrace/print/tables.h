@@ -5,10 +5,10 @@
 
 #include "pmktrace/print/table.h"
 
-struct tables {       /* starts as all zeros, but for what the caller sets */
-    bool in_place;    /* each is drawn over the last, on the terminal */
-    size_t nhosts;    /* how many to wait for at the end of a period, if there are several */
-    bool bare_stacks; /* a stack shows only its functions */
+struct tables {    /* starts as all zeros, but for what the caller sets */
+    bool in_place; /* each is drawn over the last, on the terminal */
+    size_t nhosts; /* how many to wait for at the end of a period, if there are several */
+    enum table_keys_as keys_as;
     bool ignores_top; /* of a partial table */
     const char *host; /* borrowed; what the key "host" shows when there is one */
     /* Unless it is NULL, this gets each table in place of the output. */
@@ -36,6 +36,9 @@ int tables_take_lines(struct tables *tables, const struct pmev_param *host, size
                       struct output *output);
 /* There is a gap, so nothing that has begun can be finished. */
 void tables_break(struct tables *tables);
+/* One of several hosts was lost, and will count from nothing.  What it has counted stays in the
+ * sums. */
+void tables_retire(struct tables *tables, const char *host, size_t size);
 /* Lends the last whole copy of a table until the next call, or returns NULL. */
 const struct table *tables_get(struct tables *tables, size_t index);
 /* Prints all that has not been, and forgets it. */

@@ -6,7 +6,6 @@
 #include "client/process/process.h"
 #include "client/process/signals.h"
 #include "client/report.h"
-#include "pmktrace/watch/printing.h"
 
 #include <signal.h>
 
@@ -25,8 +24,6 @@ static int subscribe(const struct options *options, struct request *request, str
                      pid_t tree, const struct consumer *consumer, struct why *why)
 {
     request_add_period(request, consumer->repeats_tables ? options->interval : 0);
-    if (options->nhosts > 1 && consumer->consume == printing_live)
-        request_add_partial(request);
     int code = request_add_settings(request, tree, options->output != NULL, why);
     if (code >= 0 && options->nhosts <= 1)
         code = agent_open_sampling(agent, options->host, options->nmetrics > 0, why);

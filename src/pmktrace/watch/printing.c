@@ -167,6 +167,7 @@ int printing_replay(struct replay *replay, const struct options *options)
     int end;
 
     printer_init(&printer, options->json, replay_glossary(replay));
+    printer.has_recorded_tables = !pipeline || !pipeline_summary(pipeline);
     printer.plans.as_calls = options->as_calls;
     if (options->count)
         printer.event_limit = options->count;

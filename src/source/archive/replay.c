@@ -1,6 +1,7 @@
 /* replay.c - drives the archive source as the service drives a live one, but on one thread. */
 #include "source/archive/replay.h"
 
+#include "schema/names.h"
 #include "source/archive/archive.h"
 #include "source/archive/replay_spans.h"
 #include "spec/tools.h"
@@ -61,6 +62,26 @@ const pmID *replay_common(const struct replay *replay)
 const char *replay_recorded_spec(const struct replay *replay)
 {
     return replay->archive.probes.notes->spec;
+}
+
+/* pmlogger notes no spec, but it keeps each stream's help, which has one. */
+struct omissions replay_omissions(const struct replay *replay)
+{
+    const struct archive_source *archive = &replay->archive;
+    struct omissions all = omissions_of(replay_recorded_spec(replay));
+
+    for (const struct pmev_metric *each = NULL;
+         (each = pmev_reader_metrics(archive->reader, each));) {
+        if (!names_after(each->name, NAMES_STREAM) || each->desc.type != PM_TYPE_EVENT ||
+            (archive->metric && strcmp(archive->metric, each->name) != 0))
+            continue;
+        struct omissions its = omissions_of(names_stream_spec(each->help));
+        all.waits &= its.waits;
+        all.ends &= its.ends;
+        all.long_waits &= its.long_waits;
+        all.switches |= its.switches;
+    }
+    return all;
 }
 
 struct pipeline *replay_pipeline(struct replay *replay)

@@ -7,6 +7,7 @@
 #include "engine/pipeline.h"
 #include "schema/glossary.h"
 #include "source/archive/history.h"
+#include "source/offcpu/omissions.h"
 
 struct replay;
 
@@ -30,5 +31,8 @@ struct glossary replay_glossary(struct replay *replay);
 const pmID *replay_common(const struct replay *replay);        /* PMEV_COMMONS of them */
 const char *replay_recorded_spec(const struct replay *replay); /* or NULL */
 struct pipeline *replay_pipeline(struct replay *replay);       /* NULL with no spec */
+
+/* What the recording left out, before any spec of the replay's own. */
+struct omissions replay_omissions(const struct replay *replay);
 
 #endif

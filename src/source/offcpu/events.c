@@ -4,6 +4,7 @@
 #include "schema/record.h"
 #include "schema/syscalls/probes.h"
 #include "source/capture/stacks.h"
+#include "spec/predicate.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -36,23 +37,24 @@ static const struct {
     const char *type, *name;
     size_t offset, size;
     struct origin origin;
+    bool of_end; /* it is not settled until the wait has ended */
 } fields[] = {
-    { "u64", RECORD_DURATION, PLACE(head.duration), { 0 } },
-    { "char[]", "state", PLACE(state), FROM(state, waker_kind) },
-    { "u64", "blocked_ns", PLACE(blocked), { 0 } },
-    { "u64", "throttled_ns", PLACE(throttled), { 0 } },
-    { "u64", "runnable_ns", PLACE(runnable), { 0 } },
-    { "u64", "ran_ns", PLACE(ran), { 0 } },
-    { "char[]", "call", PLACE(call), FROM(call, flags) },
-    { "__data_loc char[]", "object", PLACE(object), FROM(file_bytes, file_bytes) },
-    { "void *", "futex", PLACE(address), FROM(address, address) },
-    { "int", "is_lock", PLACE(is_lock), FROM(flags, flags) },
-    { "char[]", "waker", PLACE(waker), FROM(waker_kind, waker_tid) },
-    { "int", "waker_tid", PLACE(waker_tid), FROM(waker_kind, waker_tid) },
-    { "char[]", "holder", PLACE(holder), FROM(holder, holder) },
-    { "int", "holder_tid", PLACE(holder_tid), FROM(holder_tid, holder_tid) },
-    { "__data_loc char[]", "quota", PLACE(quota), FROM(quota_bytes, quota_bytes) },
-    { "int", "ppid", PLACE(ppid), FROM(ppid, ppid) },
+    { "u64", RECORD_DURATION, PLACE(head.duration), { 0 }, true },
+    { "char[]", "state", PLACE(state), FROM(state, waker_kind), false },
+    { "u64", "blocked_ns", PLACE(blocked), { 0 }, true },
+    { "u64", "throttled_ns", PLACE(throttled), { 0 }, true },
+    { "u64", "runnable_ns", PLACE(runnable), { 0 }, true },
+    { "u64", "ran_ns", PLACE(ran), { 0 }, false },
+    { "char[]", "call", PLACE(call), FROM(call, flags), false },
+    { "__data_loc char[]", "object", PLACE(object), FROM(file_bytes, file_bytes), false },
+    { "void *", "futex", PLACE(address), FROM(address, address), false },
+    { "int", "is_lock", PLACE(is_lock), FROM(flags, flags), false },
+    { "char[]", "waker", PLACE(waker), FROM(waker_kind, waker_tid), true },
+    { "int", "waker_tid", PLACE(waker_tid), FROM(waker_kind, waker_tid), true },
+    { "char[]", "holder", PLACE(holder), FROM(holder, holder), true },
+    { "int", "holder_tid", PLACE(holder_tid), FROM(holder_tid, holder_tid), true },
+    { "__data_loc char[]", "quota", PLACE(quota), FROM(quota_bytes, quota_bytes), true },
+    { "int", "ppid", PLACE(ppid), FROM(ppid, ppid), false },
 };
 
 /* Those of the running task.  Each CPU has its own sums. */
@@ -202,6 +204,15 @@ static const struct origin *origin_of(const struct pmev_field *field)
 bool offcpu_is_time(const struct pmev_field *field)
 {
     return origin_of(field) && !origin_of(field)->end && field->width == sizeof(uint64_t);
+}
+
+bool offcpu_tests_end(const struct predicate *predicate)
+{
+    bool does = predicate_tests(predicate, "duration");
+
+    for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
+        does |= fields[i].of_end && predicate_tests(predicate, fields[i].name);
+    return does;
 }
 
 /* Texts and frames are always compared, so only their sizes are in the key. */

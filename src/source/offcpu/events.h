@@ -38,6 +38,8 @@ enum offcpu_probe offcpu_probe_of(const struct probe *probe);
 
 /* Whether a field of those probes is a time, which can be added up. */
 bool offcpu_is_time(const struct pmev_field *field);
+/* Whether it tests a field that only a finished wait has for good.  Accepts NULL. */
+bool offcpu_tests_end(const struct predicate *predicate);
 /* Has waits added up only if they agree in a stored field.  Returns false if that cannot be. */
 bool offcpu_keep_field(const struct pmev_field *field, struct offcpu_settings *settings);
 

@@ -57,6 +57,7 @@ static int write_archive(struct last_boot *last, struct snapshot_dir *dir, struc
         return code;
     dir->read_format = read_format;
     dir->context = last;
+    dir->spec = last_boot_spec(last);
     while (code >= 0 && pipeline_counts(pipeline).held) {
         pmValueBlock *batch = pipeline_take(pipeline);
         code = batch ? snapshot_dir_add(dir, batch, pipeline_counts(pipeline).held, why)

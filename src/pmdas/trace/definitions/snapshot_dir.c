@@ -99,7 +99,8 @@ static int open_archive(struct snapshot_dir *dir, struct why *why)
     snprintf(dir->archive, sizeof(dir->archive), "%s/%s_%03uZ", dir->directory, stamp,
              (unsigned)(dir->time % CLOCK_SEC / CLOCK_MSEC));
     prune(dir, dir->limit - METADATA_ROOM);
-    return recorder_new(dir->archive, NULL, &dir->recorder, why);
+    code = recorder_new(dir->archive, NULL, &dir->recorder, why);
+    return code < 0 || !dir->spec ? code : recorder_spec(dir->recorder, dir->spec, why);
 }
 
 static int describe_field(void *context, pmID pmid, struct pmev_writer *writer, struct why *why)

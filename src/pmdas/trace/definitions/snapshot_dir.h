@@ -13,7 +13,8 @@
 struct snapshot_dir {
     struct pmids *pmids;
     uint64_t limit;
-    uint64_t time; /* of the snapshot, which names it; set it before adding */
+    uint64_t time;    /* of the snapshot, which names it; set it before adding */
+    const char *spec; /* of the recorder, or NULL; borrowed, and set before adding too */
     char directory[PATH_MAX - 64], archive[PATH_MAX];
     struct recorder *recorder;
     uint64_t others; /* bytes of the older snapshots */

@@ -100,6 +100,8 @@ static void save_and_report(struct snapshot_writer *writer, struct definition *r
 
     recorder->wants_saving = false;
     snapshot_dir_init(&dir, writer->agent, recorder->name, recorder->traits.disk);
+    char *spec = strdup(recorder->spec);
+    dir.spec = spec;
     struct subscription *snapshot = ask_for_snapshot(writer->agent, recorder);
     pthread_mutex_unlock(&writer->agent->lock);
     int code = snapshot ? save(snapshot, &dir, &why) : why_no_memory(&why);
@@ -108,6 +110,7 @@ static void save_and_report(struct snapshot_writer *writer, struct definition *r
         pmNotifyErr(LOG_ERR, "cannot save a snapshot in %s: %s", dir.directory, why.text);
     else
         pmNotifyErr(LOG_INFO, "saved the snapshot %s", dir.archive);
+    free(spec);
     pthread_mutex_lock(&writer->agent->lock);
     if (code < 0) {
         writer->counts.failed++;

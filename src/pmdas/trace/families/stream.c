@@ -31,8 +31,7 @@ static void help(const struct metric *metric, bool one_line, char *text, size_t 
     if (one_line || !metric->readable)
         snprintf(text, size, "events of the named stream %s", definition->name);
     else
-        snprintf(text, size, "Events of the named stream %s:\n%s", definition->name,
-                 definition->spec);
+        snprintf(text, size, NAMES_STREAM_HELP "%s:\n%s", definition->name, definition->spec);
 }
 
 static void walk(const struct request *request, metrics_name_fn *visit, void *context)

@@ -169,12 +169,33 @@ static bool is_task_name(const struct pmev_field *field)
            (field->place != PMEV_INLINE || field->size == PMEV_COMM_SIZE);
 }
 
+static bool read_real(const char *text, double *real)
+{
+    char *end;
+
+    *real = strtod(text, &end);
+    return end > text && !*end;
+}
+
+/* Two real numbers are equal just when they are rendered alike. */
+static char *respell_real(const struct pmev_field *field, const char *text, double real)
+{
+    char *spelt;
+    int length = field->width == sizeof(float) ? asprintf(&spelt, "%.9g", strtof(text, NULL))
+                                               : asprintf(&spelt, "%.17g", real);
+
+    return length < 0 ? NULL : spelt;
+}
+
 /* The value as the field would have it, for the caller to free. */
 static char *respell(const struct pmev_field *field, const char *text, bool is_glob)
 {
     char address[2 * INET6_ADDRSTRLEN];
     size_t mark = is_glob && *text == '!';
+    double real;
 
+    if (!is_glob && field->kind == PMEV_REAL && read_real(text, &real))
+        return respell_real(field, text, real);
     /* The kernel keeps only the start of a long name. */
     if (is_task_name(field) && (!is_glob || strcspn(text, "*?[\\") >= mark + PMEV_COMM_SIZE - 1))
         return strndup(text, mark + PMEV_COMM_SIZE - 1);
@@ -191,7 +212,10 @@ static char *respell(const struct pmev_field *field, const char *text, bool is_g
 static bool could_equal(const struct pmev_field *field, const char *text)
 {
     struct in6_addr address;
+    double real;
 
+    if (field->kind == PMEV_REAL)
+        return read_real(text, &real);
     if (field->kind == PMEV_IPV4 || field->kind == PMEV_IPV6)
         return field->place != PMEV_INLINE ||
                inet_pton(field->kind == PMEV_IPV4 ? AF_INET : AF_INET6, text, &address) == 1;
@@ -286,6 +310,8 @@ static int refuse_never(const struct predicate *comparison, const struct pmev_fi
     else if (field->kind == PMEV_IPV4 || field->kind == PMEV_IPV6)
         snprintf(reason, sizeof(reason), "the field holds an IPv%d address; ~ matches part of one",
                  field->kind == PMEV_IPV4 ? 4 : 6);
+    else if (field->kind == PMEV_REAL)
+        snprintf(reason, sizeof(reason), "the field holds a real number, with no unit");
     else if (field->kind == PMEV_STRING)
         snprintf(reason, sizeof(reason), "the field holds at most %" PRIu32 " bytes", field->size);
     return why_set_at(why, PM_ERR_TYPE, comparison->value.at,

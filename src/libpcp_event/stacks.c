@@ -228,11 +228,16 @@ static bool read_label(const struct pmev_param *param, const char *end, uint64_t
     return true;
 }
 
+static unsigned hash_id(const struct pmev_stacks *stacks, uint64_t id)
+{
+    return (unsigned)hash_word(stacks->seed, id);
+}
+
 static struct received *find_received(const struct pmev_stacks *stacks, uint64_t id)
 {
     struct received *stack;
 
-    HASH_FIND(hh, stacks->received, &id, sizeof(id), stack);
+    HASH_FIND_BYHASHVALUE(hh, stacks->received, &id, sizeof(id), hash_id(stacks, id), stack);
     return stack;
 }
 
@@ -246,7 +251,8 @@ static int receive(struct pmev_stacks *stacks, uint64_t id, const char *text, si
         return -ENOMEM;
     *stack = (struct received){ .id = id, .size = size };
     memcpy(stack->text, text, size);
-    HASH_ADD(hh, stacks->received, id, sizeof(id), stack); // NOLINT(clang-analyzer-*)
+    // NOLINTNEXTLINE(clang-analyzer-*)
+    HASH_ADD_BYHASHVALUE(hh, stacks->received, id, sizeof(id), hash_id(stacks, id), stack);
     if (!HASH_WAS_ADDED(hh, stack)) {
         free(stack);
         return -ENOMEM;
@@ -273,6 +279,26 @@ static int restore_param(struct pmev_stacks *stacks, struct pmev_param *param, c
     }
     stacks->unknown += !stack;
     return 0;
+}
+
+bool stacks_may_be_whole(const char *bytes, size_t size)
+{
+    return memmem(bytes, size, "\n" LABEL_START, strlen("\n" LABEL_START)) != NULL;
+}
+
+void stacks_learn(struct pmev_stacks *stacks, const pmValueSet *values)
+{
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+    struct pmev_param param;
+    uint64_t id;
+
+    if (!stacks_may_be_labelled(values) || pmev_cursor_init(&cursor, values, 0) < 0)
+        return;
+    while (pmev_cursor_record(&cursor, &record) > 0)
+        while (pmev_cursor_param(&cursor, &param) > 0)
+            if (param.size > LABEL_LENGTH && read_label(&param, cursor.next, &id))
+                receive(stacks, id, param.data, param.size - LABEL_LENGTH - 1);
 }
 
 int pmev_stacks_restore(struct pmev_stacks *stacks, const pmValueSet *values, pmValueSet *out)

@@ -15,6 +15,10 @@ pmValueBlock *stacks_shorten_array(struct pmev_stacks *stacks, const pmValueSet 
 
 /* Whether the set is one array that may have a stack's label.  It is quick. */
 bool stacks_may_be_labelled(const pmValueSet *values);
+/* Whether the bytes of a result, decoded or not, may have a stack that goes whole. */
+bool stacks_may_be_whole(const char *bytes, size_t size);
+/* Keeps the stacks that pmev_stacks_restore() would, but restores nothing. */
+void stacks_learn(struct pmev_stacks *stacks, const pmValueSet *values);
 /* How many labels the last pmev_stacks_restore() had no text for. */
 size_t stacks_unknown(const struct pmev_stacks *stacks);
 

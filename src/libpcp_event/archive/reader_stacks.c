@@ -50,11 +50,14 @@ static void recall_volume(struct pmev_reader *reader, int volume, const struct s
 
     int code = set_input(&reader->set, reader->member, volume, &input, ignored);
     while (code >= 0 && input.offset < end &&
-           input_record(&input, &reader->set.record, &payload, ignored) > 0 &&
-           (code = result_decode(&payload, &sets, &result)) >= 0)
-        for (int i = 0; i < result.count; i++)
+           input_record(&input, &reader->set.record, &payload, ignored) > 0) {
+        if (!stacks_may_be_whole(payload.at, (size_t)(payload.end - payload.at)))
+            continue;
+        code = result_decode(&payload, &sets, &result);
+        for (int i = 0; code >= 0 && i < result.count; i++)
             if (result.sets[i]->pmid == stream->pmid)
-                pmev_stacks_restore(stream->received, result.sets[i], &(pmValueSet){ 0 });
+                stacks_learn(stream->received, result.sets[i]);
+    }
     input_close(&input);
     free(sets.data);
 }

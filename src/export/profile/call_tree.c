@@ -1,6 +1,7 @@
 #include "export/profile/call_tree.h"
 
 #include "base/hashes.h"
+#include "libpcp_event/seeded_hash.h"
 #include "schema/frame.h"
 
 #include <stdlib.h>
@@ -27,12 +28,14 @@ static char *put_text(char *to, struct frame_text text)
 static struct call_function *find_function(struct call_tree *tree, enum call_kind kind,
                                            const struct frame *frame)
 {
-    char key[2 * (NAME_MOST + 1) + 1] = { (char)kind };
+    char key[2 * (NAME_MOST + 1) + 1]; /* too large to clear for each frame */
+    key[0] = (char)kind;
     char *object = put_text(key + 1, frame->function);
     size_t size = (size_t)(put_text(object, frame->object) - key);
+    unsigned hash = (unsigned)hash_bytes(0, key, size);
     struct call_function *function;
 
-    HASH_FIND(hh, tree->functions, key, size, function);
+    HASH_FIND_BYHASHVALUE(hh, tree->functions, key, size, hash, function);
     if (function || !(function = calloc(1, sizeof(*function) + size)))
         return function;
     memcpy(function->key, key, size);
@@ -40,7 +43,7 @@ static struct call_function *find_function(struct call_tree *tree, enum call_kin
     function->object = function->key + (object - key);
     function->kind = kind;
     function->number = HASH_COUNT(tree->functions);
-    HASH_ADD(hh, tree->functions, key, size, function);
+    HASH_ADD_BYHASHVALUE(hh, tree->functions, key, size, hash, function);
     return function;
 }
 
@@ -48,17 +51,18 @@ static struct call_node *find_child(struct call_tree *tree, struct call_node *pa
                                     enum call_kind kind, const struct frame *frame)
 {
     const struct call_node key = { .parent = parent, .function = find_function(tree, kind, frame) };
+    unsigned hash = (unsigned)hash_bytes(0, &key, NODE_KEY);
     struct call_node *node;
 
     if (!parent || !key.function)
         return NULL;
     // NOLINTNEXTLINE(clang-analyzer-*): it cannot follow uthash
-    HASH_FIND(hh, tree->nodes, &key, NODE_KEY, node);
+    HASH_FIND_BYHASHVALUE(hh, tree->nodes, &key, NODE_KEY, hash, node);
     if (node || !(node = malloc(sizeof(*node))))
         return node;
     *node = key;
     LL_PREPEND2(parent->child, node, sibling);
-    HASH_ADD(hh, tree->nodes, parent, NODE_KEY, node);
+    HASH_ADD_BYHASHVALUE(hh, tree->nodes, parent, NODE_KEY, hash, node);
     return node;
 }
 

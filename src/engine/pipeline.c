@@ -401,6 +401,8 @@ static const struct rule *next_accepting(const struct rule *rule, const struct p
     return rule;
 }
 
+/* Unlike copies, such an event holds the sums of all that it stands for.  So it is added once, and
+ * the others are only counted. */
 __attribute__((noinline)) static void offer_sum(struct producer *producer,
                                                 struct pipeline *pipeline, const struct rule *rule,
                                                 const struct pmev_event *event)
@@ -493,9 +495,10 @@ uint64_t pipeline_offer_copies(struct pipeline *pipeline, const struct pmev_even
         pipeline_offer(pipeline, rules, event);
         return 1;
     }
-    while (!rules->last && rules->filter && !filter_accepts(rules->filter, event))
-        rules++;
-    summary_sink_add(&pipeline->summary, rules, event, copies);
+    if (rules->last) /* the source has run its filter */
+        summary_sink_add(&pipeline->summary, rules, event, copies);
+    else
+        pipeline_offer_counted(pipeline, rules, event, copies);
     return copies;
 }
 

@@ -19,19 +19,12 @@ struct extractor {
     size_t gap; /* the next to be written */
 };
 
-static int describe(void *context, pmID pmid, struct pmev_writer *writer, struct why *why)
+static int describe(void *kinds, pmID pmid, struct pmev_writer *writer, struct why *why)
 {
-    const struct kinds *kinds = context;
+    int type;
+    const char *metric = kinds_metric(kinds, pmid, &type);
 
-    for (size_t i = 0; i < kinds->count; i++) {
-        const struct kind *kind = kinds->list[i];
-
-        for (size_t j = 0; j < kind->shape->count; j++)
-            if (kind->shape->fields[j].pmid == pmid && kind->fields[j].metric)
-                return recorder_describe_field(writer, pmid, kind->shape->fields[j].type,
-                                               kind->fields[j].metric, why);
-    }
-    return recorder_describe_field(writer, pmid, PM_TYPE_UNKNOWN, NULL, why);
+    return recorder_describe_field(writer, pmid, type, metric, why);
 }
 
 static int record_batch(void *context, const pmValueSet *batch, struct why *why)

@@ -154,18 +154,27 @@ const struct kind *kinds_of(struct kinds *kinds, struct shape *shape)
     return shape->user = kinds->list[kinds->count++] = kind;
 }
 
-static char *known_metric_name(void *context, pmID pmid)
+const char *kinds_metric(const struct kinds *kinds, pmID pmid, int *type)
 {
-    const struct kinds *kinds = context;
-
     for (size_t i = 0; i < kinds->count; i++) {
         const struct kind *kind = kinds->list[i];
 
-        for (size_t j = 0; j < kind->shape->count; j++)
-            if (kind->shape->fields[j].pmid == pmid && kind->fields[j].metric)
-                return strdup(kind->fields[j].metric);
+        for (size_t j = 0; j < kind->shape->count; j++) {
+            if (kind->shape->fields[j].pmid == pmid && kind->fields[j].metric) {
+                *type = kind->shape->fields[j].type;
+                return kind->fields[j].metric;
+            }
+        }
     }
+    *type = PM_TYPE_UNKNOWN;
     return NULL;
+}
+
+static char *known_metric_name(void *kinds, pmID pmid)
+{
+    const char *metric = kinds_metric(kinds, pmid, &(int){ 0 });
+
+    return metric ? strdup(metric) : NULL;
 }
 
 static char *known_format_text(void *context, const char *probe)

@@ -54,6 +54,8 @@ void kinds_clear(struct kinds *kinds);
 /* shape is one of kinds->shapes.  Returns NULL if there is no memory. */
 const struct kind *kinds_of(struct kinds *kinds, struct shape *shape);
 
+/* Lends the name of a parameter that has been seen, or gives NULL and PM_TYPE_UNKNOWN. */
+const char *kinds_metric(const struct kinds *kinds, pmID pmid, int *type);
 /* Knows the records that have been seen, and asks nobody. */
 struct glossary kinds_glossary(struct kinds *kinds);
 

@@ -102,7 +102,8 @@ void agent_forget(struct pmev_metric *metric)
     free((char *)metric->help);
 }
 
-uint64_t agent_number(const pmValueSet *values)
+/* The value of an unsigned 32- or 64-bit metric. */
+static uint64_t number_of(const pmValueSet *values)
 {
     pmAtomValue atom = { 0 };
 
@@ -138,7 +139,7 @@ static int fetch_one(const char *metric, int type, pmAtomValue *atom)
         return code;
     const pmValueSet *values = result->vset[0];
     if (type == PM_TYPE_U64)
-        atom->ull = agent_number(values);
+        atom->ull = number_of(values);
     else
         code = pmExtractValue(values->valfmt, values->vlist, type, atom, type);
     pmFreeResult(result);
@@ -321,7 +322,7 @@ int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct wh
         return code;
     pmValueSet **sets = result->vset;
     /* pmcd's change flags go to whichever fetch comes next, which may not be this one. */
-    if (agent_number(sets[AGENT_PID]) != agent->pid) {
+    if (number_of(sets[AGENT_PID]) != agent->pid) {
         pmFreeResult(result);
         why_set(why, 0, "the ktrace agent restarted");
         return PM_ERR_NOAGENT;
@@ -331,9 +332,8 @@ int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct wh
         pmFreeResult(result);
         return why_set(why, code, "cannot read the agent's events: %s", pmErrStr(code));
     }
-    *batch =
-        (struct agent_batch){ result, code ? &agent->restored : sets[AGENT_EVENTS],
-                              agent_number(sets[AGENT_HELD]), agent_number(sets[AGENT_HORIZON]) };
+    *batch = (struct agent_batch){ result, code ? &agent->restored : sets[AGENT_EVENTS],
+                                   number_of(sets[AGENT_HELD]), number_of(sets[AGENT_HORIZON]) };
     return 0;
 }
 
@@ -352,7 +352,7 @@ static pmResult *fetch_quietly(const char *metric)
 uint64_t agent_count(const char *metric)
 {
     pmResult *result = fetch_quietly(metric);
-    uint64_t count = result ? agent_number(result->vset[0]) : 0;
+    uint64_t count = result ? number_of(result->vset[0]) : 0;
 
     if (result)
         pmFreeResult(result);

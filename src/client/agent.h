@@ -63,9 +63,7 @@ struct agent_batch {
 int agent_choose_stream(struct agent *agent, const char *metric, struct why *why);
 int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct why *why);
 
-/* The value of an unsigned 32- or 64-bit metric. */
-uint64_t agent_number(const pmValueSet *values);
-/* Fetches such a metric; 0 if that fails. */
+/* Fetches an unsigned 32- or 64-bit metric; 0 if that fails. */
 uint64_t agent_count(const char *metric);
 /* The wall time on the agent's machine; 0 if that fails. */
 uint64_t agent_now(void);

@@ -47,7 +47,8 @@ int report(int status, const char *fmt, ...)
     return status;
 }
 
-void report_caret(FILE *to, const char *spec, size_t at)
+/* Prints the line of spec that holds the byte at, then a caret under that byte. */
+static void print_caret(FILE *to, const char *spec, size_t at)
 {
     at = strnlen(spec, at);
     size_t start = at;
@@ -65,6 +66,6 @@ int report_why(const struct why *why, const char *spec)
 {
     report(0, "%s", why->text);
     if (spec && why->at >= 0)
-        report_caret(stderr, spec, (size_t)why->at);
+        print_caret(stderr, spec, (size_t)why->at);
     return EXIT_FAILURE;
 }

@@ -12,7 +12,5 @@
 __attribute__((format(printf, 2, 3))) int report(int status, const char *fmt, ...);
 /* Prints the reason and, if it points into spec, that line with a caret.  Returns EXIT_FAILURE. */
 int report_why(const struct why *why, const char *spec);
-/* Prints the line of spec that holds the byte at, then a caret under that byte. */
-void report_caret(FILE *to, const char *spec, size_t at);
 
 #endif

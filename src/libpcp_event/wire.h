@@ -12,7 +12,6 @@
 #include <string.h>
 
 #define NSEC_PER_SEC 1000000000
-#define USEC_PER_SEC 1000000
 #define NSEC_PER_USEC 1000
 
 #define WIRE_WORD sizeof(uint32_t)

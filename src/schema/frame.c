@@ -74,7 +74,7 @@ static void parse(struct frame *out)
 
     if (rest.length) {
         parse_object(rest, out);
-        out->is_inlined = take_suffix(function, FRAME_INLINED);
+        take_suffix(function, FRAME_INLINED);
     } else if (!is_text(*function, FRAME_UNKNOWN)) {
         out->object = take_bracket(function, '[', NULL);
         take_suffix(&out->object, "]");

@@ -33,7 +33,7 @@ struct frame {
     struct frame_text object;   /* a path, or a kernel module */
     struct frame_text file;
     unsigned line;
-    bool is_kernel, is_inlined, is_mark;
+    bool is_kernel, is_mark;
 };
 
 /* Parses the line at *at, and moves to the next.  Returns false at the end. */

@@ -27,10 +27,15 @@ uint64_t source_snapshot_after(const struct source_snapshot *snapshot, uint64_t 
     return after > started ? after : started;
 }
 
+size_t source_buffer_share(const struct ring_account *account, size_t held)
+{
+    return (ring_kernel_room(account) + held) / 4;
+}
+
 int source_reserve_buffers(struct ring_account *account, size_t cpus, size_t least, size_t most,
                            size_t *bytes, struct why *why)
 {
-    while (*bytes > least && *bytes * cpus > MIN(most, ring_kernel_room(account) / 4))
+    while (*bytes > least && *bytes * cpus > MIN(most, source_buffer_share(account, 0)))
         *bytes /= 2;
     if (ring_reserve_kernel(account, *bytes * cpus))
         return 0;

@@ -14,6 +14,9 @@
 
 #include <stdio.h>
 
+/* Slow work on the kernel is done in turns of this length, so that other work comes between. */
+#define SOURCE_TURN_NSEC (20 * CLOCK_MSEC)
+
 /* Each source adds its own part to these. */
 struct source_counts {
     _Atomic uint64_t instances, probes, probe_misses, functions;
@@ -147,8 +150,11 @@ struct source_ops {
     bool (*tidy)(struct source *source);
 };
 
-/* Halves *bytes, the size of each CPU's buffer, until all of them fit within most and a quarter of
- * the room that is left, or it is the least.  Then it reserves them. */
+/* The most that one stream's buffers may take: a quarter of the room that is left, so that later
+ * ones have some.  held is what they have reserved already. */
+size_t source_buffer_share(const struct ring_account *account, size_t held);
+/* Halves *bytes, the size of each CPU's buffer, until all of them fit within most and that share,
+ * or it is the least.  Then it reserves them. */
 int source_reserve_buffers(struct ring_account *account, size_t cpus, size_t least, size_t most,
                            size_t *bytes, struct why *why);
 /* As plan_stacks_of(), for all the probes of a run. */

@@ -13,7 +13,7 @@ struct text {
     const char *start, *end;
 };
 
-size_t computed_give_number(uint64_t number, char *to)
+static size_t give_number(uint64_t number, char *to)
 {
     memcpy(to, &number, sizeof(number));
     return sizeof(number);
@@ -88,11 +88,11 @@ static size_t render_number(void *context, const struct pmev_event *event, const
 
     (void)bytes, (void)length, (void)size;
     if (computed->kind == FORMULA_NUMBER)
-        return computed_give_number(computed->number, to);
+        return give_number(computed->number, to);
     if (!read_number(computed->operands[0], event, &a) ||
         (computed->operands[1] && !read_number(computed->operands[1], event, &b)))
         return 0;
-    return computed_give_number((uint64_t)calculate(computed->kind, a, b), to);
+    return give_number((uint64_t)calculate(computed->kind, a, b), to);
 }
 
 static struct text without_last_slashes(struct text path)
@@ -183,7 +183,7 @@ static size_t give_address(struct text text, char *to)
     if (length == 0 || length >= sizeof(digits) || !isdigit((unsigned char)*text.start))
         return 0;
     uint64_t address = strtoull(memcpy(digits, text.start, length), &end, 0);
-    return *end ? 0 : computed_give_number(address, to);
+    return *end ? 0 : give_number(address, to);
 }
 
 static size_t render_measure(void *context, const struct pmev_event *event, const void *bytes,
@@ -198,13 +198,13 @@ static size_t render_measure(void *context, const struct pmev_event *event, cons
         return 0;
     length = (size_t)(a.end - a.start);
     if (computed->kind == FORMULA_LENGTH)
-        return computed_give_number(length, to);
+        return give_number(length, to);
     if (computed->kind == FORMULA_ADDRESS)
         return give_address(a, to);
     if (!read_text(computed->operands[1], event, scratch[1], &b))
         return 0;
-    return computed_give_number(
-        length != (size_t)(b.end - b.start) || memcmp(a.start, b.start, length) != 0, to);
+    return give_number(length != (size_t)(b.end - b.start) || memcmp(a.start, b.start, length) != 0,
+                       to);
 }
 
 static void choose_type(struct computed *computed)

@@ -51,8 +51,7 @@ typedef void computed_visit_fn(void *context, const struct pmev_field *stored);
 /* Visits the stored fields that a field's value comes from, which may be just itself. */
 void computed_visit(const struct pmev_field *field, computed_visit_fn *visit, void *context);
 
-/* For render functions: these put a value where the reader wants it, and return what they must. */
-size_t computed_give_number(uint64_t number, char *to);
+/* For render functions: puts a value where the reader wants it, and returns what they must. */
 size_t computed_give_text(const char *text, size_t length, char *to, size_t size);
 
 #endif

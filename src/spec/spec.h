@@ -70,7 +70,6 @@ struct spec_clause {
     size_t nselect;
     uint64_t limit, limit_nsec; /* limit events in each limit_nsec; 0 for no limit */
     enum spec_stack { SPEC_NO_STACK, SPEC_KERNEL_STACK, SPEC_USER_STACK, SPEC_BOTH_STACKS } stack;
-    int stack_at;
     struct spec_span *span; /* NULL if there is no -> */
     struct spec *named;     /* what tool:NAME stands for, or spans:NAME after named_expand() */
     bool trigger;           /* its events make a flight recorder save a snapshot */

@@ -159,7 +159,6 @@ static int parse_stack(struct scan *scan, int at, struct spec_clause *clause)
     if (clause->stack != SPEC_NO_STACK)
         return refuse_repeat(scan, at, "stack");
     clause->stack = user ? SPEC_USER_STACK : SPEC_KERNEL_STACK;
-    clause->stack_at = at;
     if (scan_sees_keyword(scan, "both"))
         clause->stack = SPEC_BOTH_STACKS;
     if (clause->stack != SPEC_KERNEL_STACK || scan_sees_keyword(scan, "kernel"))

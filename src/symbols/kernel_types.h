@@ -8,6 +8,7 @@
 #include <bpf/btf.h>
 
 #define KERNEL_TYPES_DIRECTORY "/sys/kernel/btf"
+#define KERNEL_TYPES_PATH KERNEL_TYPES_DIRECTORY "/vmlinux"
 
 struct kernel_types;
 

@@ -5,6 +5,7 @@
 
 #include "schema/format/format.h"
 #include "source/dynamic/dynamic.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/mount.h"
 #include "unit/unit.h"
 
@@ -247,7 +248,7 @@ static inline bool rig_attach(TCase *tests, const char *needed)
         unit_skip("live probes", rig.why.text);
         return false;
     }
-    if (!tracefs_file_exists(NULL, needed) || !mount_in_root_pid_namespace()) {
+    if (!tracefs_file_exists(NULL, needed) || !namespaces_have_host_pids()) {
         unit_skip(needed, "this kernel lacks them, or this is a PID namespace; qa/guest runs them");
         return false;
     }

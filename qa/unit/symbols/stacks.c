@@ -72,7 +72,7 @@ static const struct {
     { "nfs_write [nfs]", "kernel nfs_write|nfs|:0" },
     { FRAME_UNKNOWN_KERNEL, "kernel [unknown]|kernel|:0" },
     { "main+0x4 (/my (old) app) a.c:12", "main|/my (old) app|a.c:12" },
-    { "f::operator() [inlined] (/a) b.h:7", "inlined f::operator()|/a|b.h:7" },
+    { "f::operator() [inlined] (/a) b.h:7", "f::operator()|/a|b.h:7" },
     { "JS:*f (/a.js:1)+0x10 ([jit])", "JS:*f (/a.js:1)|[jit]|:0" },
     { "0x1234 (/lib/x:1)", "0x1234|/lib/x:1|:0" },
     { "0x7f00", "0x7f00||:0" },
@@ -86,10 +86,10 @@ START_TEST(a_frame_is_read_back)
     struct frame frame;
 
     ck_assert(frame_next(&at, end, &frame));
-    snprintf(text, sizeof(text), "%s%s%s%.*s|%.*s|%.*s:%u", frame.is_kernel ? "kernel " : "",
-             frame.is_inlined ? "inlined " : "", frame.is_mark ? "mark " : "",
-             (int)frame.function.length, frame.function.start, (int)frame.object.length,
-             frame.object.start ?: "", (int)frame.file.length, frame.file.start ?: "", frame.line);
+    snprintf(text, sizeof(text), "%s%s%.*s|%.*s|%.*s:%u", frame.is_kernel ? "kernel " : "",
+             frame.is_mark ? "mark " : "", (int)frame.function.length, frame.function.start,
+             (int)frame.object.length, frame.object.start ?: "", (int)frame.file.length,
+             frame.file.start ?: "", frame.line);
     ck_assert_str_eq(text, frames[_i].parts);
     ck_assert(!frame_next(&at, end, &frame));
 }

@@ -37,7 +37,7 @@ struct syscall_head {
     __s32 nr;
     __u16 call; /* the index of the call, which is the same in every ABI */
     __u8 abi;
-    __u8 unused;
+    __u8 abi_index; /* among the machine's ABIs: its own, its 32-bit programs' and x32 */
 };
 
 /* The events of raw_syscalls have no captures, and their registers are as they came. */

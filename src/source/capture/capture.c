@@ -10,7 +10,6 @@
 #include "source/capture/wallclock.h"
 #include "source/tasks/namespaces.h"
 #include "source/tasks/uids.h"
-#include "source/tracefs/mount.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -432,7 +431,7 @@ int capture_new(struct ring_account *account, struct capture **out, struct why *
     capture->started =
         (capture->waiter = waiter_new()) && (capture->merge = merge_new()) &&
         (capture->fence = fence_new()) &&
-        (capture->tasks = tasks_new(mount_in_root_pid_namespace())) &&
+        (capture->tasks = tasks_new(namespaces_have_host_pids())) &&
         (capture->stacks = stacks_new(account, wake, capture)) &&
         (capture->stack_queue = stack_queue_new(capture->stacks, &capture->producer, account)) &&
         thread_start(&capture->thread, run, capture);

@@ -1,14 +1,13 @@
 #include "source/objects/iterators.h"
 
 #include "source/objects/iterators.skel.h"
-#include "source/tracefs/mount.h"
+#include "source/tasks/namespaces.h"
+#include "symbols/kernel_types.h"
 
 #include <bpf/bpf.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum { BUFFER_BYTES = 64 * 1024 };
 
@@ -39,12 +38,12 @@ void iterators_free(struct iterators *iterators)
 
 static int load(struct iterators *iterators, struct why *why)
 {
-    if (access(KERNEL_BTF, R_OK) != 0)
+    if (access(KERNEL_TYPES_PATH, R_OK) != 0)
         return why_set(
             why, -ENOTSUP,
-            "listing tasks and inodes needs the kernel's BTF, and there is no " KERNEL_BTF
+            "listing tasks and inodes needs the kernel's BTF, and there is no " KERNEL_TYPES_PATH
             "; use a kernel built with CONFIG_DEBUG_INFO_BTF");
-    if (!mount_in_root_pid_namespace())
+    if (!namespaces_have_host_pids())
         return why_set(why, -ENOTSUP,
                        "the agent is inside a PID namespace, so it cannot list tasks or inodes; "
                        "run it in the host's (--pid=host)");

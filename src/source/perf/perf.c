@@ -13,7 +13,6 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define TURN_NSEC (20 * CLOCK_MSEC)
 #define REVIEW_NSEC CLOCK_SEC
 #define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
 #define UNWOUND_RULES_MAX 64 /* as each tracepoint takes tens of milliseconds to let go of */
@@ -225,7 +224,8 @@ static uint64_t tend(struct source *source)
     struct perf *perf = (struct perf *)source;
     struct part *first = perf->open;
 
-    if (first && !perf_session_close_some(first->session, clock_now(CLOCK_MONOTONIC) + TURN_NSEC)) {
+    if (first &&
+        !perf_session_close_some(first->session, clock_now(CLOCK_MONOTONIC) + SOURCE_TURN_NSEC)) {
         perf->open = first->next;
         LL_APPEND(perf->closed, first);
     }

@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "source/tasks/namespaces.skel.h"
-#include "source/tracefs/mount.h"
 
 #include <bpf/bpf.h>
 #include <pthread.h>
@@ -11,7 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ROOT_CGROUP_NAMESPACE 0xeffffffbUL /* fixed by the kernel */
+/* The kernel fixes these. */
+#define ROOT_PID_NAMESPACE 0xeffffffcUL
+#define ROOT_CGROUP_NAMESPACE 0xeffffffbUL
 
 /* A process keeps its namespaces for life, and so this is never freed. */
 static struct {
@@ -20,6 +21,18 @@ static struct {
     struct namespaces_bpf *program; /* NULL if it is not needed, or cannot be had */
     int error;
 } translator = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+unsigned long namespaces_pid_inode(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : ROOT_PID_NAMESPACE;
+}
+
+bool namespaces_have_host_pids(void)
+{
+    return namespaces_pid_inode() == ROOT_PID_NAMESPACE;
+}
 
 static bool ask(struct host_question question, struct host_task *task, char *cgroup)
 {
@@ -51,7 +64,7 @@ static void prepare(void)
     struct stat status;
 
     clock_learn_offsets();
-    translator.own_pids = !mount_in_root_pid_namespace();
+    translator.own_pids = !namespaces_have_host_pids();
     translator.own_cgroups =
         stat("/proc/self/ns/cgroup", &status) == 0 && status.st_ino != ROOT_CGROUP_NAMESPACE;
     if (!translator.own_pids && !translator.own_cgroups)

@@ -11,6 +11,11 @@
 #include "source/tasks/host_task.h"
 #include <stdio.h>
 
+/* These two need no preparing.  The first names our PID namespace.  The second says whether that
+ * is the host's, so that the ids which events carry are the ones that /proc shows us. */
+unsigned long namespaces_pid_inode(void);
+bool namespaces_have_host_pids(void);
+
 /* From here on procfs_read_cgroup() and CLOCK_BOOTTIME are the host's too. */
 void namespaces_prepare(void);
 /* Each fails if we are in a namespace of that kind and cannot translate, which takes BPF. */

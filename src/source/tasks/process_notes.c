@@ -5,13 +5,13 @@
 #include "base/hashes.h"
 #include "source/capture/fence.h"
 #include "source/tasks/process_notes.skel.h"
+#include "symbols/kernel_types.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define NEAR_NSEC CLOCK_SEC /* the most by which a note's time may differ from its event's */
 #define CLOSE_NSEC 100000   /* as they are unless a CPU stalls; an exec takes longer */
 /* Besides the file's name, a page has its own head, the record's, and the event's fixed fields. */
@@ -39,7 +39,7 @@ static void ask_kernel(void)
 {
     int map = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, (uint32_t)getpagesize(), NULL);
 
-    possible = map >= 0 && access(KERNEL_TYPES, R_OK) == 0;
+    possible = map >= 0 && access(KERNEL_TYPES_PATH, R_OK) == 0;
     if (map >= 0)
         close(map);
 }

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "source/tracefs/mount.h"
+#include "source/tasks/namespaces.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -46,7 +46,7 @@ int uids_new(struct uids **out, struct why *why)
     struct sock_fprog program = { ARRAY_COUNT(only_uids), only_uids };
     struct sockaddr_nl group = { .nl_family = AF_NETLINK, .nl_groups = CN_IDX_PROC };
 
-    if (!mount_in_root_pid_namespace()) /* the kernel would agree, and then send nothing */
+    if (!namespaces_have_host_pids()) /* the kernel would agree, and then send nothing */
         return why_set(why, -ENOTSUP,
                        "UID needs the agent in the host's PID namespace (--pid=host)");
     struct uids *uids = calloc(1, sizeof(*uids));

@@ -1,6 +1,7 @@
 #include "source/tracefs/mount.h"
 
 #include "source/dynamic/dynamic.h"
+#include "source/tasks/namespaces.h"
 #include "source/tracefs/policy.h"
 
 #include <errno.h>
@@ -16,7 +17,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <tracefs.h>
@@ -26,7 +26,6 @@
 #define SWEEP_SECONDS 600
 #define PID_BITS 22
 #define PREFIX "ktrace_"
-#define ROOT_PID_NAMESPACE 0xeffffffcUL /* fixed by the kernel */
 
 static int refuse(int error, struct why *why)
 {
@@ -60,21 +59,9 @@ int mount_tracefs(struct why *why)
     return eaccess(path, W_OK) < 0 ? refuse(errno, why) : 0;
 }
 
-static unsigned long pid_namespace(void)
-{
-    struct stat status;
-
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : ROOT_PID_NAMESPACE;
-}
-
-bool mount_in_root_pid_namespace(void)
-{
-    return pid_namespace() == ROOT_PID_NAMESPACE;
-}
-
 void mount_owned_name(const char *suffix, char name[MOUNT_NAME_SIZE])
 {
-    snprintf(name, MOUNT_NAME_SIZE, PREFIX "%d_%lx_%s", getpid(), pid_namespace(), suffix);
+    snprintf(name, MOUNT_NAME_SIZE, PREFIX "%d_%lx_%s", getpid(), namespaces_pid_inode(), suffix);
 }
 
 /* A process in another PID namespace cannot be seen, so each owner locks a byte of its own in
@@ -112,7 +99,7 @@ static bool owner_is_dead(const char *name)
     unsigned long namespace = *rest == '_' ? strtoul(rest + 1, &rest, 16) : 0;
     if (pid <= 0 || pid >> PID_BITS || *rest != '_')
         return false;
-    if (namespace != pid_namespace())
+    if (namespace != namespaces_pid_inode())
         return lock_is_free(namespace, pid);
 
     /* A zombie has no program, and a reused pid has another. */
@@ -165,7 +152,7 @@ static _Noreturn void sweep_after(int owner)
 
 void mount_claim(void)
 {
-    struct flock lock = sign_of_life(F_RDLCK, pid_namespace(), getpid());
+    struct flock lock = sign_of_life(F_RDLCK, namespaces_pid_inode(), getpid());
     int owner = (int)syscall(SYS_pidfd_open, getpid(), 0);
 
     if (owner >= 0 && fork() == 0)

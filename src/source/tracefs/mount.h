@@ -20,7 +20,4 @@ void mount_sweep(void);
  * it does.  Call it before starting any thread. */
 void mount_claim(void);
 
-/* Whether the kernel's process ids, which events carry, are the ones that /proc shows us. */
-bool mount_in_root_pid_namespace(void);
-
 #endif

@@ -82,12 +82,11 @@ size_t pool_recorder_kib(const struct plan *plan)
     return plan->settings[SPEC_BUFFER] / 1024 / online_cpus();
 }
 
-/* A stream takes at most a quarter of the room that is left, so that later ones have some. */
 static size_t stream_kib(const struct pool *pool, const struct member *member, size_t usual)
 {
-    size_t room = (ring_kernel_room(pool->host->account) + member->reserved) / 1024 / online_cpus();
+    size_t share = source_buffer_share(pool->host->account, member->reserved);
 
-    return MAX(MIN(usual, room / 4), SCARCE_KIB);
+    return MAX(MIN(usual, share / 1024 / online_cpus()), SCARCE_KIB);
 }
 
 static int resize(struct pool *pool, struct member *member, size_t kib, size_t copies,

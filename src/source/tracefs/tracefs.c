@@ -17,7 +17,6 @@
 
 #define MISSES_PERIOD_NSEC (100 * CLOCK_MSEC)
 #define AUDIT_PERIOD_NSEC CLOCK_SEC
-#define TURN_NSEC (20 * CLOCK_MSEC)
 
 struct tracefs {
     struct source source;
@@ -54,7 +53,7 @@ static uint64_t take_turn(struct tracefs *tracefs)
     fair_lock(&tracefs->turn);
     if (tracefs->runs_changed)
         reconcile(tracefs, &(struct why){ 0 });
-    return clock_now(CLOCK_MONOTONIC) + TURN_NSEC;
+    return clock_now(CLOCK_MONOTONIC) + SOURCE_TURN_NSEC;
 }
 
 static void remove_run(struct tracefs *tracefs, struct tracefs_run *run)

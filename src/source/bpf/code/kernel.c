@@ -1,6 +1,7 @@
 #include "source/bpf/code/kernel.h"
 
 #include "base/array.h"
+#include "symbols/kernel_types.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -10,7 +11,6 @@
 #include <sys/param.h>
 #include <sys/utsname.h>
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define SPARE_FRAMES 4
 #define RELEASE(major, minor) ((major)*1000 + (minor))
 #define WORD_SLOT (KERNEL_WINDOW - (int)sizeof(uint64_t))
@@ -134,10 +134,10 @@ int kernel_init(struct kernel *kernel, struct why *why)
     kernel->frames = kernel->cpus + SPARE_FRAMES + kernel->cpus / 8;
     if (release < RELEASE(5, 14))
         return why_set(why, -ENOTSUP, "BPF is used only on Linux 5.14 and later");
-    struct btf *btf = cpus > 0 ? btf__parse_raw(BTF_PATH) : NULL;
+    struct btf *btf = cpus > 0 ? btf__parse_raw(KERNEL_TYPES_PATH) : NULL;
     if (!btf)
         return why_set(why, -ENOTSUP,
-                       "cannot read " BTF_PATH " (%s); it needs CONFIG_DEBUG_INFO_BTF",
+                       "cannot read " KERNEL_TYPES_PATH " (%s); it needs CONFIG_DEBUG_INFO_BTF",
                        strerror(errno));
     read_types(kernel, btf);
     btf__free(btf);

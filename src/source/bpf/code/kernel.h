@@ -6,8 +6,8 @@
 #include "base/why.h"
 #include "source/bpf/code/code.h"
 
-/* kernel_read() and kernel_open() use the stack from here up to FP - KERNEL_STACK_FREE. */
-enum { KERNEL_WINDOW_BYTES = 64, KERNEL_STACK_FREE = 48, KERNEL_WINDOW = -112 };
+/* kernel_read() and kernel_open() use this many bytes of the stack, from FP + KERNEL_WINDOW. */
+enum { KERNEL_WINDOW_BYTES = 64, KERNEL_WINDOW = -112 };
 
 /* ROW(name, struct, member), where a member has other spellings after "|", and may be missing if
  * the last is empty. */

@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #define GROUP_SUFFIX "f"
-#define TURN_NSEC (20 * CLOCK_MSEC)
 
 /* One program, on one group of a probe's sites. */
 struct function_hook {
@@ -280,7 +279,8 @@ int function_hooks_open(const struct source_run *run, const struct kernel *kerne
 
 bool function_hooks_close_some(struct function_hooks *hooks)
 {
-    if (hooks->scope && perf_scope_close_some(hooks->scope, clock_now(CLOCK_MONOTONIC) + TURN_NSEC))
+    if (hooks->scope &&
+        perf_scope_close_some(hooks->scope, clock_now(CLOCK_MONOTONIC) + SOURCE_TURN_NSEC))
         return true;
     hooks->counts->probes -= hooks->nprobes;
     hooks->nprobes = 0;

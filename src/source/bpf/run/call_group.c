@@ -16,7 +16,7 @@ enum {
 static struct ring_shape stream_shape(const struct ring_account *account, bool has_stacks,
                                       unsigned cpus)
 {
-    size_t share = ring_kernel_room(account) / (has_stacks ? 16 : 4);
+    size_t share = source_buffer_share(account, 0) / (has_stacks ? 4 : 1);
     size_t most = MIN(MAX(ALL_RINGS_BYTES / cpus, USUAL_LEAST_BYTES), share / cpus);
     size_t size = RING_BYTES;
 

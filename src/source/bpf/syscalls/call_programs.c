@@ -134,7 +134,7 @@ static int32_t register_offset(const struct kernel *kernel, bool is_compat, size
 
 static void write_if_compat(struct code *code, int label)
 {
-    code_load(code, 1, R1, FRAME, HEAD_AT(unused));
+    code_load(code, 1, R1, FRAME, HEAD_AT(abi_index));
     code_if(code, R1, BPF_JEQ, COMPAT, label);
 }
 

@@ -10,7 +10,7 @@ enum { TURNS = 48, ERRNO_MAX = 4095, SLOT_START = -8, SLOT_WORD = -16 };
         sizeof(struct call_frame), RECORD_ROOM, CODE_SCALAR, CODE_SCALAR                           \
     }
 
-void captures_write_call(struct code *code, const struct code_function *function)
+static void write_call(struct code *code, const struct code_function *function)
 {
     code_move(code, R1, CALLS);
     code_move(code, R2, RECORD);
@@ -24,7 +24,7 @@ void captures_write_loop(struct code *code, const struct code_function *function
 
     code_set(code, R9, TURNS);
     code_place(code, again);
-    captures_write_call(code, function);
+    write_call(code, function);
     code_if(code, R0, BPF_JNE, CAPTURE_GOES_ON, done);
     code_op(code, R9, BPF_SUB, 1);
     code_if(code, R9, BPF_JNE, 0, again);
@@ -429,12 +429,12 @@ static void write_method(struct code *code, const struct call_context *context)
     if (context->methods & files) {
         TAKE_LOAD(code, R1, method);
         code_if(code, R1, BPF_JGT, SYSCALL_TAKE_DIRECTORY, memory);
-        captures_write_call(code, &captures_file);
+        write_call(code, &captures_file);
         code_goto(code, done);
     }
     code_place(code, memory);
     if (context->methods & ~files)
-        captures_write_call(code, &take_memory);
+        write_call(code, &take_memory);
     else
         code_set(code, R0, CAPTURE_ABSENT);
     code_place(code, done);

@@ -18,10 +18,9 @@ extern const struct code_function captures_take;
 /* From files.c: what the descriptor in the frame's pointer is. */
 extern const struct code_function captures_file;
 
-/* Calls a function with those three arguments. */
-void captures_write_call(struct code *code, const struct code_function *function);
-/* Calls it until it is done, some dozens of times at most, and leaves its last result in R0.
- * The verifier follows every turn of a loop, so a longer one is a loop of such loops. */
+/* Calls a function with those three arguments until it is done, some dozens of times at most, and
+ * leaves its last result in R0.  The verifier follows every turn of a loop, so a longer one is a
+ * loop of such loops. */
 void captures_write_loop(struct code *code, const struct code_function *function);
 /* Returns R0 from a function whose loop has ended; one that would have gone on was cut. */
 void captures_write_loop_result(struct code *code);

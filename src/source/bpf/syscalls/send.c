@@ -246,7 +246,7 @@ static void write_send_held(struct code *code, const struct call_context *contex
     int bounded = code_label(code);
 
     code_address(code, R7, CALLS, image + (int32_t)offsetof(struct image, event));
-    CODE_LOAD(code, R1, R7, struct syscall_head, unused);
+    CODE_LOAD(code, R1, R7, struct syscall_head, abi_index);
     CODE_LOAD(code, R2, R7, struct syscall_head, nr);
     code_if(code, R1, BPF_JLT, CALL_ABIS, bounded);
     code_set(code, R1, 0);

@@ -152,7 +152,7 @@ static int carry_out(struct job *job, char **listing, struct why *why)
     struct subscription *subscription = job->subscription;
 
     if (request->kind == SUBSCRIBE_LIST)
-        return served_plan_list(subscription->service, request, listing, why);
+        return lookup_list(subscription->service, request, listing, why);
     struct served_plan *leader =
         request->leader ? subscription_hold_plan(request->leader, SUBSCRIPTION_RUNNING) : NULL;
     int code = serve(job, leader, listing, why);

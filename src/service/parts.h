@@ -80,14 +80,23 @@ struct subscription {
 /* Needs the lock.  Has the service's thread look at everything again. */
 void service_note_change(struct service *service);
 
+/* lookup.c */
+
+/* Gives served its plan, with the probes that a recorder has if there is one. */
+int lookup_plan(struct service *service, const struct subscription_request *request,
+                struct served_plan *recorder, struct served_plan *served, struct why *why);
+/* Sets request->tree, if its plan has one. */
+int lookup_tree(struct source_request *request, struct why *why);
+/* The caller frees *listing. */
+int lookup_list(struct service *service, const struct subscription_request *request, char **listing,
+                struct why *why);
+
 /* served_plan.c */
 
 /* Makes the plan, with the probes that a recorder has if there is one, and has it prepared.  The
  * caller holds *out, unless it is NULL, whatever this returns. */
 int served_plan_new(struct service *service, const struct subscription_request *request,
                     struct served_plan *recorder, struct served_plan **out, struct why *why);
-int served_plan_list(struct service *service, const struct subscription_request *request,
-                     char **listing, struct why *why);
 /* From explanation.c.  The caller frees the text, which is NULL if there is no memory. */
 char *served_plan_explain(const struct service *service, const struct served_plan *served);
 /* If it fails with request.is_counted and is_humbled, the engine needs a plan of its own. */

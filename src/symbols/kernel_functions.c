@@ -5,7 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mount.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -152,16 +153,17 @@ size_t kernel_functions_namesakes(const struct kernel_functions *functions, size
     return end - first;
 }
 
-/* debugfs is often not mounted.  A detached mount is seen by nobody, and goes with the file. */
+/* debugfs is often not mounted.  A detached mount is seen by nobody, and goes with the file.
+ * RHEL 9's C library has no functions for these calls. */
 static int open_in_private_debugfs(const char *name)
 {
     int root = -1, fd = -1;
 
-    int context = fsopen("debugfs", FSOPEN_CLOEXEC);
+    int context = (int)syscall(SYS_fsopen, "debugfs", FSOPEN_CLOEXEC);
     if (context < 0)
         return -1;
-    if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-        root = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+    if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+        root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
     if (root >= 0) {
         fd = openat(root, name, O_RDONLY | O_CLOEXEC);
         close(root);

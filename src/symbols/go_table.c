@@ -16,6 +16,7 @@ struct header {
 
 /* The offsets of the words that we need in the runtime's _func. */
 enum { NAME = 4, ARGUMENT_BYTES = 8, FRAME_SIZES = 16, FILES = 20, LINES = 24, UNIT = 32 };
+enum { FLAGS_1_18 = 36, FLAGS_1_20 = 40, WRITES_STACK_POINTER = 2 << 8 };
 enum { ROW_SIZE = 8 }; /* of the list of functions: a start, and where the record is */
 
 /* Outside the table, every word reads as 0. */
@@ -57,6 +58,7 @@ bool go_table_find(const void *bytes, size_t size, uint64_t text, struct go_tabl
                                   .size = size - at,
                                   .count = header.count,
                                   .quantum = header.quantum,
+                                  .flags_at = header.magic == MAGIC_1_18 ? FLAGS_1_18 : FLAGS_1_20,
                                   .text = header.text ? header.text : text,
                                   .names = header.names,
                                   .units = header.units,
@@ -154,6 +156,13 @@ int32_t go_function_frame_size(const struct go_table *table, const struct go_fun
     uint64_t end;
 
     return value_at(table, function, FRAME_SIZES, address, &end);
+}
+
+bool go_function_has_plain_frame(const struct go_table *table, const struct go_function *function)
+{
+    return !(word_at(table, function->record + table->flags_at) & WRITES_STACK_POINTER) &&
+           strcmp(function->name, "runtime.sigpanic") != 0 &&
+           strcmp(function->name, "runtime.asyncPreempt") != 0;
 }
 
 const char *go_function_line(const struct go_table *table, const struct go_function *function,

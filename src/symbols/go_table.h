@@ -10,7 +10,7 @@
 struct go_table { /* private, but for count; it borrows the bytes */
     const uint8_t *bytes;
     size_t size, count;
-    uint8_t quantum;
+    uint8_t quantum, flags_at;
     uint64_t text, names, units, files, values, functions;
 };
 
@@ -33,6 +33,8 @@ uint32_t go_function_argument_bytes(const struct go_table *table,
 /* How far the stack pointer is below where it was on entry, or -1. */
 int32_t go_function_frame_size(const struct go_table *table, const struct go_function *function,
                                uint64_t address);
+/* Whether that size leads to its caller's frame: not if it changes stacks, or a signal calls it. */
+bool go_function_has_plain_frame(const struct go_table *table, const struct go_function *function);
 /* Returns the source file, or NULL. */
 const char *go_function_line(const struct go_table *table, const struct go_function *function,
                              uint64_t address, int *line);

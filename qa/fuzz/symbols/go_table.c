@@ -21,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(!file || strlen(file) < size);
         go_function_frame_size(&table, &function, last);
         go_function_argument_bytes(&table, &function);
+        go_function_has_plain_frame(&table, &function);
         assert(!go_table_function_at(&table, last, &found) || strlen(found.name) < size);
     }
     return 0;

@@ -190,6 +190,7 @@ static void learn_go(struct module *module, uint64_t address, struct site *site,
     if (!table || !go_table_function_at(table, address, &function))
         return;
     site->is_go = true;
+    site->has_plain_go_frame = go_function_has_plain_frame(table, &function);
     site->go_frame_size = go_function_frame_size(table, &function, address);
     if (host && !host->file)
         host->file = go_function_line(table, &function, address, &host->line);

@@ -13,7 +13,7 @@ struct site {
     uint64_t key;
     struct rule rule;
     bool is_read; /* its file could be */
-    bool is_go;
+    bool is_go, has_plain_go_frame;
     int32_t go_frame_size;
     bool is_root; /* a stack that has got here counts as whole */
     size_t length;

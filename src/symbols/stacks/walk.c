@@ -28,6 +28,8 @@ struct walk {
     const struct batch_stack *stack;
     struct output text;
     size_t frames;
+    size_t sized_steps; /* taken by the sizes of Go's frames */
+    bool has_guessed;   /* a step by the frame pointer has left the stack pointer unsure */
     bool is_finished, is_passing, is_cut;
 };
 
@@ -114,24 +116,27 @@ static void follow_chain(struct walk *walk, size_t first)
     }
 }
 
-/* The kernel has followed frame pointers beyond the copy.  Finds how many of its steps lead from
- * the first frame to the present one, and goes on from there.  At a function's entry, some kernels
- * add a step. */
-static void join_chain(struct walk *walk, const struct machine *first, uint64_t pointer)
+/* The kernel has followed frame pointers beyond the copy.  Goes on from the frame to which that
+ * many of its steps lead.  At a function's entry, some kernels add a step. */
+static void join_chain_at(struct walk *walk, size_t steps, uint64_t pc)
 {
-    const struct batch_stack *stack = walk->stack;
-    uint64_t at = first->registers[RULE_FP], pc = first->pc;
-    size_t steps = 0;
-
-    for (; at != pointer && steps < stack->nchain; steps++)
-        if (!machine_read(first, at + sizeof(at), &pc) || !machine_read(first, at, &at))
-            return;
-    for (size_t i = steps; i <= steps + 1 && i < stack->nchain; i++) {
-        if (stack->chain[i] == (pc & ADDRESS_MASK)) {
+    for (size_t i = steps; i <= steps + 1 && i < walk->stack->nchain; i++) {
+        if (walk->stack->chain[i] == (pc & ADDRESS_MASK)) {
             follow_chain(walk, i + 1);
             return;
         }
     }
+}
+
+static void join_chain(struct walk *walk, const struct machine *first, uint64_t pointer)
+{
+    uint64_t at = first->registers[RULE_FP], pc = first->pc;
+    size_t steps = 0;
+
+    for (; at != pointer && steps < walk->stack->nchain; steps++)
+        if (!machine_read(first, at + sizeof(at), &pc) || !machine_read(first, at, &at))
+            return;
+    join_chain_at(walk, steps, pc);
 }
 
 static bool step_by_pointer(struct machine *machine)
@@ -174,6 +179,30 @@ static bool step_from_frameless_go(const struct site *site, struct machine *mach
 #endif
 }
 
+/* On arm64, Go before 1.21 leaves stale frame pointers when it moves a stack. */
+static bool goes_by_size(const struct walk *walk, const struct site *site)
+{
+#ifdef __aarch64__
+    return site->has_plain_go_frame && site->go_frame_size > 0 && !walk->has_guessed;
+#else
+    (void)walk, (void)site;
+    return false;
+#endif
+}
+
+/* The return address is at the bottom of the frame, and a frame pointer is just below that. */
+static bool step_by_size(struct walk *walk, const struct site *site, struct machine *machine)
+{
+    uint64_t *registers = machine->registers;
+
+    if (!machine_read(machine, registers[RULE_SP], &machine->pc))
+        return false;
+    registers[RULE_SP] += site->go_frame_size;
+    registers[RULE_FP] = registers[RULE_SP] - sizeof(uint64_t);
+    walk->sized_steps++;
+    return true;
+}
+
 /* On arm64 the tables go by the stack pointer even then, so it shows in where the caller's is
  * saved. */
 static bool uses_frame_pointer(const struct site *site, const struct machine *machine)
@@ -187,12 +216,16 @@ static bool uses_frame_pointer(const struct site *site, const struct machine *ma
     return rule->base == RULE_FP || (rule->saved[RULE_FP] && slot == machine->registers[RULE_FP]);
 }
 
-static bool step(const struct site *site, bool is_return, struct machine *machine)
+static bool step(struct walk *walk, const struct site *site, bool is_return,
+                 struct machine *machine)
 {
     if (site && site->rule.is_known)
         return rule_apply(&site->rule, machine);
     if (site && !is_return && is_frameless_go(site, machine))
         return step_from_frameless_go(site, machine);
+    if (site && goes_by_size(walk, site))
+        return step_by_size(walk, site, machine);
+    walk->has_guessed = true;
     return step_by_pointer(machine);
 }
 
@@ -209,8 +242,10 @@ static void unwind(struct walk *walk)
 
         if (site && site->rule.is_outermost)
             return;
-        if (!step(site, is_return, &machine)) {
-            if (uses_frame_pointer(site, &machine))
+        if (!step(walk, site, is_return, &machine)) {
+            if (walk->sized_steps)
+                join_chain_at(walk, walk->sized_steps, pc);
+            else if (uses_frame_pointer(site, &machine))
                 join_chain(walk, &first, machine.registers[RULE_FP]);
             return;
         }

@@ -49,6 +49,14 @@ KEPT void deep(int depth)
     sink = bulk[0];
 }
 
+/* Much of its time is in the linker's stub, which on arm64 has no table for unwinding. */
+KEPT void linked(const char *volatile name)
+{
+    dprintf(STDOUT_FILENO, "looping\n");
+    while (sink >= 0)
+        sink = (int)strlen(name);
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -62,6 +70,8 @@ int main(int argc, char **argv)
             raise(SIGUSR1);
         else if (strcmp(way, "deep") == 0)
             deep(40);
+        else if (strcmp(way, "linked") == 0)
+            linked(way);
         else if (strcmp(way, "thread") == 0)
             sink = pthread_create(&thread, NULL, host, NULL) || pthread_join(thread, NULL);
         else if (strcmp(way, "fork") == 0 && fork() == 0)

@@ -254,31 +254,23 @@ static void describe(struct module *module, const struct site_query *query, uint
     end_line(text, query->mapping->path, &lines[count - 1]);
 }
 
-static bool is_sigreturn(const struct module *module, uint64_t offset, struct rule *rule)
-{
-    size_t size;
-    const char *image = elf_rawfile(elf_file_elf(module->elf), &size);
-    uint32_t code[2];
-
-    if (!image || offset > size || size - offset < sizeof(code))
-        return false;
-    memcpy(code, image + offset, sizeof(code));
-    return rule_find_sigreturn(code, rule);
-}
-
 static struct site *new_site(struct module *module, const struct site_query *query, uint64_t offset)
 {
     struct site head = { .is_read = module->elf != NULL };
     struct output text = { 0 };
     uint64_t address;
+    size_t size = 0;
 
     confined_step(module->file);
-    if (module->elf && !query->mapping->inode && is_sigreturn(module, offset, &head.rule)) {
+    const char *image = module->elf ? elf_rawfile(elf_file_elf(module->elf), &size) : NULL;
+    if (!query->mapping->inode && rule_find_sigreturn(image, size, offset, &head.rule)) {
         output_print(&text, "__kernel_rt_sigreturn%s", query->is_sample ? "" : "+0x0");
         end_line(&text, query->mapping->path, &(struct debug_line){ 0 });
     } else if (module->elf &&
                elf_file_address_of(module->elf, offset - query->is_return, &address)) {
         describe(module, query, offset, address, &head, &text);
+        if (!head.rule.is_known && !head.is_go && !query->is_return)
+            rule_find_stub(image, size, offset, &head.rule);
     } else {
         output_print(&text, "0x%" PRIx64, offset);
         end_line(&text, query->mapping->path, &(struct debug_line){ 0 });

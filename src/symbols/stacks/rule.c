@@ -92,11 +92,39 @@ void rule_find(Dwarf_CFI *cfi, uint64_t address, struct rule *out)
         out->intricate = frame;
 }
 
-bool rule_find_sigreturn(const uint32_t code[2], struct rule *out)
+/* Outside the file it is 0. */
+static uint32_t instruction_at(const char *image, size_t size, uint64_t offset)
+{
+    uint32_t code = 0;
+
+    if (image && offset < size && size - offset >= sizeof(code))
+        memcpy(&code, image + offset, sizeof(code));
+    return code;
+}
+
+bool rule_find_stub(const char *image, size_t size, uint64_t offset, struct rule *out)
+{
+    const uint32_t branch = 0xd61f0220, push = 0xa9bf7bf0; /* br x17; stp x16, x30, [sp, #-16]! */
+    enum { STEP = 4, STUB_BYTES = 6 * STEP, PUSH_BEFORE = 4 * STEP };
+
+    for (uint64_t at = offset; at < offset + STUB_BYTES; at += STEP) {
+        if (instruction_at(image, size, at) != branch)
+            continue;
+        /* The first stub, which calls the dynamic linker, has two words on the stack. */
+        bool has_pushed =
+            instruction_at(image, size, at - PUSH_BEFORE) == push && offset > at - PUSH_BEFORE;
+        *out = (struct rule){ .is_known = true, .base = RULE_SP, .offset = has_pushed ? 16 : 0 };
+        return true;
+    }
+    return false;
+}
+
+bool rule_find_sigreturn(const char *image, size_t size, uint64_t offset, struct rule *out)
 {
     enum { REGISTERS_AT = 312 }; /* in the kernel's struct rt_sigframe; the pc follows them */
 
-    if (code[0] != 0xd2801168 || code[1] != 0xd4000001) /* mov x8, #139; svc #0 */
+    if (instruction_at(image, size, offset) != 0xd2801168 ||   /* mov x8, #139 */
+        instruction_at(image, size, offset + 4) != 0xd4000001) /* svc #0 */
         return false;
     *out = (struct rule){ .is_known = true, .is_signal = true, .base = RULE_SP };
     for (int number = 0; number < RULE_REGISTERS; number++)

@@ -35,8 +35,10 @@ bool machine_read(const struct machine *machine, uint64_t address, uint64_t *out
 
 /* cfi may be NULL. */
 void rule_find(Dwarf_CFI *cfi, uint64_t address, struct rule *out);
-/* Gives the rule if the code, of two words, is arm64's return from a signal, which has no table. */
-bool rule_find_sigreturn(const uint32_t code[2], struct rule *out);
+/* Each gives the rule if the code at that offset of a file is one of arm64's that have no table:
+ * the return from a signal, or a linker's stub. */
+bool rule_find_sigreturn(const char *image, size_t size, uint64_t offset, struct rule *out);
+bool rule_find_stub(const char *image, size_t size, uint64_t offset, struct rule *out);
 void rule_clear(struct rule *rule);
 /* On failure, which mostly means that the copy has run out, the machine is unchanged. */
 bool rule_apply(const struct rule *rule, struct machine *machine);

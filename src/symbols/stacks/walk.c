@@ -31,6 +31,7 @@ struct walk {
     size_t sized_steps; /* taken by the sizes of Go's frames */
     bool has_guessed;   /* a step by the frame pointer has left the stack pointer unsure */
     bool is_finished, is_passing, is_cut;
+    bool may_have_skipped; /* callers, in code that has no table and may keep no frame pointer */
 };
 
 static struct perf_map *find_perf_map(const struct batch_process *process)
@@ -226,6 +227,7 @@ static bool step(struct walk *walk, const struct site *site, bool is_return,
     if (site && goes_by_size(walk, site))
         return step_by_size(walk, site, machine);
     walk->has_guessed = true;
+    walk->may_have_skipped |= site && site->is_read && !site->is_go;
     return step_by_pointer(machine);
 }
 
@@ -264,7 +266,7 @@ static void name_stack(struct process *process, const struct batch_stack *stack,
         unwind(&walk);
     else
         follow_chain(&walk, 0);
-    if (walk.is_cut || !walk.is_finished)
+    if (walk.is_cut || !walk.is_finished || walk.may_have_skipped)
         output_print(&walk.text, "%s\n", walk.is_cut ? FRAME_CUT : FRAME_INCOMPLETE);
     walk.text.text[walk.text.length - 1] = '\0';
     fputc(walk.is_passing ? BATCH_PASSING : BATCH_LASTING, reply);

@@ -19,7 +19,7 @@
 
 /* Each of these marks is a line that stands for frames. */
 #define FRAME_CUT "..."                 /* there were too many */
-#define FRAME_INCOMPLETE "[incomplete]" /* the rest of the callers could not be found */
+#define FRAME_INCOMPLETE "[incomplete]" /* some callers could not be found */
 #define FRAME_UNNAMED "[not named]"     /* in time, or within the memory for it */
 #define FRAME_FORGOTTEN "[forgotten]"   /* while their event waited to be read */
 

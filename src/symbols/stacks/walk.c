@@ -107,6 +107,20 @@ static const struct site *visit(struct walk *walk, uint64_t pc, bool is_return)
     return site;
 }
 
+/* A function that has not set the frame pointer leaves its caller out of the chain. */
+static bool hides_caller(const struct site *site, bool is_return)
+{
+    const struct rule *rule = &site->rule;
+
+    if (!rule->is_known)
+        return site->is_go && !is_return && site->go_frame_size == 0;
+#ifdef __x86_64__
+    return !rule->intricate && rule->base == RULE_SP;
+#else
+    return !rule->intricate && rule->base == RULE_SP && !rule->saved[RULE_FP];
+#endif
+}
+
 static void follow_chain(struct walk *walk, size_t first)
 {
     for (size_t i = first; i < walk->stack->nchain && !walk->is_cut; i++) {
@@ -114,6 +128,9 @@ static void follow_chain(struct walk *walk, size_t first)
 
         if (site && site->rule.is_outermost)
             return;
+        if (site && !walk->is_finished && !walk->is_cut && i + 1 < walk->stack->nchain &&
+            hides_caller(site, i > 0))
+            output_print(&walk->text, FRAME_INCOMPLETE "\n");
     }
 }
 

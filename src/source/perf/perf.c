@@ -6,6 +6,7 @@
 #include "source/perf/session.h"
 #include "source/sources.h"
 #include "source/tracefs/probes.h"
+#include "source/tracefs/user_stacks.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -79,11 +80,12 @@ static bool serves(const struct source *source, const struct source_request *req
     (void)source;
     if (!event)
         return probe && counter_probe(probe);
-    if (request->recording)
+    if (event->user && !request->recording)
+        return true;
+    if (!wants_user_stacks(plan, probe) || needs_other_tasks(request, probe) ||
+        strncmp(event->event, "ftrace/", strlen("ftrace/")) == 0)
         return false;
-    return event->user || (plan->nrules <= UNWOUND_RULES_MAX && wants_user_stacks(plan, probe) &&
-                           strncmp(event->event, "ftrace/", strlen("ftrace/")) != 0 &&
-                           !needs_other_tasks(request, probe));
+    return (!request->recording && plan->nrules <= UNWOUND_RULES_MAX) || !tracefs_has_user_stacks();
 }
 
 static int prepare(struct source_run *run, struct why *why)

@@ -8,6 +8,7 @@
 #include "source/tracefs/mount.h"
 #include "source/tracefs/probes.h"
 #include "source/tracefs/reserved.h"
+#include "source/tracefs/user_stacks.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -201,6 +202,10 @@ static int prepare(struct source_run *run, struct why *why)
     run->sifts = STAGE_BIT(STAGE_FILTER);
     if (code < 0 || (code = check_filters(run, why)) < 0)
         return code;
+    if ((source_run_stacks(run) & 1U << SPEC_USER_STACK) && !tracefs_has_user_stacks())
+        return why_set(why, -ENOTSUP,
+                       "this kernel's tracefs has no user stacks, and nothing else can give them "
+                       "here; ask for the kernel's stack, or trace the whole machine");
     if (run->request.recording && !run->request.checking && run->nprobes == 0)
         return why_set(why, -EINVAL, "no event can match this flight recorder's filters");
     for (size_t i = 0; i < run->nprobes; i++) {

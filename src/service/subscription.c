@@ -262,13 +262,13 @@ struct plan *subscription_plan(struct subscription *subscription)
     return plan;
 }
 
-void subscription_notes(struct subscription *subscription, FILE *out)
+void subscription_notes(struct subscription *subscription, uint64_t deadline, FILE *out)
 {
     struct served_plan *served = subscription_hold_plan(subscription, SUBSCRIPTION_RUNNING);
 
     for (size_t i = 0; served && served->runs[i]; i++)
         if (served->runs[i]->source->ops->notes)
-            served->runs[i]->source->ops->notes(served->runs[i], out);
+            served->runs[i]->source->ops->notes(served->runs[i], deadline, out);
     served_plan_release(subscription->service, served);
 }
 

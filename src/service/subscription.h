@@ -96,7 +96,7 @@ int subscription_census(struct subscription *subscription, uint64_t deadline, st
 /* The plan that it is running or has checked, for the caller to release; or NULL. */
 struct plan *subscription_plan(struct subscription *subscription);
 /* Writes a line for each reason why its events may not be all that was meant. */
-void subscription_notes(struct subscription *subscription, FILE *out);
+void subscription_notes(struct subscription *subscription, uint64_t deadline, FILE *out);
 /* Lends what a listing gave or a check explained, until the next start; NULL if there is none. */
 const char *subscription_listing(struct subscription *subscription);
 

@@ -137,8 +137,8 @@ struct source_ops {
     int (*poll)(struct source_run *run, struct pipeline *pipeline, uint64_t deadline,
                 struct why *why);
     /* It calls this to learn why the events may not be all that was meant, a line for each reason.
-     */
-    void (*notes)(struct source_run *run, FILE *out);
+     * It may wait likewise. */
+    void (*notes)(struct source_run *run, uint64_t deadline, FILE *out);
 
     /* The service's own thread calls these, so each does a few tens of milliseconds at most. */
 

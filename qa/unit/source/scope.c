@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "source/perf/roots.h"
 #include "unit/unit.h"
 
@@ -11,7 +12,7 @@ static char *report(struct perf_scope *scope)
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
-    perf_scope_report(scope, out);
+    perf_scope_report(scope, clock_now(CLOCK_MONOTONIC) + 10 * CLOCK_MSEC, out);
     fclose(out);
     return text;
 }

@@ -9,6 +9,8 @@
 
 #include <errno.h>
 
+#define NOTES_PATIENCE_NSEC (CLOCK_SEC / 4) /* for all of a client's streams together */
+
 enum { PAGE_BYTES = 96 * 1024 };
 
 static struct client *find(const struct agent *agent, int context)
@@ -122,6 +124,7 @@ unsigned client_settle(struct agent *agent, struct client *client)
 
 char *client_notes(const struct client *client)
 {
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + NOTES_PATIENCE_NSEC;
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
@@ -129,9 +132,9 @@ char *client_notes(const struct client *client)
     if (!out)
         return NULL;
     for (const struct stream *stream = client->streams; stream; stream = stream->next)
-        subscription_notes(stream->subscription, out);
+        subscription_notes(stream->subscription, deadline, out);
     if (client->functions)
-        shared_notes(client->functions, out);
+        shared_notes(client->functions, deadline, out);
     fclose(out);
     return text;
 }

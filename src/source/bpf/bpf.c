@@ -280,12 +280,12 @@ static int poll_run(struct source_run *base, struct pipeline *pipeline, uint64_t
     return 0;
 }
 
-static void notes(struct source_run *base, FILE *out)
+static void notes(struct source_run *base, uint64_t deadline, FILE *out)
 {
     struct function_hooks *functions = ((struct bpf_run *)base)->functions;
 
     if (functions)
-        function_hooks_notes(functions, out);
+        function_hooks_notes(functions, deadline, out);
 }
 
 static void stop(struct source_run *base)

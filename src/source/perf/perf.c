@@ -156,10 +156,10 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     return code;
 }
 
-static void notes(struct source_run *base, FILE *out)
+static void notes(struct source_run *base, uint64_t deadline, FILE *out)
 {
     for (struct part *part = ((struct perf_run *)base)->parts; part; part = part->next)
-        perf_session_notes(part->session, out);
+        perf_session_notes(part->session, deadline, out);
 }
 
 static void stop(struct source_run *base)

@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define CHASE_NSEC (2 * CLOCK_SEC) /* after threads that are born while others are being opened */
-#define REPORT_PATIENCE_NSEC (CLOCK_SEC / 4)
 
 /* A quarter of the descriptors are kept for the rest of the agent. */
 static int raise_descriptor_limit(void)
@@ -405,12 +404,10 @@ static void report_sightings(struct perf_scope *scope, uint64_t deadline, FILE *
     pthread_mutex_unlock(&scope->lock);
 }
 
-/* This is pmcd's thread.  A change can take any time to apply, so it leaves those to the follower,
- * and waits only briefly for that. */
-void perf_scope_report(struct perf_scope *scope, FILE *out)
+/* This is pmcd's thread.  A change can take any time to apply, so it leaves those to the follower.
+ */
+void perf_scope_report(struct perf_scope *scope, uint64_t deadline, FILE *out)
 {
-    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + REPORT_PATIENCE_NSEC;
-
     if (!scope->wake)
         return;
     await_follower(scope, deadline);

@@ -42,7 +42,7 @@ uint64_t perf_scope_lapses(const struct perf_scope *scope);
  * before Linux 6.0. */
 int64_t perf_scope_lost(struct perf_scope *scope, int cpu);
 /* Writes a line for each reason why the events may not be all that the user meant.  It waits
- * for a quarter of a second at most. */
-void perf_scope_report(struct perf_scope *scope, FILE *out);
+ * until a monotonic deadline at most. */
+void perf_scope_report(struct perf_scope *scope, uint64_t deadline, FILE *out);
 
 #endif

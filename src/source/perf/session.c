@@ -375,9 +375,9 @@ int perf_session_start(struct source_run *run, const struct probe *counter,
     return 0;
 }
 
-void perf_session_notes(struct perf_session *session, FILE *out)
+void perf_session_notes(struct perf_session *session, uint64_t deadline, FILE *out)
 {
-    perf_scope_report(session->scope, out);
+    perf_scope_report(session->scope, deadline, out);
 }
 
 void perf_session_stop(struct perf_session *session)

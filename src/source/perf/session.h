@@ -11,7 +11,7 @@ struct perf_session;
  * and free *out whatever this returns, unless it is NULL. */
 int perf_session_start(struct source_run *run, const struct probe *counter,
                        const atomic_bool *cancelled, struct perf_session **out, struct why *why);
-void perf_session_notes(struct perf_session *session, FILE *out);
+void perf_session_notes(struct perf_session *session, uint64_t deadline, FILE *out);
 /* Whether the kernel can skip hits of its probes.  The second makes a gap of those that the host's
  * kprobe_counts has newly read. */
 bool perf_session_can_miss(const struct perf_session *session);

@@ -52,10 +52,10 @@ struct shared *shared_of_functions(struct agent *agent, const char *spec, int vi
     return shared;
 }
 
-void shared_notes(const struct shared *shared, FILE *out)
+void shared_notes(const struct shared *shared, uint64_t deadline, FILE *out)
 {
     if (shared->own)
-        subscription_notes(shared->own, out);
+        subscription_notes(shared->own, deadline, out);
 }
 
 const char *shared_spec(const struct shared *shared)

@@ -326,8 +326,8 @@ uint64_t function_hooks_lapses(const struct function_hooks *hooks)
     return hooks->scope ? perf_scope_lapses(hooks->scope) : 0;
 }
 
-void function_hooks_notes(struct function_hooks *hooks, FILE *out)
+void function_hooks_notes(struct function_hooks *hooks, uint64_t deadline, FILE *out)
 {
     if (hooks->scope)
-        perf_scope_report(hooks->scope, out);
+        perf_scope_report(hooks->scope, deadline, out);
 }

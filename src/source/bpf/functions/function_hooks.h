@@ -31,6 +31,6 @@ bool function_hooks_have_kprobes(const struct function_hooks *hooks);
 void function_hooks_count_misses(struct function_hooks *hooks, struct kprobe_counts *counts);
 /* As perf_scope_lapses() and perf_scope_report(). */
 uint64_t function_hooks_lapses(const struct function_hooks *hooks);
-void function_hooks_notes(struct function_hooks *hooks, FILE *out);
+void function_hooks_notes(struct function_hooks *hooks, uint64_t deadline, FILE *out);
 
 #endif

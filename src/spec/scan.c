@@ -1,6 +1,7 @@
 #include "spec/scan.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,18 +15,13 @@ static bool is_one_of(char c, const char *set)
     return c && strchr(set, c);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return *text == *start && strncmp(text, start, strlen(start)) == 0;
-}
-
 /* Editors and web pages add the last two: a byte order mark and a no-break space. */
 static size_t blank_length(const char *text)
 {
     static const char *const blanks[] = { " ", "\t", "\f", "\v", "\ufeff", "\u00a0" };
 
     for (size_t i = 0; i < ARRAY_COUNT(blanks); i++)
-        if (starts_with(text, blanks[i]))
+        if (text_starts_with(text, blanks[i]))
             return strlen(blanks[i]);
     return 0;
 }
@@ -64,7 +60,7 @@ bool scan_clause_ends(const struct scan *scan)
 
 bool scan_sees(const struct scan *scan, const char *mark)
 {
-    return starts_with(scan->next, mark);
+    return text_starts_with(scan->next, mark);
 }
 
 bool scan_sees_comparison(const struct scan *scan)
@@ -74,8 +70,8 @@ bool scan_sees_comparison(const struct scan *scan)
 
     if (length > 0 && strncasecmp(after, "in", strlen("in")) == 0)
         return *skip_blanks(after + strlen("in"), false) == '(';
-    return length > 0 &&
-           (is_one_of(*after, "=<>~&") || starts_with(after, "!=") || starts_with(after, "!~"));
+    return length > 0 && (is_one_of(*after, "=<>~&") || text_starts_with(after, "!=") ||
+                          text_starts_with(after, "!~"));
 }
 
 bool scan_sees_quote(const struct scan *scan)

@@ -5,6 +5,7 @@
 #include "schema/format/format_print.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -54,11 +55,6 @@ static const struct {
     { "__print_dynamic_array(", PMEV_ARRAY }, { "__print_array(", PMEV_ARRAY },
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_word(char c)
 {
     return isalnum((unsigned char)c) || c == '_';
@@ -103,9 +99,9 @@ static bool only_fetches(struct span lead)
 
         while (at < lead.end && is_word(*at))
             at++;
-        if (at > word && *at == '(' && !starts_with(word, "__get_"))
+        if (at > word && *at == '(' && !text_starts_with(word, "__get_"))
             return false;
-        if (starts_with(word, "REC->"))
+        if (text_starts_with(word, "REC->"))
             return at + strlen("->") == lead.end;
         if (at == word && !strchr(" ()*&", *at++))
             return false;
@@ -170,7 +166,7 @@ static void scan_conversions(struct format *format)
                 argument = argument_after(argument);
         argument = argument_after(argument);
         for (size_t i = 0; i < ARRAY_COUNT(conversions); i++) {
-            if (starts_with(at, conversions[i].prefix)) {
+            if (text_starts_with(at, conversions[i].prefix)) {
                 apply(format, &conversions[i], argument);
                 break;
             }

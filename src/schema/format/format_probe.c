@@ -1,5 +1,7 @@
 #include "schema/format/format_probe.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,7 @@
 
 static bool starts(const struct pmev_field *field, const char *prefix)
 {
-    return strncmp(field->source_name, prefix, strlen(prefix)) == 0;
+    return text_starts_with(field->source_name, prefix);
 }
 
 /* The bytes are the text's length, and then its start. */

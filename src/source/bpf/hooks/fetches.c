@@ -1,6 +1,7 @@
 #include "source/bpf/hooks/fetches.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "schema/user_frame.h"
 #include "source/bpf/compile/frame.h"
 #include "source/dynamic/fetch.h"
@@ -23,11 +24,6 @@ static const char *const registers[] = { "%x0",  "%x1",  "%x2",  "%x3",  "%x4", 
                                          "%x21", "%x22", "%x23", "%x24", "%x25", "%x26", "%x27",
                                          "%x28", "%x29", "%x30", "%sp",  "%pc" };
 #endif
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* Returns its index among the names, or -1. */
 static int find_register(const char *const *names, size_t count, const char *text)
@@ -55,7 +51,7 @@ static void write_from_trampoline(struct code *code, int argument)
 static bool write_register(struct code *code, enum fetch_context context, const char *text)
 {
     const struct arch *arch = arch_native();
-    bool is_result = starts_with(text, "$retval");
+    bool is_result = text_starts_with(text, "$retval");
 
     if (context == FETCH_FROM_TRAMPOLINE) {
         int argument = find_register(arch->arguments, arch->narguments, text);
@@ -97,7 +93,7 @@ static bool write_value(struct code *code, enum fetch_context context, const cha
         code_set(code, R1, (int64_t)strtoull(text + 1, &end, 0));
         return end > text + 1;
     }
-    if (starts_with(text, "$stack")) {
+    if (text_starts_with(text, "$stack")) {
         long slot = strtol(text + strlen("$stack"), &end, 10);
 
         if (end == text + strlen("$stack") || !write_register(code, context, "%sp"))
@@ -144,7 +140,7 @@ static bool is_at_hand(const struct pmev_field *field, const char *fetch)
     if ((*fetch != '+' && *fetch != '-') || strcmp(field->source_name, USER_FRAME_TOP) == 0)
         return true;
     const char *base = fetch + strcspn(fetch, "( \n");
-    return starts_with(base, "(%sp)") || (*fetch == '-' && starts_with(base, "(%bp)"));
+    return text_starts_with(base, "(%sp)") || (*fetch == '-' && text_starts_with(base, "(%bp)"));
 }
 
 static bool write_field(struct code *code, struct fetch_site site, const struct pmev_field *field)

@@ -35,25 +35,33 @@ int inheritance_save(struct inheritance *inheritance)
     return 0;
 }
 
-/* Searching ahead keeps a failed execve for each directory out of the trace. */
+/* Searching ahead keeps the search, and a failed execve for each directory, out of the trace.  If
+ * nothing can be run, it gives a path for which execve will fail with the right error. */
 static const char *find_program(const char *name, char path[PATH_MAX])
 {
-    const char *directory = strchr(name, '/') ? NULL : getenv("PATH");
+    const char *directory = getenv("PATH") ?: "/bin:/usr/bin";
+    char forbidden[PATH_MAX] = "";
 
+    if (!*name || strchr(name, '/'))
+        return name;
     while (directory) {
         int length = (int)strcspn(directory, ":");
         struct stat file;
         snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? directory : ".", name);
-        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
+        bool exists = stat(path, &file) == 0;
+        if (exists && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
             return path;
+        if (exists)
+            memcpy(forbidden, path, PATH_MAX);
         directory = directory[length] ? directory + length + 1 : NULL;
     }
-    return name;
+    return memcpy(path, forbidden, PATH_MAX);
 }
 
 /* In memory that we share with the reaper and the command. */
 struct child_flags {
-    volatile bool released, failed;
+    volatile bool released;
+    volatile int error; /* from a failed exec */
 };
 
 /* Waits by stopping, as that leaves no system call to be traced between release and exec.  It does
@@ -63,16 +71,18 @@ static _Noreturn void become_command(char **command, struct child_flags *flags)
 {
     char path[PATH_MAX];
     const char *program = find_program(command[0], path);
+    const volatile int *error = &errno;
 
     if (getpgrp() != 0) /* one outside our PID namespace could not be joined again */
         setpgid(0, 0);
     while (!flags->released)
         kill(getpid(), SIGSTOP);
-    execvp(program, command);
-    flags->failed = true;
-    bool absent = errno == ENOENT;
-    _exit(report(absent ? 127 : 126, "cannot run %s: %s", command[0],
-                 absent ? "command not found" : strerror(errno)));
+    /* Whatever is called from here on is traced, so child_finish() reports a failure. */
+    execve(program, command, environ);
+    if (*error == ENOEXEC)
+        execvp(program, command); /* which gives it to the shell */
+    flags->error = *error;
+    _exit(flags->error == ENOENT ? 127 : 126);
 }
 
 struct reaper {
@@ -166,7 +176,7 @@ int child_start(struct child *child, char **command, const struct inheritance *i
 {
     int ends[2];
 
-    *child = (struct child){ .link = -1 };
+    *child = (struct child){ .name = command[0], .link = -1 };
     void *flags = mmap(NULL, sizeof(*child->flags), PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (flags != MAP_FAILED)
@@ -209,15 +219,19 @@ void child_let_go(const struct child *child, int signal_number)
 
 bool child_could_not_run(const struct child *child)
 {
-    return child->flags->failed;
+    return child->flags->error;
 }
 
 int child_finish(struct child *child)
 {
-    if (child->flags)
-        munmap(child->flags, sizeof(*child->flags));
     close(child->link);
     int status = child->reaper > 0 ? process_wait(child->reaper) : EXIT_FAILURE;
+    int error = child->flags ? child->flags->error : 0;
+    if (error)
+        report(status, "cannot run %s: %s", child->name,
+               error == ENOENT ? "command not found" : strerror(error));
+    if (child->flags)
+        munmap(child->flags, sizeof(*child->flags));
     *child = (struct child){ .link = -1 };
     return status;
 }

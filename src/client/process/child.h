@@ -18,6 +18,7 @@ struct inheritance {
 int inheritance_save(struct inheritance *inheritance);
 
 struct child {
+    const char *name; /* borrowed from the command */
     pid_t pid, reaper;
     int link; /* becomes readable when the child is over */
     struct child_flags *flags;

@@ -128,6 +128,11 @@ __attribute__((noinline, weak)) void bump(long *total)
 /* No later instruction can stand for the first, which changes an argument. */
 __asm__(".text\n.globl bump_and_fetch\n.type bump_and_fetch, @function\nbump_and_fetch:\n"
         "lock xadd %rsi, (%rdi)\nret\n.size bump_and_fetch, . - bump_and_fetch");
+
+/* Its loop starts at its first instruction. */
+void count_down(long n);
+__asm__(".text\n.globl count_down\n.type count_down, @function\ncount_down:\n"
+        "dec %rdi\njg count_down\nret\n.size count_down, . - count_down");
 #endif
 
 static void run_plain(void)
@@ -190,6 +195,9 @@ static void run_locked(void)
 
     while (total < count)
         bump(&total);
+#ifdef __x86_64__
+    count_down(count);
+#endif
     say(total);
 }
 

@@ -162,6 +162,9 @@ int user_sites_add(const struct resolution *resolution, struct program *program,
     const char *refusal = probes_entry ? sites_entry(program, start, &entry) : NULL;
     struct exits exits = { .count = 0 };
 
+    if (!refusal && !probe->kind->returns && sites_entry_repeats(program, start, entry))
+        refusal = "a loop starts at its first instruction, so each round would look like a call; "
+                  "probe its return with uretprobe";
     if (!refusal && probes_exits)
         refusal =
             (probe->kind->of_callee ? sites_after_last_calls : sites_exits)(program, start, &exits);

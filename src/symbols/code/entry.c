@@ -83,3 +83,29 @@ const char *sites_entry(struct program *program, uint64_t function, uint64_t *en
     free(body.instructions);
     return refusal;
 }
+
+/* Go's way back from making more stack is no loop, as the entry is past its check.  Nor is a jump
+ * to an instruction that makes the frame, which is a tail call of the function itself. */
+bool sites_entry_repeats(struct program *program, uint64_t function, uint64_t entry)
+{
+    struct extent extent;
+    struct body body;
+    bool repeats = false;
+
+    if (!program_extent(program, function, &extent))
+        return false;
+    extent.start = function;
+    if (!program_may_restart(program, extent))
+        return false;
+    bool is_go = program_is_go(program, function);
+    program_decode(program, extent, SIZE_MAX, &body);
+    bool is_safe = (is_go && entry != function) ||
+                   (body.count > 1 && program_has_frame(program, body.instructions[1].address));
+    for (size_t i = 0; i < body.count && !is_safe; i++) {
+        const struct instruction *at = &body.instructions[i];
+
+        repeats |= (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target == function;
+    }
+    free(body.instructions);
+    return repeats;
+}

@@ -51,6 +51,26 @@ static bool read_bytes(const struct program *program, uint64_t address, void *ou
            pread(elf_file_fd(program->file), out, size, (off_t)offset) == (ssize_t)size;
 }
 
+/* On x86-64 a jump ends in its distance, of one byte or of four. */
+bool program_may_restart(const struct program *program, struct extent extent)
+{
+    size_t size = extent.end - extent.start;
+
+    if (program->machine != EM_X86_64)
+        return true;
+    uint8_t *bytes = size <= PROGRAM_FUNCTION_MAX ? malloc(size) : NULL;
+    bool is_read = bytes && read_bytes(program, extent.start, bytes, size), found = false;
+    for (size_t end = 1; is_read && end <= size && !found; end++) {
+        int32_t distance = -(int32_t)end;
+
+        found = (int8_t)bytes[end - 1] == distance ||
+                (end > sizeof(distance) &&
+                 memcmp(bytes + end - sizeof(distance), &distance, sizeof(distance)) == 0);
+    }
+    free(bytes);
+    return found;
+}
+
 bool program_read_pointer(const struct program *program, uint64_t address, uint64_t *pointer)
 {
     return read_bytes(program, address, pointer, sizeof(*pointer));

@@ -40,6 +40,8 @@ bool program_is_go(struct program *program, uint64_t address);
 /* Decodes at most that many instructions.  Returns false if one of them is not known, or if they
  * do not fit the extent, or a jump lands inside one.  Those before the fault are given anyway. */
 bool program_decode(struct program *program, struct extent extent, size_t most, struct body *out);
+/* False if certainly no jump within the extent goes to its start.  Much quicker than decoding. */
+bool program_may_restart(const struct program *program, struct extent extent);
 /* The instruction that starts there, or NULL. */
 const struct instruction *body_find(const struct body *body, uint64_t address);
 bool program_read_pointer(const struct program *program, uint64_t address, uint64_t *pointer);

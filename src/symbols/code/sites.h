@@ -9,6 +9,8 @@
 /* Gives the first instruction that the kernel can probe and that runs once in each call, with the
  * arguments and the stack as they were.  Returns NULL, or a reason that follows "because". */
 const char *sites_entry(struct program *program, uint64_t function, uint64_t *entry);
+/* Whether a loop of the function goes round through that entry, which then runs more than once. */
+bool sites_entry_repeats(struct program *program, uint64_t function, uint64_t entry);
 
 enum exit_kind {
     EXIT_OWN,

@@ -58,6 +58,23 @@ static void pass_long_texts(void)
         texts(memset(text, 'a', lengths[i]), tail);
     texts(head, text);
     texts(NULL, text + 5000);
+    texts((char *)0x10, tail);
+}
+
+PROBED void chained(const struct item *item, const char *const *const *words)
+{
+}
+
+/* Each call must show nothing of the one before it. */
+static void pass_broken_chains(const struct item *item)
+{
+    char word[] = "word";
+    const char *words[] = { word }, *const * lists[] = { words }, *const * none[] = { NULL };
+
+    chained(item, lists);
+    chained(NULL, NULL);
+    chained(item, lists);
+    chained(item->next, none);
 }
 
 /* The optimiser makes a copy of this, without the arguments that never change. */
@@ -79,5 +96,6 @@ int main(int argc, char **argv)
     copied(7, 8, argc);
     copied(7, 9, argc + 1);
     pass_long_texts();
+    pass_broken_chains(&first);
     return measure(mark) != 8 || !argv;
 }

@@ -140,6 +140,13 @@ int router_move(struct router *from, struct router *to, uint32_t probe)
     return code;
 }
 
+const struct probe *router_probe(const struct router *router, uint32_t probe)
+{
+    if (probe >= router->nprobes || !router->by_probe[probe].count)
+        return NULL;
+    return router->by_probe[probe].routes->rules->probe;
+}
+
 void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event)
 {
     if (probe >= router->nprobes)

@@ -20,6 +20,8 @@ void router_remove(struct router *router, const struct pipeline *pipeline,
 /* Moves all of a probe's routes to a router that has none for it.  On failure nothing changes. */
 int router_move(struct router *from, struct router *to, uint32_t probe);
 
+/* Lends the probe with that id, or NULL if no pipeline wants it. */
+const struct probe *router_probe(const struct router *router, uint32_t probe);
 void router_deliver(const struct router *router, uint32_t probe, const struct pmev_event *event);
 /* The source lost count events of unknown probes: marks the gap once in every pipeline. */
 void router_lose(const struct router *router, uint64_t nsec, uint64_t count);

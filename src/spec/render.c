@@ -184,6 +184,22 @@ static bool can_lead_glob(const struct pattern_run *run)
     return run->leads && *run->text != '!' && !isdigit((unsigned char)*run->text);
 }
 
+/* A string that a dynamic probe could not read becomes "NULL" or its address, which the kernel's
+ * filter never sees. */
+static bool may_be_unread(const struct writer *writer, const struct node *test)
+{
+    struct pattern_run run = pattern_longest_run(&test->pattern, is_plain_in_glob);
+
+    if (test->field->place != PMEV_DATA_LOC || (!is_shadowed(writer, test->field, "__probe_ip") &&
+                                                !is_shadowed(writer, test->field, "__probe_func")))
+        return false;
+    size_t digits = 0;
+    while (digits < run.length && strchr("0123456789abcdefx", run.text[digits]))
+        digits++;
+    return (digits == run.length && (!run.leads || *run.text == '0')) ||
+           memmem("NULL", strlen("NULL"), run.text, run.length);
+}
+
 /* Only whole strings, prefixes and substrings are sent: the kernel's suffix match misses in
  * arrays, and its general glob runs off the end of a full one.  Its substring match reads past
  * a NUL, and it compares stray bytes for an empty dynamic string, so either can match too much,
@@ -221,7 +237,7 @@ static bool put_test(struct writer *writer, const struct node *test)
     if (!name)
         return false;
     if (test->kind == NODE_TEXT)
-        return put_text(writer, name, test);
+        return !may_be_unread(writer, test) && put_text(writer, name, test);
     if (test->kind == NODE_BITS)
         return put_bits(writer, name, test);
     if (test->field->width < test->field->size)

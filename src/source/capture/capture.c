@@ -10,6 +10,7 @@
 #include "source/capture/wallclock.h"
 #include "source/tasks/namespaces.h"
 #include "source/tasks/uids.h"
+#include "source/tracefs/probes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -75,6 +76,7 @@ struct capture {
     bool detailed, tasks_stale, seeding;
     uint64_t seed_at;
     uint64_t events, overruns;
+    char marked[UNREAD_VALUES_ROOM];
 };
 
 void capture_lock(struct capture *capture)
@@ -143,6 +145,8 @@ static void route(struct capture *capture, const struct merge_record *record)
         struct record_head head = record_head(record->data, record->size);
         event.tid = head.tid;
         probe = head.probe;
+        if (tap->has_unread_values)
+            tracefs_mark_unread(tap->router, probe, &event, capture->marked);
     } else if (!(probe = tap->decode(tap, record, &event)) || probe == TAP_MISSED) {
         if (probe == TAP_MISSED)
             stack_queue_lose(capture->stack_queue, tap->router, tap->stacks, event.nsec, 1);

@@ -37,6 +37,7 @@ struct tap {
     /* For rings that have no descriptor: whether any is an eighth full.  May be NULL. */
     bool (*is_filling)(const struct tap *tap);
     bool knows_tasks; /* decode sets the whole running task, so the task table is not asked */
+    atomic_bool has_unread_values; /* a probe of its instance has needed unread_values.h */
     struct router *router;
     const struct lifecycle *lifecycle; /* set in the one that feeds the task table */
     unsigned stacks;                   /* as in struct plan */

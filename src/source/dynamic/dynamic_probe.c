@@ -144,7 +144,7 @@ static int describe_fields(struct dynamic_probe *probe, const struct fetch_list 
         const struct fetch *value = &values->items[i];
         bool is_string = value->type.form == FETCH_STRING;
         bool is_signed = is_string || value->type.form == FETCH_SIGNED;
-        unsigned size = is_string ? 4 : value->type.size * (value->count ? value->count : 1);
+        unsigned size = fetch_size(value);
         char type[24] = "__data_loc char[]", length[16] = "";
         if (!is_string)
             snprintf(type, sizeof(type), "%c%d", is_signed ? 's' : 'u', 8 * value->type.size);

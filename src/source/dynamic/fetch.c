@@ -1,5 +1,6 @@
 #include "source/dynamic/fetch.h"
 
+#include "base/text.h"
 #include "schema/format/format_probe.h"
 
 #include <ctype.h>
@@ -186,8 +187,107 @@ static struct fetch words_of(struct fetch string, unsigned bytes)
     return string;
 }
 
+static bool is_visible(const struct fetch *value)
+{
+    return !text_starts_with(value->name, "__probe_");
+}
+
+static void add_address(struct fetch_list *list, const struct fetch *string, unsigned number)
+{
+    struct fetch *address = &list->items[list->count++];
+
+    *address = (struct fetch){ .type = { FETCH_HEX, 8 } };
+    snprintf(address->name, sizeof(address->name), FORMAT_PROBE_ADDRESS "%u", number);
+    if (string->count)
+        memcpy(address->base, string->base, sizeof(address->base));
+    else
+        copy_place(string, address->base);
+}
+
+/* Notes that the pointer with that much text leads to a value.  Its bits wait in its offset. */
+static void add_pointer(struct fetch_list *list, size_t first, const char *text, int length,
+                        unsigned number)
+{
+    struct fetch pointer = { .type = { FETCH_HEX, 8 } };
+    size_t i = first;
+
+    snprintf(pointer.base, sizeof(pointer.base), "%.*s", length, text);
+    if (strstr(" %sp %bp %ip %pc ", pointer.base))
+        return;
+    while (i < list->count && strcmp(list->items[i].base, pointer.base) != 0)
+        i++;
+    if (i == list->count && list->count < FETCH_LIST_MAX - FETCH_HIDDEN_MAX)
+        list->items[list->count++] = pointer;
+    if (i < list->count)
+        list->items[i].offset |= INT64_C(1) << number;
+}
+
+/* A user probe that fails at the last step gives 0 by itself. */
+static void add_pointers(struct fetch_list *list, size_t first, const struct fetch *value,
+                         unsigned number, bool is_user)
+{
+    const char *text = value->base, *end = text + strlen(text);
+
+    if (value->in_memory && !is_user)
+        add_pointer(list, first, text, (int)(end - text), number);
+    while ((text = strchr(text, '('))) {
+        text++;
+        end--;
+        add_pointer(list, first, text, (int)(end - text), number);
+    }
+}
+
+static void guard_pointers(struct fetch_list *list, bool is_user)
+{
+    size_t count = list->count;
+    unsigned number = 0;
+
+    for (size_t i = 0; i < count; number += is_visible(&list->items[i++]))
+        if (list->items[i].type.form == FETCH_STRING && is_visible(&list->items[i]))
+            add_address(list, &list->items[i], number);
+    size_t first = list->count;
+    number = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_visible(&list->items[i]))
+            add_pointers(list, first, &list->items[i], number++, is_user);
+    for (size_t i = first; i < list->count; i++) {
+        struct fetch *pointer = &list->items[i];
+
+        snprintf(pointer->name, sizeof(pointer->name), FORMAT_PROBE_POINTER "%" PRIx64 "_%hhu",
+                 (uint64_t)pointer->offset, (unsigned char)i);
+        pointer->offset = 0;
+    }
+}
+
+unsigned fetch_size(const struct fetch *fetch)
+{
+    if (fetch->type.form == FETCH_STRING)
+        return sizeof(uint32_t);
+    return fetch->type.size * (fetch->count ? fetch->count : 1);
+}
+
+void fetch_list_guard_kernel(struct fetch_list *list)
+{
+    unsigned size = 0;
+    bool has_strings = false;
+
+    guard_pointers(list, false);
+    for (size_t i = 0; i < list->count; i++) {
+        size += fetch_size(&list->items[i]);
+        has_strings |= list->items[i].type.form == FETCH_STRING;
+    }
+    unsigned lacking = (FORMAT_PROBE_PAD_REST - size) % FORMAT_PROBE_PAD_TO;
+    for (uint8_t bytes = 1; has_strings && bytes <= lacking; bytes *= 2) {
+        struct fetch pad = { .base = "\\0", .type = { FETCH_HEX, bytes } };
+
+        snprintf(pad.name, sizeof(pad.name), FORMAT_PROBE_PAD "%u", bytes);
+        if (lacking & bytes)
+            fetch_list_put(list, &pad);
+    }
+}
+
 /* The kernel can end a string only at a NUL, so one that has a length is fetched as words. */
-int fetch_list_guard_strings(struct fetch_list *list, struct why *why)
+int fetch_list_guard_user(struct fetch_list *list, struct why *why)
 {
     struct fetch_list given = *list;
     char text[FETCH_TEXT_MAX + 1];
@@ -213,5 +313,6 @@ int fetch_list_guard_strings(struct fetch_list *list, struct why *why)
     if (counted > COUNTED_STRINGS_MAX)
         return why_set(why, -E2BIG, "a probe records at most %d strings that have lengths",
                        COUNTED_STRINGS_MAX);
+    guard_pointers(list, true);
     return 0;
 }

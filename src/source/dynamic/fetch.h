@@ -15,7 +15,9 @@
 
 #define FETCH_ARGUMENTS_MAX 16 /* of one function or marker */
 #define FETCH_REQUESTS_MAX 24
-#define FETCH_HIDDEN_MAX 6 /* those of user_frame.h */
+#define FETCH_VALUES_MAX (FETCH_ARGUMENTS_MAX + FETCH_REQUESTS_MAX + 1) /* with "namesake" */
+#define FETCH_HIDDEN_MAX 6 /* those of user_frame.h, or padding */
+#define FETCH_LIST_MAX 96  /* has room for the hidden fields of every string, and some pointers */
 
 enum fetch_form { FETCH_NONE, FETCH_SIGNED, FETCH_UNSIGNED, FETCH_HEX, FETCH_STRING };
 
@@ -38,8 +40,7 @@ struct fetch {
 };
 
 struct fetch_list {
-    /* Each value may need a hidden field too. */
-    struct fetch items[2 * (FETCH_ARGUMENTS_MAX + FETCH_REQUESTS_MAX) + FETCH_HIDDEN_MAX];
+    struct fetch items[FETCH_LIST_MAX];
     size_t count;
 };
 
@@ -63,14 +64,17 @@ void fetch_follow(struct fetch *fetch);
 void fetch_count_by(struct fetch *pointer, const struct fetch *length);
 /* Applies the type that the user wrote, if any.  A value is never read past its own width. */
 int fetch_retype(struct fetch *fetch, struct fetch_type type, struct why *why);
+/* The bytes that it takes in the fixed part of an event. */
+unsigned fetch_size(const struct fetch *fetch);
 /* "+8(%di):s32" */
 int fetch_render(const struct fetch *fetch, char text[FETCH_TEXT_MAX + 1], struct why *why);
 
 /* Whether one event of the kernel's can have both. */
 bool fetch_lists_agree(const struct fetch_list *a, const struct fetch_list *b);
-/* Gives each string of a user probe the hidden field of format_probe.h that it needs.  Call this
- * once, when the list is complete. */
-int fetch_list_guard_strings(struct fetch_list *list, struct why *why);
+/* These add the hidden fields of format_probe.h, by which unread_values.h finds what the kernel
+ * could not read.  Call one of them once, when the list is complete. */
+int fetch_list_guard_user(struct fetch_list *list, struct why *why);
+void fetch_list_guard_kernel(struct fetch_list *list);
 /* Replaces the value of the same name, or else appends. */
 void fetch_list_put(struct fetch_list *list, const struct fetch *fetch);
 

@@ -118,6 +118,7 @@ static int add_function(struct dynamic_probe *probe, struct target target,
         render_address(target.sites->address, target.text_start, place, sizeof(place));
     else
         snprintf(place, sizeof(place), "%s%s%s", module, *module ? ":" : "", target.sites->name);
+    fetch_list_guard_kernel(values);
     return dynamic_probe_add_site(probe, place, values, why);
 }
 
@@ -130,6 +131,8 @@ static int add_namesakes(struct dynamic_probe *probe, struct target target,
     char place[32];
     int result = 0;
 
+    fetch_list_put(values, &number);
+    fetch_list_guard_kernel(values);
     for (size_t i = 0; result >= 0 && i < target.count; i++) {
         snprintf(number.base, sizeof(number.base), "\\%zu", i + 1);
         fetch_list_put(values, &number);

@@ -139,7 +139,7 @@ static int site_values(const struct marker *marker, const struct site *site, str
         }
         fetch_list_put(out, &value);
     }
-    return fetch_list_guard_strings(out, why);
+    return fetch_list_guard_user(out, why);
 }
 
 /* Adds each site, from first on, whose fields are those of first. */

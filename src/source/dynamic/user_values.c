@@ -221,5 +221,5 @@ int user_values_of(struct user_values *values, const struct user_function *funct
         result = put_request(&subject, &text->requests[i], out, why);
     confined_step(0);
     dwarf_types_free(subject.types);
-    return result < 0 ? result : fetch_list_guard_strings(out, why);
+    return result < 0 ? result : fetch_list_guard_user(out, why);
 }

@@ -6,7 +6,6 @@
 #include "source/capture/record.h"
 #include "source/dynamic/dynamic_probe.h"
 #include "source/perf/counters.h"
-#include "source/perf/cut_strings.h"
 #include "source/perf/members.h"
 #include "source/perf/placement.h"
 #include "source/perf/samples.h"
@@ -32,8 +31,8 @@ struct perf_probe {
     uint32_t id;
     struct placement placement, jumps;
     struct tail_calls tail_calls;
-    struct cut_strings strings;
-    const char *kprobe; /* its event, if the kernel can skip it */
+    const struct unread_values *unread; /* or NULL */
+    const char *kprobe;                 /* its event, if the kernel can skip it */
     uint64_t misses;
 };
 
@@ -45,6 +44,7 @@ struct perf_session {
     struct perf_scope *scope;
     struct members *members; /* if it is a counter's, in a tree */
     struct counter_event counted;
+    char *marked; /* room for unread_values_mark() */
     size_t reserved;
     bool is_tapped, can_miss;
     bool keeps_late; /* its placements get their keepers only as it closes */
@@ -102,8 +102,8 @@ static uint32_t decode_tracepoint(struct tap *tap, const struct merge_record *re
     event->tid = head.tid;
     event->data = sample->raw;
     event->size = sample->raw_size;
-    if (probe->strings.count)
-        cut_strings_mark(&probe->strings, event);
+    if (probe->unread)
+        unread_values_mark(probe->unread, event, session->marked);
     tap->sample = sample->stack;
     if (!probe->tail_calls.fields.site)
         return probe->id;
@@ -209,7 +209,8 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
     char filter[FILTER_KERNEL_MAX] = "";
 
     session->host->counts.probes++;
-    if (!cut_strings_find(rules->probe->layout, &probe->strings))
+    probe->unread = known->unread;
+    if (probe->unread && !session->marked && !(session->marked = malloc(UNREAD_VALUES_ROOM)))
         return why_no_memory(why);
     probe->id = probe->kernel_id = rules->probe->id;
     int code = known->user ? place(session, probe, known->user, why) : 0;
@@ -415,7 +416,6 @@ bool perf_session_remove_one(struct perf_session *session)
         placement_remove(&probe->placement);
         placement_remove(&probe->jumps);
         tail_calls_clear(&probe->tail_calls);
-        cut_strings_clear(&probe->strings);
     }
     return session->nprobes > 0;
 }
@@ -425,5 +425,6 @@ void perf_session_free(struct perf_session *session)
     if (session->tap.router)
         router_free(session->tap.router);
     free(session->members);
+    free(session->marked);
     free(session);
 }

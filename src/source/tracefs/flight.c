@@ -8,6 +8,7 @@
 #include "source/tasks/namespaces.h"
 #include "source/tasks/process_fields.h"
 #include "source/tracefs/pages.h"
+#include "source/tracefs/probes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ struct flight {
     struct pages *pages;
     uint64_t started;
     struct flight_gaps gaps;
+    char marked[UNREAD_VALUES_ROOM]; /* under pages_lock */
 };
 
 struct replay {
@@ -36,6 +38,7 @@ struct replay {
     struct stacks *stacks;
     struct stack_records *stack_records; /* NULL if the recorder has no stacks */
     uint64_t names_deadline;
+    char *room; /* for unread_values_mark() */
 };
 
 int flight_check(const struct plan *plan, struct why *why)
@@ -154,6 +157,7 @@ static bool deliver(void *context, const struct merge_record *record, struct sta
         mark_gap(replay, record->nsec, record->missed);
     if (!stack)
         return true;
+    tracefs_mark_unread(replay->router, head.probe, &event, replay->room);
     if (process_fields_concern(&replay->process_fields, head.probe))
         process_fields_complete(&replay->process_fields, NULL, head.probe, record->nsec, &event);
     roster_describe(replay->roster, record->nsec, &event);
@@ -232,7 +236,7 @@ int flight_read(const struct tracefs_run *run, struct source_snapshot *snapshot,
 
     pthread_mutex_lock(&flight->pages_lock);
     snapshot->until = snapshot->until ?: clock_now(CLOCK_BOOTTIME);
-    struct replay replay = { snapshot, .until = snapshot->until };
+    struct replay replay = { snapshot, .until = snapshot->until, .room = flight->marked };
     int code = pull(flight->pages, replay.until);
     if (run->run.request.plan->stacks &&
         !(replay.stack_records = malloc(sizeof(*replay.stack_records))))

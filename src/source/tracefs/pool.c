@@ -318,6 +318,8 @@ static int want_run(struct pool *pool, const struct tracefs_run *run, struct why
         int code = each->tap ? 0 : place(pool, run, each->rules->probe, claimed, &each->tap, why);
         if (code < 0)
             return code;
+        if (tracefs_probe(each->rules->probe)->unread)
+            each->tap->has_unread_values = true;
         if (enabled_probes_want(&((struct member *)each->tap)->enabled, each->rules) < 0)
             return why_no_memory(why);
     }

@@ -62,7 +62,9 @@ static int make_dynamic(struct catalog *catalog, struct catalog_entry *entry, co
     probe->can_miss = name[0] == 'k';
     *(probe->can_miss ? &probe->kprobe : &probe->user) =
         dynamic_probe_hold((struct dynamic_probe *)dynamic);
-    return code < 0 ? code : load(catalog, probe, event, name, why);
+    if (code < 0 || (code = load(catalog, probe, event, name, why)) < 0)
+        return code;
+    return unread_values_find(entry->probe.layout, &probe->unread) ? code : why_no_memory(why);
 }
 
 /* Another tool may have removed it while it was off. */
@@ -82,6 +84,7 @@ static void clear_dynamic(struct catalog_entry *entry)
     if (strsep(&event, "/"))
         dynamic_event_remove(group, event);
     free(group);
+    free(((struct tracefs_probe *)entry)->unread);
     dynamic_probe_free(((struct tracefs_probe *)entry)->user);
     dynamic_probe_free(((struct tracefs_probe *)entry)->kprobe);
 }
@@ -104,6 +107,15 @@ struct tracefs_probe *tracefs_probe(const struct probe *probe)
     const struct catalog_kind *kind = ((const struct catalog_entry *)probe)->kind;
 
     return kind == &tracepoint_kind || kind == &dynamic_kind ? (struct tracefs_probe *)probe : NULL;
+}
+
+void tracefs_mark_unread(const struct router *router, uint32_t probe, struct pmev_event *event,
+                         char room[UNREAD_VALUES_ROOM])
+{
+    const struct probe *wanted = router_probe(router, probe);
+
+    if (wanted && tracefs_probe(wanted)->unread)
+        unread_values_mark(tracefs_probe(wanted)->unread, event, room);
 }
 
 static int found_tracepoint(void *context, const char *name, struct why *why)

@@ -6,6 +6,7 @@
 #include "source/sources.h"
 #include "source/tracefs/flight.h"
 #include "source/tracefs/mount.h"
+#include "source/tracefs/oversize.h"
 #include "source/tracefs/probes.h"
 #include "source/tracefs/reserved.h"
 #include "source/tracefs/user_stacks.h"
@@ -26,6 +27,7 @@ struct tracefs {
     struct pool *pool; /* NULL until tasks are followed, which is before any run starts */
     struct tracefs_run *runs;
     bool runs_changed; /* the pool still points into the plans of runs that have stopped */
+    struct tracefs_probe *measured; /* those that have an oversize */
     uint64_t misses_at, audit_at;
 };
 
@@ -90,6 +92,52 @@ static void pass_on_misses(struct tracefs *tracefs, const struct source_run *run
     }
 }
 
+static void count_oversized(struct tracefs *tracefs)
+{
+    for (struct tracefs_probe *probe = tracefs->measured; probe; probe = probe->next_measured) {
+        uint64_t count = oversize_take(probe->oversize);
+
+        if (count)
+            report_misses(tracefs, &probe->entry.probe, count);
+        tracefs->source.host->counts.probe_misses += count;
+    }
+}
+
+static bool is_in_a_run(const struct tracefs *tracefs, const struct tracefs_probe *probe)
+{
+    for (const struct tracefs_run *each = tracefs->runs; each; each = each->next)
+        for (size_t i = 0; i < each->run.nprobes; i++)
+            if (each->run.probes[i].rules->probe == &probe->entry.probe)
+                return true;
+    return false;
+}
+
+static void start_measuring(struct tracefs *tracefs, const struct source_run *run)
+{
+    for (size_t i = 0; i < run->nprobes; i++) {
+        struct tracefs_probe *probe = tracefs_probe(run->probes[i].rules->probe);
+
+        if (!probe->oversize && (probe->oversize = oversize_new(probe)))
+            LL_PREPEND2(tracefs->measured, probe, next_measured);
+    }
+}
+
+/* Returns false if every probe that is measured is still wanted. */
+static bool stop_measuring_one(struct tracefs *tracefs)
+{
+    struct tracefs_probe *probe = tracefs->measured;
+
+    while (probe && is_in_a_run(tracefs, probe))
+        probe = probe->next_measured;
+    if (!probe)
+        return false;
+    struct oversize *oversize = probe->oversize;
+    LL_DELETE2(tracefs->measured, probe, next_measured);
+    probe->oversize = NULL;
+    oversize_free(oversize);
+    return true;
+}
+
 static void count_misses(struct tracefs *tracefs)
 {
     uint64_t wall = clock_now(CLOCK_REALTIME);
@@ -97,6 +145,7 @@ static void count_misses(struct tracefs *tracefs)
     kprobe_counts_update(tracefs->source.host->kprobes);
     for (const struct tracefs_run *each = tracefs->runs; each; each = each->next)
         pass_on_misses(tracefs, &each->run);
+    count_oversized(tracefs);
     tracefs->source.horizon = wall;
     tracefs->misses_at = clock_now(CLOCK_MONOTONIC) + MISSES_PERIOD_NSEC;
 }
@@ -145,6 +194,8 @@ static int follow_tasks(struct source *source, struct why *why)
 
 static void clear(struct source *source)
 {
+    while (stop_measuring_one((struct tracefs *)source))
+        continue;
     pool_free(((struct tracefs *)source)->pool);
     lifecycle_free(((struct tracefs *)source)->lifecycle);
 }
@@ -252,6 +303,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
         return code;
     uint64_t deadline = take_turn(tracefs);
     pass_on_misses(tracefs, base); /* those that other sources have had are not this run's */
+    count_oversized(tracefs);
     DL_APPEND(tracefs->runs, run);
     code = reconcile(tracefs, why);
     while (code >= 0 && (code = pool_serve(tracefs->pool, run, deadline, why)) > 0 && !*cancelled) {
@@ -260,6 +312,8 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     }
     if (code == 0 && request->recording)
         code = flight_start(run, why);
+    if (code == 0)
+        start_measuring(tracefs, base);
     if (code < 0)
         remove_run(tracefs, run);
     fair_unlock(&tracefs->turn);
@@ -273,6 +327,7 @@ static int snapshot(struct source_run *run, struct source_snapshot *snapshot, st
     struct tracefs *tracefs = (struct tracefs *)run->source;
 
     take_turn(tracefs);
+    count_oversized(tracefs);
     if (tracefs->misses_at != NEVER)
         count_misses(tracefs);
     pool_repair(tracefs->pool, note_outage, tracefs);
@@ -307,13 +362,15 @@ static uint64_t tend(struct source *source)
     if (tracefs->misses_at <= now)
         count_misses(tracefs);
     if (tracefs->audit_at <= now) {
+        count_oversized(tracefs);
         pool_repair(tracefs->pool, note_outage, tracefs);
         pool_isolate_flood(tracefs->pool, tracefs->runs);
         tracefs->audit_at = clock_now(CLOCK_MONOTONIC) + AUDIT_PERIOD_NSEC;
     }
     if (!pool_is_settled(tracefs->pool))
         pool_settle(tracefs->pool, deadline);
-    uint64_t next = pool_is_settled(tracefs->pool) ? MIN(tracefs->misses_at, tracefs->audit_at) : 0;
+    bool is_busy = !pool_is_settled(tracefs->pool) || stop_measuring_one(tracefs);
+    uint64_t next = is_busy ? 0 : MIN(tracefs->misses_at, tracefs->audit_at);
     fair_unlock(&tracefs->turn);
     return next;
 }

@@ -6,6 +6,7 @@
 #include "unit/unit.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -269,8 +270,60 @@ START_TEST(a_file_that_hangs_costs_only_its_own_frames_their_names)
 }
 END_TEST
 
+static void set_online(int cpu, bool online)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", cpu);
+    int fd = open(path, O_WRONLY);
+    ck_assert(write(fd, online ? "1" : "0", 1) == 1 && close(fd) == 0);
+}
+
+static bool map_on(int cpu, const char *path, void *place)
+{
+    cpu_set_t only = { 0 };
+
+    CPU_SET(cpu, &only);
+    return sched_setaffinity(0, sizeof(only), &only) == 0 &&
+           mmap(place, 1, PROT_EXEC, MAP_PRIVATE | MAP_FIXED, open(path, O_RDONLY), 0) == place;
+}
+
+/* The CPU is offline at the start, or else it goes and comes back later. */
+START_TEST(a_cpu_that_comes_online_is_logged)
+{
+    char *place = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t *mapped_at = mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    set_online(3, _i);
+    start_namer();
+    ck_assert(map_on(0, "/usr/bin/env", place));
+    name(getpid(), now(), place);
+    set_online(3, false);
+    set_online(3, true);
+    assert_starts(text, "0x0 (/usr/bin/env)");
+    ck_assert(map_on(3, "/usr/bin/sleep", place));
+    name(getpid(), now(), place + 1);
+    assert_starts(text, "0x1 (/usr/bin/sleep)");
+
+    pid_t child = fork();
+    if (child == 0) {
+        bool is_mapped = map_on(3, "/usr/bin/env", place);
+        *mapped_at = now();
+        _exit(!is_mapped);
+    }
+    wait_for(child);
+    name(child, *mapped_at, place);
+    assert_starts(text, "0x0 (/usr/bin/env)");
+    end_namer();
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    if (getenv("KTRACE_GUEST")) { /* it changes the machine, and the rest need no second run */
+        tcase_add_loop_test(tests, a_cpu_that_comes_online_is_logged, 0, 2);
+        return;
+    }
     tcase_add_test(tests, the_table_keeps_within_its_budget_and_never_gives_a_wrong_text);
     tcase_add_loop_test(tests, a_frame_is_read_back, 0, sizeof(frames) / sizeof(*frames));
     tcase_add_test(tests, the_last_line_of_a_perf_map_holds_once_it_is_whole);

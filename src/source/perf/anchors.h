@@ -8,7 +8,7 @@
 #ifndef KTRACE_SOURCE_PERF_ANCHORS_H
 #define KTRACE_SOURCE_PERF_ANCHORS_H
 
-#include "source/perf/changes.h"
+#include "base/perf/changes.h"
 
 struct anchors {   /* all zero to start with */
     uint64_t *ids; /* of the kernel's events */

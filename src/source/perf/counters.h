@@ -3,8 +3,8 @@
 #ifndef KTRACE_SOURCE_PERF_COUNTERS_H
 #define KTRACE_SOURCE_PERF_COUNTERS_H
 
+#include "base/perf/event.h"
 #include "source/catalog.h"
-#include "source/perf/event.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* perf.c - the perf source.  It serves what only perf can: sampling, user probes that are in some
  * processes and not in others, and any tracepoint whose user stack is to be unwound. */
+#include "base/perf/event.h"
 #include "base/threads.h"
 #include "source/perf/counters.h"
-#include "source/perf/event.h"
 #include "source/perf/session.h"
 #include "source/sources.h"
 #include "source/tracefs/probes.h"

@@ -1,8 +1,8 @@
 #include "source/perf/placement.h"
 
+#include "base/perf/event.h"
 #include "base/threads.h"
 #include "source/dynamic/dynamic_probe.h"
-#include "source/perf/event.h"
 #include "source/tracefs/tracepoints.h"
 
 #include <errno.h>

@@ -28,6 +28,8 @@ struct root {
 
 struct perf_scope {
     int tree, ncpus, most_fds;
+    struct ring_account *account;
+    size_t ring_bytes; /* that are reserved there for each CPU's changes */
     struct perf_scope_event *events;
     size_t nevents;
     char *left_out; /* of a glob */

@@ -5,6 +5,7 @@
 #include "base/procfs.h"
 #include "base/threads.h"
 #include "source/dynamic/dynamic_probe.h"
+#include "source/source.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -15,6 +16,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define CHANGES_RING_BYTES (256 << 10) /* for each CPU, where there is room */
 #define CHASE_NSEC (2 * CLOCK_SEC) /* after threads that are born while others are being opened */
 
 /* A quarter of the descriptors are kept for the rest of the agent. */
@@ -28,7 +30,7 @@ static int raise_descriptor_limit(void)
     return limit.rlim_cur > INT32_MAX ? INT32_MAX : (int)(limit.rlim_cur - limit.rlim_cur / 4);
 }
 
-struct perf_scope *perf_scope_new(int tree)
+struct perf_scope *perf_scope_new(int tree, struct ring_account *account)
 {
     struct perf_scope *scope = calloc(1, sizeof(*scope));
     struct why ignored;
@@ -36,6 +38,7 @@ struct perf_scope *perf_scope_new(int tree)
     if (!scope)
         return NULL;
     scope->tree = tree;
+    scope->account = account;
     scope->ncpus = (int)procfs_cpus();
     scope->most_fds = raise_descriptor_limit();
     scope->lost = calloc((size_t)scope->ncpus, sizeof(uint64_t));
@@ -94,7 +97,7 @@ static bool is_covered(struct perf_scope *scope, int tid)
 {
     if (scope->is_starting && scope->roots && !roots_find(scope, tid)) {
         scope->is_starting = false; /* as a change can have more threads opened */
-        changes_take(&scope->changes, note_heir, scope);
+        changes_take(&scope->changes, perf_now(), note_heir, scope);
         scope->is_starting = true;
     }
     return roots_find(scope, tid) != NULL;
@@ -191,6 +194,9 @@ static void mend_if_alive(struct perf_scope *scope, const struct change *end)
 static void apply(void *context, const struct change *change)
 {
     struct perf_scope *scope = context;
+
+    if (change->kind == CHANGE_MAP && !change->inode)
+        return;
     bool is_file = change->kind == CHANGE_MAP && (scope->tree || change->pid != getpid()) &&
                    sightings_note(&scope->sightings, change->pid, change->inode, change->path);
     int harmed = scope->swaps ? anchors_apply(&scope->anchors, change, is_file) : 0;
@@ -212,7 +218,7 @@ static void apply(void *context, const struct change *change)
 static bool take_changes(struct perf_scope *scope)
 {
     pthread_mutex_lock(&scope->lock);
-    bool more = changes_take(&scope->changes, apply, scope);
+    bool more = changes_take(&scope->changes, perf_now(), apply, scope);
     for (size_t i = 0; !scope->tree && !scope->sightings.unseen && i < scope->roots->count; i++)
         if (scope->roots->descriptors[i].event == CHANGES)
             ioctl(scope->roots->descriptors[i].fd, PERF_EVENT_IOC_DISABLE, 0);
@@ -271,7 +277,7 @@ static int prepare_changes(struct perf_scope *scope)
     steady.sample_type |= PERF_SAMPLE_READ;
     if (scope->tree && scope->sightings.count && !(scope->swaps = !is_accepted(scope, steady)))
         event->attributes = steady;
-    int code = changes_open(&scope->changes, (size_t)scope->ncpus, !scope->tree);
+    int code = changes_open(&scope->changes, (size_t)scope->ncpus, scope->ring_bytes, !scope->tree);
     event->rings = scope->changes.rings;
     return code;
 }
@@ -290,12 +296,27 @@ static int start_follower(struct perf_scope *scope)
     return -EAGAIN;
 }
 
+static int reserve_changes(struct perf_scope *scope, struct why *why)
+{
+    size_t bytes = CHANGES_RING_BYTES;
+    int code = source_reserve_buffers(scope->account, (size_t)scope->ncpus, PERF_RING_LEAST,
+                                      SIZE_MAX, &bytes, why);
+
+    if (code >= 0)
+        scope->ring_bytes = bytes;
+    return code;
+}
+
 int perf_scope_start(struct perf_scope *scope, const atomic_bool *cancelled, struct why *why)
 {
     struct perf_event_attr counting = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     bool follows = scope->tree || scope->sightings.count;
-    int code = follows ? prepare_changes(scope) : 0;
+    int code = follows ? reserve_changes(scope, why) : 0;
 
+    if (code < 0)
+        return code;
+    if (follows)
+        code = prepare_changes(scope);
     counting.read_format = FORMAT_LOST;
     scope->counts_lost = is_accepted(scope, counting);
     scope->cancelled = cancelled;
@@ -344,6 +365,7 @@ void perf_scope_free(struct perf_scope *scope)
     perf_scope_close_some(scope, NEVER);
     anchors_clear(&scope->anchors);
     changes_close(&scope->changes);
+    ring_release_kernel(scope->account, scope->ring_bytes * (size_t)scope->ncpus);
     sightings_clear(&scope->sightings);
     for (size_t i = 0; i < scope->nevents; i++) {
         free((char *)scope->events[i].name);

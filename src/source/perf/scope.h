@@ -6,13 +6,14 @@
 #ifndef KTRACE_SOURCE_PERF_SCOPE_H
 #define KTRACE_SOURCE_PERF_SCOPE_H
 
+#include "base/perf/ring.h"
 #include "source/dynamic/dynamic.h"
-#include "source/perf/ring.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 struct perf_scope;
+struct ring_account;
 
 struct perf_scope_event {
     struct perf_event_attr attributes;
@@ -22,8 +23,9 @@ struct perf_scope_event {
     const struct dynamic_probe *user; /* if it is a user probe; only for the call */
 };
 
-/* tree is a process, or 0 for the machine.  NULL if there is no memory. */
-struct perf_scope *perf_scope_new(int tree);
+/* tree is a process, or 0 for the machine.  Its own rings are charged to the account, which it
+ * borrows.  NULL if there is no memory. */
+struct perf_scope *perf_scope_new(int tree, struct ring_account *account);
 void perf_scope_free(struct perf_scope *scope); /* accepts NULL */
 
 /* Copies all but the rings, which it borrows. */

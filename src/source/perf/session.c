@@ -348,7 +348,8 @@ int perf_session_start(struct source_run *run, const struct probe *counter,
     struct perf_session *session = *out =
         calloc(1, sizeof(*session) + run->nprobes * sizeof(struct perf_probe));
 
-    if (!session || !(session->scope = perf_scope_new(counter ? 0 : request->tree)))
+    if (!session ||
+        !(session->scope = perf_scope_new(counter ? 0 : request->tree, run->source->host->account)))
         return why_no_memory(why);
     session->host = run->source->host;
     for (size_t i = 0; i < run->nprobes; i++)

@@ -1,181 +1,157 @@
-/* mapping_log.c - a perf event on each CPU counts nothing, and reports what processes do. */
+/* mapping_log.c - a perf event on each CPU counts nothing, and reports what processes do.
+ * The kernel ends it for good when its CPU goes offline, as all but one do in a suspend. */
 #include "symbols/stacks/mapping_log.h"
 
+#include "base/clock.h"
 #include "base/procfs.h"
 
-#include <linux/perf_event.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <sys/sysmacros.h>
-#include <time.h>
 #include <unistd.h>
 
-#define RING_BYTES MAPPING_LOG_CPU_BYTES
-#define RECORD_MAX (PATH_MAX + 128)
-
-/* Each ends with its time. */
-struct record {
-    struct perf_event_header header;
-    union {
-        struct {
-            uint32_t pid, tid;
-            uint64_t start, length, offset;
-            uint32_t major, minor;
-            uint64_t inode, generation;
-            uint32_t protection, flags;
-            char path[RECORD_MAX];
-        } map;
-        struct {
-            uint32_t pid, parent, tid;
-        } task;
-    };
-};
-
-struct ring {
-    struct perf_event_mmap_page *page;
-    uint64_t next_nsec; /* UINT64_MAX if it is empty */
-};
+#define RING_BYTES (128 << 10)
+#define UEVENT_COUNT_PATH "/sys/kernel/uevent_seqnum"
+#define SUSPEND_LEAST_NSEC (100 * CLOCK_MSEC)
 
 struct mapping_log {
-    size_t count;
-    struct ring rings[];
+    struct changes changes;
+    size_t memory;
+    /* The rest belong to the thread that checks. */
+    struct perf_ring *spares; /* by CPU: new ones until it is mended, and then the old */
+    int uevent_count;         /* a descriptor, or -1 */
+    uint64_t uevents, suspended, checked_at;
+    bool is_partial; /* the kernel has refused a CPU that is online */
 };
 
-static size_t mapped_bytes(void)
+/* Each event has a ring of its own, since one that a task owned would add to every switch. */
+static int open_ring(struct perf_ring *ring, size_t cpu)
 {
-    return (size_t)getpagesize() + RING_BYTES;
+    struct perf_event_attr attributes = changes_attributes(true, true);
+
+    attributes.clockid = CLOCK_BOOTTIME;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+    int fd = perf_open(&attributes, PERF_EVERY, (int)cpu);
+    return fd < 0 ? fd : perf_ring_map(ring, fd, RING_BYTES);
 }
 
-/* The mapping alone keeps the event open. */
-static void *open_ring(int cpu)
+static uint64_t time_enabled(const struct perf_ring *ring)
 {
-    struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
-                                          .size = sizeof(attributes),
-                                          .config = PERF_COUNT_SW_DUMMY,
-                                          .sample_type = PERF_SAMPLE_TIME,
-                                          .sample_id_all = 1,
-                                          .use_clockid = 1,
-                                          .clockid = CLOCK_BOOTTIME,
-                                          .mmap = 1,
-                                          .mmap2 = 1,
-                                          .comm = 1,
-                                          .comm_exec = 1,
-                                          .task = 1 };
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    uint64_t values[2];
 
-    if (fd < 0)
-        return MAP_FAILED;
-    void *page = mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    close(fd);
-    return page;
+    return read(ring->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
+}
+
+static bool is_running(const struct perf_ring *ring)
+{
+    if (!ring->page)
+        return false;
+    uint64_t before = time_enabled(ring);
+    return time_enabled(ring) > before;
+}
+
+/* Asking an event interrupts its CPU, so that waits for a suspend, or for news of some device. */
+static bool may_have_new_cpus(struct mapping_log *log)
+{
+    char text[32] = "";
+    bool is_known = pread(log->uevent_count, text, sizeof(text) - 1, 0) > 0;
+    uint64_t uevents = strtoull(text, NULL, 10);
+    uint64_t suspended = clock_now(CLOCK_BOOTTIME) - perf_now();
+    bool may = !is_known || uevents != log->uevents ||
+               llabs((int64_t)(suspended - log->suspended)) > (int64_t)SUSPEND_LEAST_NSEC;
+
+    log->uevents = uevents;
+    log->suspended = suspended;
+    return may;
+}
+
+/* Returns whether any CPU is online and is not being logged. */
+static bool open_spares(struct mapping_log *log)
+{
+    bool found = false;
+
+    log->is_partial = false;
+    for (size_t cpu = 0; cpu < log->changes.ncpus; cpu++) {
+        if (is_running(&log->changes.rings[cpu]))
+            continue;
+        int code = open_ring(&log->spares[cpu], cpu);
+        if (code == -ENODEV) /* it is offline */
+            continue;
+        found = true;
+        log->is_partial |= code < 0;
+    }
+    return found;
+}
+
+static void close_spares(struct mapping_log *log)
+{
+    for (size_t cpu = 0; cpu < log->changes.ncpus; cpu++)
+        if (log->spares[cpu].page)
+            perf_ring_close(&log->spares[cpu]);
+}
+
+uint64_t mapping_log_check(struct mapping_log *log)
+{
+    uint64_t since = log->checked_at;
+
+    log->checked_at = clock_now(CLOCK_BOOTTIME);
+    close_spares(log);
+    return (may_have_new_cpus(log) || log->is_partial) && open_spares(log) ? since : 0;
+}
+
+void mapping_log_mend(struct mapping_log *log)
+{
+    log->memory = 0;
+    for (size_t cpu = 0; cpu < log->changes.ncpus; cpu++) {
+        if (log->spares[cpu].page)
+            changes_swap_ring(&log->changes, cpu, &log->spares[cpu]);
+        log->memory += log->changes.rings[cpu].size;
+    }
 }
 
 struct mapping_log *mapping_log_new(void)
 {
-    unsigned cpus = procfs_cpus();
-    struct mapping_log *log = calloc(1, sizeof(*log) + cpus * sizeof(struct ring));
+    size_t cpus = (size_t)MAX(libbpf_num_possible_cpus(), (int)procfs_cpus());
+    struct mapping_log *log = calloc(1, sizeof(*log));
 
-    for (unsigned cpu = 0; log && cpu < cpus; cpu++)
-        if ((log->rings[log->count].page = open_ring((int)cpu)) != MAP_FAILED)
-            log->count++;
-    if (log && log->count)
+    if (!log)
+        return NULL;
+    log->uevent_count = open(UEVENT_COUNT_PATH, O_RDONLY | O_CLOEXEC);
+    log->changes.rings = calloc(cpus, sizeof(struct perf_ring));
+    log->spares = calloc(cpus, sizeof(struct perf_ring));
+    if (log->changes.rings && log->spares) {
+        log->changes.ncpus = cpus;
+        log->is_partial = true;
+        mapping_log_check(log);
+        mapping_log_mend(log);
+    }
+    if (log->memory && !log->is_partial)
         return log;
-    free(log);
+    mapping_log_free(log);
     return NULL;
 }
 
 void mapping_log_free(struct mapping_log *log)
 {
-    for (size_t i = 0; log && i < log->count; i++)
-        munmap(log->rings[i].page, mapped_bytes());
+    if (!log)
+        return;
+    close_spares(log);
+    changes_close(&log->changes);
+    if (log->uevent_count >= 0)
+        close(log->uevent_count);
+    free(log->spares);
     free(log);
 }
 
-/* Reads from so many bytes into the oldest record. */
-static void copy_out(const struct perf_event_mmap_page *page, size_t skip, void *to, size_t size)
+size_t mapping_log_memory(const struct mapping_log *log)
 {
-    const char *data = (const char *)page + page->data_offset;
-    size_t start = (page->data_tail + skip) % RING_BYTES;
-    size_t before_wrap = MIN(size, RING_BYTES - start);
-
-    memcpy(mempcpy(to, data + start, before_wrap), data, size - before_wrap);
-}
-
-static uint64_t bytes_waiting(const struct perf_event_mmap_page *page)
-{
-    return __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE) - page->data_tail;
-}
-
-static void peek(struct ring *ring)
-{
-    struct perf_event_header header;
-
-    ring->next_nsec = UINT64_MAX;
-    if (!bytes_waiting(ring->page))
-        return;
-    copy_out(ring->page, 0, &header, sizeof(header));
-    copy_out(ring->page, header.size - sizeof(uint64_t), &ring->next_nsec, sizeof(uint64_t));
-}
-
-/* Returns false for what changes no process: a thread's birth or end, or a new name. */
-static bool translate(const struct record *record, struct mapping_change *change)
-{
-    change->pid = (pid_t)record->task.pid;
-    switch (record->header.type) {
-    case PERF_RECORD_MMAP2:
-        change->kind = MAPPING_MAP;
-        change->mapping = (struct view_mapping){
-            .start = record->map.start,
-            .end = record->map.start + record->map.length,
-            .offset = record->map.offset,
-            .device = makedev(record->map.major, record->map.minor),
-            .inode = record->map.inode,
-            .path = record->map.path,
-        };
-        return true;
-    case PERF_RECORD_COMM:
-        change->kind = MAPPING_EXEC;
-        return record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        change->kind = record->header.type == PERF_RECORD_FORK ? MAPPING_FORK : MAPPING_EXIT;
-        change->parent = (pid_t)record->task.parent;
-        return record->task.pid == record->task.tid;
-    default:
-        change->kind = MAPPING_LOST;
-        return record->header.type == PERF_RECORD_LOST;
-    }
-}
-
-static struct ring *earliest(struct mapping_log *log)
-{
-    struct ring *first = log->rings;
-
-    for (size_t i = 1; i < log->count; i++)
-        if (log->rings[i].next_nsec < first->next_nsec)
-            first = &log->rings[i];
-    return first;
+    return log->memory;
 }
 
 void mapping_log_drain(struct mapping_log *log, uint64_t until,
-                       void (*apply)(void *context, const struct mapping_change *change),
-                       void *context)
+                       void (*apply)(void *context, const struct change *change), void *context)
 {
-    struct record record;
-
-    for (size_t i = 0; i < log->count; i++)
-        peek(&log->rings[i]);
-    for (struct ring *ring; (ring = earliest(log))->next_nsec <= until; peek(ring)) {
-        struct perf_event_mmap_page *page = ring->page;
-        struct mapping_change change = { .nsec = ring->next_nsec };
-
-        copy_out(page, 0, &record.header, sizeof(record.header));
-        copy_out(page, 0, &record, MIN(record.header.size, sizeof(record)));
-        __atomic_store_n(&page->data_tail, page->data_tail + record.header.size, __ATOMIC_RELEASE);
-        if (translate(&record, &change))
-            apply(context, &change);
-    }
+    changes_take(&log->changes, until, apply, context);
 }

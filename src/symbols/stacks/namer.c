@@ -19,6 +19,7 @@
  */
 #define SAVING_NSEC (250 * CLOCK_MSEC)
 #define SAVED_BYTES_MAX ((size_t)1 << 20)
+#define CHECK_PERIOD_NSEC CLOCK_SEC /* of the log, if there is nothing to name */
 #define VERSIONS 256
 #define PASSING_NSEC CLOCK_SEC /* for how long a name that may change is used again */
 
@@ -46,7 +47,7 @@ struct namer {
     bool stopping, expects_all, listed_all;
     pid_t expected[EXPECTED_MAX];
     size_t nexpected;
-    uint64_t seed, serials, next_batch;
+    uint64_t seed, serials, next_batch, next_check;
     bool is_due;                 /* what is pending has been saved up for long enough */
     bool is_awaited;             /* by a reader, who should not have to wait for the next pass */
     uint64_t versions[VERSIONS]; /* of spaces that have had a stack lately */
@@ -138,10 +139,34 @@ static size_t fill_request(struct namer *namer)
     return count ? count : 1; /* one that fits in no batch gets no answer */
 }
 
+/* Stacks that came while a CPU was not logged get their processes listed afresh. */
+static void check_log(struct namer *namer)
+{
+    pthread_mutex_unlock(&namer->lock);
+    uint64_t since = spaces_check_log(namer->spaces);
+    pthread_mutex_lock(&namer->lock);
+    namer->next_check = clock_now(CLOCK_MONOTONIC) + CHECK_PERIOD_NSEC;
+    if (!since)
+        return;
+    spaces_mend_log(namer->spaces, since);
+    namer->unlisted = namer->pending;
+    for (struct ticket *ticket = namer->pending; ticket; ticket = ticket->next) {
+        struct space *space =
+            spaces_find(namer->spaces, space_identity(ticket->space).pids[0], ticket->nsec);
+
+        if (space) {
+            space_hold(space);
+            space_release(namer->spaces, ticket->space);
+            ticket->space = space;
+        }
+    }
+}
+
 static void name_some(struct namer *namer)
 {
     struct confined_reply reply;
 
+    check_log(namer);
     /* All that wait are listed first, as their processes may end while the child is busy. */
     for (; namer->unlisted; namer->unlisted = namer->unlisted->next)
         list_space(namer, namer->unlisted->space);
@@ -181,12 +206,14 @@ static void *run(void *context)
             thread_wait(&namer->work, &namer->lock, namer->next_batch);
         else if (has_work)
             name_some(namer);
+        else if (clock_now(CLOCK_MONOTONIC) >= namer->next_check)
+            check_log(namer);
         else if (namer->nexpected)
             list_process(namer, namer->expected[--namer->nexpected]);
         else if (namer->expects_all && !namer->listed_all)
             list_one_more(namer);
         else
-            pthread_cond_wait(&namer->work, &namer->lock);
+            thread_wait(&namer->work, &namer->lock, namer->next_check);
     }
     pthread_mutex_unlock(&namer->lock);
     return NULL;
@@ -349,6 +376,7 @@ void namer_tend(struct namer *namer, bool is_awaited)
     pthread_mutex_lock(&namer->lock);
     spaces_update(namer->spaces);
     size_t bytes = namer->pending_bytes + spaces_memory(namer->spaces) +
+                   spaces_log_memory(namer->spaces) +
                    HASH_COUNT(namer->tickets) * sizeof(struct ticket);
     *namer->options.memory += bytes - namer->charged;
     namer->charged = bytes;

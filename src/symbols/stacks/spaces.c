@@ -189,9 +189,9 @@ static struct space *current(struct spaces *spaces, pid_t pid)
     return space ? space : begin(spaces, pid, 0);
 }
 
-static void apply_fork(struct spaces *spaces, const struct mapping_change *change)
+static void apply_fork(struct spaces *spaces, const struct change *change)
 {
-    struct space *parent = current(spaces, change->parent);
+    struct space *parent = current(spaces, change->parent_pid);
     struct space *space = begin(spaces, change->pid, change->nsec);
 
     if (!space || !parent)
@@ -204,7 +204,7 @@ static void apply_fork(struct spaces *spaces, const struct mapping_change *chang
     }
 }
 
-static void apply_exec(struct spaces *spaces, const struct mapping_change *change)
+static void apply_exec(struct spaces *spaces, const struct change *change)
 {
     const struct space *before = current(spaces, change->pid);
     struct space *space = begin(spaces, change->pid, change->nsec);
@@ -228,10 +228,15 @@ static bool is_named(const struct view_mapping *mapping)
 }
 
 /* Generated code comes and goes all the time, and matters only where a file once was. */
-static void apply_map(struct spaces *spaces, const struct mapping_change *change)
+static void apply_map(struct spaces *spaces, const struct change *change)
 {
     struct space *space = current(spaces, change->pid);
-    struct view_mapping mapping = change->mapping;
+    struct view_mapping mapping = { .start = change->start,
+                                    .end = change->end,
+                                    .offset = change->offset,
+                                    .device = change->device,
+                                    .inode = change->inode,
+                                    .path = change->path };
 
     if (space && space->logged.count == MAPPINGS_MAX)
         space = begin(spaces, change->pid, change->nsec);
@@ -250,19 +255,25 @@ static void doubt_all(struct spaces *spaces, uint64_t nsec)
     }
 }
 
-static void apply(void *context, const struct mapping_change *change)
+static bool is_about_a_thread(const struct change *change)
+{
+    return (change->kind == CHANGE_FORK || change->kind == CHANGE_EXIT) &&
+           change->pid != change->tid;
+}
+
+static void apply(void *context, const struct change *change)
 {
     struct spaces *spaces = context;
 
-    if (change->kind == MAPPING_LOST)
+    if (change->kind == CHANGE_LOSS)
         doubt_all(spaces, spaces->read_to ? spaces->read_to : 1);
-    else if (change->pid <= 0) /* outside our namespace */
+    else if (change->pid <= 0 /* outside our namespace */ || is_about_a_thread(change))
         return;
-    else if (change->kind == MAPPING_FORK)
+    else if (change->kind == CHANGE_FORK)
         apply_fork(spaces, change);
-    else if (change->kind == MAPPING_EXEC)
+    else if (change->kind == CHANGE_EXEC)
         apply_exec(spaces, change);
-    else if (change->kind == MAPPING_MAP)
+    else if (change->kind == CHANGE_MAP)
         apply_map(spaces, change);
     else if (latest(spaces, change->pid))
         end(spaces, latest(spaces, change->pid), change->nsec);
@@ -278,6 +289,23 @@ void spaces_update(struct spaces *spaces)
         doubt_all(spaces, now);
     spaces->read_to = now;
     forget_old(spaces, now, SPACES_MEMORY_MAX);
+}
+
+uint64_t spaces_check_log(struct spaces *spaces)
+{
+    return spaces->log ? mapping_log_check(spaces->log) : 0;
+}
+
+void spaces_mend_log(struct spaces *spaces, uint64_t since)
+{
+    mapping_log_mend(spaces->log);
+    spaces_update(spaces);
+    doubt_all(spaces, since);
+}
+
+size_t spaces_log_memory(const struct spaces *spaces)
+{
+    return spaces->log ? mapping_log_memory(spaces->log) : 0;
 }
 
 void spaces_keep_ended(struct spaces *spaces, bool wanted)

@@ -34,6 +34,12 @@ struct spaces *spaces_new(void);
 void spaces_free(struct spaces *spaces); /* accepts NULL; none may still be held */
 /* Reads the log up to now, and forgets processes that ended long ago.  Call it often. */
 void spaces_update(struct spaces *spaces);
+/* Returns the time since which the log may have missed a CPU, or 0.  It needs no lock, but only one
+ * thread may call it, which then passes any such time to the second.  Spaces that were found for
+ * later times must be found again. */
+uint64_t spaces_check_log(struct spaces *spaces);
+void spaces_mend_log(struct spaces *spaces, uint64_t since);
+size_t spaces_log_memory(const struct spaces *spaces); /* in the kernel */
 /* Has it forget them only when it needs the room. */
 void spaces_keep_ended(struct spaces *spaces, bool wanted);
 size_t spaces_memory(const struct spaces *spaces);

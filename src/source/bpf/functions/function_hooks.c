@@ -27,6 +27,7 @@ struct function_hook {
 };
 
 struct function_hooks {
+    struct ring_account *account;
     struct source_counts *counts;
     size_t nprobes, nfunctions; /* its share of those */
     struct shared_array frames;
@@ -157,7 +158,7 @@ static int attach_uprobe(const struct opening *opening, struct function_hook *ho
     struct function_hooks *hooks = opening->hooks;
     struct dynamic_sites sites = { group->lines, group->returns };
 
-    if (!hooks->scope && !(hooks->scope = perf_scope_new(opening->request->tree)))
+    if (!hooks->scope && !(hooks->scope = perf_scope_new(opening->request->tree, hooks->account)))
         return why_no_memory(opening->why);
     int code = placement_make(&hook->placement, probe, sites, opening->why);
     if (code < 0 || (code = load(opening, hook, group,
@@ -263,6 +264,7 @@ int function_hooks_open(const struct source_run *run, const struct kernel *kerne
 
     if (!hooks)
         return why_no_memory(why);
+    hooks->account = run->source->host->account;
     hooks->counts = &run->source->host->counts;
     int code = shared_array_open_flat(&hooks->frames, sizeof(struct frame), kernel->frames, why);
     for (size_t i = 0; i < piece->site->nprobes && code >= 0 && !*cancelled; i++)

@@ -1,4 +1,4 @@
-#include "source/perf/ring.h"
+#include "base/perf/ring.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,13 +8,33 @@
 
 #define RECORD_MAX 65536
 
+int perf_ring_map(struct perf_ring *ring, int fd, size_t size)
+{
+    size_t page_size = (size_t)getpagesize();
+    char *joined = malloc(RECORD_MAX), *pages = MAP_FAILED;
+
+    if (joined)
+        pages = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (pages == MAP_FAILED) {
+        int code = -errno;
+        free(joined);
+        close(fd);
+        return code;
+    }
+    *ring = (struct perf_ring){ .fd = fd,
+                                .page = (struct perf_event_mmap_page *)pages,
+                                .data = pages + page_size,
+                                .size = size,
+                                .joined = joined };
+    return 0;
+}
+
 /* The owner records nothing, and no traced task's end closes it.  It is the CPU's where the ring's
  * other events are, which spares a grace period.  This process's can be on a CPU that is offline.
  */
-static int map(struct perf_ring *ring, int cpu, size_t size, unsigned traits)
+static int open_owned(struct perf_ring *ring, int cpu, size_t size, unsigned traits)
 {
     struct perf_event_attr owner = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    size_t page_size = (size_t)getpagesize();
 
     owner.disabled = 1;
     owner.watermark = 1;
@@ -22,28 +42,14 @@ static int map(struct perf_ring *ring, int cpu, size_t size, unsigned traits)
     int fd = traits & PERF_RING_OF_MACHINE ? perf_open(&owner, PERF_EVERY, cpu) : -ENODEV;
     if (fd == -ENODEV)
         fd = perf_open(&owner, getpid(), cpu);
-    if (fd < 0)
-        return fd;
-    char *pages = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (pages == MAP_FAILED) {
-        int code = -errno;
-        close(fd);
-        return code;
-    }
-    ring->fd = fd;
-    ring->page = (struct perf_event_mmap_page *)pages;
-    ring->data = pages + page_size;
-    ring->size = size;
-    return 0;
+    return fd < 0 ? fd : perf_ring_map(ring, fd, size);
 }
 
 int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, unsigned traits)
 {
     int code;
 
-    if (!(ring->joined = malloc(RECORD_MAX)))
-        return -ENOMEM;
-    while (((code = map(ring, cpu, size, traits)) == -EPERM || code == -ENOMEM) &&
+    while (((code = open_owned(ring, cpu, size, traits)) == -EPERM || code == -ENOMEM) &&
            size > PERF_RING_LEAST)
         size /= 2;
     return code;

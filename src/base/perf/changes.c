@@ -1,11 +1,10 @@
-#include "source/perf/changes.h"
+#include "base/perf/changes.h"
 
 #include "base/array.h"
 
 #include <errno.h>
 #include <string.h>
-
-#define RING_SIZE (256 << 10)
+#include <sys/sysmacros.h>
 
 struct mapping_record {
     struct perf_event_header header;
@@ -23,14 +22,14 @@ struct trailer {
     uint64_t nsec;
 };
 
-int changes_open(struct changes *changes, size_t ncpus, bool of_machine)
+int changes_open(struct changes *changes, size_t ncpus, size_t bytes_each, bool of_machine)
 {
     unsigned traits = PERF_RING_EAGER | (of_machine ? PERF_RING_OF_MACHINE : 0);
     int code = (changes->rings = calloc(ncpus, sizeof(struct perf_ring))) ? 0 : -ENOMEM;
 
     for (; code >= 0 && changes->ncpus < ncpus; changes->ncpus++)
-        code =
-            perf_ring_open(&changes->rings[changes->ncpus], (int)changes->ncpus, RING_SIZE, traits);
+        code = perf_ring_open(&changes->rings[changes->ncpus], (int)changes->ncpus, bytes_each,
+                              traits);
     return code;
 }
 
@@ -78,9 +77,14 @@ static bool parse(const struct perf_event_header *record, struct change *change)
         change->kind = CHANGE_EXEC;
         return record->misc & PERF_RECORD_MISC_COMM_EXEC;
     case PERF_RECORD_MMAP2:
-        change->kind = CHANGE_MAP;
+        change->path = strdup(mapping->path);
+        change->kind = change->path ? CHANGE_MAP : CHANGE_LOSS;
+        change->start = mapping->start;
+        change->end = mapping->start + mapping->size;
+        change->offset = mapping->offset;
         change->inode = mapping->inode;
-        return mapping->inode && (change->path = strdup(mapping->path));
+        change->device = makedev(mapping->major, mapping->minor);
+        return true;
     default:
         change->kind = CHANGE_LOSS;
         return record->type == PERF_RECORD_LOST;
@@ -89,27 +93,38 @@ static bool parse(const struct perf_event_header *record, struct change *change)
 
 static void gather(struct changes *changes, struct perf_ring *ring)
 {
-    for (const struct perf_event_header *record; (record = perf_ring_next(ring));) {
+    for (const struct perf_event_header *record; ring->page && (record = perf_ring_next(ring));) {
         struct change *pending = grow(changes->pending, changes->npending, sizeof(*pending));
         if (!pending)
             return;
         changes->pending = pending;
-        changes->npending += parse(record, &pending[changes->npending]);
+        if (parse(record, &pending[changes->npending]))
+            pending[changes->npending++].order = changes->gathered++;
     }
+}
+
+void changes_swap_ring(struct changes *changes, size_t cpu, struct perf_ring *other)
+{
+    struct perf_ring next = *other;
+
+    gather(changes, &changes->rings[cpu]);
+    *other = changes->rings[cpu];
+    changes->rings[cpu] = next;
 }
 
 static int by_time(const void *left, const void *right)
 {
     const struct change *a = left, *b = right;
 
-    return (a->nsec > b->nsec) - (a->nsec < b->nsec);
+    if (a->nsec != b->nsec)
+        return a->nsec > b->nsec ? 1 : -1;
+    return (a->order > b->order) - (a->order < b->order);
 }
 
 /* What led to a later change may be in a ring that had been read by then. */
-bool changes_take(struct changes *changes, void (*visit)(void *context, const struct change *),
-                  void *context)
+bool changes_take(struct changes *changes, uint64_t until,
+                  void (*visit)(void *context, const struct change *), void *context)
 {
-    uint64_t now = perf_now();
     size_t taken = 0;
 
     for (size_t cpu = 0; cpu < changes->ncpus; cpu++)
@@ -117,7 +132,7 @@ bool changes_take(struct changes *changes, void (*visit)(void *context, const st
     if (!changes->npending)
         return false;
     qsort(changes->pending, changes->npending, sizeof(struct change), by_time);
-    for (; taken < changes->npending && changes->pending[taken].nsec <= now; taken++) {
+    for (; taken < changes->npending && changes->pending[taken].nsec <= until; taken++) {
         visit(context, &changes->pending[taken]);
         free(changes->pending[taken].path);
     }

@@ -1,4 +1,4 @@
-#include "source/perf/event.h"
+#include "base/perf/event.h"
 
 #include "base/clock.h"
 

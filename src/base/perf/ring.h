@@ -1,9 +1,9 @@
 /* ring.h - one CPU's buffer of perf records, which any number of events write to.
  * Not thread-safe. */
-#ifndef KTRACE_SOURCE_PERF_RING_H
-#define KTRACE_SOURCE_PERF_RING_H
+#ifndef KTRACE_BASE_PERF_RING_H
+#define KTRACE_BASE_PERF_RING_H
 
-#include "source/perf/event.h"
+#include "base/perf/event.h"
 
 #include <stdbool.h>
 
@@ -34,6 +34,8 @@ enum perf_ring_trait {
 
 /* size is a power of two, and is lowered if that much cannot be locked. */
 int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, unsigned traits);
+/* Makes the ring that of an event, whose descriptor it takes over even if it fails. */
+int perf_ring_map(struct perf_ring *ring, int fd, size_t size);
 void perf_ring_close(struct perf_ring *ring);
 
 /* Lends the next record until the next call; NULL if there is none yet. */

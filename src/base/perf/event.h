@@ -1,6 +1,6 @@
 /* event.h - opening perf events, and saying why one could not be opened. */
-#ifndef KTRACE_SOURCE_PERF_EVENT_H
-#define KTRACE_SOURCE_PERF_EVENT_H
+#ifndef KTRACE_BASE_PERF_EVENT_H
+#define KTRACE_BASE_PERF_EVENT_H
 
 #include "base/why.h"
 

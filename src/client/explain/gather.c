@@ -136,6 +136,12 @@ static text_id text_of(struct gatherer *gatherer, enum field field)
     return *recent;
 }
 
+/* A stack that could not be taken must not stand in for that of a shorter wait. */
+static text_id stack_of(struct gatherer *gatherer)
+{
+    return says(gatherer, FIELD_stack, FRAME_INCOMPLETE) ? 0 : text_of(gatherer, FIELD_stack);
+}
+
 static struct thread *running_thread(struct gatherer *gatherer)
 {
     const struct pmev_param *common = gatherer->record.common;
@@ -174,7 +180,7 @@ static void take_wait(struct gatherer *gatherer, bool is_open)
         .waker = text_of(gatherer, FIELD_waker),
         .holder = text_of(gatherer, FIELD_holder),
         .quota = text_of(gatherer, FIELD_quota),
-        .stack = text_of(gatherer, FIELD_stack),
+        .stack = stack_of(gatherer),
         .waker_tid = (int32_t)number_of(gatherer, is_open ? FIELD_holder_tid : FIELD_waker_tid),
         .holder_tid = is_open ? 0 : (int32_t)number_of(gatherer, FIELD_holder_tid),
         .is_birth = says(gatherer, FIELD_state, "new"),

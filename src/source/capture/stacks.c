@@ -190,7 +190,8 @@ static uint64_t identify_kernel_stack(struct stacks *stacks, const struct stack_
 bool stacks_identify(struct stacks *stacks, const struct stack_sample *sample,
                      struct stack_ids *out)
 {
-    *out = (struct stack_ids){ STACK_EMPTY, STACK_EMPTY };
+    *out = (struct stack_ids){ .kernel = STACK_EMPTY,
+                               .user = sample->lacks_user ? STACK_UNTAKEN : STACK_EMPTY };
     if (sample->nkernel && stacks->tools.kernel_symbols)
         out->kernel = identify_kernel_stack(stacks, sample);
     if ((!sample->nuser && !sample->registers) || !stacks->tools.namer)

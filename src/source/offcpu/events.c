@@ -218,7 +218,7 @@ bool offcpu_tests_end(const struct predicate *predicate)
 /* Texts and frames are always compared, so only their sizes are in the key. */
 bool offcpu_keep_field(const struct pmev_field *field, struct offcpu_settings *settings)
 {
-    static const struct origin stack = FROM(file_bytes, frames);
+    static const struct origin stack = FROM(file_bytes, flags);
     const struct origin *origin = strcmp(field->declared, "stack") == 0 ? &stack : origin_of(field);
 
     if (!origin || !origin->end)
@@ -370,8 +370,10 @@ static void fill_sample(struct offcpu_decoder *decoder, const struct offcpu_reco
 
     *sample =
         (struct stack_sample){ .kernel = frames, .nkernel = record->frames, .is_sample = true };
-    if (copy > end || (record->flags & OFFCPU_COMPAT))
+    if (copy > end || (record->flags & OFFCPU_COMPAT)) {
+        sample->lacks_user = record->flags & OFFCPU_WANTS_COPY;
         return;
+    }
     for (size_t i = 0; i < STACK_REGISTER_COUNT; i++) {
 #if defined(__x86_64__)
         decoder->registers[i] = registers[places[i]];

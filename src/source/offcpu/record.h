@@ -50,6 +50,7 @@ enum offcpu_flag {
     OFFCPU_IN_KERNEL = 4, /* no call is known: it is the kernel's own thread, or was seen late */
     OFFCPU_RECLAIMS = 8,
     OFFCPU_LOCK = 16,
+    OFFCPU_WANTS_COPY = 32, /* of its user stack, which it may still lack */
 };
 
 /* After it come the file, as schema/syscalls/event.h has it, and the cgroup's names, each ended by

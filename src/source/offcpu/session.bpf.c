@@ -30,6 +30,8 @@ struct thread {
     char waker[OFFCPU_WAKER_SIZE], preemptor[16];
 };
 
+__u8 cannot_copy; /* nothing runs after a switch, so no record may wait for that */
+
 /* What this CPU is in the middle of. */
 struct context {
     __u64 irq_name;
@@ -330,9 +332,11 @@ static __always_inline void resume(struct thread *thread, struct task_struct *ta
             __builtin_memcpy(record->holder, prev->comm, sizeof(record->holder));
         else if ((record->holder_tid = thread->preemptor_tid))
             __builtin_memcpy(record->holder, thread->preemptor, sizeof(record->holder));
-        scratch->pending = now - thread->left_at >= settings.user_over &&
-                           !(record->flags & OFFCPU_IN_KERNEL) &&
-                           thread->waker_kind != OFFCPU_PARENT && has_room_for_copy();
+        if (now - thread->left_at >= settings.user_over && !(record->flags & OFFCPU_IN_KERNEL) &&
+            thread->waker_kind != OFFCPU_PARENT) {
+            record->flags |= OFFCPU_WANTS_COPY;
+            scratch->pending = !cannot_copy && has_room_for_copy();
+        }
         if (!scratch->pending &&
             !(settings.sums && add_to_sum(scratch, settings.key.words, end_of_period(now))))
             send(scratch, now);

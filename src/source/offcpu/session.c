@@ -179,7 +179,7 @@ static int iterate(const struct bpf_link *link)
     return 0;
 }
 
-/* Without this hook a wait has no user stack, and nothing else is lost. */
+/* Without this hook, waits have a mark in place of their user stacks, and nothing else is lost. */
 static void attach_after_switch(struct session_bpf *programs)
 {
     static const char *const names[] = { "finish_task_switch.isra.0", "finish_task_switch" };
@@ -188,6 +188,7 @@ static void attach_after_switch(struct session_bpf *programs)
     for (size_t i = 0; i < ARRAY_COUNT(names) && bpf_program__autoload(program); i++)
         if (!programs->links.ktrace_switched)
             programs->links.ktrace_switched = bpf_program__attach_kprobe(program, false, names[i]);
+    programs->bss->cannot_copy = bpf_program__autoload(program) && !programs->links.ktrace_switched;
 }
 
 static int attach(struct offcpu_session *session)

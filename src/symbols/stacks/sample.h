@@ -29,7 +29,8 @@ struct stack_sample {
     const uint64_t *registers; /* of a 64-bit task, or NULL */
     const void *copy;          /* of the user stack, from its stack pointer up */
     size_t copy_size;
-    bool is_sample; /* of a profile: its frames have no offsets, so that like ones add up */
+    bool lacks_user; /* it should have had a user stack, which could not be taken */
+    bool is_sample;  /* of a profile: its frames have no offsets, so that like ones add up */
 };
 
 #endif

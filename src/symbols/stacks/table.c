@@ -192,7 +192,10 @@ static bool put_line(char *text, size_t *length, size_t size, const char *line, 
 size_t stack_table_append(struct stack_table *table, uint64_t id, char *text, size_t length,
                           size_t size)
 {
-    const char *lack = id == STACK_UNNAMED ? FRAME_UNNAMED : FRAME_FORGOTTEN;
+    static const char *const marks[STACK_FIXED_IDS] = {
+        [STACK_UNNAMED] = FRAME_UNNAMED, [STACK_UNTAKEN] = FRAME_INCOMPLETE
+    };
+    const char *lack = id < STACK_FIXED_IDS ? marks[id] : FRAME_FORGOTTEN;
 
     if (id == STACK_EMPTY)
         return length;

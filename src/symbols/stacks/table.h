@@ -11,7 +11,7 @@
 #define STACK_TEXT_MAX 12288
 
 /* These ids are always known.  No other is this small. */
-enum { STACK_EMPTY, STACK_UNNAMED, STACK_FIXED_IDS };
+enum { STACK_EMPTY, STACK_UNNAMED, STACK_UNTAKEN, STACK_FIXED_IDS };
 
 struct stack_table;
 

@@ -12,7 +12,7 @@ BuildRequires:  systemtap-sdt-devel elfutils-libelf-devel libbpf-devel libcap-de
 BuildRequires:  libtracecmd-devel libpcap-devel libzstd-devel libmicrohttpd-devel
 BuildRequires:  libbabeltrace2-devel yajl-devel libcsv-devel zlib-devel xz-devel bzip2-devel
 Requires:       pcp >= 6
-Requires:       procps-ng shadow-utils
+Requires:       procps-ng shadow-utils capstone
 # Install loads the SELinux module ktrace.cil, which builds on PCP's, with semodule.
 Requires:       ((pcp-selinux and policycoreutils and libselinux-utils) if selinux-policy-targeted)
 

@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "source/dynamic/user_sites.h"
 #include "source/dynamic/user_values.h"
+#include "symbols/code/capstone.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>
@@ -156,8 +157,10 @@ static int make_all(const struct resolution *resolution, struct user_functions *
     struct walk walk = { .resolution = resolution,
                          .program = program_new(resolution->elf),
                          .values.resolution = resolution };
-    int result = walk.program ? 0 : why_no_memory(why);
+    int result = 0;
 
+    if (!walk.program)
+        result = capstone_load(why) ? why_no_memory(why) : -ENOTSUP;
     for (size_t i = 0, count; result >= 0 && i < functions->count; i += count) {
         count = user_functions_namesakes(functions, i);
         result = make_probes(&walk, &functions->items[i], count, why);

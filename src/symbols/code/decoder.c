@@ -5,9 +5,10 @@
 
 static bool open_capstone(struct decoder *decoder)
 {
-    return cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) == CS_ERR_OK &&
-           cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK &&
-           (decoder->decoded = cs_malloc(decoder->capstone));
+    return (decoder->calls = capstone_load(&(struct why){ 0 })) &&
+           decoder->calls->cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) == CS_ERR_OK &&
+           decoder->calls->cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK &&
+           (decoder->decoded = decoder->calls->cs_malloc(decoder->capstone));
 }
 
 struct decoder *decoder_new(int machine)
@@ -25,9 +26,9 @@ struct decoder *decoder_new(int machine)
 void decoder_free(struct decoder *decoder)
 {
     if (decoder && decoder->decoded)
-        cs_free(decoder->decoded, 1);
+        decoder->calls->cs_free(decoder->decoded, 1);
     if (decoder && decoder->capstone)
-        cs_close(&decoder->capstone);
+        decoder->calls->cs_close(&decoder->capstone);
     free(decoder);
 }
 

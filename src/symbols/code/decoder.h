@@ -38,7 +38,8 @@ struct instruction {
 
 struct decoder;
 
-/* machine is an EM_ number.  Returns NULL for an unknown one, or if there is no memory. */
+/* machine is an EM_ number.  Returns NULL for an unknown one, or if Capstone or memory is
+ * lacking. */
 struct decoder *decoder_new(int machine);
 void decoder_free(struct decoder *decoder); /* accepts NULL */
 

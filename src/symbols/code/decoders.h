@@ -2,12 +2,12 @@
 #ifndef KTRACE_SYMBOLS_CODE_DECODERS_H
 #define KTRACE_SYMBOLS_CODE_DECODERS_H
 
+#include "symbols/code/capstone.h"
 #include "symbols/code/decoder.h"
-
-#include <capstone/capstone.h>
 
 struct decoder {
     int machine;
+    const struct capstone_calls *calls;
     csh capstone;
     cs_insn *decoded;
     uint32_t sums;    /* a bit for each general register that holds the sum of two others */

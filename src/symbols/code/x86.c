@@ -116,8 +116,10 @@ static enum flow flow_of(const struct decoder *decoder)
     case X86_INS_HLT:
         return FLOW_TRAP;
     default:
-        return is_direct && (cs_insn_group(decoder->capstone, decoded, X86_GRP_JUMP) ||
-                             cs_insn_group(decoder->capstone, decoded, X86_GRP_BRANCH_RELATIVE))
+        return is_direct &&
+                       (decoder->calls->cs_insn_group(decoder->capstone, decoded, X86_GRP_JUMP) ||
+                        decoder->calls->cs_insn_group(decoder->capstone, decoded,
+                                                      X86_GRP_BRANCH_RELATIVE))
                    ? FLOW_BRANCH
                    : FLOW_ONWARD;
     }
@@ -182,7 +184,8 @@ static uint32_t written_registers(const struct decoder *decoder)
     uint8_t nread, nwritten;
     uint32_t bits = 0;
 
-    if (cs_regs_access(decoder->capstone, decoder->decoded, read, &nread, written, &nwritten))
+    if (decoder->calls->cs_regs_access(decoder->capstone, decoder->decoded, read, &nread, written,
+                                       &nwritten))
         return UINT32_MAX;
     while (nwritten)
         bits |= bit_of(written[--nwritten]);
@@ -213,9 +216,9 @@ static void describe(struct decoder *decoder, struct instruction *out)
     /* Capstone leaves out what an exchange writes. */
     out->keeps_arguments = out->flow <= FLOW_PADDING && !(written & ARGUMENTS) &&
                            decoded->id != X86_INS_CMPXCHG && decoded->id != X86_INS_XADD;
-    out->is_unruly =
-        changes_stack(decoded) || (out->flow != FLOW_TRAP && /* which ends the program */
-                                   cs_insn_group(decoder->capstone, decoded, X86_GRP_INT));
+    out->is_unruly = changes_stack(decoded) ||
+                     (out->flow != FLOW_TRAP && /* which ends the program */
+                      decoder->calls->cs_insn_group(decoder->capstone, decoded, X86_GRP_INT));
     decoder->sums = is_sum(decoded) ? decoder->sums | written : decoder->sums & ~written;
     if (out->flow >= FLOW_RETURN && out->flow != FLOW_BRANCH)
         decoder->sums = 0;
@@ -247,10 +250,11 @@ bool x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, stru
         out->size = (uint8_t)prefixes;
         return measure_vector(padded + prefixes, out) && out->size <= available;
     }
-    if (cs_disasm_iter(decoder->capstone, &bytes, &size, &address, decoder->decoded)) {
+    if (decoder->calls->cs_disasm_iter(decoder->capstone, &bytes, &size, &address,
+                                       decoder->decoded)) {
         describe(decoder, out);
         /* No program has these, so they mean that this is data. */
-        return !cs_insn_group(decoder->capstone, decoder->decoded, X86_GRP_IRET) &&
+        return !decoder->calls->cs_insn_group(decoder->capstone, decoder->decoded, X86_GRP_IRET) &&
                !is_among(padded[prefixes], "\x6c\x6d\x6e\x6f\xca\xcb\xe4\xe5\xe6\xe7\xec\xed\xee"
                                            "\xef\xfa\xfb");
     }

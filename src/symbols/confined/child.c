@@ -1,5 +1,6 @@
 /* child.c - what a confined child does in place of main(). */
 #include "base/array.h"
+#include "symbols/code/capstone.h"
 #include "symbols/confined/link.h"
 
 #include <errno.h>
@@ -155,6 +156,7 @@ __attribute__((constructor)) static void take_over(int argc, char **argv)
     current_step = page;
     closefrom(LINK_STEP);
     prctl(PR_SET_NAME, CONFINED_NAME);
+    capstone_load(&(struct why){ 0 }); /* while it can still open files */
     limit_resources();
     bool is_confined = drop_privilege() && filter_calls();
     while (serve_call(is_confined))

@@ -97,6 +97,7 @@ struct file {
 struct fdtable {
     unsigned int max_fds;
     struct file **fd;
+    unsigned long *open_fds;
 };
 struct files_struct {
     struct fdtable *fdt;
@@ -215,6 +216,8 @@ typedef struct {
 } atomic_t;
 struct signal_struct {
     atomic_t live;
+    int nr_threads, group_exit_code;
+    unsigned int flags;
 };
 struct linux_binprm {
     const char *filename;
@@ -228,7 +231,7 @@ struct task_struct {
     int pid, tgid;
     unsigned int in_iowait : 1, in_memstall : 1;
     struct task_group *sched_task_group;
-    struct task_struct *real_parent;
+    struct task_struct *real_parent, *group_leader;
     struct files_struct *files;
     char comm[16];
     struct thread_info thread_info;

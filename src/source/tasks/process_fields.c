@@ -1,8 +1,10 @@
 #include "source/tasks/process_fields.h"
 
+#include "base/array.h"
 #include "base/output.h"
 #include "schema/syscalls/probes.h"
 
+#include <limits.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -11,24 +13,87 @@
 #define LOCATION_BITS 16
 #define SIGNAL_STATUS 128 /* and the signal's number, as in a shell */
 
-enum { PPID, ARGV, EXIT_STATUS, EXIT_SIGNAL, LIFETIME, EXIT_FIELDS, EXEC_FIELDS = EXIT_STATUS };
+enum field { PPID, ARGV, FDS, STATUS, SIGNAL, LIFETIME, IS_LAST, PROCESS_COMM, PROCESS_LIFETIME };
 
-static const char *const declarations[EXIT_FIELDS] = { "pid_t ppid", "__data_loc char[] argv",
-                                                       "int exit_status", "int exit_signal",
-                                                       "u64 lifetime_ns" };
+static const struct {
+    const char *declaration;
+    int size;
+    bool is_signed, is_hidden;
+} forms[] = {
+    [PPID] = { "pid_t ppid", 4, .is_signed = true },
+    [ARGV] = { "__data_loc char[] argv", 4 },
+    [FDS] = { "__data_loc char[] open_fds", 4, .is_hidden = true },
+    [STATUS] = { "int exit_status", 4, .is_signed = true },
+    [SIGNAL] = { "int exit_signal", 4, .is_signed = true },
+    [LIFETIME] = { "u64 lifetime_ns", 8, .is_hidden = true },
+    [IS_LAST] = { "int is_last", 4, .is_signed = true, .is_hidden = true },
+    [PROCESS_COMM] = { "__data_loc char[] process_comm", 4, .is_hidden = true },
+    [PROCESS_LIFETIME] = { "u64 process_lifetime_ns", 8, .is_hidden = true },
+};
+
+/* Both start alike. */
+static const enum field of_exec[] = { PPID, ARGV, FDS };
+static const enum field of_exit[] = { PPID,     ARGV,    STATUS,       SIGNAL,
+                                      LIFETIME, IS_LAST, PROCESS_COMM, PROCESS_LIFETIME };
+
+static size_t list_added(const char *probe, const enum field **fields)
+{
+    bool is_exec = strcmp(probe, EXEC_PROBE) == 0;
+
+    *fields = is_exec ? of_exec : of_exit;
+    if ((!is_exec && strcmp(probe, EXIT_PROBE) != 0) || !process_notes_are_possible())
+        return 0;
+    return is_exec ? ARRAY_COUNT(of_exec) : ARRAY_COUNT(of_exit);
+}
 
 static size_t count_added(const char *probe)
 {
-    size_t count = strcmp(probe, EXEC_PROBE) == 0 ? EXEC_FIELDS : 0;
+    const enum field *fields;
 
-    if (strcmp(probe, EXIT_PROBE) == 0)
-        count = EXIT_FIELDS;
-    return count && process_notes_are_possible() ? count : 0;
+    return list_added(probe, &fields);
+}
+
+static bool has_bit(const char *words, size_t bit)
+{
+    unsigned long word;
+
+    memcpy(&word, words + bit / LONG_BIT * sizeof(word), sizeof(word));
+    return word >> bit % LONG_BIT & 1;
+}
+
+/* Writes "0-2,5".  The bytes are words of bits, and then one that says whether there were more. */
+static size_t render_fds(void *context, const struct pmev_event *event, const void *bytes,
+                         size_t length, char *text, size_t size)
+{
+    size_t bits = length ? (length - 1) / sizeof(long) * LONG_BIT : 0;
+    bool is_cut = length && ((const char *)bytes)[length - 1];
+    char *to = text;
+
+    (void)context, (void)event;
+    if (size < PMEV_TEXT_MAX)
+        return 0;
+    for (size_t fd = 0; fd < bits; fd++) {
+        size_t first = fd;
+
+        if (!has_bit(bytes, fd))
+            continue;
+        if ((size_t)(to - text) + sizeof(",65535-65535...") > size) {
+            is_cut = true;
+            break;
+        }
+        while (fd + 1 < bits && has_bit(bytes, fd + 1))
+            fd++;
+        to = put_unsigned(to > text ? PUT_LITERAL(to, ",") : to, first);
+        if (fd > first)
+            to = put_unsigned(PUT_LITERAL(to, "-"), fd);
+    }
+    return (size_t)((is_cut ? PUT_LITERAL(to, "...") : to) - text);
 }
 
 char *process_fields_describe(const char *probe, char *text)
 {
-    size_t count = count_added(probe);
+    const enum field *added;
+    size_t count = list_added(probe, &added);
     const char *print = count && text ? strstr(text, "\n\nprint fmt:") : NULL;
     struct output whole = { 0 };
     struct format *format;
@@ -42,8 +107,9 @@ char *process_fields_describe(const char *probe, char *text)
     format_free(format);
     output_print(&whole, "%.*s", (int)(print - text), text);
     for (size_t i = 0; i < count; i++)
-        output_print(&whole, "\n\tfield:%s;\toffset:%zu;\tsize:%d;\tsigned:%d;", declarations[i],
-                     end + i * sizeof(uint32_t), i == LIFETIME ? 8 : 4, i != ARGV && i != LIFETIME);
+        output_print(&whole, "\n\tfield:%s;\toffset:%zu;\tsize:%d;\tsigned:%d;",
+                     forms[added[i]].declaration, end + i * sizeof(uint32_t), forms[added[i]].size,
+                     forms[added[i]].is_signed);
     output_print(&whole, "%s", print);
     free(text);
     return whole.text;
@@ -52,7 +118,8 @@ char *process_fields_describe(const char *probe, char *text)
 /* None is inline, so that nothing takes them for fields that the kernel has. */
 void process_fields_refine(const char *probe, struct format *format)
 {
-    size_t count = count_added(probe);
+    const enum field *list;
+    size_t count = list_added(probe, &list);
 
     if (count == 0 || format->count < count ||
         strcmp(format->fields[format->count - count].name, "ppid") != 0)
@@ -61,10 +128,15 @@ void process_fields_refine(const char *probe, struct format *format)
     for (size_t i = 0; i < count; i++) {
         added[i].place = PMEV_DATA_LOC;
         added[i].size = sizeof(uint32_t);
-        added[i].hidden = i == LIFETIME;
+        added[i].hidden = forms[list[i]].is_hidden;
     }
     syscall_show_as_argv(&added[ARGV]);
-    added[ARGV].hidden = count == EXIT_FIELDS; /* each thread would repeat it */
+    if (list == of_exit) {
+        added[ARGV].hidden = true; /* each thread would repeat it */
+    } else {
+        added[FDS].kind = PMEV_CUSTOM;
+        added[FDS].render = render_fds;
+    }
 }
 
 /* Returns the first of the fields that we added, or NULL. */
@@ -153,23 +225,43 @@ static char *put_argv(char *to, const struct process_note *note)
     return put_bytes(put_bytes(to, &head, sizeof(head)), note + 1, note->size);
 }
 
-static int32_t number_of(size_t field, const struct process_note *note)
+static char *put_fds(char *to, const struct process_note *note)
+{
+    if (!note)
+        return to;
+    to = put_bytes(to, (const char *)(note + 1) + note->fds_at, note->fds_size);
+    return put_bytes(to, &note->fds_cut, sizeof(note->fds_cut));
+}
+
+static int32_t number_of(enum field field, const struct process_note *note)
 {
     if (!note)
         return -1;
     int signal = WIFSIGNALED(note->status) ? WTERMSIG(note->status) : 0;
-    if (field == EXIT_STATUS)
+    if (field == STATUS)
         return signal ? SIGNAL_STATUS + signal : WEXITSTATUS(note->status);
+    if (field == IS_LAST)
+        return note->is_last;
     return field == PPID ? note->ppid : signal;
 }
 
-static char *put_field(char *to, size_t field, const struct process_note *note)
+static char *put_field(char *to, enum field field, const struct process_note *note)
 {
-    if (field == ARGV)
+    switch (field) {
+    case ARGV:
         return put_argv(to, note);
-    if (field == LIFETIME)
+    case FDS:
+        return put_fds(to, note);
+    case PROCESS_COMM:
+        return note ? put_bytes(to, note->process_comm, sizeof(note->process_comm)) : to;
+    case LIFETIME:
         return put_bytes(to, &(uint64_t){ note ? note->nsec - note->born : 0 }, sizeof(uint64_t));
-    return put_bytes(to, &(int32_t){ number_of(field, note) }, sizeof(int32_t));
+    case PROCESS_LIFETIME:
+        return put_bytes(to, &(uint64_t){ note ? note->nsec - note->process_born : 0 },
+                         sizeof(uint64_t));
+    default:
+        return put_bytes(to, &(int32_t){ number_of(field, note) }, sizeof(int32_t));
+    }
 }
 
 bool process_fields_complete(struct process_fields *fields, struct process_notes *notes,
@@ -178,7 +270,7 @@ bool process_fields_complete(struct process_fields *fields, struct process_notes
     bool is_exec = probe == fields->exec.id;
     const struct pmev_layout *layout = is_exec ? fields->exec.layout : fields->exit.layout;
     const struct pmev_field *added = layout ? find_added(layout) : NULL;
-    uint32_t count = is_exec ? EXEC_FIELDS : EXIT_FIELDS;
+    uint32_t count = is_exec ? ARRAY_COUNT(of_exec) : ARRAY_COUNT(of_exit);
     char *bytes = fields->bytes;
 
     if (!added || event->size < added->offset || event->size > PROCESS_KERNEL_EVENT_MAX)
@@ -189,7 +281,7 @@ bool process_fields_complete(struct process_fields *fields, struct process_notes
               : NULL;
     char *to = copy_with_gap(bytes, event, layout, count * sizeof(uint32_t));
     for (size_t i = 0; i < count; i++) {
-        char *end = put_field(to, i, note);
+        char *end = put_field(to, is_exec ? of_exec[i] : of_exit[i], note);
         uint32_t word = (uint32_t)((end - to) << LOCATION_BITS | (to - bytes));
 
         memcpy(bytes + added[i].offset, &word, sizeof(word));

@@ -1,5 +1,5 @@
 /* process_fields.h - the fields that we add to sched_process_exec and sched_process_exit: the
- * parent, the command line and the exit status.
+ * parent, the command line, the descriptors, and how and whether the process ended.
  *
  * Their location words go after the kernel's fixed fields, which stay where they were.  So each
  * event of those probes must be completed before anything reads it by its layout. */
@@ -26,7 +26,7 @@ struct process_fields { /* starts as all zeros */
         uint32_t id;
         const struct pmev_layout *layout; /* NULL if it has not been given the fields */
     } exec, exit;
-    char bytes[PROCESS_KERNEL_EVENT_MAX + SYSCALL_STRINGS_MAX + 64];
+    char bytes[PROCESS_KERNEL_EVENT_MAX + SYSCALL_STRINGS_MAX + PROCESS_FDS_BYTES_MAX + 128];
 };
 
 /* Borrows the probe, if it is one of the two. */

@@ -64,13 +64,16 @@ static struct process *find_process(const struct process_notes *notes, int pid)
 static struct process_note *copy_note(const struct process_note *note,
                                       const struct process_note *arguments)
 {
-    struct process_note *copy = malloc(sizeof(*copy) + arguments->size);
+    struct process_note *copy = malloc(sizeof(*copy) + arguments->size + note->fds_size);
 
     if (copy) {
         *copy = *note;
         copy->size = arguments->size;
         copy->cut = arguments->cut;
+        copy->fds_at = arguments->size;
         memcpy(copy + 1, arguments + 1, arguments->size);
+        memcpy((char *)(copy + 1) + copy->fds_at, (const char *)(note + 1) + note->fds_at,
+               note->fds_size);
     }
     return copy;
 }

@@ -25,6 +25,7 @@ void spec_free_span(struct spec_span *span)
     if (!span)
         return;
     free(span->end.text);
+    free(span->range_end.text);
     predicate_free(span->start_if);
     predicate_free(span->end_if);
     spec_free(span->sides[0]);
@@ -45,10 +46,39 @@ static int parse_name(struct scan *scan, struct spec_word *names, size_t *count)
     return scan_word(scan, scan_name_length(scan), "a field's name", &names[(*count)++]);
 }
 
+/* Takes what follows a [. */
+static int parse_set(struct scan *scan, struct spec_span *span)
+{
+    size_t index = span->nkeys;
+    int status = 0;
+
+    if (index < SPEC_KEYS_MAX && scan_sees(scan, "*")) {
+        span->set = SPEC_ALL_KEYS;
+        status = scan_word(scan, 1, "*", &span->start_keys[span->nkeys++]);
+    } else {
+        span->set = scan_take(scan, "!") ? SPEC_UNLISTED_KEYS : SPEC_LISTED_KEYS;
+        status = parse_name(scan, span->start_keys, &span->nkeys);
+    }
+    if (status == 0 && span->set == SPEC_LISTED_KEYS && scan_take(scan, "..")) {
+        span->set = SPEC_KEY_RANGE;
+        status = scan_word(scan, scan_name_length(scan), "a field's name", &span->range_end);
+    }
+    if (status < 0)
+        return status;
+    if (!scan_take(scan, "]") || scan_sees(scan, "==") || !scan_take(scan, "="))
+        return scan_expected(scan, "]= and the end's field");
+    return parse_name(scan, span->end_keys, &index);
+}
+
 static int parse_key(struct scan *scan, struct spec_span *span)
 {
     struct scan again = *scan;
     size_t index = span->nkeys;
+
+    if (span->set)
+        return why_set_at(scan->why, -EINVAL, scan_at(scan), "a key in [ ] has to be the last");
+    if (scan_take(scan, "["))
+        return parse_set(scan, span);
     int status = parse_name(scan, span->start_keys, &span->nkeys);
 
     if (status < 0)
@@ -72,7 +102,7 @@ static int parse_parent(struct scan *scan, struct spec_span *span)
     return status;
 }
 
-int spec_parse_pairing(struct scan *scan, struct spec_span *span)
+static int parse_pairing(struct scan *scan, struct spec_span *span)
 {
     int status = 0;
 
@@ -99,4 +129,19 @@ int spec_parse_pairing(struct scan *scan, struct spec_span *span)
         return scan_expected(scan,
                              "a comma between keys, or parent, nested, first, cancel, hold or |");
     return status;
+}
+
+int spec_parse_pairing(struct scan *scan, struct spec_span *span)
+{
+    int status = parse_pairing(scan, span);
+
+    if (status < 0 || !span->set)
+        return status;
+    int at = span->start_keys[span->nkeys - 1].at;
+    if (span->set != SPEC_LISTED_KEYS && span->repeat != SPEC_CANCEL)
+        return why_set_at(scan->why, -EINVAL, at,
+                          "such a key cannot open spans; write cancel after the keys");
+    if (span->nparent || span->repeat == SPEC_NESTED)
+        return why_set_at(scan->why, -EINVAL, at, "spans with a key in [ ] cannot have parents");
+    return 0;
 }

@@ -42,6 +42,15 @@ enum spec_repeat {
     SPEC_HOLD,    /* makes it wait for one more end, and never opens one */
 };
 
+/* A start's last key may stand for several numbers.  Only a list can open spans. */
+enum spec_key_set {
+    SPEC_ONE_KEY,
+    SPEC_LISTED_KEYS,   /* [A] */
+    SPEC_UNLISTED_KEYS, /* [!A] */
+    SPEC_KEY_RANGE,     /* [A..Z] */
+    SPEC_ALL_KEYS,      /* [*] */
+};
+
 /* The clause's probe is the start, and its predicate and stages see the finished span. */
 struct spec_span {
     struct spec_word end;
@@ -50,6 +59,8 @@ struct spec_span {
     struct spec_word parent[SPEC_KEYS_MAX]; /* the start's fields that hold its parent's keys */
     size_t nkeys, nparent;
     enum spec_repeat repeat;
+    enum spec_key_set set;
+    struct spec_word range_end; /* the field that has the greatest of a SPEC_KEY_RANGE */
     /* The spans that start it and that end it, or NULL where a probe does.  Those of spans:NAME
      * are there after named_expand(). */
     struct spec *sides[2];

@@ -26,6 +26,7 @@ struct builder {
     struct plan *plan;
     struct scope scope; /* if the plan has a cgroup */
     uint32_t clause;
+    uint16_t tool, tools; /* the one that is being added, as in struct rule; how many so far */
     /* One for each kind of event that the plan will give, in the order of the clauses. */
     struct vocabulary *vocabularies;
     size_t nvocabularies;
@@ -34,6 +35,7 @@ struct builder {
     unsigned sides;       /* how many spans the clause at hand is a start or an end of */
     uint64_t terms, work; /* as the specs count them, and those times the probes so far */
     uint64_t pairs;       /* of probes that have been tried as a start and an end */
+    size_t matchable;     /* rules and joins so far that some event could match */
     bool selects;         /* some clause chooses its fields */
 };
 
@@ -76,6 +78,10 @@ int builder_add_spans(struct builder *builder, const struct spec *spec, size_t i
                       struct space *spaces, const struct layer *layer, struct why *why);
 /* Once all the clauses have been added and the settings are known. */
 int builder_finish_spans(struct builder *builder, struct why *why);
+/* Whether a join, which may be NULL, can make a span that is sent or counted. */
+bool builder_wants(const struct plan *plan, const struct join *join);
+/* Once the rules are in their order. */
+int builder_link_twins(struct builder *builder, struct why *why);
 /* Marks the halves of system calls whose spans nobody wants. */
 void builder_prune_calls(struct plan *plan);
 void builder_free_half(struct half *half);          /* accepts NULL */

@@ -69,8 +69,10 @@ unsigned plan_stacks_of(const struct plan *plan, const struct rule *rules)
 {
     unsigned stacks = 0;
 
+    /* A start that opens no span has no use for one. */
     for (const struct rule *rule = rules; rule; rule = rule->last ? NULL : rule + 1)
-        stacks |= plan->clause_stacks[rule->clause % PLAN_STACK_CLAUSES];
+        if (!rule->half || rule->half->role != HALF_START || rule->half->repeat < SPEC_CANCEL)
+            stacks |= plan->clause_stacks[rule->clause % PLAN_STACK_CLAUSES];
     return stacks;
 }
 
@@ -162,22 +164,26 @@ static bool is_checked(const struct builder *builder, const struct spec *spec)
 }
 
 static int check_clause(const struct builder *builder, const struct spec *spec,
-                        const struct layer *layer, size_t first, struct why *why)
+                        const struct layer *layer, size_t first, bool can_match, struct why *why)
 {
     int code = builder_check(builder, layer, first, spec == builder->specs[0], why);
 
-    return code == PM_ERR_TYPE && spec->is_tool ? 0 : code;
+    /* An archive may have only some of a tool's calls, and so only some of its fields. */
+    return spec->is_tool && (code == PM_ERR_TYPE || (code == PM_ERR_NAME && can_match)) ? 0 : code;
 }
 
 int builder_add_spec(struct builder *builder, const struct spec *spec, const struct layer *outer,
                      struct why *why)
 {
     struct layer shared = layer_within(&spec->bare, outer);
-    size_t first_of_all = builder->nvocabularies;
+    size_t first_of_all = builder->nvocabularies, matchable = builder->matchable;
+    uint16_t outer_tool = builder->tool;
     struct space *spaces = calloc(spec->nclauses + 1, sizeof(*spaces));
     int code = spaces ? 0 : why_no_memory(why);
 
     builder->terms += spec->terms;
+    if (spec->is_tool)
+        builder->tool = ++builder->tools;
     for (size_t i = 0; i < spec->nclauses && code >= 0; i++) {
         const struct spec_clause *clause = &spec->clauses[i];
         struct layer layer = layer_within(clause, &shared);
@@ -196,9 +202,10 @@ int builder_add_spec(struct builder *builder, const struct spec *spec, const str
         else if ((code = builder_add_spec(builder, clause->named, &layer, why)) < 0)
             why->at = clause->probe.at;
         if (code >= 0 && is_checked(builder, spec))
-            code = check_clause(builder, spec, &layer, first, why);
+            code = check_clause(builder, spec, &layer, first, builder->matchable > matchable, why);
     }
     builder->terms -= spec->terms;
+    builder->tool = outer_tool;
     free(spaces);
     /* The bare clause may be meant for the probes that do not trigger. */
     if (code < 0 || builder->request->triggers || !is_checked(builder, spec))
@@ -245,7 +252,9 @@ static int compare_rules(const void *left, const void *right)
         return a->probe->id < b->probe->id ? -1 : 1;
     if (rank(a) != rank(b))
         return rank(a) - rank(b);
-    return (a->clause > b->clause) - (a->clause < b->clause);
+    if (a->clause != b->clause)
+        return a->clause < b->clause ? -1 : 1;
+    return (a->vocabulary > b->vocabulary) - (a->vocabulary < b->vocabulary);
 }
 
 static bool is_useless(const struct plan *plan, const struct rule *rule)
@@ -261,7 +270,9 @@ static void link_tables(struct plan *plan)
     for (size_t i = plan->nrules; i-- > 0;) {
         struct rule *rule = &plan->rules[i];
 
-        if (!rule->last && rule->reader && rule[1].reader)
+        if (!rule->last && rule->of_spans && plan_same_tool(rule, rule + 1))
+            rule->next_table = &rule[1];
+        else if (!rule->last && rule->reader && rule[1].reader)
             rule->next_table =
                 rule[1].reader->table == rule->reader->table ? rule[1].next_table : &rule[1];
     }
@@ -273,6 +284,7 @@ static void group_rules(struct plan *plan)
     size_t kept = 0;
 
     for (size_t i = 0; i < plan->nrules; i++) {
+        plan->rules[i].vocabulary = (uint32_t)i; /* so that the sort keeps the written order */
         if (is_useless(plan, &plan->rules[i]))
             builder_drop_rule(&plan->rules[i]);
         else
@@ -399,6 +411,8 @@ static int build(struct builder *builder, const struct plan_request *request, st
         return code;
     builder_prune_calls(plan);
     group_rules(plan);
+    if (plan->pairing && (code = builder_link_twins(builder, why)) < 0)
+        return code;
     if (request->triggers && plan->nrules == 0)
         return why_set(why, -EINVAL,
                        "no event can match a clause that triggers; a bare predicate applies to "

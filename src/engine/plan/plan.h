@@ -28,6 +28,7 @@ struct rule {
     const struct rule *next_table;    /* this probe's first rule for a later table, or NULL */
     uint32_t clause;
     uint32_t vocabulary; /* only while the plan is being made */
+    uint16_t tool;       /* which of the spec's tools it is from, counting from 1; or 0 */
     bool is_listed;      /* its reader is for a list */
     bool last; /* of the rules for this probe, which are adjacent: halves, then in written order */
 };
@@ -85,6 +86,12 @@ int plan_new(const struct plan_request *request, const struct probe_source *sour
              struct plan **out, struct why *why);
 struct plan *plan_hold(struct plan *plan);
 void plan_release(struct plan *plan); /* accepts NULL */
+
+/* The clauses of a tool may take one span twice, as a copy counts for both of its files. */
+static inline bool plan_same_tool(const struct rule *a, const struct rule *b)
+{
+    return a->tool && a->tool == b->tool;
+}
 
 /* The first rule of the next probe, for: for (rule = plan->rules; rule; rule = ...) */
 const struct rule *plan_next_probe(const struct plan *plan, const struct rule *rule);

@@ -353,7 +353,9 @@ int builder_bind(struct builder *builder, struct rule *rule, struct join *join,
     if ((code = builder_vocabulary(builder, rule->probe, join, binding.vocabulary, why)) < 0)
         return code;
     rule->vocabulary = (uint32_t)builder->nvocabularies++;
+    rule->tool = builder->tool;
     code = apply_layers(&binding, layer);
+    builder->matchable += !rule->filter || !filter_rejects_all(rule->filter);
     free(binding.parts);
     free(binding.chosen);
     return code;

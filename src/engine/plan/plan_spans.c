@@ -182,6 +182,33 @@ static void keep_hosts_apart(struct half *half, const struct rule *rule)
         half->parent[half->nparent++] = host;
 }
 
+/* Any number will do in the set's place, as the pairer writes each of its keys over that. */
+static int find_keys_with_set(const struct sides *sides, const struct side *side, struct half *half)
+{
+    const struct spec_span *span = sides->span;
+    const struct spec_word names[] = { span->start_keys[span->nkeys - 1], span->range_end };
+    bool is_range = span->set == SPEC_KEY_RANGE;
+    size_t count = span->set == SPEC_ALL_KEYS ? 0 : 1 + is_range;
+
+    half->set = span->set;
+    half->set_at = (uint8_t)(span->nkeys - 1);
+    half->keys[half->set_at] = vocabulary_field(&side->vocabulary, "CPU");
+    int code = find_fields(side, span->start_keys, half->set_at, half->keys, sides->why);
+    if (code < 0 || (code = find_fields(side, names, count, half->set_fields, sides->why)) < 0)
+        return code;
+    for (size_t i = 0; i < half->set_at; i++)
+        if (half->keys[i]->kind != PMEV_INTEGER)
+            return why_set_at(sides->why, PM_ERR_TYPE, span->start_keys[i].at,
+                              "beside a key in [ ], the others have to be numbers");
+    for (size_t i = 0; i < count; i++) {
+        sides->builder->plan->uses |= filter_field_uses(half->set_fields[i]);
+        if (is_range != (half->set_fields[i]->kind == PMEV_INTEGER))
+            return why_set_at(sides->why, PM_ERR_TYPE, names[i].at, "%.64s has to be %s",
+                              names[i].text, is_range ? "a number" : "text that lists numbers");
+    }
+    return 0;
+}
+
 /* A predicate that would hide one end of a call is left until the call has been paired. */
 static int make_half(const struct sides *sides, const struct side *side, enum half_role role,
                      uint32_t space)
@@ -203,8 +230,9 @@ static int make_half(const struct sides *sides, const struct side *side, enum ha
     if (side->join) /* whose own filter has it */
         part.predicate = NULL;
     struct filter **filter = late ? &half->late : &rule->filter;
-    int code = find_fields(side, starts ? span->start_keys : span->end_keys, half->nkeys,
-                           half->keys, sides->why);
+    int code = starts && span->set ? find_keys_with_set(sides, side, half)
+                                   : find_fields(side, starts ? span->start_keys : span->end_keys,
+                                                 half->nkeys, half->keys, sides->why);
     if (code < 0 ||
         (code = find_fields(side, span->parent, half->nparent, half->parent, sides->why)) < 0 ||
         (code = builder_charge(sides->builder, sides->why)) < 0 ||
@@ -257,7 +285,10 @@ static int add_open_join(const struct sides *sides, const struct rule *start,
     if (half->open || builder->sides || !(builder->plan->open || builder->request->lanes.count))
         return 0;
     int code = join_new(builder, start, NULL, &half->open, sides->why);
-    return code < 0 ? code : bind_join(sides, half->open, layer);
+    if (code < 0)
+        return code;
+    half->open->start_is_span = half->joins->start_is_span;
+    return bind_join(sides, half->open, layer);
 }
 
 /* A goroutine moves from one thread to another, so it takes the thread's place as a key. */
@@ -434,7 +465,7 @@ static int resolve_sides(struct sides *sides)
     if (code < 0 || !sides->count[1] || sides->span->sides[0] || sides->span->sides[1])
         return code;
     sides->call = find_call(probe_of(sides->each[1]->rule));
-    if (sides->repeat == SPEC_REPLACE && sides->call && sides->call->nests)
+    if (sides->repeat == SPEC_REPLACE && sides->call && sides->call->nests && !sides->span->set)
         sides->repeat = SPEC_NESTED;
     return 0;
 }
@@ -553,7 +584,7 @@ int builder_add_spans(struct builder *builder, const struct spec *spec, size_t i
     return code;
 }
 
-static bool is_wanted(const struct plan *plan, const struct join *join)
+bool builder_wants(const struct plan *plan, const struct join *join)
 {
     return join && !(join->rule.filter && filter_rejects_all(join->rule.filter)) &&
            (join->rule.reader || !plan->summary || plan->open == SPEC_OPEN_TOO);
@@ -564,8 +595,8 @@ void builder_prune_calls(struct plan *plan)
     for (size_t i = 0; i < plan->nrules; i++) {
         struct half *half = plan->rules[i].half;
 
-        if (half && half->partner && !half->joins->next && !is_wanted(plan, half->joins) &&
-            !is_wanted(plan, half->open))
+        if (half && half->partner && !half->joins->next && !builder_wants(plan, half->joins) &&
+            !builder_wants(plan, half->open))
             half->unwanted = half->partner->unwanted = true;
     }
 }
@@ -622,6 +653,38 @@ static int check_ends_in_tree(const struct plan *plan, struct why *why)
     return 0;
 }
 
+typedef void half_fn(struct half *half, void *context);
+
+/* With those that its spans are in turn. */
+static void visit_halves(struct half *half, half_fn *visit, void *context)
+{
+    if (!half)
+        return;
+    visit(half, context);
+    for (struct join *join = half->joins; join; join = join->next)
+        visit_halves(join->rule.half, visit, context);
+}
+
+static void group_with(struct half *half, void *context)
+{
+    const struct half *seeker = context;
+
+    if (half->role == HALF_START && half->space == seeker->space) {
+        half->is_grouped = true;
+        half->set_at = seeker->set_at;
+    }
+}
+
+static void group_its_space(struct half *half, void *context)
+{
+    const struct plan *plan = context;
+
+    if (half->set <= SPEC_LISTED_KEYS || half->is_grouped)
+        return;
+    for (size_t i = 0; i < plan->nrules; i++)
+        visit_halves(plan->rules[i].half, group_with, half);
+}
+
 int builder_finish_spans(struct builder *builder, struct why *why)
 {
     static const struct pmev_field params[] = {
@@ -644,6 +707,8 @@ int builder_finish_spans(struct builder *builder, struct why *why)
     if (code >= 0 && pairing->lanes.count)
         code = join_merged_layout(builder->source, &merged, why);
     pairing->merged = (struct rule){ .layout = merged, .of_spans = pairing, .last = true };
+    for (size_t i = 0; i < plan->nrules; i++)
+        visit_halves(plan->rules[i].half, group_its_space, plan);
     for (size_t i = 0; i < plan->nrules && plan->given[SPEC_TREE]; i++)
         pairing->follows_tree |= plan->rules[i].half && plan->rules[i].half->members_only;
     return code >= 0 && pairing->follows_tree ? follow_tree(builder, why) : code;

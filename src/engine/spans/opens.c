@@ -9,6 +9,7 @@ enum {
     NEIGHBOURS = 8,
     SMALLEST = 256,
     FIRST_SLOTS = 256,
+    GROUP_BITS = 12,
     HUGE_PAGE = 2 * 1024 * 1024,
     SPARE_BYTES_MAX = 1024 * 1024
 };
@@ -17,6 +18,10 @@ enum {
 struct open_slot {
     struct open *open;
     uint32_t hash;
+};
+
+struct group_links {
+    struct open *next, **from;
 };
 
 static size_t class_bytes(unsigned size_class)
@@ -40,6 +45,7 @@ void opens_clear(struct opens *opens)
     }
     ring_release(opens->payer, opens->bytes + opens->spare_bytes);
     free(opens->slots);
+    free((void *)opens->groups);
     *opens = (struct opens){ 0 };
 }
 
@@ -60,11 +66,22 @@ __attribute__((noinline)) static bool add_text(struct open_key *key, const struc
     return true;
 }
 
+/* Keys such as thread ids come in runs, so neighbours get slots that share a cache line. */
+static inline void hash_key(struct open_key *key)
+{
+    uint64_t hash = 0, last = key->words[key->count - 1];
+
+    for (size_t i = 0; i < key->count; i++) {
+        hash =
+            (hash ^ (i + 1 < key->count ? key->words[i] : last / NEIGHBOURS)) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 29;
+    }
+    key->hash = (uint32_t)((hash >> 32) + last % NEIGHBOURS);
+}
+
 bool opens_key(struct open_key *key, uint32_t space, const struct pmev_field *const *fields,
                size_t count, const struct pmev_event *event)
 {
-    uint64_t hash = 0;
-
     key->words[0] = space;
     key->count = 1;
     for (size_t i = 0; i < count; i++)
@@ -72,15 +89,66 @@ bool opens_key(struct open_key *key, uint32_t space, const struct pmev_field *co
                 ? pmev_field_integer(fields[i], event, &key->words[key->count++]) < 0
                 : !add_text(key, fields[i], event))
             return false;
-    /* Keys such as thread ids come in runs, so neighbours get slots that share a cache line. */
-    uint64_t last = key->words[key->count - 1];
-    for (size_t i = 0; i < key->count; i++) {
-        hash =
-            (hash ^ (i + 1 < key->count ? key->words[i] : last / NEIGHBOURS)) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 29;
-    }
-    key->hash = (uint32_t)((hash >> 32) + last % NEIGHBOURS);
+    hash_key(key);
     return true;
+}
+
+void opens_set_word(struct open_key *key, size_t index, uint64_t word)
+{
+    key->words[index] = word;
+    hash_key(key);
+}
+
+static struct group_links *links_of(struct open *open)
+{
+    return (struct group_links *)(open->key + open->key_words);
+}
+
+static struct open **list_of(const struct opens *opens, const struct open_key *key)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < key->count; i++)
+        hash = (hash ^ (i == key->free_word ? 0 : key->words[i])) * 0x9e3779b97f4a7c15;
+    return &opens->groups[hash >> (64 - GROUP_BITS)];
+}
+
+static bool is_in_group(const struct open *open, const struct open_key *key)
+{
+    if (open->key_words != key->count)
+        return false;
+    for (size_t i = 0; i < key->count; i++)
+        if (i != key->free_word && open->key[i] != key->words[i])
+            return false;
+    return true;
+}
+
+struct open *opens_next_in_group(const struct opens *opens, const struct open_key *key,
+                                 struct open *after)
+{
+    if (!opens->groups)
+        return NULL;
+    struct open *open = after ? links_of(after)->next : *list_of(opens, key);
+    while (open && !is_in_group(open, key))
+        open = links_of(open)->next;
+    return open;
+}
+
+static void join_group(struct open **list, struct open *open)
+{
+    *links_of(open) = (struct group_links){ *list, list };
+    if (*list)
+        links_of(*list)->from = &links_of(open)->next;
+    *list = open;
+}
+
+static void leave_group(struct open *open)
+{
+    struct group_links links = *links_of(open);
+
+    *links.from = links.next;
+    if (links.next)
+        links_of(links.next)->from = links.from;
 }
 
 static bool has_key(const struct open *open, const struct open_key *key)
@@ -177,6 +245,12 @@ struct open *opens_add(struct opens *opens, const struct open_key *key, struct o
     size_t cgroup_size = with_cgroup && event->cgroup ? strlen(event->cgroup) + 1 : 0;
     size_t fixed = sizeof(struct open) + key->count * sizeof(uint64_t);
 
+    if (key->free_word) {
+        fixed += sizeof(struct group_links);
+        if (!opens->groups &&
+            !(opens->groups = (struct open **)calloc(1 << GROUP_BITS, sizeof(void *))))
+            return NULL;
+    }
     if (2 * opens->count >= opens->mask && !grow(opens))
         return NULL;
     struct open *open = allocate(opens, fixed + event->size + cgroup_size);
@@ -192,6 +266,8 @@ struct open *opens_add(struct opens *opens, const struct open_key *key, struct o
     open->start.cgroup =
         cgroup_size ? memcpy(data + event->size, event->cgroup, cgroup_size) : NULL;
 
+    if ((open->is_grouped = key->free_word))
+        join_group(list_of(opens, key), open);
     open->inner = open->newer = NULL;
     if ((open->outer = outer))
         outer->inner = open;
@@ -207,6 +283,8 @@ void opens_remove(struct opens *opens, struct open *open)
 {
     size_t bytes = class_bytes(open->size_class);
 
+    if (open->is_grouped)
+        leave_group(open);
     if (open->outer)
         open->outer->inner = open->inner;
     if (open->inner)

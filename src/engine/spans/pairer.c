@@ -1,7 +1,9 @@
 #include "engine/spans/pairer.h"
 
 #include "engine/spans/join.h"
+#include "engine/spans/key_set.h"
 #include "engine/spans/lanes.h"
+#include "engine/spans/twins.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -10,7 +12,8 @@
 #define PIECE_NSEC 500000000 /* a shorter one can wait, as pmchart puts a dot at each end */
 /* A frame further than this below another may be on a coroutine's stack, and still alive. */
 #define SAME_STACK_BYTES 8192
-#define OPEN_BYTES_EACH 512 /* on average */
+#define LISTED_STARTS_MAX 1024 /* that one event can make */
+#define OPEN_BYTES_EACH 512    /* on average */
 #define OPEN_BYTES_LEAST (1024 * 1024)
 
 #define COUNT_FAULT(pairer, member)                                                                \
@@ -29,7 +32,8 @@ struct pairer {
     struct pmev_event side_span;
     struct side_copy {
         char bytes[SPAN_BYTES_MAX], cgroup[PATH_MAX];
-    } * side_copy; /* NULL until it is needed */
+    } * side_copy;   /* NULL until it is needed */
+    uint64_t *given; /* for twins_claim() */
     struct open_key key;
     union {
         struct span_head head;
@@ -41,7 +45,7 @@ struct pairer *pairer_new(const struct plan *plan, const struct pairer_outlet *o
 {
     struct pairer *pairer = calloc(1, sizeof(*pairer));
 
-    if (!pairer ||
+    if (!pairer || !(pairer->given = calloc(plan->pairing->twins + 1, sizeof(*pairer->given))) ||
         (plan->pairing->lanes.count && !(pairer->lanes = lanes_new(plan, outlet->ring)))) {
         pairer_free(pairer);
         return NULL;
@@ -62,6 +66,7 @@ void pairer_free(struct pairer *pairer)
     opens_clear(&pairer->opens);
     lanes_free(pairer->lanes);
     free(pairer->side_copy);
+    free(pairer->given);
     free(pairer);
 }
 
@@ -117,6 +122,13 @@ static bool passes(const struct filter *filter, const struct pmev_event *event)
     return !filter || filter_accepts(filter, event);
 }
 
+/* A span that several clauses want goes to the first. */
+static bool claims(struct pairer *pairer, const struct open *open, const struct join *join,
+                   const struct pmev_event *end)
+{
+    return !join->twin || twins_claim(pairer->given, join, &open->start, end);
+}
+
 static void chart(struct pairer *pairer, struct open *open, const struct rule *rule,
                   struct pmev_event *bar, enum span_state state)
 {
@@ -144,7 +156,8 @@ static void show_piece(struct pairer *pairer, struct open *open, uint64_t until,
         return;
     if (!open->in_pieces && !passes(join->rule.filter, &piece))
         return;
-    if (!open->in_pieces && !outlet->admit(outlet->context, &join->rule, until)) {
+    if (!open->in_pieces && (!claims(pairer, open, join, NULL) ||
+                             !outlet->admit(outlet->context, &join->rule, until))) {
         open->muted = true;
         return;
     }
@@ -214,8 +227,9 @@ static void open_span(struct pairer *pairer, const struct half *half, struct ope
 {
     int32_t subject = subject_of(half, event);
     bool with_cgroup = pairer->plan->uses & FILTER_USES_CGROUP;
-    struct open *open = opens_add(&pairer->opens, &pairer->key, outer, event, with_cgroup);
 
+    pairer->key.free_word = half->is_grouped ? 1 + half->set_at : 0;
+    struct open *open = opens_add(&pairer->opens, &pairer->key, outer, event, with_cgroup);
     if (!open) {
         pairer_break(pairer, event->nsec); /* or its end might close another */
         COUNT_FAULT(pairer, incomplete);
@@ -315,6 +329,54 @@ static void start(struct pairer *pairer, const struct half *half, struct open *o
         open_span(pairer, half, open, event);
 }
 
+static void start_listed(struct pairer *pairer, const struct half *half, const struct key_set *set,
+                         const struct pmev_event *event)
+{
+    struct key_range range;
+    uint64_t room = LISTED_STARTS_MAX;
+
+    for (const char *cursor = set->list; key_set_next(set, &cursor, &range);) {
+        if (range.greatest - range.least >= room) {
+            ring_lose(pairer->outlet.ring, RING_MALFORMED, event->nsec, 1);
+            return;
+        }
+        for (uint64_t i = 0; i <= range.greatest - range.least; i++, room--) {
+            opens_set_word(&pairer->key, 1 + half->set_at, range.least + i);
+            start(pairer, half, opens_find(&pairer->opens, &pairer->key), event);
+        }
+    }
+}
+
+static void cancel_group(struct pairer *pairer, const struct half *half, const struct key_set *set)
+{
+    struct open_key *key = &pairer->key;
+
+    key->free_word = 1 + half->set_at;
+    for (struct open *open = opens_next_in_group(&pairer->opens, key, NULL), *next; open;
+         open = next) {
+        enum key_membership membership = key_set_has(set, open->key[key->free_word]);
+
+        next = opens_next_in_group(&pairer->opens, key, open);
+        open->muted |= membership == KEY_IN;
+        if (membership != KEY_OUT)
+            give_up(pairer, open);
+    }
+}
+
+/* Out of line, so that other starts do not pay for the large frame. */
+__attribute__((noinline)) static void start_set(struct pairer *pairer, const struct half *half,
+                                                const struct pmev_event *event)
+{
+    struct key_set set;
+
+    if (!key_set_read(&set, half, event))
+        ring_lose(pairer->outlet.ring, RING_MALFORMED, event->nsec, 1);
+    else if (half->set == SPEC_LISTED_KEYS)
+        start_listed(pairer, half, &set, event);
+    else
+        cancel_group(pairer, half, &set);
+}
+
 /* Returns false if the span might be wanted, or counted differently, were more known. */
 static bool describe_subject(const struct pairer *pairer, struct pmev_event *span)
 {
@@ -370,7 +432,7 @@ static void finish(struct pairer *pairer, struct open *open, const struct join *
     } else if (open->in_pieces) {
         span.nsec = MIN(span.nsec, event->nsec);
         chart(pairer, open, &join->rule, &span, SPAN_ENDED);
-    } else if (passes(join->rule.filter, &span) &&
+    } else if (passes(join->rule.filter, &span) && claims(pairer, open, join, event) &&
                outlet->admit(outlet->context, &join->rule, event->nsec)) {
         if (pairer->lanes)
             chart(pairer, open, &join->rule, &span, SPAN_WHOLE);
@@ -454,6 +516,8 @@ static void offer(struct pairer *pairer, const struct rule *rule, const struct p
         ring_lose(pairer->outlet.ring, RING_MALFORMED, event->nsec, 1);
     } else if (half->role == HALF_END) {
         end(pairer, rule, opens_find(&pairer->opens, &pairer->key), event);
+    } else if (half->set) {
+        start_set(pairer, half, event);
     } else {
         start(pairer, half, opens_find(&pairer->opens, &pairer->key), event);
     }
@@ -481,12 +545,13 @@ void pairer_visit_open(struct pairer *pairer, uint64_t nsec, pairer_visit_fn *vi
 {
     struct pmev_event span;
 
+    memset(pairer->given, 0, pairer->plan->pairing->twins * sizeof(*pairer->given));
     for (const struct open *open = pairer->opens.oldest; open; open = open->newer) {
         const struct join *join = open->half->open;
 
         if (join && !open->muted &&
             assemble(pairer, open, join, &open->start, MAX(nsec, open->start.nsec), &span) &&
-            passes(join->rule.filter, &span))
+            passes(join->rule.filter, &span) && claims(pairer, open, join, NULL))
             visit(context, &join->rule, &span);
     }
 }

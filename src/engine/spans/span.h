@@ -55,6 +55,10 @@ struct join {
     bool is_side;                    /* its spans only start or end others, by its rule's half */
     bool start_is_span, end_is_span; /* as opposed to an event */
     struct join *next;
+    /* A ring of the joins that could make the same span for one table, or NULL.  They are numbered
+     * from 0 in the plan. */
+    struct join *twin;
+    uint32_t twin_number;
 };
 
 struct half {
@@ -67,6 +71,11 @@ struct half {
     enum spec_repeat repeat;
     const struct pmev_field *keys[SPEC_KEYS_MAX + 1], *parent[SPEC_KEYS_MAX + 1]; /* and the host */
     size_t nkeys, nparent;
+    /* A set of keys stands for keys[set_at], and these fields give it. */
+    enum spec_key_set set;
+    const struct pmev_field *set_fields[2];
+    uint8_t set_at;
+    bool is_grouped;     /* a start in its space looks for spans by all their keys but that one */
     struct filter *late; /* an event that fails this still pairs, but makes no span */
     const struct pmev_field *subject, *subject_comm; /* if it is about another thread */
     bool departs;                                    /* of a HALF_BIRTH: the thread has left */
@@ -87,7 +96,7 @@ enum span_param { SPAN_ID, SPAN_PARENT, SPAN_PARENT_LANE, SPAN_STATE, SPAN_END_T
 
 struct pairing {
     pmID params[SPAN_PARAMS];
-    uint32_t spaces;
+    uint32_t spaces, twins;
     bool identified; /* whether spans have ids */
     bool follows_tree;
     struct lane_map lanes;

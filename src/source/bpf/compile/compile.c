@@ -284,6 +284,8 @@ static void check_stages(struct compiler *compiler)
     for (size_t i = 0; i < plan->nrules; i++)
         if (plan->rules[i].next_table)
             compiler_decline(compiler, "one event can count in several tables");
+    if (plan->pairing && plan->pairing->twins)
+        compiler_decline(compiler, "several clauses can make the same span");
     if (plan->pairing && plan->pairing->identified && !plan->summary)
         compiler_decline(compiler, "only the engine gives spans their ids and parents");
 }

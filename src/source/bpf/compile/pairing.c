@@ -105,6 +105,8 @@ static void choose_holding(struct compiler *compiler, const struct rule *rule)
         nesting_check(compiler, rule);
         return;
     }
+    if (half->set)
+        compiler_decline(compiler, "a start stands for several keys");
     if (half->repeat == SPEC_HOLD)
         compiler_decline(compiler, "the spans are held by several starts");
     if (compiler_is_whole(compiler) && rule->filter &&

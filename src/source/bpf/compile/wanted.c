@@ -44,6 +44,8 @@ static void note_rule(struct search *search, const struct rule *rule)
         fields_visit_stored(half->keys[i], note_stored, search);
     for (size_t i = 0; i < half->nparent; i++)
         fields_visit_stored(half->parent[i], note_stored, search);
+    if (half->set_fields[0])
+        fields_visit_stored(half->set_fields[0], note_stored, search);
     for (const struct join *join = half->joins; join; join = join->next)
         note_rule(search, &join->rule);
     if (half->open)

@@ -1,8 +1,11 @@
 /* Processes and threads that live and die in awkward ways.
  *   lives outlive | exec    lasts 200 ms, though its main thread does not
+ *   lives outlive-and-fail  the same, and then its other thread exits with 7
+ *   lives crowd             exits with 9 while it has 30 other threads, which have another name
  *   lives wait SECONDS      has two threads that sleep and wake
  *   lives spin SECONDS [ID] keeps a CPU busy, in a child that is given that id
  *   lives leak              loses 100 blocks in two places, and frees many more
+ *   lives leak-and-exec     loses a block, as does a child, which then executes "lives leak"
  *   lives leak-all          loses a block through each of the C library's other functions */
 #include <linux/sched.h>
 #include <malloc.h>
@@ -35,6 +38,31 @@ static void *linger(void *executes)
         execlp("sleep", "sleep", "0.1", NULL);
     usleep(100000);
     return NULL;
+}
+
+static void *fail_late(void *unused)
+{
+    (void)unused;
+    prctl(PR_SET_NAME, "straggler");
+    usleep(200000);
+    _exit(7);
+}
+
+static void *rest(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static int crowd(void)
+{
+    pthread_t thread;
+
+    prctl(PR_SET_NAME, "member");
+    for (int i = 0; i < 30; i++)
+        pthread_create(&thread, NULL, rest, NULL);
+    prctl(PR_SET_NAME, "lives");
+    return 9;
 }
 
 static void *doze(void *unused)
@@ -84,6 +112,16 @@ static int leak(void)
     return 0;
 }
 
+static int leak_and_exec(void)
+{
+    lose_small();
+    if (fork())
+        return wait(NULL) < 0;
+    block = malloc(3333);
+    execl("/proc/self/exe", "lives", "leak", NULL);
+    return 1;
+}
+
 /* Each way keeps one block, of a size of its own, and frees another. */
 static int leak_in_every_way(void)
 {
@@ -117,6 +155,10 @@ int main(int count, char **words)
         return 2;
     if (strcmp(words[1], "leak") == 0)
         return leak();
+    if (strcmp(words[1], "leak-and-exec") == 0)
+        return leak_and_exec();
+    if (strcmp(words[1], "crowd") == 0)
+        return crowd();
     if (strcmp(words[1], "leak-all") == 0)
         return leak_in_every_way();
     if (strcmp(words[1], "spin") == 0)
@@ -126,7 +168,8 @@ int main(int count, char **words)
         doze(NULL);
         return pthread_join(thread, NULL);
     }
-    pthread_create(&thread, NULL, linger, strcmp(words[1], "exec") == 0 ? words : NULL);
+    pthread_create(&thread, NULL, strcmp(words[1], "outlive-and-fail") == 0 ? fail_late : linger,
+                   strcmp(words[1], "exec") == 0 ? words : NULL);
     if (strcmp(words[1], "exec") == 0)
         pause();
     pthread_exit(NULL);

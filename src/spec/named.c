@@ -12,6 +12,7 @@
 #define PREFIX "spans:"
 #define STATISTIC_PREFIX "stats:"
 #define RUNS "-> sched:sched_switch by "
+#define FLUSH "nr_sector == 0 && rwbs == FF"
 #define PROCESS_FIELDS "select pid, ppid, argv, exit_status, exit_signal"
 
 enum { EXPANSIONS_MAX = 64 };
@@ -32,10 +33,12 @@ static const struct named_spans ready_made[] = {
       "irq:irq_handler_entry -> irq:irq_handler_exit by CPU, irq; "
       "irq:softirq_entry -> irq:softirq_exit by CPU, vec; set lanes=cpu",
       "irq:softirq_entry" },
-    /* A flush has no sector to be known by. */
+    /* A flush has no sector to be known by, but each queue has only one at a time. */
     { "block",
       "block:block_rq_issue if nr_sector > 0 -> block:block_rq_complete if nr_sector > 0 "
-      "by dev, sector | select dev, sector, nr_sector, rwbs, error",
+      "by dev, sector | select dev, sector, nr_sector, rwbs, error; "
+      "block:block_rq_issue if " FLUSH " -> block:block_rq_complete if " FLUSH " "
+      "by dev first | select dev, sector, nr_sector, rwbs, error",
       "block:block_rq_issue" },
     { "syscall", "syscalls:sys_enter_* -> syscalls:sys_exit_* by common_pid; set lanes=32",
       "syscalls:sys_enter_read" },
@@ -86,7 +89,9 @@ static const struct named_spans only_probes[] = {
               "uprobe:libc:calloc(count=arg1:u64, each=arg2:u64) -> uretprobe:libc:calloc" FREED
               " | let size = count * each" SIZED
               "uprobe:libc:realloc(address=arg1:x64) -> uprobe:libc:free(address=arg1:x64) "
-              "by TGID, address cancel" },
+              "by TGID, address cancel; "
+              "sched:sched_process_exec -> uprobe:libc:free(address=arg1:x64) "
+              "by TGID, [*]=address cancel" },
 };
 
 struct expansion {

@@ -426,8 +426,7 @@ static void report_sightings(struct perf_scope *scope, uint64_t deadline, FILE *
     pthread_mutex_unlock(&scope->lock);
 }
 
-/* This is pmcd's thread.  A change can take any time to apply, so it leaves those to the follower.
- */
+/* This is pmcd's thread, so it leaves the changes, which can take any time, to the follower. */
 void perf_scope_report(struct perf_scope *scope, uint64_t deadline, FILE *out)
 {
     if (!scope->wake)

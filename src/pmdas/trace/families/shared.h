@@ -16,8 +16,8 @@ struct shared;
 struct shared *shared_of_definition(struct agent *agent, const struct definition *definition);
 struct shared *shared_of_functions(struct agent *agent, const char *spec, int viewer);
 const char *shared_spec(const struct shared *shared);
-void shared_notes(const struct shared *shared, uint64_t deadline,
-                  FILE *out); /* as subscription_notes() */
+/* As subscription_notes(). */
+void shared_notes(const struct shared *shared, uint64_t deadline, FILE *out);
 
 /* Makes the client a reader, and starts it if need be.  Returns as subscription_await(). */
 int shared_join(const struct request *request, struct shared *shared, struct why *why);

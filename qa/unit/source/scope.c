@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "engine/ring.h"
 #include "source/perf/roots.h"
 #include "unit/unit.h"
 
@@ -20,7 +21,8 @@ static char *report(struct perf_scope *scope)
 /* Holding the scope's lock is what a follower does while a process holds it up. */
 START_TEST(a_follower_that_is_held_up_hides_no_lapse)
 {
-    struct perf_scope *scope = perf_scope_new(getpid());
+    struct ring_account account = { .budget = 1 << 30 };
+    struct perf_scope *scope = perf_scope_new(getpid(), &account);
     int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     struct why why;
 

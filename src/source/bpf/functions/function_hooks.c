@@ -23,6 +23,10 @@ struct function_hook {
     char kprobe[MOUNT_NAME_SIZE]; /* its event, or empty */
     struct placement placement;
     _Atomic uint64_t missed; /* by the kprobe, before any program */
+    /* In the first hook of a probe, before Linux 6.7: the hits of all its hooks for which no
+     * program ran, while they were being attached and since. */
+    int64_t early;
+    _Atomic uint64_t unserved;
     uint64_t reported;
 };
 
@@ -31,6 +35,7 @@ struct function_hooks {
     struct source_counts *counts;
     size_t nprobes, nfunctions; /* its share of those */
     struct shared_array frames;
+    struct shared_array runs; /* for each CPU, a count for each probe; only if they are needed */
     struct perf_scope *scope; /* if it has user probes */
     bool has_kprobes;
     struct function_hook *each;
@@ -50,7 +55,8 @@ static const struct dynamic_probe *dynamic_at(const struct site *site, size_t nu
     return function_probe(site->probes[number].rules->probe);
 }
 
-/* Bare function: clauses have no other way to be cheap, and their manual tells of it. */
+/* Before Linux 6.7, the skips that are worked out from a kprobe's hits can be a few short.  Bare
+ * function: clauses have no other way to be cheap. */
 static bool can_use_kprobes(const struct kernel *kernel, const struct plan *plan)
 {
     return kernel->counts_skipped || plan->given[SPEC_SOURCE] || plan->functions;
@@ -97,10 +103,12 @@ static int open_module_btf(const char *module)
 static int load(const struct opening *opening, struct function_hook *hook,
                 const struct site_group *group, struct program_kind kind)
 {
+    const struct shared_array *runs = &opening->hooks->runs;
     struct code code = { 0 };
 
     function_sites_write_program(&code, opening->kernel, opening->piece, hook->number, group,
-                                 &opening->hooks->frames);
+                                 &opening->hooks->frames,
+                                 *hook->kprobe && runs->bytes ? runs : NULL);
     hook->program = loader_load(&code, kind, NULL, opening->why);
     code_clear(&code);
     return hook->program;
@@ -144,6 +152,11 @@ static int attach_kprobe(const struct opening *opening, struct function_hook *ho
         return code;
     memcpy(hook->kprobe, event, sizeof(event));
     opening->hooks->has_kprobes = true;
+    if (!opening->kernel->counts_skipped && !opening->hooks->runs.bytes &&
+        (code = shared_array_open_flat(&opening->hooks->runs,
+                                       opening->piece->site->nprobes * sizeof(uint64_t),
+                                       opening->kernel->cpus, opening->why)) < 0)
+        return code;
     if ((code = load(opening, hook, group, (struct program_kind){ .type = BPF_PROG_TYPE_KPROBE })) <
         0)
         return code;
@@ -255,6 +268,55 @@ static int attach_kernel_function(const struct opening *opening, size_t number)
     return attach_ends(opening, number, false);
 }
 
+static int64_t count_runs(const struct function_hooks *hooks, size_t number)
+{
+    uint64_t total = 0;
+
+    for (size_t cpu = 0; cpu < hooks->runs.count; cpu++)
+        total += __atomic_load_n((uint64_t *)shared_array_at(&hooks->runs, cpu) + number,
+                                 __ATOMIC_RELAXED);
+    return (int64_t)total;
+}
+
+/* Sums the hits of the probe whose first hook that is, and moves past its hooks. */
+static int64_t count_hits(const struct function_hooks *hooks, struct kprobe_counts *counts,
+                          size_t *at)
+{
+    size_t number = hooks->each[*at].number;
+    uint64_t total = 0;
+
+    for (; *at < hooks->count && hooks->each[*at].number == number; ++*at)
+        if (*hooks->each[*at].kprobe)
+            total += kprobe_counts_of(counts, hooks->each[*at].kprobe).hits;
+    return (int64_t)total;
+}
+
+/* The two counts cannot be read at one instant.  Here and below, their order is such that a call
+ * in between is never taken for one that was skipped. */
+static void count_early_hits(struct function_hooks *hooks, struct kprobe_counts *counts)
+{
+    for (struct function_hook *hook = hooks->each; hook < hooks->each + hooks->count; hook++)
+        hook->early = -count_runs(hooks, hook->number);
+    kprobe_counts_update(counts);
+    for (size_t at = 0; at < hooks->count;) {
+        struct function_hook *first = &hooks->each[at];
+
+        first->early += count_hits(hooks, counts, &at);
+    }
+}
+
+static void count_unserved_hits(struct function_hooks *hooks, struct kprobe_counts *counts)
+{
+    for (size_t at = 0; at < hooks->count;) {
+        struct function_hook *first = &hooks->each[at];
+        int64_t hits = count_hits(hooks, counts, &at);
+        int64_t unserved = hits - count_runs(hooks, first->number) - first->early;
+
+        if (unserved > (int64_t)first->unserved)
+            first->unserved = (uint64_t)unserved;
+    }
+}
+
 int function_hooks_open(const struct source_run *run, const struct kernel *kernel,
                         const struct piece *piece, const atomic_bool *cancelled,
                         struct function_hooks **out, struct why *why)
@@ -274,6 +336,8 @@ int function_hooks_open(const struct source_run *run, const struct kernel *kerne
         code = perf_scope_start(hooks->scope, cancelled, why);
     if (code < 0)
         return code;
+    if (hooks->runs.bytes)
+        count_early_hits(hooks, run->source->host->kprobes);
     hooks->counts->probes += hooks->nprobes = piece->site->nprobes;
     hooks->counts->functions += hooks->nfunctions = run->request.plan->nfunctions;
     return 0;
@@ -293,6 +357,7 @@ bool function_hooks_close_some(struct function_hooks *hooks)
     hooks->counts->functions -= hooks->nfunctions;
     perf_scope_free(hooks->scope);
     shared_array_close(&hooks->frames);
+    shared_array_close(&hooks->runs);
     free(hooks->each);
     free(hooks);
     return false;
@@ -302,7 +367,8 @@ void function_hooks_take_skips(struct function_hooks *hooks, function_skips_fn *
                                void *context)
 {
     for (struct function_hook *hook = hooks->each; hook < hooks->each + hooks->count; hook++) {
-        uint64_t skipped = hook->program < 0 ? 0 : hook_recursions(hook->program) + hook->missed;
+        uint64_t skipped =
+            hook->program < 0 ? 0 : hook_recursions(hook->program) + hook->missed + hook->unserved;
 
         if (skipped > hook->reported) {
             visit(context, hook->number, skipped - hook->reported);
@@ -321,6 +387,8 @@ void function_hooks_count_misses(struct function_hooks *hooks, struct kprobe_cou
     for (struct function_hook *hook = hooks->each; hook < hooks->each + hooks->count; hook++)
         if (*hook->kprobe)
             hook->missed = kprobe_counts_of(counts, hook->kprobe).missed;
+    if (hooks->runs.bytes)
+        count_unserved_hits(hooks, counts);
 }
 
 uint64_t function_hooks_lapses(const struct function_hooks *hooks)

@@ -192,13 +192,19 @@ static void write_take_frame(struct code *code, const struct kernel *kernel,
 /* Nothing counts until the run has a reader, so all its functions start together. */
 void function_sites_write_program(struct code *code, const struct kernel *kernel,
                                   const struct piece *piece, size_t number,
-                                  const struct site_group *group, const struct shared_array *frames)
+                                  const struct site_group *group, const struct shared_array *frames,
+                                  const struct shared_array *runs)
 {
     const struct site_probe *probe = &piece->site->probes[number];
     bool stops_preemption = kernel->preempt_disable && group->context == FETCH_FROM_UPROBE;
     int idle = code_label(code), frameless = code_label(code), done = code_label(code);
 
     program_write_entry(code);
+    if (runs) { /* no kprobe's program interrupts another */
+        code_helper(code, BPF_FUNC_get_smp_processor_id);
+        maps_write_entry(code, R1, runs, idle);
+        code_increment(code, R1, (int32_t)(number * WORD));
+    }
     code_map_value(code, R1, piece->maps[MAP_CONTROL], 0);
     CODE_LOAD(code, R1, R1, struct control, half);
     code_if(code, R1, BPF_JEQ, 0, idle);

@@ -25,10 +25,11 @@ int function_sites_sort(const struct plan *plan, const struct site_probe *probe,
                         struct site_groups *out, struct why *why);
 void function_sites_clear(struct site_groups *groups);
 
-/* frames is a flat array of kernel->frames.  number is the probe's, in the piece's site. */
+/* frames is a flat array of kernel->frames.  number is the probe's, in the piece's site.  Unless
+ * runs is NULL, the program counts its runs there, in word number of its CPU's entry. */
 void function_sites_write_program(struct code *code, const struct kernel *kernel,
                                   const struct piece *piece, size_t number,
-                                  const struct site_group *group,
-                                  const struct shared_array *frames);
+                                  const struct site_group *group, const struct shared_array *frames,
+                                  const struct shared_array *runs);
 
 #endif

@@ -92,12 +92,14 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
     struct round *round = sink->context;
     struct pmev_cursor cursor;
     uint64_t last = 0;
+    bool has_rows = false;
     int code = pmev_cursor_init(&cursor, events, 0);
 
     while (code >= 0 && (code = shapes_read(&round->shapes, &cursor, NULL, &round->record)) > 0) {
         if ((code = post_shape(round, why)) < 0)
             return code;
         last = round->record.shape ? round->record.nsec : last;
+        has_rows |= round->record.shape && round->record.shape->kind == RECORD_ROW;
         sink->events++;
     }
     if (code < 0)
@@ -107,7 +109,8 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
         (struct letter){
             LETTER_EVENTS, 0, sink->horizon ? sink->horizon : last, sink->time_limit, { 0 } },
         &(struct iovec){ array, array->vlen }, 1);
-    return last > sink->time_limit ? FOLLOW_LIMITED : 0;
+    /* A table has the time of its fetch, though earlier events may have yet to be counted in it. */
+    return last > sink->time_limit && !has_rows ? FOLLOW_LIMITED : 0;
 }
 
 /* The agent that comes back may have other PMIDs. */

@@ -11,6 +11,7 @@
 #include "pmktrace/watch/consumer.h"
 #include "recorder/retention.h"
 #include "schema/names.h"
+#include "schema/shapes.h"
 #include "source/offcpu/omissions.h"
 
 #include <inttypes.h>
@@ -34,6 +35,7 @@ struct recording {
     uint64_t idle_step;              /* if it is an age */
     uint64_t check_step, next_check; /* bytes written, if it is a size */
     uint64_t next_block, next_idle;
+    bool has_last_table; /* one has come since it was told to stop */
     bool has_long_waits; /* which last until the recording ends, so it has to say when that was */
     uint64_t interval, next_sample; /* on the monotonic clock, as are the next two */
     uint64_t began, next_progress;  /* which is never, unless there is a terminal to ourselves */
@@ -211,6 +213,20 @@ static int save(struct recording *recording, uint64_t now, uint64_t horizon, str
     return retention_enforce(recording->retention, why);
 }
 
+static bool has_table(const pmValueSet *events)
+{
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+    struct pmev_param probe;
+    int code = pmev_cursor_init(&cursor, events, 0);
+
+    while (code >= 0 && (code = pmev_cursor_record(&cursor, &record)) > 0)
+        if (pmev_cursor_param(&cursor, &probe) > 0 && probe.type == PM_TYPE_STRING &&
+            record_kind(record.flags, probe.data, probe.size) == RECORD_ROW)
+            return true;
+    return false;
+}
+
 static int take(struct follow_sink *sink, const pmValueSet *events, struct why *why)
 {
     struct recording *recording = sink->context;
@@ -228,7 +244,11 @@ static int take(struct follow_sink *sink, const pmValueSet *events, struct why *
     /* The whole of a dump is from before any time at which it is stopped. */
     if (recording->request->has_objects)
         return has_whole_dump(recording) || sink->time_limit != UINT64_MAX ? FOLLOW_LIMITED : 0;
-    return recorder_latest(recorder) > sink->time_limit ? FOLLOW_LIMITED : 0;
+    if (recorder_latest(recorder) <= sink->time_limit)
+        return 0;
+    /* A table has the time of its fetch, though earlier events may have yet to be counted in it. */
+    recording->has_last_table |= has_table(events);
+    return recording->has_last_table ? 0 : FOLLOW_LIMITED;
 }
 
 /* An archive's own mark also keeps tools from drawing sampled metrics across the gap. */

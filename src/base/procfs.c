@@ -181,12 +181,16 @@ static int compare_pids(const void *left, const void *right)
 static int read_processes(struct procfs_task **out, size_t *count)
 {
     size_t size;
-    FILE *list = open_memstream((char **)out, &size);
+    DIR *processes = opendir("/proc");
     struct procfs_task task;
 
-    if (!list)
+    if (!processes)
+        return -errno;
+    FILE *list = open_memstream((char **)out, &size);
+    if (!list) {
+        closedir(processes);
         return -ENOMEM;
-    DIR *processes = opendir("/proc");
+    }
     for (int pid; (pid = next_number(processes));)
         if (procfs_read_task(pid, &task))
             fwrite(&task, sizeof(task), 1, list);
@@ -201,8 +205,8 @@ static int read_processes(struct procfs_task **out, size_t *count)
 
 int procfs_walk_tree(int pid, void (*visit)(void *context, int tid), void *context)
 {
-    struct procfs_task *all;
-    size_t count;
+    struct procfs_task *all = NULL;
+    size_t count = 0;
     int code = read_processes(&all, &count);
 
     if (code < 0)

@@ -220,6 +220,12 @@ void pipeline_note_volume(struct pipeline *pipeline, uint64_t volume)
     pipeline->volume = volume;
 }
 
+/* Returns 0 if its spans follow no tree. */
+static uint64_t followed_root(const struct plan *plan)
+{
+    return plan && plan->pairing && plan->pairing->follows_tree ? plan->settings[SPEC_TREE] : 0;
+}
+
 int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
 {
     struct window *windows = NULL;
@@ -238,7 +244,9 @@ int pipeline_set_plan(struct pipeline *pipeline, struct plan *plan)
     pipeline->pairer = pipeline->summary.pairer = pairer;
     free(pipeline->windows);
     pipeline->windows = windows;
-    if (pipeline->tree && pipeline->generation)
+    /* The same tree is kept, or spans would be missed until it had been seeded again. */
+    if (pipeline->tree && pipeline->generation &&
+        followed_root(plan) != followed_root(pipeline->plan))
         memset(pipeline->tree, 0, sizeof(*pipeline->tree));
     if (plan)
         plan_hold(plan);

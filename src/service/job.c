@@ -72,7 +72,9 @@ static int admit(struct job *job, struct served_plan *served, struct why *why)
     if (code < 0)
         transition_to_stopped(job->subscription, RING_OVERRUN);
     pthread_mutex_unlock(&job->subscription->switching);
-    return code < 0 ? why_no_memory(why) : 0;
+    if (code == -ENOMEM)
+        return why_no_memory(why);
+    return code < 0 ? why_set(why, code, "cannot start the spec: %s", strerror(-code)) : 0;
 }
 
 static int check(struct job *job, struct served_plan *served, char **listing)

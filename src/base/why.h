@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#define KERNEL_ENOTSUPP 524 /* an error that the C library has no name for */
 #define WHY_NOWHERE (-1)
 #define WHY_SPARE_DESCRIPTORS 8 /* for files that are open for a moment, such as those of /proc */
 

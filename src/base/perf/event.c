@@ -8,8 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KERNEL_ENOTSUPP 524 /* which the C library has no name for */
-
 struct perf_event_attr perf_attributes(uint32_t type, uint64_t config)
 {
     return (struct perf_event_attr){ .type = type,

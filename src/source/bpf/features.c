@@ -45,7 +45,7 @@ static int try_attaching(enum bpf_attach_type type, const char *function, const 
         close(program);
     if (link < 0)
         return why_set(why, link, "the kernel refused (%s); it needs %s, and no policy against it",
-                       strerror(-link), needs);
+                       strerror(link == -KERNEL_ENOTSUPP ? ENOTSUP : -link), needs);
     close(link);
     return 0;
 }

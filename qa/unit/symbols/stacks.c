@@ -258,8 +258,12 @@ START_TEST(a_file_that_hangs_costs_only_its_own_frames_their_names)
         struct stack_sample sample = { getpid(), began, .user = chain, .nuser = 2 };
 
         ck_assert(!namer_submit(namer, &sample, &id));
-        namer_await(namer, id, clock_now(CLOCK_MONOTONIC) + 60 * CLOCK_SEC);
-        ck_assert(namer_redeem(namer, id, &id));
+        /* As the capture does, or a busy machine would overrun the log of mappings meanwhile. */
+        for (uint64_t ticket = id; !namer_redeem(namer, ticket, &id);) {
+            ck_assert_uint_lt(now() - began, 60 * CLOCK_SEC);
+            namer_await(namer, ticket, clock_now(CLOCK_MONOTONIC) + 50 * CLOCK_MSEC);
+            namer_tend(namer, true);
+        }
         text_of(id, STACK_TEXT_MAX);
         assert_starts(text, "0x0 (/tmp/ktrace-qa.");
         ck_assert_ptr_nonnull(strstr(text, "note_named"));

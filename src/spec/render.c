@@ -3,6 +3,7 @@
  * Each put function writes one term that is true whenever its node is, and returns true; or it
  * returns false, which stands for "always true", and its list takes back what it wrote.  No
  * negation lies above a test, so weakening a term can only weaken the whole. */
+#include "base/text.h"
 #include "spec/program.h"
 
 #include <ctype.h>
@@ -230,6 +231,19 @@ static bool put_text(struct writer *writer, const char *name, const struct node 
            can_lead_glob(&run) && put(writer, "!(%s ~ \"%.*s*\")", name, length, run.text);
 }
 
+/* A number that a dynamic probe seeks behind a null pointer becomes 0, where the kernel's filter
+ * sees what an earlier event left. */
+static bool may_be_stale(const struct writer *writer, const struct node *test)
+{
+    size_t count;
+    const struct pmev_field *own = pmev_layout_fields(writer->layout, &count);
+
+    for (size_t i = 0; i < count && test->field->place != PMEV_HEADER; i++)
+        if (text_starts_with(own[i].source_name ?: own[i].name, "__probe_via"))
+            return true;
+    return false;
+}
+
 static bool put_test(struct writer *writer, const struct node *test)
 {
     const char *name = kernel_name(writer, test->field);
@@ -238,6 +252,8 @@ static bool put_test(struct writer *writer, const struct node *test)
         return false;
     if (test->kind == NODE_TEXT)
         return !may_be_unread(writer, test) && put_text(writer, name, test);
+    if (may_be_stale(writer, test))
+        return false;
     if (test->kind == NODE_BITS)
         return put_bits(writer, name, test);
     if (test->field->width < test->field->size)

@@ -1,6 +1,7 @@
 /* plan_twins.c - finds the joins of different clauses that could make one and the same span. */
 #include "base/array.h"
 #include "engine/plan/builder.h"
+#include "schema/syscalls/probes.h"
 
 #include <stdlib.h>
 
@@ -95,14 +96,23 @@ static void link_givers(struct pairing *pairing, const struct givers *givers)
     }
 }
 
-int builder_link_twins(struct builder *builder, struct why *why)
+static bool is_of_unknown_calls(const struct rule *rule)
+{
+    struct syscall_probe found;
+
+    return syscall_probe_find(pmev_layout_probe(rule->probe->layout), &found) &&
+           found.call == syscall_unknown();
+}
+
+static bool link_twins(struct builder *builder, bool of_unknown_calls)
 {
     struct plan *plan = builder->plan;
     struct givers givers = { .builder = builder };
     size_t starts = 0;
 
     for (const struct rule *rule = plan->rules; rule < plan->rules + plan->nrules; rule++) {
-        if (rule->half && rule->half->role == HALF_START) {
+        if (rule->half && rule->half->role == HALF_START &&
+            is_of_unknown_calls(rule) == of_unknown_calls) {
             add_givers(&givers, rule->half);
             starts++;
         }
@@ -113,5 +123,16 @@ int builder_link_twins(struct builder *builder, struct why *why)
         givers.count = starts = 0;
     }
     free(givers.each);
-    return givers.failed ? why_no_memory(why) : 0;
+    return !givers.failed;
+}
+
+/* No test of a call's name rules out the unknown calls beforehand.  Clauses that share no known
+ * call are taken to share none of those, so that they can run in the kernel. */
+int builder_link_twins(struct builder *builder, struct why *why)
+{
+    const struct pairing *pairing = builder->plan->pairing;
+
+    if (!link_twins(builder, false) || (pairing && pairing->twins && !link_twins(builder, true)))
+        return why_no_memory(why);
+    return 0;
 }

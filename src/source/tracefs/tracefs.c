@@ -112,11 +112,16 @@ static bool is_in_a_run(const struct tracefs *tracefs, const struct tracefs_prob
     return false;
 }
 
-static void start_measuring(struct tracefs *tracefs, const struct source_run *run)
+static void start_measuring(struct tracefs *tracefs, const struct source_run *run,
+                            uint64_t deadline, const atomic_bool *cancelled)
 {
-    for (size_t i = 0; i < run->nprobes; i++) {
+    for (size_t i = 0; i < run->nprobes && !*cancelled; i++) {
         struct tracefs_probe *probe = tracefs_probe(run->probes[i].rules->probe);
 
+        if (clock_now(CLOCK_MONOTONIC) >= deadline) {
+            fair_unlock(&tracefs->turn);
+            deadline = take_turn(tracefs);
+        }
         if (!probe->oversize && (probe->oversize = oversize_new(probe)))
             LL_PREPEND2(tracefs->measured, probe, next_measured);
     }
@@ -313,7 +318,7 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
     if (code == 0 && request->recording)
         code = flight_start(run, why);
     if (code == 0)
-        start_measuring(tracefs, base);
+        start_measuring(tracefs, base, deadline, cancelled);
     if (code < 0)
         remove_run(tracefs, run);
     fair_unlock(&tracefs->turn);

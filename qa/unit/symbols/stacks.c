@@ -322,6 +322,25 @@ START_TEST(a_cpu_that_comes_online_is_logged)
 }
 END_TEST
 
+/* The kernel would tell of the loss only with this CPU's next record. */
+START_TEST(a_mapping_that_a_full_log_has_lost_is_not_misnamed)
+{
+    char *place = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int cpu = sched_getcpu(), fd = open("/usr/bin/env", O_RDONLY);
+
+    start_namer();
+    ck_assert(map_on(cpu, "/usr/bin/env", place));
+    name(getpid(), now(), place);
+    assert_starts(text, "0x0 (/usr/bin/env)");
+    for (int i = 0; i < 3000; i++)
+        munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE, fd, 0), 1);
+    ck_assert(map_on(cpu, "/usr/bin/sleep", place));
+    name(getpid(), now(), place);
+    assert_starts(text, "0x0 (/usr/bin/sleep)");
+    end_namer();
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     if (getenv("KTRACE_GUEST")) { /* it changes the machine, and the rest need no second run */
@@ -337,6 +356,7 @@ void unit_add_tests(TCase *tests)
         return;
     }
     tcase_add_test(tests, a_process_that_has_ended_has_what_it_had_at_each_moment);
+    tcase_add_test(tests, a_mapping_that_a_full_log_has_lost_is_not_misnamed);
     tcase_add_test(tests, a_perf_map_is_taken_only_from_its_own_user_and_never_through_a_link);
     int guard = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY);
     if (guard >= 0 && close(guard) == 0)

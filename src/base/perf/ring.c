@@ -25,7 +25,8 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t size)
                                 .page = (struct perf_event_mmap_page *)pages,
                                 .data = pages + page_size,
                                 .size = size,
-                                .joined = joined };
+                                .joined = joined,
+                                .record_max = RECORD_MAX };
     return 0;
 }
 
@@ -73,7 +74,7 @@ static void exchange(struct perf_ring *ring)
     if (tail != ring->next)
         __atomic_store_n(&ring->page->data_tail, ring->next, __ATOMIC_SEQ_CST);
     ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_SEQ_CST);
-    ring->was_full |= ring->head - tail > ring->size - RECORD_MAX;
+    ring->was_full |= ring->head - tail > ring->size - ring->record_max;
 }
 
 const struct perf_event_header *perf_ring_next(struct perf_ring *ring)

@@ -18,6 +18,7 @@ struct perf_ring { /* all zero to start with */
     /* The kernel tells of a loss only before its next record, which may never come.  So this is
      * set whenever there may have been no room, and the reader clears it. */
     bool was_full;
+    uint32_t record_max; /* for that; lower it if the ring's records are all small */
 };
 
 /* A fork or an exit. */

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define RING_BYTES (128 << 10)
+#define RECORD_MAX (PATH_MAX + 256) /* a mapping's, and the news of a loss before it */
 #define UEVENT_COUNT_PATH "/sys/kernel/uevent_seqnum"
 #define SUSPEND_LEAST_NSEC (100 * CLOCK_MSEC)
 
@@ -34,7 +35,9 @@ static int open_ring(struct perf_ring *ring, size_t cpu)
     attributes.clockid = CLOCK_BOOTTIME;
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
     int fd = perf_open(&attributes, PERF_EVERY, (int)cpu);
-    return fd < 0 ? fd : perf_ring_map(ring, fd, RING_BYTES);
+    int code = fd < 0 ? fd : perf_ring_map(ring, fd, RING_BYTES);
+    ring->record_max = RECORD_MAX;
+    return code;
 }
 
 static uint64_t time_enabled(const struct perf_ring *ring)
@@ -153,5 +156,13 @@ size_t mapping_log_memory(const struct mapping_log *log)
 void mapping_log_drain(struct mapping_log *log, uint64_t until,
                        void (*apply)(void *context, const struct change *change), void *context)
 {
+    bool was_full = false;
+
     changes_take(&log->changes, until, apply, context);
+    for (size_t cpu = 0; cpu < log->changes.ncpus; cpu++) {
+        was_full |= log->changes.rings[cpu].was_full;
+        log->changes.rings[cpu].was_full = false;
+    }
+    if (was_full)
+        apply(context, &(struct change){ .kind = CHANGE_LOSS, .nsec = until });
 }

@@ -13,7 +13,8 @@ struct mapping_log *mapping_log_new(void);
 void mapping_log_free(struct mapping_log *log); /* accepts NULL */
 size_t mapping_log_memory(const struct mapping_log *log);
 
-/* Gives each change up to a time that has passed, in order.  It reads only memory. */
+/* Gives each change up to a time that has passed, in order, and then a loss if a ring may have had
+ * no room.  It reads only memory. */
 void mapping_log_drain(struct mapping_log *log, uint64_t until,
                        void (*apply)(void *context, const struct change *change), void *context);
 

@@ -359,6 +359,39 @@ START_TEST(a_plan_lists_its_stages_and_a_source_takes_a_prefix)
 }
 END_TEST
 
+START_TEST(a_tree_keeps_its_members_only_while_its_root_is_the_same)
+{
+    static const char *const specs[] = {
+        "sched:sched_waking -> t:finish_a by pid=key; set tree=5",
+        "sched:sched_waking -> t:finish_a by pid=key; set tree=6"
+    };
+    struct pmev_field pid = { "pid", .pmid = OTHER, .size = 4, .width = 4 };
+    struct rig *rig = rig_new();
+    struct pmev_layout **layout = &rig->probes[BEGIN_A].layout;
+
+    pmev_layout_free(*layout);
+    ck_assert_int_eq(pmev_layout_new("sched:sched_waking", common_pmids, &pid, 1, layout), 0);
+    rig->router = router_new();
+    rig->pipeline = pipeline_new(&rig->account, &(struct pipeline_carriers){ 0 });
+    ck_assert_msg(rig_plan(rig, specs[0], false) == 0, "%s", rig->why.text);
+    ck_assert_int_eq(pipeline_set_plan(rig->pipeline, rig->plan), 0);
+    plan_release(rig->plan);
+    process_tree_put(pipeline_tree(rig->pipeline), 7, true);
+
+    ck_assert_int_eq(rig_plan(rig, specs[_i], false), 0);
+    ck_assert_int_eq(pipeline_set_plan(rig->pipeline, rig->plan), 0);
+    for (const struct rule *rule = rig->plan->rules; rule; rule = plan_next_probe(rig->plan, rule))
+        ck_assert_int_eq(router_add(rig->router, rig->pipeline, rule), 0);
+    for (uint32_t tid = 7; tid <= 8; tid++) {
+        fire(rig, BEGIN_A, tid * MSEC, tid, 0);
+        fire(rig, FINISH_A, tid * MSEC + 1, tid, 0);
+    }
+    fetch(rig, 10 * MSEC);
+    ck_assert_uint_eq(rig->count, _i == 0);
+    rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_plan_lists_its_stages_and_a_source_takes_a_prefix, 0, 4);
@@ -366,5 +399,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, mistakes_are_refused_by_name, 0, ARRAY_COUNT(mistakes));
     tcase_add_loop_test(tests, whatever_is_lost_no_span_is_invented_and_no_lane_overlaps, 0, 70);
     tcase_add_test(tests, a_flood_gives_a_chart_few_bars_that_account_for_it);
+    tcase_add_loop_test(tests, a_tree_keeps_its_members_only_while_its_root_is_the_same, 0, 2);
     tcase_add_test(tests, many_open_spans_all_find_their_ends);
 }

@@ -359,6 +359,13 @@ uint64_t agent_count(const char *metric)
     return count;
 }
 
+struct agent_halves agent_count_halves(void)
+{
+    return (struct agent_halves){ agent_count("trace.client.spans.incomplete"),
+                                  agent_count("trace.client.spans.unpaired"),
+                                  agent_count("trace.client.spans.open") };
+}
+
 uint64_t agent_now(void)
 {
     pmResult *result = fetch_quietly("trace.agent.pid");

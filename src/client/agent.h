@@ -16,6 +16,11 @@ struct pmev_metric;
 
 enum { AGENT_EVENTS, AGENT_HELD, AGENT_HORIZON, AGENT_PID, AGENT_STREAM_METRICS };
 
+/* Of a subscription: the starts and ends that have made no span. */
+struct agent_halves {
+    uint64_t incomplete, unpaired, open;
+};
+
 struct agent {
     int context;
     bool connected;
@@ -65,6 +70,8 @@ int agent_fetch_stream(struct agent *agent, struct agent_batch *batch, struct wh
 
 /* Fetches an unsigned 32- or 64-bit metric; 0 if that fails. */
 uint64_t agent_count(const char *metric);
+/* Each is 0 if that fails. */
+struct agent_halves agent_count_halves(void);
 /* The wall time on the agent's machine; 0 if that fails. */
 uint64_t agent_now(void);
 /* On success the caller frees *text. */

@@ -32,6 +32,7 @@ struct fleet {
     uint64_t recalled; /* on the monotonic clock; 0 until then */
     uint64_t end_time; /* the same, on the wall clock */
     size_t count, failed;
+    struct agent_halves halves;
     char *names[OPTIONS_HOSTS_MAX];
     struct member members[OPTIONS_HOSTS_MAX];
 };
@@ -177,6 +178,13 @@ static int give_up(struct fleet *fleet, size_t host)
     return mark(fleet, host, clock_now(CLOCK_REALTIME));
 }
 
+static void add_halves(struct agent_halves *sum, const struct agent_halves *more)
+{
+    sum->incomplete += more->incomplete;
+    sum->unpaired += more->unpaired;
+    sum->open += more->open;
+}
+
 static int open_letter(struct fleet *fleet, size_t host)
 {
     struct member *member = &fleet->members[host];
@@ -204,6 +212,7 @@ static int open_letter(struct fleet *fleet, size_t host)
         fleet->failed++;
         return give_up(fleet, host);
     case LETTER_FINISHED:
+        add_halves(&fleet->halves, (const struct agent_halves *)host_worker->body);
         host_worker_end(host_worker);
         return 0;
     default:
@@ -290,6 +299,11 @@ int fleet_follow(struct fleet *fleet, const struct options *options, struct foll
 uint64_t fleet_end_time(const struct fleet *fleet)
 {
     return fleet->end_time;
+}
+
+struct agent_halves fleet_halves(const struct fleet *fleet)
+{
+    return fleet->halves;
 }
 
 size_t fleet_name_width(const struct fleet *fleet)

@@ -20,7 +20,8 @@ int fleet_next(struct fleet *fleet, const pmValueSet **batch, struct why *why);
 /* As follow_into(), with no child. */
 int fleet_follow(struct fleet *fleet, const struct options *options, struct follow_sink *sink,
                  struct why *why);
-uint64_t fleet_end_time(const struct fleet *fleet); /* when that was told to stop, or 0 */
+uint64_t fleet_end_time(const struct fleet *fleet);          /* when that was told to stop, or 0 */
+struct agent_halves fleet_halves(const struct fleet *fleet); /* of the hosts that have finished */
 
 size_t fleet_name_width(const struct fleet *fleet); /* of the longest */
 const struct host_merge *fleet_merge(const struct fleet *fleet);

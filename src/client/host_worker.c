@@ -153,7 +153,14 @@ static void run(const char *host, const struct options *options, const struct re
         code = follow_into(&agent, request->metric,
                            &(struct options){ .interval = options->output ? 0 : options->interval },
                            NULL, &sink, &why);
-    post_outcome(code < 0 ? LETTER_FAILED : LETTER_FINISHED, code < 0 ? &why : NULL);
+    if (code < 0) {
+        post_outcome(LETTER_FAILED, &why);
+        return;
+    }
+    struct agent_halves halves = { 0 };
+    if (agent.connected)
+        halves = agent_count_halves();
+    post((struct letter){ .kind = LETTER_FINISHED }, &(struct iovec){ &halves, sizeof(halves) }, 1);
 }
 
 /* The terminal's signals are for the parent, which decides when to stop. */

@@ -17,7 +17,7 @@ enum letter_kind {
     LETTER_SUBSCRIBED,  /* nothing.  This or one of the next two comes first */
     LETTER_UNREACHABLE, /* a struct why.  It goes on trying */
     LETTER_FAILED,      /* a struct why.  It is the last */
-    LETTER_FINISHED,    /* nothing.  It is the last */
+    LETTER_FINISHED,    /* a struct agent_halves.  It is the last */
 };
 
 struct letter {

@@ -317,6 +317,8 @@ static int consume(void *context, const struct options *options, struct agent *a
         report_why(&why, NULL);
     uint64_t incomplete =
         end >= 0 && agent->connected ? agent_count("trace.client.spans.incomplete") : 0;
+    if (end >= 0 && agent->fleet)
+        incomplete = fleet_halves(agent->fleet).incomplete;
     if (incomplete)
         report(0, "%" PRIu64 " incomplete span%s not recorded", incomplete,
                incomplete == 1 ? " was" : "s were");

@@ -147,9 +147,12 @@ int printing_live(void *context, const struct options *options, struct agent *ag
     int end = printing_follow(agent, request->metric, options, child, &printer, &why);
     struct pipeline_counts counts = { 0 };
     if (end >= 0) {
-        counts.spans.incomplete = agent_count("trace.client.spans.incomplete");
-        counts.spans.unpaired = agent_count("trace.client.spans.unpaired");
-        counts.open = agent_count("trace.client.spans.open");
+        struct agent_halves halves =
+            agent->fleet ? fleet_halves(agent->fleet) : agent_count_halves();
+
+        counts.spans.incomplete = halves.incomplete;
+        counts.spans.unpaired = halves.unpaired;
+        counts.open = halves.open;
     }
     printing_report(&printer, end, &why, &counts);
     printer_clear(&printer);

@@ -76,9 +76,17 @@ static const struct named_spans statistics[] = {
     "by TGID, address"
 #define SIZED " | select size, address; "
 
-/* These slow the programs that they are in, so they are never definitions that anyone can fetch.
+/* A request is made, or is given an earlier first sector, by the task that submits its I/O.  The
+ * glob is for block_getrq and block_bio_frontmerge, as two clauses could not share this end. */
+#define SUBMITTED "block:block_*t[rm][qe]* if nr_sector > 0"
+
+/* These are never definitions that anyone can fetch; allocation slows the programs that it is in.
  * posix_memalign returns no address, but the function that it calls for the block does. */
 static const struct named_spans only_probes[] = {
+    { .name = "block_io",
+      .spec = SUBMITTED " -> block:block_rq_complete if nr_sector > 0 by dev, sector "
+                        "| let nr_sector = end_nr_sector, bytes = nr_sector * 512 "
+                        "| select dev, sector, nr_sector, bytes, rwbs, error" },
     { .name = "allocation",
       .spec = "uprobe:libc:malloc(size=arg1:u64) -> uretprobe:libc:malloc" FREED SIZED
               "uprobe:libc:realloc(size=arg2:u64) -> uretprobe:libc:realloc" FREED SIZED

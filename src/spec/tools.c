@@ -85,7 +85,7 @@ static const struct tool tools[] = {
     { "top_files", "the files that the most bytes are read from and written to, each second",
       BYTES_MOVED("syscall in (" READS ", " WRITES ")", "/*") },
     { "top_disks", "the tasks that move the most bytes to and from each disk, each second",
-      "spans:block | stats sum bytes, count, avg duration by comm, device, rwbs" EACH_SECOND },
+      "spans:block_io | stats sum bytes, count, avg duration by comm, device, rwbs" EACH_SECOND },
     { "top_peers", "the TCP connections that send and receive the most bytes, each second",
       BYTES_MOVED(
           "syscall in (read, readv, preadv2, write, writev, pwritev2, send, sendto, sendmsg) || "

@@ -14,6 +14,16 @@ struct binding {
     struct why *why;
 };
 
+/* An archive has only the text of an address, and whatever a system call points to is text. */
+static bool spells_number(const struct pmev_field *field)
+{
+    if (field->place == PMEV_INLINE || field->kind == PMEV_INTEGER)
+        return false;
+    return strcmp(field->name, "msg_bytes") == 0 ||
+           (field->kind == PMEV_STRING &&
+            fnmatch("?(*_)@(address|addr|ip|site)", field->name, FNM_EXTMATCH) == 0);
+}
+
 const struct pmev_field *vocabulary_as_number(const struct pmev_field *field,
                                               struct computed **pool)
 {
@@ -26,9 +36,7 @@ const struct pmev_field *vocabulary_as_number(const struct pmev_field *field,
         number->field.kind = PMEV_INTEGER;
         number->field.width = (uint8_t)field->size;
         number->field.is_signed = false;
-    } else if (field->kind == PMEV_STRING && field->place != PMEV_INLINE &&
-               fnmatch("?(*_)@(address|addr|ip|site)", field->name, FNM_EXTMATCH) == 0) {
-        /* An archive has only the text. */
+    } else if (spells_number(field)) {
         number = computed_new(pool, field->name, FORMULA_ADDRESS,
                               (const struct pmev_field *[FORMULA_OPERANDS_MAX]){ field });
     }

@@ -33,7 +33,7 @@ enum formula_kind {
 
     /* These are never written; binding makes them. */
     FORMULA_COMPARE, /* -1, 0 or 1, of two numbers or two texts */
-    FORMULA_ADDRESS, /* the number that a text spells in hexadecimal */
+    FORMULA_ADDRESS, /* the number that a text spells, as in C */
     FORMULA_NAME,    /* the name of what its operand stands for, as in the key "syscall" */
     FORMULA_OTHER,   /* whatever its maker's render function gives */
     FORMULA_KINDS

@@ -20,8 +20,8 @@
 #define TRANSFERS "spans:syscall if syscall in (copy_file_range, splice, sendfile, sendfile64)"
 #define SOURCE " | let fd_path = fd_in_path, fd_path = in_fd_path"
 #define TARGET " | let fd_path = fd_out_path, fd_path = out_fd_path"
-#define BYTES_MOVED(calls, paths) \
-    "spans:syscall if (" calls ") && ret > 0 && fd_path ~ " paths "; " \
+#define BYTES_MOVED(calls, paths, lets) \
+    "spans:syscall if (" calls ") && ret > 0 && fd_path ~ " paths lets "; " \
     TRANSFERS " && ret > 0" SOURCE ", side = 'from' | if fd_path ~ " paths "; " \
     TRANSFERS " && ret > 0" TARGET ", side = 'to' | if fd_path ~ " paths \
     " | sum ret by comm, syscall, side, fd_path" EACH_SECOND
@@ -83,14 +83,15 @@ static const struct tool tools[] = {
     { "slow_files", "each open, read, write, copy or sync of a file that takes over 10 ms",
       SLOW_FILES },
     { "top_files", "the files that the most bytes are read from and written to, each second",
-      BYTES_MOVED("syscall in (" READS ", " WRITES ")", "/*") },
+      BYTES_MOVED("syscall in (" READS ", " WRITES ")", "/*", "") },
     { "top_disks", "the tasks that move the most bytes to and from each disk, each second",
       "spans:block_io | stats sum bytes, count, avg duration by comm, device, rwbs" EACH_SECOND },
     { "top_peers", "the TCP connections that send and receive the most bytes, each second",
       BYTES_MOVED(
-          "syscall in (read, readv, preadv2, write, writev, pwritev2, send, sendto, sendmsg) || "
-          "(syscall in (recv, recvfrom, recvmsg) && !(flags & MSG_PEEK))",
-          "TCP*") },
+          "syscall in (read, readv, preadv2, write, writev, pwritev2, send, sendto, sendmsg, "
+          "sendmmsg) || (syscall in (recv, recvfrom, recvmsg, recvmmsg, recvmmsg_time64) && "
+          "!(flags & MSG_PEEK))",
+          "TCP*", " | let ret = abs(msg_bytes)") },
     { "connections", "each TCP connection as it closes, with its lifetime",
       BEGUN CLOSED " | " LAST_ADDRESSES " | select saddr, sport, daddr, dport" },
     { "connection_bytes", "the same, with the bytes that it sent and received; needs kprobes",

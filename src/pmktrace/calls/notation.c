@@ -249,7 +249,7 @@ static char *put_argument(char *to, const struct call_record *record, int index,
 
     if (!pointee.capture)
         pointee = find_pointee(record, side = SYSCALL_EXIT, index, 0);
-    if (!pointee.capture)
+    if (!pointee.capture || pointee.capture->method == SYSCALL_TAKE_LENGTHS)
         return put_number(to, record, index, names);
     if (pointee.capture->method == SYSCALL_TAKE_FILE && notation_has(record, index))
         return put_path(put_signed(to, (int32_t)notation_number(record, index)), pointee);

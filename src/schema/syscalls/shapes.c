@@ -51,6 +51,7 @@ static const struct syscall_shape shapes[] = {
     { "vector", shape_write_buffer, .limit = SYSCALL_BUFFER_MAX, SECRET(SYSCALL_TAKE_VECTOR) },
     { "message", shape_write_buffer, .limit = SYSCALL_BUFFER_MAX, SECRET(SYSCALL_TAKE_MESSAGE) },
     { "peer", shape_write_sockaddr, .limit = SOCKADDR_MAX, PRIVATE(SYSCALL_TAKE_PEER) },
+    { "messages", shape_write_total, .limit = sizeof(uint64_t), PRIVATE(SYSCALL_TAKE_LENGTHS) },
     { "sockaddr", shape_write_sockaddr, ALL(1), .limit = SOCKADDR_MAX, PRIVATE(SYSCALL_TAKE_BYTES),
       .takes_name = true, .at_exit = "sockaddr_out" },
     { "sockaddr_out", shape_write_sockaddr, ALL(1), .limit = SOCKADDR_MAX,

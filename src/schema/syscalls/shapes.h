@@ -43,6 +43,7 @@ struct syscall_shape {
 const struct syscall_shape *syscall_shape_find(const char *name); /* NULL for none */
 
 shape_write_fn shape_write_string, shape_write_strings, shape_write_buffer, shape_write_sockaddr,
-    shape_write_file, shape_write_struct, shape_write_option, shape_write_utsname;
+    shape_write_file, shape_write_struct, shape_write_option, shape_write_total,
+    shape_write_utsname;
 
 #endif

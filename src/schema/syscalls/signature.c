@@ -127,6 +127,8 @@ static void add_pointee(struct syscall *call, enum syscall_side side, const stru
     join(capture->field, words->name, capture->shape->takes_name ? "" : "_val");
     if (capture->shape->takes_name)
         join(call->args[call->nargs].field, words->name, "_ptr");
+    if (capture->method == SYSCALL_TAKE_LENGTHS)
+        join(capture->field, "msg_bytes", "");
     if (capture->method == SYSCALL_TAKE_MESSAGE)
         join(add_capture(call, side, "peer", call->nargs, SYSCALL_NONE)->field, "msg_name", "");
 }

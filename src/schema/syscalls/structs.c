@@ -119,3 +119,10 @@ char *shape_write_option(char *to, const struct taken *taken)
     uint64_t value = load(taken->bytes, taken->size, true);
     return PUT_LITERAL(put_signed(PUT_LITERAL(to, "["), (int64_t)value), "]");
 }
+
+char *shape_write_total(char *to, const struct taken *taken)
+{
+    if (taken->cut || taken->size != sizeof(uint64_t))
+        return to;
+    return put_unsigned(to, load(taken->bytes, taken->size, false));
+}

@@ -28,6 +28,7 @@ enum syscall_method {
     SYSCALL_TAKE_VECTOR,    /* the bytes of count iovecs, joined; at an exit, at most the result */
     SYSCALL_TAKE_MESSAGE,   /* the same, of a msghdr's iovecs */
     SYSCALL_TAKE_PEER,      /* the msg_namelen bytes at a msghdr's msg_name */
+    SYSCALL_TAKE_LENGTHS,   /* the sum of the msg_len of count mmsghdrs, as 8 bytes */
 };
 
 /* Who is given a capture without naming it. */

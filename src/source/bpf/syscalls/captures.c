@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 
-enum { TURNS = 48, ERRNO_MAX = 4095, SLOT_START = -8, SLOT_WORD = -16 };
+enum { TURNS = 48, MMSGHDR_WORDS = 8, ERRNO_MAX = 4095, SLOT_START = -8, SLOT_WORD = -16 };
 
 #define TAKE_LOAD(code, to, member) CODE_LOAD(code, to, TAKE, struct take, member)
 #define APPEND_ARGUMENTS                                                                           \
@@ -315,6 +315,66 @@ static void write_peer(struct code *code, int unreadable)
     code_exit(code);
 }
 
+/* An mmsghdr is the seven words of a msghdr, and one that starts with msg_len.  The frame's count
+ * is of those that are left, and its result is their sum so far. */
+static void write_next_length(struct code *code, const void *context)
+{
+    int whole = code_label(code), unreadable = code_label(code);
+
+    (void)context;
+    CALLS_LOAD(code, R1, count);
+    code_if(code, R1, BPF_JEQ, 0, whole);
+    code_op(code, R1, BPF_SUB, 1);
+    CALLS_STORE(code, count, R1);
+    TAKE_LOAD(code, R3, pointer_size);
+    code_move(code, R1, R3);
+    code_op(code, R1, BPF_MUL, MMSGHDR_WORDS);
+    CALLS_LOAD(code, R2, cursor);
+    code_op_reg(code, R2, BPF_ADD, R1);
+    CALLS_STORE(code, cursor, R2);
+    code_op_reg(code, R2, BPF_SUB, R3);
+    write_read_int(code, R2, unreadable);
+    CALLS_LOAD(code, R1, result);
+    code_op_reg(code, R1, BPF_ADD, R2);
+    CALLS_STORE(code, result, R1);
+    code_return(code, CAPTURE_GOES_ON);
+    code_place(code, whole);
+    code_return(code, SYSCALL_WHOLE);
+    code_place(code, unreadable);
+    code_return(code, CAPTURE_ABSENT); /* as the pointer would be taken for the sum */
+}
+
+static const struct code_function next_length = { "next_length", CAPTURE_ARGUMENTS,
+                                                  write_next_length };
+
+static void write_some_lengths(struct code *code, const void *context)
+{
+    (void)context;
+    captures_write_loop(code, &next_length);
+    code_exit(code);
+}
+
+static const struct code_function some_lengths = { "some_lengths", CAPTURE_ARGUMENTS,
+                                                   write_some_lengths };
+
+static void write_lengths(struct code *code, int unreadable)
+{
+    int unfinished = code_label(code);
+
+    (void)unreadable;
+    CALLS_PUT(code, result, 0);
+    captures_write_loop(code, &some_lengths);
+    code_if(code, R0, BPF_JNE, SYSCALL_WHOLE, unfinished);
+    captures_write_next(code, R1);
+    CALLS_LOAD(code, R2, result);
+    code_store(code, WORD, R1, 0, R2);
+    code_set(code, R2, WORD);
+    captures_write_advance(code, R2);
+    code_set(code, R0, SYSCALL_WHOLE);
+    code_place(code, unfinished);
+    captures_write_loop_result(code);
+}
+
 static void write_range_of_mm(struct code *code, const struct kernel *kernel,
                               enum kernel_member start, enum kernel_member end)
 {
@@ -352,7 +412,7 @@ static void write_memory(struct code *code, const void *opaque)
         [SYSCALL_TAKE_STRING] = write_string, [SYSCALL_TAKE_STRINGS] = write_strings,
         [SYSCALL_TAKE_BYTES] = write_bytes,   [SYSCALL_TAKE_SIZED] = write_sized,
         [SYSCALL_TAKE_VECTOR] = write_vector, [SYSCALL_TAKE_MESSAGE] = write_message,
-        [SYSCALL_TAKE_PEER] = write_peer,
+        [SYSCALL_TAKE_PEER] = write_peer,     [SYSCALL_TAKE_LENGTHS] = write_lengths,
     };
     const struct call_context *context = opaque;
     int unreadable = code_label(code), same_program = code_label(code);

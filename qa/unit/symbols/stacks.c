@@ -6,6 +6,8 @@
 #include "unit/unit.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/perf_event.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -322,18 +324,32 @@ START_TEST(a_cpu_that_comes_online_is_logged)
 }
 END_TEST
 
+/* Takes back the room in this process's rings.  A flood would fill those of other tests too. */
+static void fill_rings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[PATH_MAX];
+
+    while (fgets(line, sizeof(line), maps)) {
+        struct perf_event_mmap_page *page;
+
+        if (strstr(line, "[perf_event]") && sscanf(line, "%p", (void **)&page) == 1)
+            page->data_tail = page->data_head - page->data_size + 1;
+    }
+    fclose(maps);
+}
+
 /* The kernel would tell of the loss only with this CPU's next record. */
 START_TEST(a_mapping_that_a_full_log_has_lost_is_not_misnamed)
 {
     char *place = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    int cpu = sched_getcpu(), fd = open("/usr/bin/env", O_RDONLY);
+    int cpu = sched_getcpu();
 
     start_namer();
     ck_assert(map_on(cpu, "/usr/bin/env", place));
     name(getpid(), now(), place);
     assert_starts(text, "0x0 (/usr/bin/env)");
-    for (int i = 0; i < 3000; i++)
-        munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE, fd, 0), 1);
+    fill_rings();
     ck_assert(map_on(cpu, "/usr/bin/sleep", place));
     name(getpid(), now(), place);
     assert_starts(text, "0x0 (/usr/bin/sleep)");

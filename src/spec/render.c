@@ -231,7 +231,7 @@ static bool put_text(struct writer *writer, const char *name, const struct node 
            can_lead_glob(&run) && put(writer, "!(%s ~ \"%.*s*\")", name, length, run.text);
 }
 
-/* A number that a dynamic probe seeks behind a null pointer becomes 0, where the kernel's filter
+/* A number that a dynamic probe seeks behind a bad pointer becomes 0, where the kernel's filter
  * sees what an earlier event left. */
 static bool may_be_stale(const struct writer *writer, const struct node *test)
 {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { HEAD = FORMAT_PROBE_HEAD_BYTES, MARK_MAX = sizeof("0xffffffffffffffff") };
+enum { ERRNO_MAX = 4095, POISON = 0xdead, POISON_SHIFT = 48 };
 
 /* These have offsets in the event, which are 0 for a hidden field that the probe lacks. */
 struct value {
@@ -100,7 +101,7 @@ bool unread_values_find(const struct pmev_layout *layout, struct unread_values *
     return *out;
 }
 
-bool unread_values_have_strings(const struct unread_values *values)
+size_t unread_values_strings(const struct unread_values *values)
 {
     return values->nstrings;
 }
@@ -111,6 +112,12 @@ static uint64_t word_at(const struct pmev_event *event, uint32_t at)
 
     memcpy(&word, (const char *)event->data + at, sizeof(word));
     return word;
+}
+
+/* Null and what is near it, an error code, or the poison of a list's removed entry. */
+static bool leads_nowhere(uint64_t pointer)
+{
+    return pointer + ERRNO_MAX <= UINT64_C(2) * ERRNO_MAX || pointer >> POISON_SHIFT == POISON;
 }
 
 /* The upper half is its size, and the lower its offset. */
@@ -151,7 +158,7 @@ static bool is_too_long(const struct string *string)
 }
 
 struct findings {
-    uint64_t behind_null; /* a bit for each value */
+    uint64_t unreached; /* a bit for each value */
     size_t last_stored, absent, bytes;
     bool is_cut;
 };
@@ -173,7 +180,7 @@ static char *put_string(char *to, const struct unread_values *values, size_t ind
     struct string string = read_string(values, index, event);
     bool is_cut = findings->is_cut && index == findings->last_stored;
 
-    if (!string.address || (findings->behind_null & values->strings[index].bit))
+    if (!string.address || (findings->unreached & values->strings[index].bit))
         return stpcpy(to, FORMAT_PROBE_NULL);
     if (string.is_absent && !string.head_length && !is_only_empty(values, findings, event))
         return to + snprintf(to, MARK_MAX, "0x%" PRIx64, string.address);
@@ -193,7 +200,7 @@ static uint32_t mend(const struct unread_values *values, const struct findings *
     char *to = mempcpy(room, event->data, event->size);
 
     for (size_t i = 0; i < values->nvalues; i++)
-        if (findings->behind_null >> i & 1)
+        if (findings->unreached >> i & 1)
             memset(room + values->values[i].at, 0, values->values[i].size);
     for (size_t i = 0; i < values->nstrings; i++) {
         char *start = to;
@@ -214,15 +221,15 @@ void unread_values_mark(const struct unread_values *values, struct pmev_event *e
     if (event->size < values->size)
         return;
     for (size_t i = 0; i < values->npointers; i++)
-        if (!word_at(event, values->pointers[i].at))
-            findings.behind_null |= values->pointers[i].leads_to;
+        if (leads_nowhere(word_at(event, values->pointers[i].at)))
+            findings.unreached |= values->pointers[i].leads_to;
     for (size_t i = 0; i < values->nstrings; i++) {
         struct string string = read_string(values, i, event);
 
         findings.bytes += string.length + HEAD + sizeof(FORMAT_PROBE_CUT);
         if (!string.address)
-            findings.behind_null |= values->strings[i].bit;
-        if (findings.behind_null & values->strings[i].bit)
+            findings.unreached |= values->strings[i].bit;
+        if (findings.unreached & values->strings[i].bit)
             continue;
         findings.absent += string.is_absent;
         findings.last_stored = string.is_absent ? findings.last_stored : i;
@@ -230,7 +237,7 @@ void unread_values_mark(const struct unread_values *values, struct pmev_event *e
                                ? event->size >= values->page || string.length < string.head_length
                                : is_too_long(&string);
     }
-    if ((findings.behind_null || findings.absent || findings.is_cut) &&
+    if ((findings.unreached || findings.absent || findings.is_cut) &&
         findings.bytes <= UNREAD_VALUES_ROOM) {
         event->size = mend(values, &findings, event, room);
         event->data = room;

@@ -16,7 +16,7 @@ struct unread_values;
 /* *out is NULL if the layout has no such fields, and otherwise for the caller to free().  Returns
  * false if there is no memory. */
 bool unread_values_find(const struct pmev_layout *layout, struct unread_values **out);
-bool unread_values_have_strings(const struct unread_values *values);
+size_t unread_values_strings(const struct unread_values *values); /* how many it has */
 /* Takes an event just as the kernel wrote it.  If any value needs a mark, points the event at a
  * copy in room. */
 void unread_values_mark(const struct unread_values *values, struct pmev_event *event,

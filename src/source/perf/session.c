@@ -11,7 +11,7 @@
 #include "source/perf/samples.h"
 #include "source/perf/tail_calls.h"
 #include "source/tasks/namespaces.h"
-#include "source/tracefs/probes.h"
+#include "source/tracefs/oversize.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -34,6 +34,7 @@ struct perf_probe {
     const struct unread_values *unread; /* or NULL */
     const char *kprobe;                 /* its event, if the kernel can skip it */
     uint64_t misses;
+    struct oversize *oversize; /* or NULL */
 };
 
 struct perf_session {
@@ -204,7 +205,7 @@ static void for_each_placement(struct perf_session *session, void (*step)(struct
 static int add_tracepoint(struct perf_session *session, const struct plan *plan,
                           const struct rule *rules, struct why *why)
 {
-    const struct tracefs_probe *known = tracefs_probe(rules->probe);
+    struct tracefs_probe *known = tracefs_probe(rules->probe);
     struct perf_probe *probe = &session->probes[session->nprobes++];
     char filter[FILTER_KERNEL_MAX] = "";
 
@@ -218,6 +219,7 @@ static int add_tracepoint(struct perf_session *session, const struct plan *plan,
         return code;
     probe->kprobe = known->can_miss ? known->event : NULL;
     session->can_miss |= known->can_miss;
+    probe->oversize = oversize_new(known, OVERSIZE_PERF);
     user_frame_find(rules->probe->layout, &probe->tail_calls.fields);
     if (!probe->tail_calls.fields.site) /* whose entries must all get through */
         render_filter(rules, filter);
@@ -258,7 +260,7 @@ static int add_counter(struct perf_session *session, const struct probe *counter
     return perf_scope_add(session->scope, &event, why);
 }
 
-/* Returns how many hits the kernel has skipped since the last call, as last read. */
+/* Returns how many hits the kernel has skipped or dropped since the last call, as last read. */
 static uint64_t take_misses(struct perf_session *session)
 {
     uint64_t count = 0;
@@ -272,6 +274,9 @@ static uint64_t take_misses(struct perf_session *session)
             count += misses - probe->misses;
             probe->misses = misses;
         }
+        uint64_t oversized = probe->oversize ? oversize_take(probe->oversize) : 0;
+        session->host->counts.probe_misses += oversized;
+        count += oversized;
     }
     return count;
 }
@@ -417,6 +422,8 @@ bool perf_session_remove_one(struct perf_session *session)
         placement_remove(&probe->placement);
         placement_remove(&probe->jumps);
         tail_calls_clear(&probe->tail_calls);
+        if (probe->oversize)
+            oversize_free(probe->oversize);
     }
     return session->nprobes > 0;
 }

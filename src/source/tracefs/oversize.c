@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 enum { PAGE_OVERHEAD = 24 }; /* the headers of a page and of a long event */
+enum { PERF_EVENT_MAX = 8188 };
 enum { SHORT_BYTES = 256, SLOT_SHORT = SLOT_KEY - SHORT_BYTES };
 
 #define TOTAL R6
@@ -26,6 +27,7 @@ struct shared {
 
 struct oversize {
     struct probe *probe;
+    bool is_for_perf;
     struct shared_array shared;
     struct placement placement; /* of a user probe, whose own event can have no program */
     int link;
@@ -89,6 +91,7 @@ static bool write_program(struct code *code, const struct oversize *oversize,
     const char *lines = dynamic_probe_sites(probe->user ?: probe->kprobe, DYNAMIC_ENTRY).lines;
     struct fetch_site site = { lines, strlen(lines),
                                probe->user ? FETCH_FROM_UPROBE : FETCH_FROM_KPROBE };
+    int64_t room = oversize->is_for_perf ? PERF_EVENT_MAX : getpagesize() - PAGE_OVERHEAD;
     int fits = code_label(code);
     size_t count, fixed = 0;
 
@@ -103,10 +106,12 @@ static bool write_program(struct code *code, const struct oversize *oversize,
             return false;
         write_string(code, oversize, probe->user);
     }
-    code_if(code, TOTAL, BPF_JSLE, getpagesize() - PAGE_OVERHEAD - (int64_t)fixed, fits);
+    code_if(code, TOTAL, BPF_JSLE, room - (int64_t)fixed, fits);
     code_map_value(code, R1, oversize->shared.fd, offsetof(struct shared, count));
     code_set(code, R2, 1);
     code_atomic(code, R1, 0, BPF_ADD, R2);
+    if (oversize->is_for_perf)
+        code_return(code, 0); /* or perf would put a warning in the kernel's log */
     code_place(code, fits);
     code_return(code, HOOK_PERF_RESULT);
     return true;
@@ -149,14 +154,21 @@ static int attach(struct oversize *oversize, const struct tracefs_probe *probe)
     return link;
 }
 
-struct oversize *oversize_new(struct tracefs_probe *probe)
+/* In perf, a user probe's strings are cut to a page in all, and a kprobe's to a page each. */
+static bool always_fits(const struct tracefs_probe *probe, enum oversize_buffer buffer)
 {
-    struct oversize *oversize = probe->unread && unread_values_have_strings(probe->unread)
-                                    ? calloc(1, sizeof(*oversize))
-                                    : NULL;
+    size_t strings = probe->unread ? unread_values_strings(probe->unread) : 0;
+
+    return buffer == OVERSIZE_PERF ? probe->user || strings < 2 : !strings;
+}
+
+struct oversize *oversize_new(struct tracefs_probe *probe, enum oversize_buffer buffer)
+{
+    struct oversize *oversize = always_fits(probe, buffer) ? NULL : calloc(1, sizeof(*oversize));
 
     if (!oversize)
         return NULL;
+    oversize->is_for_perf = buffer == OVERSIZE_PERF;
     oversize->probe = &probe->entry.probe;
     if (shared_array_open(&oversize->shared, sizeof(struct shared), 1, &(struct why){ 0 }) < 0 ||
         (oversize->link = attach(oversize, probe)) < 0) {

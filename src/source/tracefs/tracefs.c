@@ -122,7 +122,7 @@ static void start_measuring(struct tracefs *tracefs, const struct source_run *ru
             fair_unlock(&tracefs->turn);
             deadline = take_turn(tracefs);
         }
-        if (!probe->oversize && (probe->oversize = oversize_new(probe)))
+        if (!probe->oversize && (probe->oversize = oversize_new(probe, OVERSIZE_TRACEFS)))
             LL_PREPEND2(tracefs->measured, probe, next_measured);
     }
 }

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/hashes.h"
+#include "engine/stats/summary_records.h"
 #include "schema/names.h"
 #include "schema/shapes.h"
 
@@ -15,7 +16,7 @@
 #define STEP_MAX (100 * CLOCK_MSEC)
 
 /* A host that is returning is waited for again, but may still have events that are late. */
-enum standing { IN_STEP, AWAY, RETURNING, ENDED };
+enum standing { IN_STEP, AWAY, RETURNING, ENDING, ENDED };
 
 struct parameter {
     struct pmev_metric metric;
@@ -34,7 +35,7 @@ struct host {
     struct alias *aliases;
     struct host_merge_fetch fetch;
     struct pmev_cursor cursor;
-    bool has_head, has_tables;
+    bool has_head, has_tables, has_periods;
     uint64_t reached; /* the time of the head or, with none, before which nothing is to come */
     uint64_t waited;  /* by the head */
     struct shaped head;
@@ -171,6 +172,12 @@ static uint64_t time_of_head(const struct host *host)
     return host->head.nsec;
 }
 
+static bool begins_period(const struct shaped *record)
+{
+    return record->shape && strcmp(record->shape->probe, SUMMARY_HEAD_PROBE) == 0 &&
+           record->count > SUMMARY_START && record->fields[SUMMARY_START].atom.ull;
+}
+
 static int advance(struct host_merge *merge, struct host *host)
 {
     int code = shapes_read(&merge->shapes, &host->cursor, NULL, &host->head);
@@ -178,6 +185,7 @@ static int advance(struct host_merge *merge, struct host *host)
 
     /* The last copy of a table is made after the limit, and the rows of a list are events. */
     host->has_tables |= code > 0 && host->head.shape && host->head.shape->kind == RECORD_ROW;
+    host->has_periods |= code > 0 && host->has_tables && begins_period(&host->head);
     host->has_head =
         code > 0 && (time <= host->fetch.limit || !host->head.shape || host->has_tables);
     if (!host->has_head || host->head.shape || host->head.head.missed)
@@ -204,7 +212,8 @@ int host_merge_give(struct host_merge *merge, size_t index, const struct host_me
 
 void host_merge_end(struct host_merge *merge, size_t host)
 {
-    merge->hosts[host].standing = ENDED;
+    if (merge->hosts[host].standing != ENDED)
+        merge->hosts[host].standing = merge->hosts[host].has_periods ? ENDING : ENDED;
 }
 
 static void put_note(struct host_merge *merge, const struct host *host, uint64_t nsec,
@@ -284,6 +293,10 @@ static struct host *find_earliest(struct host_merge *merge)
 
     for (struct host *host = merge->hosts; host < merge->hosts + merge->count; host++) {
         welcome_back(merge, host);
+        if (host->standing == ENDING) {
+            host->standing = ENDED;
+            put_note(merge, host, merge->latest, RECORD_HOST_ENDED);
+        }
         if (host->has_head && (!earliest || host->reached < earliest->reached))
             earliest = host;
     }

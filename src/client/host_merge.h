@@ -2,7 +2,8 @@
  * Each record gains NAMES_HOST as its last parameter, and each name has one PMID.  A gap has no
  * parameters, so a record of RECORD_HOST_NOTE comes first to say whose it is.  Such records also
  * stand where a host that has kept the others waiting falls behind, and where it is back; only
- * between those two can its events be out of order.  No I/O. */
+ * between those two can its events be out of order.  One more follows a host's last period.
+ * No I/O. */
 #ifndef KTRACE_CLIENT_HOST_MERGE_H
 #define KTRACE_CLIENT_HOST_MERGE_H
 

@@ -10,7 +10,8 @@
 #define RECORD_ROW_PREFIX "table:"
 #define RECORD_DUMP_END SPEC_OBJECTS_PREFIX "end"
 #define RECORD_HOST_NOTE "pmktrace:host"
-#define RECORD_HOST_GAP "gap" /* the state in such a note, when that host's gap comes next */
+#define RECORD_HOST_GAP "gap"     /* the state in such a note, when that host's gap comes next */
+#define RECORD_HOST_ENDED "ended" /* and when it has sent all that it has of its last period */
 #define RECORD_DURATION "duration_ns"
 #define RECORD_AGE "age_ns" /* in its place, in the event that stands for a span that is open */
 #define RECORD_SPAN_ID "span_id"

@@ -317,8 +317,59 @@ START_TEST(the_tables_of_several_hosts_add_up_to_that_of_all_their_events)
 }
 END_TEST
 
+#define PERIODS "t:begin_a | count | every 100ms; set partial=yes; set preview=yes"
+
+START_TEST(a_host_that_stops_just_before_a_period_ends_is_added_to_it)
+{
+    static const char *const names[] = { "alpha", "beta" };
+    struct trial trial = { 0 };
+
+    printer_init(&trial.printer, true, (struct glossary){ NULL, metric_name, no_format });
+    trial.printer.tables.nhosts = ARRAY_COUNT(names);
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        if (trial.rig)
+            rig_free(trial.rig);
+        trial.rig = rig_start(PERIODS, false);
+        trial.printer.tables.host = names[i];
+        fire(trial.rig, BEGIN_A, 50 * MSEC, 1, 0);
+        if (i && _i)
+            fire(trial.rig, BEGIN_A, 101 * MSEC, 1, 0);
+        pipeline_advance(trial.rig->pipeline, EPOCH + (i ? 102 : 99) * MSEC);
+        print_all(&trial);
+        print_all(&trial);
+        tables_end_host(&trial.printer.tables,
+                        &(struct pmev_param){ .data = names[i], .size = strlen(names[i]) });
+    }
+    printer_finish(&trial.printer);
+    output_print(&trial.printer.output, "%s", "");
+    output_print(&trial.expected, "0 2\n%s", _i ? "100000000 1\n" : "");
+    expect(&trial, (const char *[]){ ".", "count\":", NULL });
+}
+END_TEST
+
+/* Hosts are merged by the times of their records. */
+START_TEST(a_copy_of_a_table_has_a_time_within_its_period)
+{
+    struct rig *rig = rig_start(PERIODS, false);
+    struct pmev_cursor cursor;
+    struct pmev_record record;
+
+    fire(rig, BEGIN_A, 50 * MSEC, 1, 0);
+    pipeline_advance(rig->pipeline, EPOCH + 99 * MSEC);
+    pipeline_pace(rig->pipeline, EPOCH + 105 * MSEC);
+    pmValueSet values = arrays_set(pipeline_take(rig->pipeline));
+    ck_assert_int_gt(pmev_cursor_init(&cursor, &values, 0), 0);
+    ck_assert_int_gt(pmev_cursor_record(&cursor, &record), 0);
+    ck_assert_uint_lt(arrays_time(&record), EPOCH + 100 * MSEC);
+    free(values.vlist[0].value.pval);
+    rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_host_that_stops_just_before_a_period_ends_is_added_to_it, 0, 2);
+    tcase_add_test(tests, a_copy_of_a_table_has_a_time_within_its_period);
     tcase_add_loop_test(tests, the_tables_of_several_hosts_add_up_to_that_of_all_their_events, 0,
                         6);
     tcase_add_loop_test(tests, each_period_has_the_top_rows_of_its_own_events, 0, 10);

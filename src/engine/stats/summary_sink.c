@@ -220,7 +220,10 @@ void summary_sink_send(struct summary_sink *sink)
     if (!has_news(sink) || (sink->table && ring_pending(sink->ring) > 0) ||
         (sink->now && sink->sent.ever && sink->now - sink->sent.at < sink->sent.pause))
         return;
-    push_copy(sink, sink->now ? sink->now : sink->newest, sink->reached, false);
+    uint64_t nsec = sink->now ? sink->now : sink->newest;
+    /* A copy that was later than its period's end would be merged among another host's next. */
+    push_copy(sink, sink->start ? MIN(nsec, sink->due) : nsec, sink->reached, false);
+    sink->sent.at = nsec;
 }
 
 void summary_sink_finish(struct summary_sink *sink)

@@ -316,6 +316,10 @@ static int print_host_note(struct printer *printer, uint64_t nsec, struct pmev_c
         output_commit(&printer->gap_host, put_bytes(to, host.data, host.size));
         return 0;
     }
+    if (record_text_is(state.data, state.size, RECORD_HOST_ENDED)) {
+        tables_end_host(&printer->tables, &host);
+        return 0;
+    }
     char *to = output_reserve(&printer->output, LINE_ROOM + ESCAPE_ROOM(state.size));
     to = put_time(printer, to, nsec);
     if (printer->plans.json)

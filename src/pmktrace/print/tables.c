@@ -12,6 +12,7 @@ struct table_slot {
     struct table coming, whole;
     bool gathering, has_whole;
     bool is_retired; /* its host was lost, so no later copy replaces it */
+    bool has_ended;  /* its host has stopped, so this is all that it has of its period */
 };
 
 static bool is_of(const struct table_slot *slot, const struct pmev_param *host)
@@ -130,18 +131,6 @@ static void draw(struct tables *tables, bool only_final, bool counts, bool json,
     tables->lines_drawn = tables->in_place ? table_end_screen(start, height, output) : 0;
 }
 
-static void print_period(struct tables *tables, bool json, struct output *output)
-{
-    draw(tables, true, true, json, output);
-    for (struct table_slot *slot = tables->slots; slot && slot < tables->slots + tables->nslots;
-         slot++) {
-        if (is_final(slot)) {
-            tables->past_events += slot->whole.head[SUMMARY_EVENTS];
-            slot->has_whole = false;
-        }
-    }
-}
-
 /* How many tables wait to be printed, of periods that began before a time. */
 static size_t count_final(const struct tables *tables, uint64_t before)
 {
@@ -151,6 +140,24 @@ static size_t count_final(const struct tables *tables, uint64_t before)
          slot && slot < tables->slots + tables->nslots; slot++)
         count += is_final(slot) && slot->whole.head[SUMMARY_START] < before;
     return count;
+}
+
+static void print_period(struct tables *tables, bool json, struct output *output)
+{
+    for (size_t i = 0; i < tables->nslots; i++) {
+        uint64_t *head = tables->slots[i].whole.head;
+
+        if (tables->slots[i].has_ended && count_final(tables, head[SUMMARY_START] + 1))
+            head[SUMMARY_FINAL] = 1;
+    }
+    draw(tables, true, true, json, output);
+    for (struct table_slot *slot = tables->slots; slot && slot < tables->slots + tables->nslots;
+         slot++) {
+        if (is_final(slot)) {
+            tables->past_events += slot->whole.head[SUMMARY_EVENTS];
+            slot->has_whole = false;
+        }
+    }
 }
 
 /* In an archive of the first release, a head does not say how many events there are. */
@@ -290,6 +297,12 @@ void tables_retire(struct tables *tables, const char *host, size_t size)
         slot->is_retired = true;
         slot->whole.head[SUMMARY_FINAL] |= slot->whole.head[SUMMARY_START] != 0;
     }
+}
+
+void tables_end_host(struct tables *tables, const struct pmev_param *host)
+{
+    for (size_t i = 0; i < tables->nslots; i++)
+        tables->slots[i].has_ended |= is_of(&tables->slots[i], host);
 }
 
 void tables_finish(struct tables *tables, bool json, struct output *output)

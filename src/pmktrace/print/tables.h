@@ -39,6 +39,8 @@ void tables_break(struct tables *tables);
 /* One of several hosts was lost, and will count from nothing.  What it has counted stays in the
  * sums. */
 void tables_retire(struct tables *tables, const char *host, size_t size);
+/* One of several hosts has stopped, perhaps in a period that the others will see out. */
+void tables_end_host(struct tables *tables, const struct pmev_param *host);
 /* Lends the last whole copy of a table until the next call, or returns NULL. */
 const struct table *tables_get(struct tables *tables, size_t index);
 /* Prints all that has not been, and forgets it. */

@@ -58,9 +58,12 @@ static bool find_member(const struct btf *btf, const struct btf_type *type, cons
     return false;
 }
 
-static void note_struct(struct kernel *kernel, const struct btf *btf, const struct btf_type *type,
-                        const char *name)
+static void note_struct(struct kernel *kernel, const struct btf *btf, uint32_t id, const char *name)
 {
+    const struct btf_type *type = btf__type_by_id(btf, id);
+
+    if (!kernel->task_type && strcmp(name, "task_struct") == 0)
+        kernel->task_type = (int)id;
     for (size_t i = 0; i < ARRAY_COUNT(spellings); i++) {
         const char *path = spellings[i].member;
 
@@ -107,7 +110,7 @@ static void read_types(struct kernel *kernel, const struct btf *btf)
         const char *name = btf__name_by_offset(btf, type->name_off);
 
         if (btf_is_struct(type))
-            note_struct(kernel, btf, type, name);
+            note_struct(kernel, btf, id, name);
         else if (btf_is_typedef(type))
             note_typedef(kernel, btf, id, name);
         else if (btf_is_func(type))
@@ -156,6 +159,17 @@ void kernel_load(struct code *code, const struct kernel *kernel, enum reg to, en
                  enum kernel_member member)
 {
     code_load(code, kernel->members[member].size, to, base, kernel->members[member].offset);
+}
+
+/* For each pointer that is loaded through a trusted one, the verifier searches all the kernel's
+ * types several times, which takes milliseconds.  The cast gives up the trust. */
+void kernel_open_task(struct code *code, const struct kernel *kernel, enum reg task)
+{
+    code_move(code, kernel->cast ? R1 : R0, task);
+    if (kernel->cast) {
+        code_set(code, R2, kernel->task_type);
+        code_kernel_function(code, kernel->cast);
+    }
 }
 
 static void read_to_stack(struct code *code, int32_t slot, enum reg base, int32_t offset,

@@ -81,6 +81,7 @@ struct kernel {
         uint32_t btf_id, arguments; /* 0 if it is missing */
     } tracepoints[KERNEL_TRACEPOINTS];
     int cast, word_type;                 /* ids that allow a direct load from any address, or 0 */
+    int task_type;                       /* the id of struct task_struct */
     int preempt_disable, preempt_enable; /* ids, if tracepoints can be preempted; or else 0 */
     bool counts_skipped; /* whether it counts the events for which perf did not run a program */
     unsigned frames;     /* of a run's functions: one for each CPU, and some to spare */
@@ -93,6 +94,9 @@ int kernel_init(struct kernel *kernel, struct why *why);
 /* Reads a member through a pointer whose type the verifier knows. */
 void kernel_load(struct code *code, const struct kernel *kernel, enum reg to, enum reg base,
                  enum kernel_member member);
+
+/* Moves a task to R0, ready for loading the pointers in it.  Changes R1 to R5. */
+void kernel_open_task(struct code *code, const struct kernel *kernel, enum reg task);
 
 /* The rest take any address, give 0 for a bad one, and change R0 to R5. */
 void kernel_read_at(struct code *code, const struct kernel *kernel, enum reg to, enum reg base,

@@ -14,16 +14,18 @@ void task_write_image(struct code *code, const struct kernel *kernel, int32_t sl
         kernel_load(code, kernel, R1, R2, KERNEL_TASK_TID);
         code_store(code, sizeof(int32_t), base, AT(tid), R1);
     }
-    if (needs & IMAGE_MEMBER(uid)) {
-        kernel_load(code, kernel, R1, R2, KERNEL_TASK_CRED);
-        kernel_load(code, kernel, R1, R1, KERNEL_CRED_UID);
-        code_store(code, sizeof(uint32_t), base, AT(uid), R1);
-    }
     if (needs & IMAGE_MEMBER(comm))
         code_copy(code, base, AT(comm), R2, kernel->members[KERNEL_TASK_COMM].offset,
                   PMEV_COMM_SIZE);
+    if (needs & (IMAGE_MEMBER(uid) | IMAGE_MEMBER(cgroup)))
+        kernel_open_task(code, kernel, R2);
+    if (needs & IMAGE_MEMBER(uid)) {
+        kernel_load(code, kernel, R1, R0, KERNEL_TASK_CRED);
+        kernel_load(code, kernel, R1, R1, KERNEL_CRED_UID);
+        code_store(code, sizeof(uint32_t), base, AT(uid), R1);
+    }
     if (needs & IMAGE_MEMBER(cgroup)) {
-        kernel_load(code, kernel, R1, R2, KERNEL_TASK_CGROUPS);
+        kernel_load(code, kernel, R1, R0, KERNEL_TASK_CGROUPS);
         kernel_load(code, kernel, R1, R1, KERNEL_CSS_SET_CGROUP);
         kernel_load(code, kernel, R1, R1, KERNEL_CGROUP_NODE);
         kernel_load(code, kernel, R1, R1, KERNEL_NODE_ID);
@@ -37,6 +39,7 @@ void task_write_file(struct code *code, const struct kernel *kernel, enum reg re
 
     code_extend(code, reg, sizeof(int32_t), false);
     code_helper(code, BPF_FUNC_get_current_task_btf);
+    kernel_open_task(code, kernel, R0);
     kernel_load(code, kernel, R1, R0, KERNEL_TASK_FILES);
     kernel_load(code, kernel, R1, R1, KERNEL_FILES_TABLE);
     kernel_load(code, kernel, R2, R1, KERNEL_TABLE_SIZE);

@@ -5,7 +5,7 @@
 #include "source/bpf/code/kernel.h"
 
 /* Fills in the ids, user, name and cgroup of the task in a slot of the stack, where they are among
- * those words of an image.  Changes R0 to R2. */
+ * those words of an image.  Changes R0 to R5. */
 void task_write_image(struct code *code, const struct kernel *kernel, int32_t slot, enum reg base,
                       int32_t image, uint32_t needs);
 /* Takes one of the running task's descriptors in one of R6 to R9, and replaces it by the address of

@@ -391,6 +391,7 @@ static void write_after_exec(struct code *code, const struct kernel *kernel, int
     int environment = code_label(code), filename = code_label(code);
 
     code_helper(code, BPF_FUNC_get_current_task_btf);
+    kernel_open_task(code, kernel, R0);
     kernel_load(code, kernel, R0, R0, KERNEL_TASK_MM);
     TAKE_LOAD(code, R1, exec_part);
     code_if(code, R1, BPF_JEQ, EXEC_FILENAME, filename);

@@ -274,9 +274,11 @@ static void write_find_postponed(struct code *code, const struct call_context *c
                                  int missing)
 {
     code_helper(code, BPF_FUNC_get_current_task_btf);
+    code_move(code, R8, R0);
+    kernel_open_task(code, context->kernel, R0);
     kernel_load(code, context->kernel, R1, R0, KERNEL_TASK_MM);
     CALLS_STORE(code, word, R1);
-    code_move(code, R2, R0);
+    code_move(code, R2, R8);
     maps_write_task_lookup(code, context->postponed, create, missing);
     code_move(code, R8, R0);
 }

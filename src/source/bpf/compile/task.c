@@ -33,14 +33,20 @@ void task_write_image(struct code *code, const struct kernel *kernel, int32_t sl
     }
 }
 
+void task_write_pointer(struct code *code, const struct kernel *kernel, enum reg to,
+                        enum kernel_member member)
+{
+    code_helper(code, BPF_FUNC_get_current_task_btf);
+    kernel_open_task(code, kernel, R0);
+    kernel_load(code, kernel, to, R0, member);
+}
+
 void task_write_file(struct code *code, const struct kernel *kernel, enum reg reg)
 {
     int closed = code_label(code), done = code_label(code);
 
     code_extend(code, reg, sizeof(int32_t), false);
-    code_helper(code, BPF_FUNC_get_current_task_btf);
-    kernel_open_task(code, kernel, R0);
-    kernel_load(code, kernel, R1, R0, KERNEL_TASK_FILES);
+    task_write_pointer(code, kernel, R1, KERNEL_TASK_FILES);
     kernel_load(code, kernel, R1, R1, KERNEL_FILES_TABLE);
     kernel_load(code, kernel, R2, R1, KERNEL_TABLE_SIZE);
     code_if_reg(code, reg, BPF_JGE, R2, closed);

@@ -1,6 +1,7 @@
 #include "source/bpf/syscalls/captures.h"
 
 #include "base/array.h"
+#include "source/bpf/compile/task.h"
 
 enum { TURNS = 48, MMSGHDR_WORDS = 8, ERRNO_MAX = 4095, SLOT_START = -8, SLOT_WORD = -16 };
 
@@ -390,9 +391,7 @@ static void write_after_exec(struct code *code, const struct kernel *kernel, int
 {
     int environment = code_label(code), filename = code_label(code);
 
-    code_helper(code, BPF_FUNC_get_current_task_btf);
-    kernel_open_task(code, kernel, R0);
-    kernel_load(code, kernel, R0, R0, KERNEL_TASK_MM);
+    task_write_pointer(code, kernel, R0, KERNEL_TASK_MM);
     TAKE_LOAD(code, R1, exec_part);
     code_if(code, R1, BPF_JEQ, EXEC_FILENAME, filename);
     code_if(code, R1, BPF_JEQ, EXEC_ENVIRONMENT, environment);

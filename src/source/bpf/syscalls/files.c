@@ -139,9 +139,7 @@ static void write_path(struct code *code, const struct kernel *kernel)
     write_kind(code, SYSCALL_FILE_DELETED);
     code_place(code, linked);
     write_advance_by(code, sizeof(struct syscall_file));
-    code_helper(code, BPF_FUNC_get_current_task_btf);
-    kernel_open_task(code, kernel, R0);
-    kernel_load(code, kernel, R2, R0, KERNEL_TASK_FS);
+    task_write_pointer(code, kernel, R2, KERNEL_TASK_FS);
     kernel_load(code, kernel, R1, R2, KERNEL_FS_ROOT);
     CALLS_STORE(code, root, R1);
     kernel_load(code, kernel, R1, R2, KERNEL_FS_ROOT_MOUNT);
@@ -284,9 +282,7 @@ static void write_find(struct code *code, const struct kernel *kernel, int close
     CODE_LOAD(code, R1, TAKE, struct take, method);
     code_if(code, R1, BPF_JNE, SYSCALL_TAKE_DIRECTORY, closed);
     code_put(code, WORD, FP, SLOT_FILE, 0);
-    code_helper(code, BPF_FUNC_get_current_task_btf);
-    kernel_open_task(code, kernel, R0);
-    kernel_load(code, kernel, R2, R0, KERNEL_TASK_FS);
+    task_write_pointer(code, kernel, R2, KERNEL_TASK_FS);
     kernel_load(code, kernel, R1, R2, KERNEL_FS_CWD);
     CALLS_STORE(code, dentry, R1);
     kernel_load(code, kernel, R1, R2, KERNEL_FS_CWD_MOUNT);

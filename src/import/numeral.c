@@ -64,7 +64,7 @@ static void take_exponent(struct text *text, struct numeral *numeral)
 
 bool numeral_take(struct text *text, enum numeral_style style, struct numeral *numeral)
 {
-    struct text rest = *text;
+    struct text rest = { text->at, text->end };
     int groups = 0;
 
     *numeral = (struct numeral){ .is_whole = true };
@@ -86,7 +86,7 @@ bool numeral_take(struct text *text, enum numeral_style style, struct numeral *n
         return false;
     if (rest.at < rest.end && (*rest.at | ' ') == 'e')
         take_exponent(&rest, numeral);
-    *text = rest;
+    text->at = rest.at;
     return true;
 }
 

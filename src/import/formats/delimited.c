@@ -50,7 +50,8 @@ static void start_parser(struct csv_parser *parser, char delimiter)
 {
     csv_init(parser, CSV_EMPTY_IS_NULL);
     csv_set_delim(parser, (unsigned char)delimiter);
-    csv_set_space_func(parser, is_space);
+    if (delimiter == '\t') /* which libcsv would take for a space */
+        csv_set_space_func(parser, is_space);
     csv_set_blk_size(parser, 4096);
 }
 

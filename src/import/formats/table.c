@@ -155,15 +155,12 @@ static bool read_amount(const struct table *table, const struct kept_cell *cell,
 {
     struct text number = cell->text;
 
-    if (!text_is_digit(number.end[-1])) {
-        const char *end = number.end;
-        while (number.at < number.end && !text_is_digit(number.end[-1]))
-            number.end--;
-        if (text_is_empty(number) ||
-            !(*unit = dates_unit(text_trim((struct text){ number.end, end }))))
-            return false;
-    }
-    return read_number(table, number, cell->kind, numeral);
+    while (number.at < number.end && !text_is_digit(number.end[-1]))
+        number.end--;
+    if (text_is_empty(number) || !read_number(table, number, cell->kind, numeral))
+        return false;
+    return number.end == cell->text.end ||
+           (*unit = dates_unit(text_trim((struct text){ number.end, cell->text.end })));
 }
 
 /* Only a time that is near ours shows its unit by its size. */

@@ -246,7 +246,7 @@ static void count_warning(void *context, const struct merge_record *record)
 START_TEST(rings_take_turns_with_pages_and_warn_of_their_losses)
 {
     struct rig *rig = rig_new(1, 1);
-    struct merge_ring ring = { &rig->buffers[1], next_in_ring };
+    struct merge_ring ring = { &rig->buffers[1], next_in_ring, NULL };
     uint64_t warned = 0;
 
     ck_assert_int_eq(merge_add_ring(rig->merge, &ring, 1, NULL), 0);
@@ -265,6 +265,32 @@ START_TEST(rings_take_turns_with_pages_and_warn_of_their_losses)
 }
 END_TEST
 
+static unsigned percent_full(void *context)
+{
+    const struct buffer *buffer = context;
+
+    return (unsigned)(100 * (buffer->written - buffer->read) / RECORDS);
+}
+
+START_TEST(a_ring_that_is_filling_ends_the_wait_for_a_fence)
+{
+    struct rig *rig = rig_new(1, 1);
+    struct merge_ring ring = { &rig->buffers[1], next_in_ring, percent_full };
+
+    ck_assert_int_eq(merge_add_ring(rig->merge, &ring, 1, NULL), 0);
+    for (int i = 0; i < 30; i++)
+        write_record(rig, 0, 10 * MSEC + i);
+    for (int i = 0; i < RECORDS / 4; i++)
+        write_record(rig, 1, (15 + i) * MSEC);
+    ck_assert_uint_eq(run_pass(rig, 40 * MSEC, 0, SIZE_MAX), 30);
+    ck_assert_uint_eq(run_pass(rig, 41 * MSEC, 0, SIZE_MAX), 0);
+    for (int i = 0; i < RECORDS / 4; i++)
+        write_record(rig, 1, (45 + i) * MSEC);
+    ck_assert_uint_eq(run_pass(rig, 70 * MSEC, 0, SIZE_MAX), RECORDS / 2);
+    rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, many_sparse_cpu_buffers_come_whole_and_in_order, 0, 10);
@@ -272,6 +298,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_record_later_than_the_slack_is_kept_and_counted);
     tcase_add_test(tests, a_busy_cpu_buffer_that_stalls_holds_the_rest_until_a_fence);
     tcase_add_loop_test(tests, an_overrun_is_reported_however_its_page_opens, 0, OPENINGS);
+    tcase_add_test(tests, a_ring_that_is_filling_ends_the_wait_for_a_fence);
     tcase_add_test(tests, rings_take_turns_with_pages_and_warn_of_their_losses);
     tcase_add_test(tests, removing_an_owner_leaves_the_records_of_others);
 }

@@ -66,6 +66,13 @@ void perf_ring_close(struct perf_ring *ring)
     *ring = (struct perf_ring){ 0 };
 }
 
+unsigned perf_ring_percent_full(const struct perf_ring *ring)
+{
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED);
+
+    return (unsigned)(100 * (head - ring->next) / ring->size);
+}
+
 /* Gives back the room of all that has been read, and then looks for more. */
 static void exchange(struct perf_ring *ring)
 {

@@ -39,6 +39,8 @@ int perf_ring_open(struct perf_ring *ring, int cpu, size_t size, unsigned traits
 int perf_ring_map(struct perf_ring *ring, int fd, size_t size);
 void perf_ring_close(struct perf_ring *ring);
 
+/* How much of it is still to be read. */
+unsigned perf_ring_percent_full(const struct perf_ring *ring);
 /* Lends the next record until the next call; NULL if there is none yet. */
 const struct perf_event_header *perf_ring_next(struct perf_ring *ring);
 

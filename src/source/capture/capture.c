@@ -25,6 +25,7 @@ enum {
     ACTIVE_PERIOD_MSEC = 20,   /* the kernel's wake-up at a fill level cannot be relied on */
     MAPPINGS_PERIOD_MSEC = 50, /* their log has room for what a CPU can map in that time */
     QUIET_PERIOD_MSEC = 500,
+    FILLING_PERCENT = 13,
     NAMED_EVENTS = 1024, /* that a pass takes from the queue of stacks, beyond what it added */
 };
 
@@ -195,10 +196,8 @@ static uint64_t apply_uids(struct capture *capture, uint64_t until)
 
 static bool is_filling(const struct capture *capture)
 {
-    for (const struct tap *tap = capture->taps; tap; tap = tap->next)
-        if (tap->is_filling && tap->is_filling(tap))
-            return true;
-    return waiter_is_ready(capture->waiter);
+    return merge_percent_full(capture->merge) >= FILLING_PERCENT ||
+           waiter_is_ready(capture->waiter);
 }
 
 static void judge_load(struct capture *capture, uint64_t now)

@@ -34,8 +34,6 @@ struct tap {
      * sets its tid, may change the rest, and returns its probe's id, or 0 to pass over it. */
     uint32_t (*decode)(struct tap *tap, const struct merge_record *record,
                        struct pmev_event *event);
-    /* For rings that have no descriptor: whether any is an eighth full.  May be NULL. */
-    bool (*is_filling)(const struct tap *tap);
     bool knows_tasks; /* decode sets the whole running task, so the task table is not asked */
     atomic_bool has_unread_values; /* a probe of its instance has needed unread_values.h */
     struct router *router;

@@ -7,6 +7,7 @@
 
 /* A buffer is busy after this many records in a row, each close behind the one before. */
 enum { BUSY_STREAK = 16, BUSY_SPACING_NSEC = 200000 };
+enum { HOLD_PERCENT_MAX = 33 }; /* that a ring may fill while a quiet CPU is waited for */
 
 #define PAGE_LENGTH ((1UL << 27) - 1)
 #define PAGE_FOLLOWS_LOSS (1UL << 31)
@@ -287,11 +288,25 @@ static void note_dry(struct merge *merge, const struct cpu_buffer *cpu_buffer)
         merge->watermark = last;
 }
 
+unsigned merge_percent_full(const struct merge *merge)
+{
+    unsigned most = 0;
+
+    for (size_t i = 0; i < merge->nbuffers; i++) {
+        const struct merge_ring *ring = &merge->cpu_buffers[i]->ring;
+        unsigned percent = ring->percent_full ? ring->percent_full(ring->context) : 0;
+
+        if (percent > most)
+            most = percent;
+    }
+    return most;
+}
+
 void merge_begin(struct merge *merge, uint64_t now, uint64_t fence)
 {
     end_pass(merge);
     merge->watermark = merge->calm_until = now - MERGE_SLACK_NSEC;
-    merge->fence = fence;
+    merge->fence = merge_percent_full(merge) > HOLD_PERCENT_MAX ? now : fence;
     merge->wants_fence = false;
     for (size_t i = 0; i < merge->nbuffers; i++) {
         struct cpu_buffer *cpu_buffer = merge->cpu_buffers[i];

@@ -3,7 +3,8 @@
  *
  * A record is stamped a little before it can be read, so a pass stops at a watermark behind
  * the present.  A CPU that was writing all the time and has gone quiet may have been stalled in
- * mid-write, as virtual CPUs are: it holds the watermark until a fence shows that it was not. */
+ * mid-write, as virtual CPUs are: it holds the watermark until a fence shows that it was not.
+ * The hold ends early once a ring is a third full, as one late record is better than many lost. */
 #ifndef KTRACE_SOURCE_CAPTURE_MERGE_H
 #define KTRACE_SOURCE_CAPTURE_MERGE_H
 
@@ -42,6 +43,7 @@ struct merge_ring {
      * one, and missed if there was a loss.  Returns false, and sets nothing, if there is none yet.
      * A loss that no record follows can be given as a record of size 0 with any data but NULL. */
     bool (*next)(void *context, struct merge_record *record);
+    unsigned (*percent_full)(void *context); /* may be NULL */
 };
 
 typedef void merge_warn_fn(void *context, const struct merge_record *record);
@@ -68,6 +70,8 @@ void merge_skip_peeked(struct merge *merge);
 
 /* Every record up to this time has been taken. */
 uint64_t merge_horizon(const struct merge *merge);
+/* Of the fullest ring that can tell. */
+unsigned merge_percent_full(const struct merge *merge);
 /* Whether a later fence would have let the last pass go further. */
 bool merge_wants_fence(const struct merge *merge);
 /* Records that came after later ones had been taken, and were given the time of those. */

@@ -90,14 +90,6 @@ static uint32_t decode(struct tap *tap, const struct merge_record *record, struc
     return probe;
 }
 
-static bool is_filling(const struct tap *tap)
-{
-    const struct offcpu_run *run =
-        (const void *)((const char *)tap - offsetof(struct offcpu_run, tap));
-
-    return offcpu_session_is_filling(run->session);
-}
-
 static void choose_stacks(const struct source_run *run, struct offcpu_settings *settings)
 {
     const struct plan *plan = run->request.plan;
@@ -134,7 +126,6 @@ static int start(struct source_run *base, const atomic_bool *cancelled, struct w
         return code;
     run->decoder.has_stacks = plan->stacks != 0;
     run->tap = (struct tap){ .decode = decode,
-                             .is_filling = is_filling,
                              .knows_tasks = !run->needs.uses,
                              .router = router_new(),
                              .stacks = plan->stacks };

@@ -58,6 +58,13 @@ static uint64_t written(const struct cpu_ring *ring)
     return __atomic_load_n(ring->mailbox.producer, __ATOMIC_ACQUIRE);
 }
 
+static unsigned percent_full(void *context)
+{
+    const struct cpu_ring *ring = context;
+
+    return (unsigned)(100 * (written(ring) - ring->mailbox.position) / ring->mailbox.size);
+}
+
 static bool next_record(void *context, struct merge_record *record)
 {
     struct cpu_ring *ring = context;
@@ -102,7 +109,7 @@ static int add_ring(struct offcpu_session *session, size_t size, struct why *why
     session->count++;
     ring->lost = &session->programs->bss->lost[cpu];
     /* Its descriptor is readable whenever it holds anything, so it is not waited on. */
-    session->rings[cpu] = (struct tap_ring){ { ring, next_record }, (int)cpu, -1 };
+    session->rings[cpu] = (struct tap_ring){ { ring, next_record, percent_full }, (int)cpu, -1 };
     return bpf_map_update_elem(bpf_map__fd(session->programs->maps.rings), &cpu, &ring->mailbox.fd,
                                0);
 }
@@ -120,7 +127,7 @@ static int add_sums(struct offcpu_session *session)
         offcpu_sums_reader_new(sums, session->count, session->options.settings.period,
                                &session->programs->bss->wall_offset);
     session->rings[session->count] =
-        (struct tap_ring){ { session->sums_reader, offcpu_sums_next }, 0, -1 };
+        (struct tap_ring){ { session->sums_reader, offcpu_sums_next, NULL }, 0, -1 };
     return session->sums_reader ? 0 : -ENOMEM;
 }
 
@@ -283,12 +290,4 @@ size_t offcpu_session_rings(const struct offcpu_session *session, const struct t
 {
     *rings = session->rings;
     return session->count + (session->sums != NULL);
-}
-
-bool offcpu_session_is_filling(const struct offcpu_session *session)
-{
-    for (const struct cpu_ring *ring = session->cpus; ring < session->cpus + session->count; ring++)
-        if (written(ring) - ring->mailbox.position > ring->mailbox.size / 8)
-            return true;
-    return false;
 }

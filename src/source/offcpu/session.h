@@ -22,6 +22,5 @@ int offcpu_session_start(const struct offcpu_options *options, struct offcpu_ses
 void offcpu_session_end(struct offcpu_session *session); /* accepts NULL; does not wait */
 /* Lends them until the end. */
 size_t offcpu_session_rings(const struct offcpu_session *session, const struct tap_ring **rings);
-bool offcpu_session_is_filling(const struct offcpu_session *session);
 
 #endif

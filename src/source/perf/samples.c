@@ -211,6 +211,11 @@ static bool next(void *context, struct merge_record *out)
     return true;
 }
 
+static unsigned percent_full(void *reader)
+{
+    return perf_ring_percent_full(((struct sample_reader *)reader)->ring);
+}
+
 int samples_open(struct samples *samples, size_t bytes_each, bool of_machine)
 {
     size_t ncpus = procfs_cpus();
@@ -227,7 +232,8 @@ int samples_open(struct samples *samples, size_t bytes_each, bool of_machine)
         reader->ring = &samples->rings[cpu];
         reader->cpu = cpu;
         code = perf_ring_open(reader->ring, cpu, bytes_each, of_machine ? PERF_RING_OF_MACHINE : 0);
-        samples->taps[cpu] = (struct tap_ring){ { reader, next }, cpu, reader->ring->fd };
+        samples->taps[cpu] =
+            (struct tap_ring){ { reader, next, percent_full }, cpu, reader->ring->fd };
     }
     return code;
 }

@@ -208,8 +208,9 @@ static bool begin(struct playback *playback, unsigned cpus)
                      &playback->gaps);
     for (unsigned cpu = 0; cpu < cpus; cpu++)
         if (!pull(playback, cpu, 1) ||
-            merge_add_ring(playback->merge, &(struct merge_ring){ &playback->copies[cpu], next },
-                           (int)cpu, NULL) < 0)
+            merge_add_ring(playback->merge,
+                           &(struct merge_ring){ &playback->copies[cpu], next, NULL }, (int)cpu,
+                           NULL) < 0)
             return false;
     merge_begin(playback->merge, playback->snapshot->until + MERGE_SLACK_NSEC, UINT64_MAX);
     playback->next = merge_next(playback->merge);

@@ -208,16 +208,12 @@ static uint32_t decode_with_stacks(struct tap *tap, const struct merge_record *m
     return rules->probe->id;
 }
 
-static bool is_filling(const struct tap *tap)
+static unsigned percent_full(void *context)
 {
-    for (size_t i = 0; i < tap->nrings; i++) {
-        const struct ring_reader *reader = tap->rings[i].ring.context;
+    const struct ring_reader *reader = context;
+    uint64_t held = __atomic_load_n(&reader->state->head, __ATOMIC_RELAXED) - reader->position;
 
-        if (__atomic_load_n(&reader->state->head, __ATOMIC_RELAXED) - reader->position >=
-            reader->hooks->context.shape.size / 8)
-            return true;
-    }
-    return false;
+    return (unsigned)(100 * held / reader->hooks->context.shape.size);
 }
 
 static void free_readers(struct call_group *group)
@@ -241,14 +237,14 @@ int call_rings_tap(struct call_group *group, struct why *why)
                                .decode = stacks ? decode_with_stacks : decode,
                                .knows_tasks = true,
                                .stacks = stacks,
-                               .is_filling = is_filling,
                                .router = router_new() };
     bool ready = group->rings && group->readers && group->tap.router;
     for (unsigned cpu = 0; ready && cpu < cpus; cpu++) {
         group->readers[cpu] = (struct ring_reader){ .hooks = &group->hooks,
                                                     .state = call_hooks_state(&group->hooks, cpu),
                                                     .cpu = cpu };
-        group->rings[cpu] = (struct tap_ring){ { &group->readers[cpu], next }, (int)cpu, -1 };
+        group->rings[cpu] =
+            (struct tap_ring){ { &group->readers[cpu], next, percent_full }, (int)cpu, -1 };
     }
     capture_lock(capture);
     ready = ready && capture_add(capture, &group->tap) >= 0;

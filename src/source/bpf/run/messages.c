@@ -148,7 +148,7 @@ int messages_open(struct bpf_source *source, struct why *why)
         size /= 2;
     int code = run_reserve(source, size, &reserved, why);
     if (code >= 0 && (code = mailbox_open(&source->mailbox, size, why)) >= 0) {
-        source->ring = (struct tap_ring){ { source, next }, .fd = source->mailbox.fd };
+        source->ring = (struct tap_ring){ { source, next, NULL }, .fd = source->mailbox.fd };
         source->tap = (struct tap){
             .rings = &source->ring, .nrings = 1, .decode = decode, .router = router_new()
         };

@@ -53,22 +53,15 @@ static uint64_t take_losses(struct cpu_ring *ring, uint64_t end)
     return lost;
 }
 
-static uint64_t written(const struct cpu_ring *ring)
+static unsigned percent_full(void *ring)
 {
-    return __atomic_load_n(ring->mailbox.producer, __ATOMIC_ACQUIRE);
-}
-
-static unsigned percent_full(void *context)
-{
-    const struct cpu_ring *ring = context;
-
-    return (unsigned)(100 * (written(ring) - ring->mailbox.position) / ring->mailbox.size);
+    return mailbox_percent_full(&((struct cpu_ring *)ring)->mailbox);
 }
 
 static bool next_record(void *context, struct merge_record *record)
 {
     struct cpu_ring *ring = context;
-    uint64_t missed = take_losses(ring, written(ring));
+    uint64_t missed = take_losses(ring, __atomic_load_n(ring->mailbox.producer, __ATOMIC_ACQUIRE));
     uint32_t size;
     const struct offcpu_record *next = mailbox_next(&ring->mailbox, &size);
 

@@ -42,6 +42,13 @@ void mailbox_close(struct mailbox *mailbox)
     *mailbox = (struct mailbox){ 0 };
 }
 
+unsigned mailbox_percent_full(const struct mailbox *mailbox)
+{
+    uint64_t written = __atomic_load_n(mailbox->producer, __ATOMIC_RELAXED);
+
+    return (unsigned)(100 * (written - mailbox->position) / mailbox->size);
+}
+
 const void *mailbox_next(struct mailbox *mailbox, uint32_t *size)
 {
     __atomic_store_n(mailbox->consumer, mailbox->position, __ATOMIC_RELEASE);

@@ -19,6 +19,8 @@ struct mailbox { /* starts as all zeros */
 /* size is a power of two, of at least a page. */
 int mailbox_open(struct mailbox *mailbox, size_t size, struct why *why);
 void mailbox_close(struct mailbox *mailbox); /* if it is open */
+/* How much of it is still to be read. */
+unsigned mailbox_percent_full(const struct mailbox *mailbox);
 /* Lends the next message until the next call.  Returns NULL if there is none yet. */
 const void *mailbox_next(struct mailbox *mailbox, uint32_t *size);
 

@@ -137,6 +137,11 @@ static bool next(void *context, struct merge_record *record)
     return true;
 }
 
+static unsigned percent_full(void *source)
+{
+    return mailbox_percent_full(&((struct bpf_source *)source)->mailbox);
+}
+
 int messages_open(struct bpf_source *source, struct why *why)
 {
     struct source_host *host = source->source.host;
@@ -148,7 +153,8 @@ int messages_open(struct bpf_source *source, struct why *why)
         size /= 2;
     int code = run_reserve(source, size, &reserved, why);
     if (code >= 0 && (code = mailbox_open(&source->mailbox, size, why)) >= 0) {
-        source->ring = (struct tap_ring){ { source, next, NULL }, .fd = source->mailbox.fd };
+        source->ring =
+            (struct tap_ring){ { source, next, percent_full }, .fd = source->mailbox.fd };
         source->tap = (struct tap){
             .rings = &source->ring, .nrings = 1, .decode = decode, .router = router_new()
         };

@@ -47,6 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Another clause could name any probe. */
     if (size == 0 || memchr(data, ';', size) || memchr(data, '\n', size) || memchr(data, ':', size))
         return 0;
+    if (memmem(data, size, "BPF", 3)) /* a message that quoted it would pass for the verifier's */
+        return 0;
     if (asprintf(&spec, "%s | %.*s", probes[*data % ARRAY_COUNT(probes)], (int)size - 1, data + 1) <
         0)
         return 0;

@@ -59,7 +59,7 @@ static void run_clause(const struct spec_clause *clause, const struct pmev_layou
         int checked = vocabulary_check_let(&clause->lets[i], &parts[i].vocabulary, 1, &why);
         int bound =
             vocabulary_compute(&parts[i].vocabulary, &clause->lets[i], &pool, &lets[i].field, &why);
-        assert(checked == bound);
+        assert((checked == 0) == (bound == 0)); /* of two faults, each may name another */
         if (bound == 0) {
             read_field(lets[i].field, &event);
             parts[i + 1].vocabulary.lets = &lets[i];

@@ -18,6 +18,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -351,7 +352,10 @@ START_TEST(a_mapping_that_a_full_log_has_lost_is_not_misnamed)
     assert_starts(text, "0x0 (/usr/bin/env)");
     fill_rings();
     ck_assert(map_on(cpu, "/usr/bin/sleep", place));
-    name(getpid(), now(), place);
+    /* That news may come while the process is being listed, which leaves one stack unnamed. */
+    for (int cpus = get_nprocs(); cpus >= 0; cpus--)
+        if (!strstr(name(getpid(), now(), place), FRAME_INCOMPLETE))
+            break;
     assert_starts(text, "0x0 (/usr/bin/sleep)");
     end_namer();
 }

@@ -168,12 +168,56 @@ START_TEST(what_comes_before_a_window_takes_no_more_room_as_it_grows)
 }
 END_TEST
 
+static void add_child(struct schedule *schedule, int tid, const char *call, uint64_t born,
+                      uint64_t died)
+{
+    struct thread *child = schedule_thread(schedule, tid);
+
+    schedule_add_wait(
+        schedule, child,
+        &(struct wait){ born, born, born, born, born, .waker_tid = 1, .is_birth = 1 });
+    schedule_add_wait(schedule, child,
+                      &(struct wait){ born, born + 1, died - 1, died - 1, died - 1,
+                                      .call = schedule_intern(schedule, call, strlen(call)) });
+    schedule_add_wait(schedule, child,
+                      &(struct wait){ died - 1, died, died, died, died, .is_death = true });
+}
+
+/* The elder wakes their parent at step 1000, which runs again at 1050. */
+static const struct {
+    uint64_t younger_dies;
+    const char *call;
+} endings[] = { { 1020, "flock" }, { 500, "nanosleep" }, { 1200, "nanosleep" } };
+
+START_TEST(the_younger_of_two_children_that_end_together_is_followed)
+{
+    const uint64_t step = STEP;
+    struct schedule schedule = { 0 };
+    struct split split = { .schedule = &schedule };
+    struct thread *parent = schedule_thread(&schedule, 1);
+
+    add_child(&schedule, 3, "flock", 20 * step, endings[_i].younger_dies * step);
+    add_child(&schedule, 2, "nanosleep", 10 * step, 1000 * step);
+    schedule_add_wait(&schedule, parent,
+                      &(struct wait){ step, 30 * step, 1000 * step, 1000 * step, 1050 * step,
+                                      .call = schedule_intern(&schedule, "wait4", 5),
+                                      .waker_tid = 2 });
+    split_add(&split, parent, step, 1050 * step, true, true);
+    split_sort(&split);
+    ck_assert_str_eq(schedule_text(&schedule, split.root.child->key.call), endings[_i].call);
+    split_clear(&split);
+    schedule_clear(&schedule);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, only_a_thread_that_waits_for_work_is_left_out, 0, KINDS);
     tcase_add_loop_test(tests, time_that_a_spec_may_have_hidden_is_unknown, 0,
                         ARRAY_COUNT(recordings));
     tcase_add_test(tests, what_comes_before_a_window_takes_no_more_room_as_it_grows);
+    tcase_add_loop_test(tests, the_younger_of_two_children_that_end_together_is_followed, 0,
+                        ARRAY_COUNT(endings));
     tcase_add_loop_test(tests, every_moment_goes_to_the_state_that_it_had, 0, 200);
     tcase_add_loop_test(tests, time_after_a_gap_is_not_taken_for_running, 0, 2);
 }

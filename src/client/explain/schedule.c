@@ -33,6 +33,7 @@ static void thread_free(struct thread *thread)
 {
     free(thread->waits);
     free(thread->samples);
+    free(thread->births);
     free(thread);
 }
 
@@ -94,6 +95,17 @@ static void cover(struct schedule *schedule, uint64_t nsec)
     schedule->last = MAX(schedule->last, nsec);
 }
 
+/* A birth is told of when the child first runs, so they come nearly in order. */
+static void add_birth(struct thread *parent, struct birth birth)
+{
+    size_t at = parent->nbirths;
+
+    parent->births = schedule_grow(parent->births, parent->nbirths++, sizeof(birth));
+    for (; at > 0 && parent->births[at - 1].nsec > birth.nsec; at--)
+        parent->births[at] = parent->births[at - 1];
+    parent->births[at] = birth;
+}
+
 void schedule_add_wait(struct schedule *schedule, struct thread *thread, const struct wait *wait)
 {
     struct wait *last = thread->nwaits ? &thread->waits[thread->nwaits - 1] : NULL;
@@ -110,6 +122,9 @@ void schedule_add_wait(struct schedule *schedule, struct thread *thread, const s
     }
     *last = *wait;
     thread->comm = wait->comm;
+    struct thread *parent = wait->is_birth ? schedule_find(schedule, wait->waker_tid) : NULL;
+    if (parent)
+        add_birth(parent, (struct birth){ wait->start, thread->tid });
 }
 
 void schedule_add_sample(struct schedule *schedule, struct thread *thread, struct sample sample)

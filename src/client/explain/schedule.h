@@ -31,12 +31,18 @@ struct sample {
     text_id function;
 };
 
+struct birth {
+    uint64_t nsec;
+    int32_t tid;
+};
+
 struct thread {
     int32_t tid, pid, ppid; /* the last two are 0 if they are not known */
     text_id comm;
     struct wait *waits; /* in order */
     struct sample *samples;
-    size_t nwaits, nsamples;
+    struct birth *births; /* of its children, in order */
+    size_t nwaits, nsamples, nbirths;
     UT_hash_handle hh;
 };
 

@@ -9,6 +9,7 @@
 /* Two events' wall times can differ by this much from their distance on the kernel's clock. */
 #define SLACK_NSEC 20000
 #define DYING_NSEC 5000000
+#define REAPING_NSEC 500000
 enum { HOPS_MAX = 256 }; /* through parents and children, which add no depth */
 enum { LOOK_AHEAD = 64 };
 
@@ -158,6 +159,33 @@ static uint64_t birth_of(const struct schedule *schedule, int32_t tid)
     return thread && thread->nwaits && thread->waits->is_birth ? thread->waits->start : 0;
 }
 
+struct moment {
+    const struct thread *parent;
+    uint64_t nsec;
+};
+
+static bool birth_is_before(const void *context, size_t index)
+{
+    const struct moment *moment = context;
+
+    return moment->parent->births[index].nsec <= moment->nsec;
+}
+
+/* Of children that end before their parent runs again, only the first wakes it.  The youngest is
+ * then the one to follow, as it is a shell's foreground job. */
+static int32_t awaited_child(const struct walk *walk, const struct wait *wait)
+{
+    const struct thread *parent = walk->thread;
+    size_t born =
+        bisect(0, parent->nbirths, birth_is_before, &(struct moment){ parent, wait->start });
+    int32_t youngest = born ? parent->births[born - 1].tid : 0;
+    const struct wait *death = schedule_death(schedule_find(walk->split->schedule, youngest));
+
+    return death && death->start >= wait->ready && death->start <= wait->end + REAPING_NSEC
+               ? youngest
+               : wait->waker_tid;
+}
+
 /* A parent is woken by each child that ends, but what held it up is the last of them, and before
  * that one was born, whichever it waited for then. */
 static int32_t critical_child(const struct walk *walk, const struct wait *wait)
@@ -172,10 +200,10 @@ static int32_t critical_child(const struct walk *walk, const struct wait *wait)
     for (; last > wait; last--) {
         if (last->ready > before || !waits_for_child(schedule, last))
             continue;
-        if ((before = birth_of(schedule, last->waker_tid)) <= wait->start)
+        if ((before = birth_of(schedule, awaited_child(walk, last))) <= wait->start)
             break;
     }
-    return last->waker_tid;
+    return awaited_child(walk, last);
 }
 
 static bool is_in_chain(const struct walk *walk, const struct thread *thread)

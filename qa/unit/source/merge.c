@@ -17,7 +17,7 @@ struct buffer {
     uint64_t times[RECORDS];
     size_t written, read;
     uint64_t missed, overruns; /* before the next page; in all */
-    bool unstated;
+    bool unstated, uncounted;
     enum opening opening;
 };
 
@@ -228,6 +228,7 @@ static bool next_in_ring(void *context, struct merge_record *record)
 {
     struct buffer *buffer = context;
 
+    record->owes_count = buffer->uncounted;
     if (buffer->read == buffer->written)
         return false;
     record->data = &buffer->times[buffer->read];
@@ -291,6 +292,32 @@ START_TEST(a_ring_that_is_filling_ends_the_wait_for_a_fence)
 }
 END_TEST
 
+START_TEST(no_time_is_accounted_for_until_its_loss_is_taken)
+{
+    struct rig *rig = rig_new(1, 1);
+    struct merge_ring ring = { &rig->buffers[1], next_in_ring, NULL };
+
+    ck_assert_int_eq(merge_add_ring(rig->merge, &ring, 1, NULL), 0);
+    write_record(rig, 1, 10 * MSEC);
+    write_record(rig, 0, 15 * MSEC);
+    rig->buffers[1].uncounted = true;
+    ck_assert_uint_eq(run_pass(rig, 20 * MSEC, 0, SIZE_MAX), 2);
+    ck_assert_uint_eq(run_pass(rig, 30 * MSEC, 0, SIZE_MAX), 0);
+    ck_assert_uint_le(merge_accounted_to(rig->merge), 10 * MSEC);
+
+    rig->buffers[1].uncounted = false;
+    rig->buffers[1].missed = 7;
+    write_record(rig, 1, 40 * MSEC);
+    ck_assert_uint_eq(run_pass(rig, 40 * MSEC, 0, SIZE_MAX), 0);
+    ck_assert_uint_le(merge_accounted_to(rig->merge), 10 * MSEC);
+    merge_begin(rig->merge, 50 * MSEC, 0);
+    ck_assert_uint_eq(merge_next(rig->merge)->missed, 7);
+    ck_assert_ptr_null(merge_next(rig->merge));
+    ck_assert_uint_eq(merge_accounted_to(rig->merge), 49 * MSEC);
+    rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, many_sparse_cpu_buffers_come_whole_and_in_order, 0, 10);
@@ -299,6 +326,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_busy_cpu_buffer_that_stalls_holds_the_rest_until_a_fence);
     tcase_add_loop_test(tests, an_overrun_is_reported_however_its_page_opens, 0, OPENINGS);
     tcase_add_test(tests, a_ring_that_is_filling_ends_the_wait_for_a_fence);
+    tcase_add_test(tests, no_time_is_accounted_for_until_its_loss_is_taken);
     tcase_add_test(tests, rings_take_turns_with_pages_and_warn_of_their_losses);
     tcase_add_test(tests, removing_an_owner_leaves_the_records_of_others);
 }

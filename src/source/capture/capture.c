@@ -243,7 +243,7 @@ static void publish(struct capture *capture, const struct pass *pass, bool whole
     pthread_mutex_lock(&progress->lock);
     if (whole)
         progress->drained_at = pass->began;
-    progress->routed_to = merge_horizon(capture->merge);
+    progress->routed_to = merge_accounted_to(capture->merge);
     progress->horizon = wallclock_convert(&capture->clock, progress->routed_to);
     progress->stack_horizon = MIN(progress->horizon, stack_queue_horizon(capture->stack_queue));
     progress->busy = pass->count >= BUSY_EVENTS;

@@ -23,6 +23,7 @@ struct cpu_buffer {
     struct merge_record record; /* the next one; with no data, its time is that of the last */
     struct kbuffer *parser;     /* NULL for a ring */
     uint64_t streak, lost;
+    uint64_t loaded_at; /* the horizon then, which any loss that was found comes after */
     struct merge_ring ring;
     struct merge_source source;
     void *page;
@@ -134,6 +135,8 @@ static void cpu_buffer_load(const struct merge *merge, struct cpu_buffer *cpu_bu
 {
     unsigned long long nsec;
 
+    if (!cpu_buffer->record.owes_count)
+        cpu_buffer->loaded_at = merge_horizon(merge);
     if (!cpu_buffer->parser) {
         ring_load(merge, cpu_buffer);
         return;
@@ -367,6 +370,20 @@ uint64_t merge_horizon(const struct merge *merge)
 {
     /* Others may share the time of the last one taken. */
     return merge->taken > merge->horizon ? merge->taken - 1 : merge->horizon;
+}
+
+uint64_t merge_accounted_to(const struct merge *merge)
+{
+    uint64_t until = merge_horizon(merge);
+
+    for (size_t i = 0; i < merge->nbuffers; i++) {
+        const struct cpu_buffer *each = merge->cpu_buffers[i];
+        bool has_loss = each->record.data ? each->record.missed > 0 : each->record.owes_count;
+
+        if (has_loss && each->loaded_at < until)
+            until = each->loaded_at;
+    }
+    return until;
 }
 
 bool merge_wants_fence(const struct merge *merge)

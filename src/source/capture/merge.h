@@ -34,13 +34,14 @@ struct merge_record {
     uint64_t missed; /* records lost just before this one */
     void *owner;
     bool is_dated_early; /* its ring sets this if it does not stamp the time of writing */
+    bool owes_count;     /* its ring sets this while it is dry, and has a loss yet to count */
 };
 
 /* Any other buffer, which is read a record at a time. */
 struct merge_ring {
     void *context;
     /* Lets go of the record that it gave last, and sets nsec, data and size to those of the next
-     * one, and missed if there was a loss.  Returns false, and sets nothing, if there is none yet.
+     * one, and missed if there was a loss.  Returns false if there is none yet.
      * A loss that no record follows can be given as a record of size 0 with any data but NULL. */
     bool (*next)(void *context, struct merge_record *record);
     unsigned (*percent_full)(void *context); /* may be NULL */
@@ -70,6 +71,8 @@ void merge_skip_peeked(struct merge *merge);
 
 /* Every record up to this time has been taken. */
 uint64_t merge_horizon(const struct merge *merge);
+/* As that, but every loss up to this time has been taken too.  One is dated when it ends. */
+uint64_t merge_accounted_to(const struct merge *merge);
 /* Of the fullest ring that can tell. */
 unsigned merge_percent_full(const struct merge *merge);
 /* Whether a later fence would have let the last pass go further. */

@@ -202,7 +202,10 @@ static bool next(void *context, struct merge_record *out)
         follow_suspends(reader);
     while ((record = perf_ring_next(reader->ring)) && !take(reader, record, &missed))
         continue;
-    if (!record && !(missed += count_untold(reader)))
+    if (!record)
+        missed += count_untold(reader);
+    out->owes_count = !record && reader->ring->was_full;
+    if (!record && !missed)
         return false;
     out->nsec = record ? reader->nsec : clock_now(CLOCK_BOOTTIME) - MERGE_SLACK_NSEC;
     out->data = &reader->sample;
